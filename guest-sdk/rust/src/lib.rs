@@ -1,0 +1,1 @@
+//! Write Sandplug plugins in Rust.

@@ -1,0 +1,139 @@
+//! The traits of a provider that runs commands.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+
+use crate::{Command, Output, Process, ProcessEvent, Result, Stdin, TerminalSize};
+
+/// A signal for a process and its children, with its Linux number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signal {
+    /// SIGHUP.
+    Hangup = 1,
+    /// SIGINT.
+    Interrupt = 2,
+    /// SIGQUIT.
+    Quit = 3,
+    /// SIGKILL.
+    Kill = 9,
+    /// SIGUSR1.
+    User1 = 10,
+    /// SIGUSR2.
+    User2 = 12,
+    /// SIGTERM.
+    Terminate = 15,
+}
+
+/// A running process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProcessInfo {
+    /// An opaque id.
+    pub id: String,
+    /// Its [`Command::argv`].
+    pub argv: Vec<String>,
+    /// Whether it runs on a terminal.
+    pub terminal: bool,
+}
+
+impl ProcessInfo {
+    /// Describes a process.
+    pub fn new(id: impl Into<String>, argv: Vec<String>, terminal: bool) -> Self {
+        Self { id: id.into(), argv, terminal }
+    }
+}
+
+/// A provider's connection to a process, from which a [`Process`] is made.
+pub struct Attachment {
+    pub(crate) id: String,
+    pub(crate) terminal: bool,
+    pub(crate) events: BoxStream<'static, Result<ProcessEvent>>,
+    pub(crate) control: Arc<dyn ProcessControl>,
+}
+
+impl Attachment {
+    /// Bundles the two directions of a connection.
+    ///
+    /// `events` ends with [`ProcessEvent::Exited`] or a failure, and is always
+    /// read promptly. The exit comes when the process itself ends, even if a
+    /// child still holds its pipes. Dropping `events` detaches: the process runs
+    /// on, its output is discarded, and its stdin stays as it is.
+    pub fn new(
+        id: impl Into<String>,
+        terminal: bool,
+        events: BoxStream<'static, Result<ProcessEvent>>,
+        control: Arc<dyn ProcessControl>,
+    ) -> Self {
+        Self { id: id.into(), terminal, events, control }
+    }
+}
+
+/// What a provider can do to an attached process.
+#[async_trait]
+pub trait ProcessControl: Send + Sync + 'static {
+    /// Sends all of `bytes`, or fails with [`Failure::stdin_closed`](crate::Failure::stdin_closed).
+    async fn write(&self, bytes: Bytes) -> Result<()>;
+
+    /// Ends the input of a process that has no terminal. Succeeds if it has ended.
+    async fn close_stdin(&self) -> Result<()>;
+
+    /// Changes the size of its terminal.
+    async fn resize(&self, size: TerminalSize) -> Result<()>;
+
+    /// Signals it and its children. Succeeds if it has ended.
+    async fn signal(&self, signal: Signal) -> Result<()>;
+}
+
+/// A sandbox's processes and terminals.
+///
+/// Providers write the first four methods. Callers use [`run`](Self::run),
+/// [`spawn`](Self::spawn) and [`attach`](Self::attach) in place of the first two.
+#[async_trait]
+pub trait Processes: Send + Sync {
+    /// Starts a command that has been checked. Its stdin is open if it
+    /// [takes input](Command::takes_input), and the caller sends the bytes.
+    ///
+    /// A missing program exits with 127. A missing working folder is invalid,
+    /// with the code `command.cwd`; an unknown user likewise, with `user.unknown`.
+    async fn start(&self, command: &Command) -> Result<Attachment>;
+
+    /// Connects to a running process, or fails with
+    /// [`Failure::no_such_process`](crate::Failure::no_such_process).
+    ///
+    /// An earlier connection to it may end, with the code `process.detached`.
+    async fn connect(&self, id: &str) -> Result<Attachment>;
+
+    /// The running processes that were started through this interface.
+    async fn list(&self) -> Result<Vec<ProcessInfo>>;
+
+    /// Kills a process and its children, attached or not. Succeeds if there is none.
+    async fn kill(&self, id: &str) -> Result<()>;
+
+    /// Starts a command, and keeps its output until it is read.
+    async fn spawn(&self, command: &Command) -> Result<Process> {
+        command.check()?;
+        let input = match &command.stdin {
+            Stdin::Bytes(bytes) => Some(bytes.clone()),
+            Stdin::Empty | Stdin::Open => None,
+        };
+        Ok(Process::new(self.start(command).await?, input, command.max_output))
+    }
+
+    /// Connects to a running process, and keeps up to `max_output` bytes until they are read.
+    async fn attach(&self, id: &str, max_output: usize) -> Result<Process> {
+        Ok(Process::new(self.connect(id).await?, None, max_output))
+    }
+
+    /// Runs a command to its end. A non-zero exit is a result, not a failure.
+    ///
+    /// Dropping the future leaves the command running.
+    async fn run(&self, command: &Command) -> Result<Output> {
+        let process = self.spawn(command).await?;
+        let finished = process.finish().await;
+        finished.map_err(|failure| failure.with_partial_output(process.take_output()))
+    }
+}

@@ -1,0 +1,1 @@
+//! Shell, file and terminal tools for an agent.

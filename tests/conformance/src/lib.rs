@@ -1,0 +1,1 @@
+//! The tests that every sandbox provider passes.

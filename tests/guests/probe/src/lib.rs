@@ -1,0 +1,1 @@
+//! A test plugin that makes any host call on request.

@@ -1,0 +1,1 @@
+//! A test plugin that uses the whole Rust SDK.

@@ -1,0 +1,47 @@
+//! Builds plugins from source for tests.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, reason = "only tests call this")]
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Mutex, PoisonError},
+};
+
+use serde_json::Value;
+
+/// The root of the checkout.
+pub fn workspace() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The component of one of the workspace's Rust plugins, built once per test binary.
+///
+/// # Panics
+///
+/// If it does not build.
+pub fn rust(package: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    built.entry(package.into()).or_insert_with(|| build(package)).clone()
+}
+
+fn build(package: &str) -> PathBuf {
+    let output = Command::new(env!("CARGO"))
+        .args(["build", "--target=wasm32-wasip2", "--profile=guest", "--package", package])
+        .arg("--message-format=json-render-diagnostics")
+        .current_dir(workspace())
+        .output()
+        .expect("cargo starts");
+    assert!(
+        output.status.success(),
+        "cannot build `{package}`; `cargo xtask test` installs the wasm target if it is missing\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .filter_map(|message| Some(PathBuf::from(message.ok()?["filenames"][0].as_str()?)))
+        .find(|file| file.extension().is_some_and(|extension| extension == "wasm"))
+        .expect("the package makes a component")
+}
