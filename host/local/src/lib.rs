@@ -1,1 +1,27 @@
-//! x
+//! Isolated Linux sandboxes on this machine, with nothing to install.
+//!
+//! Each sandbox is a set of kernel namespaces around a small init that is
+//! embedded in this library. It has the host's `/usr` under a private overlay,
+//! and none of the host's home, environment, processes or network.
+//!
+//! ```no_run
+//! use sandplug_local::Local;
+//! use sandplug_sandbox::{Command, Provider, Result, SandboxSpec};
+//!
+//! async fn check() -> Result<bool> {
+//!     let local = Local::builder().read_only("/opt/toolchain").build()?;
+//!     let sandbox = local.create(&SandboxSpec::default()).await?;
+//!     let output = sandbox.processes()?.run(&Command::new(["/opt/toolchain/cc", "-v"])).await;
+//!     sandbox.destroy().await?;
+//!     Ok(output?.status.success())
+//! }
+//! ```
+
+mod doctor;
+mod provider;
+
+#[path = "elsewhere.rs"]
+mod platform;
+
+pub use doctor::Check;
+pub use provider::{Local, LocalBuilder};

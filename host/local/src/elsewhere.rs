@@ -1,0 +1,32 @@
+//! Systems that have no local sandboxes: everything fails closed.
+
+#![expect(clippy::unused_async, reason = "these mirror the functions for Linux")]
+
+use std::sync::Arc;
+
+use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec};
+
+use crate::{Check, provider::Settings};
+
+const PROBLEM: &str = "local sandboxes need Linux on x86-64 or arm64";
+
+pub(crate) const FEATURES: &[&str] = &[];
+
+pub(crate) async fn create(_: &Arc<Settings>, _: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
+    let message = format!("{PROBLEM}; run `sandplug doctor` for the fix");
+    Err(Failure::new(FailureKind::Unsupported, "local.unavailable", message))
+}
+
+pub(crate) async fn open(_: &Arc<Settings>, id: &str) -> Result<Arc<dyn Sandbox>> {
+    Err(Failure::no_such_sandbox(id))
+}
+
+pub(crate) async fn list(_: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
+    Ok(Vec::new())
+}
+
+pub(crate) async fn doctor(_: &Arc<Settings>) -> Vec<Check> {
+    let fix = "run Sandplug in a Linux virtual machine (WSL 2 on Windows, Lima on macOS), \
+               or use another provider";
+    vec![Check::failed("operating system", PROBLEM, fix)]
+}

@@ -1,0 +1,142 @@
+//! The provider and its settings.
+
+use std::{
+    fs,
+    path::{self, Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use sandplug_sandbox::{
+    Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, async_trait,
+};
+
+use crate::{Check, platform};
+
+const DEFAULT_MAX_PROCESSES: u32 = 1024;
+
+/// Runs sandboxes on this machine.
+///
+/// They outlive this value and this process, until they are destroyed or expire.
+/// Any process of the same user with the same [`Home`] finds them.
+#[derive(Clone, Debug)]
+pub struct Local {
+    settings: Arc<Settings>,
+}
+
+#[derive(Debug)]
+#[cfg_attr(not(local_sandboxes), expect(dead_code))]
+pub(crate) struct Settings {
+    pub(crate) home: Home,
+    /// Absolute, and sorted so that a folder comes before those inside it.
+    pub(crate) read_only: Vec<PathBuf>,
+    pub(crate) max_processes: u32,
+}
+
+impl Local {
+    /// A provider with the default settings.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> LocalBuilder {
+        LocalBuilder::default()
+    }
+
+    /// Runs a command in a real sandbox, and says what to change if that fails.
+    pub async fn doctor(&self) -> Vec<Check> {
+        platform::doctor(&self.settings).await
+    }
+}
+
+#[async_trait]
+impl Provider for Local {
+    fn name(&self) -> &'static str {
+        "local"
+    }
+
+    fn supports(&self, feature: &str) -> bool {
+        platform::FEATURES.contains(&feature)
+    }
+
+    async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
+        spec.check()?;
+        platform::create(&self.settings, spec).await
+    }
+
+    async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>> {
+        platform::open(&self.settings, id).await
+    }
+
+    async fn list(&self, labels: &Labels) -> Result<Vec<SandboxInfo>> {
+        let mut sandboxes = platform::list(&self.settings).await?;
+        sandboxes.retain(|sandbox| sandbox.has_labels(labels));
+        sandboxes.sort_by_key(|sandbox| sandbox.created_at);
+        Ok(sandboxes)
+    }
+}
+
+/// Settings for a [`Local`] provider.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LocalBuilder {
+    home: Option<Home>,
+    read_only: Vec<PathBuf>,
+    max_processes: Option<u32>,
+}
+
+impl LocalBuilder {
+    /// Where sandboxes keep their files. Default: [`Home::from_env`].
+    pub fn home(mut self, home: Home) -> Self {
+        self.home = Some(home);
+        self
+    }
+
+    /// Shows a host folder, such as a toolchain, to every sandbox at its own path.
+    ///
+    /// If this process is root, sandboxes read only what any user could read in it.
+    pub fn read_only(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.read_only.push(folder.into());
+        self
+    }
+
+    /// How many processes and threads one sandbox may have at once. Default: 1,024.
+    pub fn max_processes(mut self, count: u32) -> Self {
+        self.max_processes = Some(count);
+        self
+    }
+
+    /// Checks the settings. Nothing is created before the first sandbox.
+    pub fn build(self) -> Result<Local> {
+        let max_processes = self.max_processes.unwrap_or(DEFAULT_MAX_PROCESSES);
+        if max_processes == 0 {
+            let message = "a sandbox needs at least one process; raise `max_processes`";
+            return Err(Failure::invalid("local.max-processes", message));
+        }
+        let mut read_only =
+            self.read_only.iter().map(|folder| locate(folder)).collect::<Result<Vec<_>>>()?;
+        read_only.sort();
+        read_only.dedup();
+        let home = self.home.map_or_else(Home::from_env, Ok)?;
+        Ok(Local { settings: Arc::new(Settings { home, read_only, max_processes }) })
+    }
+}
+
+/// Where a read-only folder appears. Links stay as written, since programs name it that way.
+fn locate(folder: &Path) -> Result<PathBuf> {
+    let refuse = |reason: &dyn std::fmt::Display| {
+        let message = format!("cannot show `{}` to sandboxes: {reason}", folder.display());
+        Failure::invalid("local.read-only", message)
+    };
+    let real = fs::canonicalize(folder).map_err(|error| refuse(&error))?;
+    if !real.is_dir() {
+        return Err(refuse(&"it is not a folder"));
+    }
+    let reserved = ["/proc", "/sys", "/dev"].iter().any(|kernel| real.starts_with(kernel));
+    if reserved || real.parent().is_none() {
+        return Err(refuse(&"sandboxes have their own; name a folder of ordinary files"));
+    }
+    let written = path::absolute(folder).map_err(|error| refuse(&error))?;
+    let climbs = written.components().any(|part| part == Component::ParentDir);
+    Ok(if climbs { real } else { written })
+}
