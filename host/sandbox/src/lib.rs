@@ -20,6 +20,7 @@ mod command;
 mod failure;
 pub mod feature;
 mod files;
+mod folder;
 mod home;
 mod path;
 mod process;
@@ -35,6 +36,7 @@ pub use failure::{Failure, FailureKind, Result};
 pub use files::{
     ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, Files, MAX_ENTRIES, NewFile,
 };
+pub use folder::{Copied, CopyOptions, HostFolder};
 pub use home::Home;
 pub use path::SandboxPath;
 pub use process::{ExitStatus, Output, Process, ProcessEvent};

@@ -1,0 +1,182 @@
+//! Copying from the host into a sandbox.
+
+use std::{io::Read, mem, sync::Arc};
+
+use cap_std::fs::{Dir, File};
+use futures::{StreamExt, TryStreamExt, future, stream};
+use ignore::gitignore::Gitignore;
+use tokio::sync::mpsc;
+use tokio_util::io::ReaderStream;
+
+use super::{
+    disk::{self, At, Caller, blocking, relative},
+    options::{Copied, IN_FLIGHT},
+};
+use crate::{EntryKind, Files, NewFile, Result, SandboxPath};
+
+/// A file up to this size travels in a batch. A larger one is streamed, in chunks of this size.
+const SMALL_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_FILES: usize = 256;
+/// What a folder gets when a provider creates it.
+const USUAL_FOLDER_MODE: u32 = 0o755;
+
+/// One call's worth of work.
+enum Parcel {
+    Folder(SandboxPath),
+    Batch(Vec<NewFile>),
+    Large { file: File, from: SandboxPath, to: SandboxPath, mode: u32 },
+}
+
+/// What has to wait for the files: a link could redirect them, and a mode could keep them out.
+#[derive(Default)]
+struct Finish {
+    links: Vec<(SandboxPath, String)>,
+    /// Parents come before their children.
+    modes: Vec<(SandboxPath, u32)>,
+}
+
+pub(super) async fn copy(
+    dir: Arc<Dir>,
+    source: SandboxPath,
+    files: &dyn Files,
+    destination: &SandboxPath,
+    exclusions: Gitignore,
+) -> Result<Copied> {
+    let (parcels, mut ready) = mpsc::channel(1);
+    let packer = Packer { dir, exclusions, parcels, batch: Vec::new(), batch_bytes: 0 };
+    let destination = destination.clone();
+    let packing = blocking(move |caller| packer.pack(source, destination, caller));
+    let delivering = async move {
+        let mut copied = Copied::default();
+        while let Some(parcel) = ready.recv().await {
+            deliver(parcel, files, &mut copied).await?;
+        }
+        Ok(copied)
+    };
+    let (finish, mut copied) = future::try_join(packing, delivering).await?;
+
+    copied.files += finish.links.len() as u64;
+    stream::iter(finish.links.into_iter().map(Ok))
+        .try_for_each_concurrent(IN_FLIGHT, |(path, target)| async move {
+            files.symlink(&path, &target).await
+        })
+        .await?;
+
+    // A folder that its owner cannot enter has to come after everything in it.
+    let (open, closed): (Vec<_>, Vec<_>) =
+        finish.modes.into_iter().partition(|(_, mode)| mode & 0o100 != 0);
+    stream::iter(open.into_iter().map(Ok))
+        .try_for_each_concurrent(
+            IN_FLIGHT,
+            |(path, mode)| async move { files.chmod(&path, mode).await },
+        )
+        .await?;
+    for (path, mode) in closed.into_iter().rev() {
+        files.chmod(&path, mode).await?;
+    }
+    Ok(copied)
+}
+
+async fn deliver(parcel: Parcel, files: &dyn Files, copied: &mut Copied) -> Result<()> {
+    match parcel {
+        Parcel::Folder(path) => files.make_dir(&path).await,
+        Parcel::Batch(batch) => {
+            copied.files += batch.len() as u64;
+            copied.bytes += batch.iter().map(|file| file.content.len() as u64).sum::<u64>();
+            files.write_many(batch).await.into_iter().collect()
+        }
+        Parcel::Large { file, from, to, mode } => {
+            let file = tokio::fs::File::from_std(file.into_std());
+            let chunks = ReaderStream::with_capacity(file, SMALL_BYTES);
+            let size = files.write_stream(&to, chunks.map(move |read| read.at(&from)).boxed());
+            copied.bytes = copied.bytes.saturating_add(size.await?);
+            copied.files += 1;
+            files.chmod(&to, mode).await
+        }
+    }
+}
+
+/// Reads the tree on a blocking thread, a parcel or two ahead of the provider.
+struct Packer {
+    dir: Arc<Dir>,
+    exclusions: Gitignore,
+    parcels: mpsc::Sender<Parcel>,
+    batch: Vec<NewFile>,
+    batch_bytes: usize,
+}
+
+impl Packer {
+    fn pack(mut self, source: SandboxPath, to: SandboxPath, caller: &Caller) -> Result<Finish> {
+        let finish = if self.dir.metadata(relative(&source)).at(&source)?.is_dir() {
+            self.pack_tree(&source, to, caller)?
+        } else {
+            self.pack_file(source, to)?;
+            Finish::default()
+        };
+        self.send_batch()?;
+        Ok(finish)
+    }
+
+    fn pack_tree(&mut self, top: &SandboxPath, to: SandboxPath, caller: &Caller) -> Result<Finish> {
+        let mut finish = Finish::default();
+        let mut folders = vec![(top.clone(), to)];
+        while let Some((from, to)) = folders.pop() {
+            let inside = std::path::Path::new(from.relative_to(top).unwrap_or_default());
+            let mut is_empty = true;
+            for child in self.dir.read_dir(relative(&from)).at(&from)? {
+                caller.still_waits()?;
+                let child = child.at(&from)?;
+                let is_dir = child.file_type().at(&from)?.is_dir();
+                if self.exclusions.matched(inside.join(child.file_name()), is_dir).is_ignore() {
+                    continue;
+                }
+                let entry = disk::describe(&self.dir, &from, &child)?;
+                let to = to.join(entry.path.name())?;
+                match entry.kind {
+                    EntryKind::File => self.pack_file(entry.path, to)?,
+                    EntryKind::Symlink => finish.links.push((to, entry.target.unwrap_or_default())),
+                    EntryKind::Dir => {
+                        if entry.mode != USUAL_FOLDER_MODE {
+                            finish.modes.push((to.clone(), entry.mode));
+                        }
+                        folders.push((entry.path, to));
+                    }
+                    EntryKind::Other => continue,
+                }
+                is_empty = false;
+            }
+            // Any other folder comes into being with what it holds.
+            if is_empty {
+                self.send(Parcel::Folder(to))?;
+            }
+        }
+        Ok(finish)
+    }
+
+    fn pack_file(&mut self, from: SandboxPath, to: SandboxPath) -> Result<()> {
+        let (file, metadata) = disk::open_file(&self.dir, &from)?;
+        let mode = disk::mode(&metadata);
+        if metadata.len() > SMALL_BYTES as u64 {
+            return self.send(Parcel::Large { file, from, to, mode });
+        }
+        let mut content = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
+        file.take(metadata.len()).read_to_end(&mut content).at(&from)?;
+        self.batch_bytes += content.len();
+        self.batch.push(NewFile::new(to, content).mode(mode));
+        if self.batch.len() == BATCH_FILES || self.batch_bytes >= BATCH_BYTES {
+            self.send_batch()?;
+        }
+        Ok(())
+    }
+
+    fn send_batch(&mut self) -> Result<()> {
+        self.batch_bytes = 0;
+        let batch = mem::take(&mut self.batch);
+        if batch.is_empty() { Ok(()) } else { self.send(Parcel::Batch(batch)) }
+    }
+
+    fn send(&self, parcel: Parcel) -> Result<()> {
+        self.parcels.blocking_send(parcel).map_err(|_| disk::cancelled())
+    }
+}

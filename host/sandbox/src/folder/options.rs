@@ -1,0 +1,63 @@
+//! What a copy is asked to do, and what it did.
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::{Failure, FailureKind, Result};
+
+const MAX_PATTERNS: usize = 1024;
+const MAX_PATTERN_BYTES: usize = 256;
+
+/// How many calls to a provider a copy keeps in flight, since each may be a round trip.
+pub(super) const IN_FLIGHT: usize = 8;
+
+/// Settings for copying a tree.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CopyOptions {
+    /// What to leave out, as lines of a `.gitignore` at the top of the tree. Default: nothing.
+    pub exclude: Vec<String>,
+    /// How much a copy out of a sandbox may write to the host. Default: 1 GiB.
+    pub max_bytes: u64,
+}
+
+impl Default for CopyOptions {
+    fn default() -> Self {
+        Self { exclude: Vec::new(), max_bytes: 1 << 30 }
+    }
+}
+
+impl CopyOptions {
+    pub(super) fn exclusions(&self) -> Result<Gitignore> {
+        let too_long = |pattern: &String| pattern.len() > MAX_PATTERN_BYTES;
+        if self.exclude.len() > MAX_PATTERNS || self.exclude.iter().any(too_long) {
+            let message = "a copy takes 1,024 patterns to exclude, each of at most 256 bytes";
+            return Err(Failure::invalid("folder.exclude", message));
+        }
+        let refuse = |error| Failure::invalid("folder.exclude", format!("cannot exclude: {error}"));
+        let mut builder = GitignoreBuilder::new(".");
+        for pattern in &self.exclude {
+            builder.add_line(None, pattern).map_err(refuse)?;
+        }
+        builder.build().map_err(refuse)
+    }
+
+    pub(super) fn check_size(&self, bytes: u64) -> Result<()> {
+        if bytes > self.max_bytes {
+            let message = format!(
+                "the copy would write more than {} bytes to the host; copy less or raise the limit",
+                self.max_bytes
+            );
+            return Err(Failure::new(FailureKind::Limit, "folder.too-large", message));
+        }
+        Ok(())
+    }
+}
+
+/// What a copy moved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Copied {
+    /// The number of files and links.
+    pub files: u64,
+    /// The size of the files together.
+    pub bytes: u64,
+}
