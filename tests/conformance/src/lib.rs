@@ -1,1 +1,60 @@
-//! The tests that every sandbox provider passes.
+//! The tests that every sandbox provider passes, written against the provider traits alone.
+//!
+//! ```ignore
+//! sandplug_conformance::suite!(MyProvider::connect().await.unwrap());
+//! ```
+//!
+//! Each case is a `#[test]` with its own runtime and its own provider. It touches only the
+//! sandboxes that it created, and destroys them even when it fails. A case that needs a
+//! feature which the provider does not support is skipped, and says so.
+//!
+//! `SANDPLUG_SLOW_TESTS=1` adds the cases that take minutes.
+//!
+//! The `base` template must have `bash`, `sh`, coreutils and `/proc`.
+
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "all of this is test code"
+)]
+
+mod cases;
+mod index;
+mod machine;
+mod trial;
+
+#[doc(hidden)]
+pub use trial::run;
+
+/// Expands to a module, `conformance`, with one `#[test]` for each case.
+///
+/// The expression gives a provider. It is evaluated once for each case, and may `.await`.
+#[macro_export]
+macro_rules! suite {
+    ($provider:expr $(,)?) => {
+        #[cfg(test)]
+        fn run_conformance_case(name: &str) {
+            $crate::run(name, async { $provider });
+        }
+
+        #[cfg(test)]
+        mod conformance {
+            $crate::with_cases!($crate::tests);
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! tests {
+    ($($group:ident $_shared:tt { $($case:ident $([$($_own:ident),*])?,)* })*) => {$(
+        mod $group {$(
+            #[test]
+            fn $case() {
+                super::super::run_conformance_case(concat!(stringify!($group), "::", stringify!($case)));
+            }
+        )*}
+    )*};
+}

@@ -1,0 +1,160 @@
+//! Every case, with what it needs.
+
+use futures::{FutureExt, future::LocalBoxFuture};
+use sandplug_sandbox::feature::{
+    FILES, FILES_USER, FILES_WATCH, PROCESSES, PROCESSES_USER, SEPARATE_USERS, TERMINALS,
+};
+
+use crate::{
+    cases,
+    trial::{SLOW, Trial},
+};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_cases {
+    ($($expand:tt)+) => {
+        $($expand)+! {
+            lifecycle [] {
+                a_new_sandbox_describes_itself,
+                list_matches_all_labels_exactly,
+                simultaneous_creates_give_separate_sandboxes [FILES],
+                a_sandbox_outlives_its_handle [PROCESSES],
+                an_unknown_or_malformed_id_is_not_found,
+                a_refused_create_leaves_nothing,
+                a_size_is_honoured_or_refused,
+                a_ceiling_is_kept_or_refused,
+                a_missing_feature_is_refused,
+                a_lifetime_can_grow_and_shrink,
+                a_sandbox_ends_at_its_lifetime,
+                a_sandbox_destroyed_elsewhere_is_gone,
+                destroy_ends_a_wait_for_a_process [PROCESSES],
+            }
+            commands [PROCESSES] {
+                a_failing_command_is_a_result,
+                an_exit_code_is_not_mistaken_for_a_signal,
+                arguments_arrive_exactly,
+                variables_arrive_exactly_and_over_the_sandboxs_own,
+                commands_start_at_home_or_where_they_are_told,
+                a_missing_working_folder_runs_nothing,
+                a_missing_program_exits_with_127,
+                a_program_is_found_on_the_commands_path,
+                only_a_login_shell_reads_the_profile,
+                a_long_script_runs_and_an_impossible_one_is_refused,
+                simultaneous_commands_keep_their_own_output,
+                a_background_child_neither_delays_the_result_nor_dies,
+            }
+            streams [PROCESSES] {
+                a_character_split_between_writes_stays_whole,
+                every_byte_value_survives_both_outputs,
+                stdin_has_ended_unless_it_is_asked_for,
+                input_larger_than_any_pipe_flows_while_output_does,
+                a_program_may_stop_reading_early,
+                an_open_stdin_holds_a_conversation_until_it_is_closed,
+                an_ended_process_repeats_its_end_and_takes_no_input,
+                closing_its_output_does_not_end_a_process,
+                a_blocked_write_holds_up_nothing_else,
+                a_slow_reader_loses_nothing,
+                a_process_that_nobody_reads_still_finishes,
+                a_flood_of_32_mib_is_counted_and_dropped,
+                a_flood_of_1_gib_is_counted_and_dropped [SLOW],
+            }
+            stopping [PROCESSES] {
+                a_timeout_keeps_the_output_so_far,
+                a_timeout_that_is_not_reached_changes_nothing,
+                a_timeout_kills_children_that_ignore_signals,
+                a_timeout_holds_after_a_detach,
+                a_kill_ends_the_whole_tree_and_nothing_else,
+                a_kill_reaches_children_in_their_own_process_groups,
+                a_kill_by_id_needs_no_connection,
+                stopping_what_is_not_running_succeeds_and_harms_nothing,
+                each_signal_arrives_as_itself,
+                a_signal_reaches_the_children,
+                a_broken_pipe_ends_a_writer_quietly,
+            }
+            attaching [PROCESSES] {
+                list_shows_what_runs_and_nothing_else,
+                an_unknown_process_is_not_found,
+                stdin_stays_open_through_many_detaches,
+                another_handle_can_take_a_process_over,
+                a_detached_process_can_write_without_end,
+                background_work_survives_2_seconds_alone,
+                background_work_survives_130_seconds_alone [SLOW],
+            }
+            terminals [TERMINALS] {
+                a_terminal_has_its_size_and_carries_both_outputs,
+                output_just_before_the_exit_is_not_lost,
+                input_is_echoed_and_ends_with_ctrl_d,
+                ctrl_c_interrupts,
+                a_resize_is_announced,
+                a_raw_terminal_passes_every_byte_from_the_start,
+                a_terminal_is_listed_and_can_be_reattached,
+                killing_a_shell_ends_its_jobs,
+            }
+            contents [FILES] {
+                every_byte_value_survives [PROCESSES],
+                an_empty_file_is_not_a_missing_one,
+                a_write_makes_parents_and_replaces_all_but_the_mode,
+                a_read_past_its_bound_is_refused,
+                a_folder_is_not_a_file_nor_a_file_a_folder,
+                a_large_file_streams_both_ways,
+                a_failing_source_fails_the_write,
+                many_files_are_written_in_order_with_a_result_each,
+                awkward_names_stay_text,
+                a_fifo_holds_up_nothing_else [PROCESSES],
+            }
+            entries [FILES] {
+                stat_and_list_describe_every_kind_alike [PROCESSES],
+                a_missing_path_is_not_found_everywhere,
+                a_listing_is_sorted_to_its_depth_and_enters_no_link,
+                a_listing_of_too_many_is_refused [PROCESSES, SLOW],
+                make_dir_makes_parents_and_accepts_only_a_folder,
+                rename_makes_parents_and_replaces_a_file,
+                remove_takes_a_full_folder_only_when_told_to,
+                neither_the_root_nor_an_empty_path_can_be_removed,
+                contents_and_modes_follow_links,
+                links_are_replaced_moved_and_removed_themselves,
+            }
+            users [] {
+                a_command_runs_as_its_user [PROCESSES_USER],
+                files_are_used_as_a_known_user_only [FILES_USER],
+                commands_can_change_what_was_written_for_them [PROCESSES, FILES],
+                separate_users_have_separate_rights [SEPARATE_USERS, PROCESSES_USER, FILES_USER],
+            }
+            watching [FILES_WATCH] {
+                every_kind_of_change_is_reported [PROCESSES],
+                only_a_recursive_watch_sees_into_folders,
+                a_recursive_watch_takes_in_new_folders,
+                unread_changes_are_kept_or_reported_as_lost [PROCESSES],
+                a_missing_folder_cannot_be_watched,
+                a_watch_ends_with_its_sandbox,
+            }
+            copying [FILES] {
+                a_tree_comes_back_with_its_modes_links_and_empty_folders [PROCESSES],
+                many_small_files_arrive_without_the_excluded_ones,
+                one_file_is_copied_under_a_new_name_within_the_limit,
+                setuid_bits_and_fifos_stay_behind [PROCESSES],
+                a_link_that_leads_out_stops_the_copy_before_it_writes,
+            }
+        }
+    };
+}
+
+type Case = fn(&Trial) -> LocalBoxFuture<'_, ()>;
+
+macro_rules! lookup {
+    ($($group:ident $shared:tt { $($case:ident $([$($own:ident),*])?,)* })*) => {
+        /// The needs and the code of `group::case`.
+        pub(crate) fn find(name: &str) -> (Vec<&'static str>, Case) {
+            match name {
+                $($(concat!(stringify!($group), "::", stringify!($case)) => (
+                    $shared.into_iter().chain([$($($own),*)?]).collect(),
+                    |trial| cases::$group::$case(trial).boxed_local(),
+                ),)*)*
+                _ => panic!("there is no case `{name}`"),
+            }
+        }
+    };
+}
+
+with_cases!(lookup);

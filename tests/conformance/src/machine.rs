@@ -1,0 +1,116 @@
+//! Shorthand for driving a sandbox and judging what it answers.
+
+use std::{ops::Deref, sync::Arc, time::Duration};
+
+use sandplug_sandbox::{
+    Command, ExitStatus, FailureKind, Files, Output, Process, ProcessEvent, Result, Sandbox,
+    SandboxPath,
+};
+use tokio::time::{sleep, timeout};
+
+/// How long anything prompt may take on a loaded machine. The scripts' sleeps are far longer.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+
+/// A sandbox whose every failure fails the case.
+pub(crate) struct Machine(pub(crate) Arc<dyn Sandbox>);
+
+impl Deref for Machine {
+    type Target = dyn Sandbox;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl Machine {
+    pub(crate) fn fs(&self) -> Arc<dyn Files> {
+        self.files(None).unwrap()
+    }
+
+    pub(crate) async fn try_run(&self, command: Command) -> Result<Output> {
+        self.processes()?.run(&command).await
+    }
+
+    pub(crate) async fn run(&self, command: Command) -> Output {
+        self.try_run(command).await.unwrap()
+    }
+
+    /// The standard output of a command that must succeed.
+    pub(crate) async fn stdout(&self, command: Command) -> String {
+        let output = self.run(command.clone()).await;
+        let (argv, stderr) = (command.argv(), String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success(), "{argv:?} ended as {:?}: {stderr}", output.status);
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub(crate) async fn sh(&self, script: &str) -> String {
+        self.stdout(Command::shell(script)).await
+    }
+
+    pub(crate) async fn spawn(&self, command: Command) -> Process {
+        self.processes().unwrap().spawn(&command).await.unwrap()
+    }
+
+    pub(crate) async fn attach(&self, id: &str) -> Process {
+        self.processes().unwrap().attach(id, Command::DEFAULT_MAX_OUTPUT).await.unwrap()
+    }
+
+    /// How many of these pids still run. A zombie does not.
+    pub(crate) async fn alive(&self, pids: &str) -> usize {
+        let script = "for pid in $PIDS; do cut -d' ' -f3 /proc/$pid/stat; done 2>/dev/null; true";
+        let pids = pids.split_whitespace().collect::<Vec<_>>().join(" ");
+        let states = self.stdout(Command::shell(script).env("PIDS", pids)).await;
+        states.lines().filter(|state| !matches!(*state, "Z" | "X")).count()
+    }
+
+    pub(crate) async fn await_death(&self, pids: &str) {
+        eventually("the processes end", async || self.alive(pids).await == 0).await;
+    }
+}
+
+pub(crate) fn path(text: &str) -> SandboxPath {
+    SandboxPath::parse(text).unwrap()
+}
+
+/// Bytes in which a lost, repeated or misplaced chunk shows.
+pub(crate) fn noise(length: usize) -> Vec<u8> {
+    (0_u32..).flat_map(|n| n.wrapping_mul(0x9e37_79b9).to_le_bytes()).take(length).collect()
+}
+
+/// Polls for what no event announces.
+pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let polling = async {
+        while !holds().await {
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+    assert!(timeout(PATIENCE, polling).await.is_ok(), "gave up waiting until {what}");
+}
+
+/// Reads standard output until it holds `wanted`, and returns all that was read.
+pub(crate) async fn read_until(process: &Process, wanted: &str) -> String {
+    let mut seen = Vec::new();
+    loop {
+        let text = String::from_utf8_lossy(&seen);
+        if text.contains(wanted) {
+            return text.into_owned();
+        }
+        match timeout(PATIENCE, process.read(1 << 16)).await {
+            Ok(Ok(ProcessEvent::Stdout(chunk))) => seen.extend(chunk),
+            other => panic!("wanted {wanted:?}, but after {text:?} came {other:?}"),
+        }
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_fails<T>(result: Result<T>, kind: FailureKind, code: &str) {
+    let Err(failure) = result else { panic!("succeeded, but should fail as `{code}`") };
+    assert_eq!((failure.kind(), failure.code()), (kind, code), "{failure}");
+}
+
+/// A provider may not know which signal it was, but must not name another.
+#[track_caller]
+pub(crate) fn assert_killed(status: ExitStatus, signal: i32) {
+    assert_eq!(status.code, None, "{status:?}");
+    assert!(status.signal.is_none_or(|number| number == signal), "{status:?}");
+}
