@@ -1,1 +1,93 @@
 //! Write Sandplug plugins in Rust.
+//!
+//! A plugin is a `cdylib` built for `wasm32-wasip2`, and needs no crate but this one.
+//!
+//! ```
+//! use sandplug_guest::{Result, Sandbox, json, plugin, tool};
+//!
+//! plugin! {
+//!     tools: [python],
+//!     capabilities: [Sandboxes, Processes],
+//! }
+//!
+//! #[json]
+//! struct Answer {
+//!     /// What the program printed.
+//!     stdout: String,
+//! }
+//!
+//! /// Runs a Python program.
+//! #[tool]
+//! fn python(
+//!     /// The program's source.
+//!     code: String,
+//! ) -> Result<Answer> {
+//!     let sandbox = Sandbox::create()?;
+//!     let output = sandbox.command("python3").args(["-c", &code]).output()?;
+//!     sandbox.destroy()?;
+//!     Ok(Answer { stdout: output.stdout_text() })
+//! }
+//! # fn main() {}
+//! ```
+//!
+//! Every call blocks; [`wait_any`] keeps several things in flight. What the plugin
+//! prints reaches the embedder live. It also compiles natively, so that its own
+//! logic can have unit tests, but a call to the host panics there.
+
+mod command;
+mod failure;
+mod files;
+mod folder;
+mod live;
+mod plugin;
+mod process;
+mod reporting;
+mod sandbox;
+mod streams;
+mod waiting;
+
+pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+pub use sandplug_guest_macros::{json, tool};
+pub use serde_json::{Value, json as value};
+
+pub use command::{Command, TerminalOptions};
+pub use failure::Failure;
+pub use files::Files;
+pub use folder::{CopyOptions, Folder};
+pub use plugin::Capability;
+pub use process::Process;
+pub use reporting::{log, progress, progress_of};
+pub use sandbox::{PendingSandbox, Sandbox, SandboxInfo, SandboxOptions, provider, supports};
+pub use streams::{Reader, Watcher, Writer};
+pub use waiting::{Waitable, wait_any};
+
+// The WIT's records and enums are frozen plain values, so a copy of each would add nothing.
+pub use host::{
+    failures::FailureKind,
+    files::{Change, ChangeKind, Entry, EntryKind, NewFile},
+    folders::Copied,
+    processes::{ExitStatus, Output, ProcessEvent, ProcessInfo, Signal},
+    reporting::Level,
+};
+
+use __private::bindings::sandplug::host;
+
+/// How much of a stream moves in one host call: more is no faster, and costs memory.
+const CHUNK_BYTES: u32 = 1 << 20;
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::plugin::{Manifest, Tool};
+    pub use {schemars, serde};
+
+    #[allow(missing_docs, unsafe_code, clippy::all, clippy::pedantic, clippy::restriction)]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "plugin",
+            additional_derives: [PartialEq, Eq],
+            pub_export_macro: true,
+        });
+    }
+}
