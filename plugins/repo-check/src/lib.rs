@@ -1,1 +1,83 @@
 //! Runs a project's tests on a copy of it in a sandbox.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use sandplug_guest::{
+    Context, CopyOptions, Folder, Output, Result, Sandbox, json, plugin, progress, tool,
+};
+
+plugin! {
+    tools: [check],
+    capabilities: [Sandboxes, Processes, FilesWrite, FolderRead("repo")],
+}
+
+const COPY: &str = "/home/user/repo";
+const KEPT_BYTES: usize = 1 << 20;
+
+#[json]
+struct Verdict {
+    /// Whether the command exited with 0.
+    passed: bool,
+    /// Null if the command was killed.
+    exit_code: Option<i32>,
+    /// Whether `timeout_ms` killed it.
+    timed_out: bool,
+    /// The last MiB of its standard output.
+    stdout: String,
+    /// The last MiB of its standard error.
+    stderr: String,
+    /// How much earlier output is left out.
+    dropped_bytes: u64,
+    /// Present if the connection to the sandbox broke, so that output may be missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    interrupted: bool,
+}
+
+/// Copies the repository into a fresh sandbox and runs a command there, such as its tests.
+///
+/// A command that fails is a result, with `passed` false. The repository itself never
+/// changes, and nothing is kept from one check to the next.
+#[tool]
+fn check(
+    /// A bash command, run at the root of the copy, such as `python3 -m unittest`.
+    command: String,
+    /// Kills the command and its children after this many milliseconds.
+    timeout_ms: Option<NonZeroU32>,
+    /// What not to copy, as `.gitignore` patterns, such as `target/`. Default: nothing.
+    #[serde(default)]
+    exclude: Vec<String>,
+) -> Result<Verdict> {
+    let repo = Folder::open("repo")?;
+    let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
+    let output = in_fresh_sandbox(|sandbox| {
+        progress("Copying the repository");
+        let options = CopyOptions::new().exclude(exclude);
+        let copied = repo
+            .copy_to_sandbox(".", &sandbox.files(), COPY, &options)
+            .context("cannot copy the repository")?;
+        progress(format!("Running the command (files: {}, bytes: {})", copied.files, copied.bytes));
+        Ok(sandbox.shell(command).current_dir(COPY).timeout(timeout).output_live(KEPT_BYTES)?)
+    })?;
+    Ok(Verdict {
+        passed: output.status.success(),
+        exit_code: output.status.code,
+        timed_out: output.status.timed_out,
+        stdout: output.stdout_text(),
+        stderr: output.stderr_text(),
+        dropped_bytes: output.dropped_bytes,
+        interrupted: output.interrupted,
+    })
+}
+
+fn in_fresh_sandbox(job: impl FnOnce(&Sandbox) -> Result<Output>) -> Result<Output> {
+    // A check that was cancelled may not have been able to destroy its own.
+    for leftover in Sandbox::list(&[])? {
+        Sandbox::open(&leftover.id)?.destroy()?;
+    }
+    progress("Creating a sandbox");
+    let sandbox = Sandbox::create()?;
+    let output = job(&sandbox);
+    // The verdict matters more, and the next check or the host will try again.
+    let _ = sandbox.destroy();
+    output
+}
