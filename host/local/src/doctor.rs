@@ -13,6 +13,11 @@ pub struct Check {
 }
 
 impl Check {
+    #[cfg(local_sandboxes)]
+    pub(crate) fn passed(name: &str) -> Self {
+        Self { name: name.into(), problem: None, fix: None }
+    }
+
     pub(crate) fn failed(name: &str, problem: impl Into<String>, fix: &str) -> Self {
         Self { name: name.into(), problem: Some(problem.into()), fix: Some(fix.into()) }
     }

@@ -20,7 +20,8 @@
 mod doctor;
 mod provider;
 
-#[path = "elsewhere.rs"]
+#[cfg_attr(local_sandboxes, path = "linux/mod.rs")]
+#[cfg_attr(not(local_sandboxes), path = "elsewhere.rs")]
 mod platform;
 
 pub use doctor::Check;

@@ -1,0 +1,103 @@
+//! Leaves the host for a new set of namespaces, in the order that keeps it safe.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::net::UnixListener,
+};
+
+use crate::{
+    mounts::HostFolders,
+    protocol::{Launch, Reply, SOCKET, USER_ID},
+    sys,
+};
+
+/// Mount, cgroup, UTS, IPC, user, PID and network.
+const NAMESPACES: usize = 0x7E02_0000;
+const CORE_LIMIT: u32 = 4;
+const PROCESS_LIMIT: u32 = 6;
+const FILE_LIMIT: u32 = 7;
+
+/// What the init takes into the sandbox.
+pub(crate) struct Inside {
+    pub(crate) listener: UnixListener,
+    /// A user namespace in which the sandbox's one uid reads as 0.
+    pub(crate) root_namespace: File,
+}
+
+/// Names the step that an error belongs to.
+pub(crate) trait Step<T> {
+    fn step(self, step: &str) -> Result<T, Reply>;
+}
+
+impl<T> Step<T> for io::Result<T> {
+    fn step(self, step: &str) -> Result<T, Reply> {
+        const EINVAL: i32 = 22;
+        self.map_err(|error| Reply::Failed {
+            step: step.into(),
+            errno: error.raw_os_error().unwrap_or(EINVAL),
+        })
+    }
+}
+
+/// Forks. The child is the sandbox's first process; the parent gets nothing, and should exit.
+pub(crate) fn enter(launch: &Launch) -> Result<Option<Inside>, Reply> {
+    sys::umask(0o022);
+    let folders = if let Some(id) = launch.host_id {
+        // Only root may be able to reach these. But a sandbox with root's uid, even
+        // with no capabilities, would own the host's files and its kernel settings.
+        let folders = HostFolders::open(launch)?;
+        sys::become_user(id).step("switch to an unused host uid")?;
+        create_namespaces()?;
+        folders
+    } else {
+        create_namespaces()?;
+        HostFolders::open(launch)?
+    };
+    if sys::split().step("start the init")?.is_some() {
+        return Ok(None);
+    }
+
+    let listener = UnixListener::bind(SOCKET).step("create the init's socket")?;
+    folders.become_root()?;
+    sys::set_hostname("sandbox").step("set the host name")?;
+    sys::raise_loopback().step("bring up the loopback interface")?;
+    set_limits(launch).step("set the limits")?;
+    // After the limits: a nested namespace is held to those of its creator.
+    let root_namespace = create_root_namespace().step("create the user namespace of `root`")?;
+    sys::drop_privileges().and_then(|()| sys::set_traceable(false)).step("drop privileges")?;
+    Ok(Some(Inside { listener, root_namespace }))
+}
+
+fn create_namespaces() -> Result<(), Reply> {
+    let host_ids = (sys::geteuid(), sys::getegid());
+    sys::unshare(NAMESPACES).step("create namespaces")?;
+    // A change of uid leaves the files in /proc/self to root.
+    sys::set_traceable(true).and_then(|()| map_ids("self", USER_ID, host_ids)).step("map user ids")
+}
+
+/// Made now, because its helper can be traced, and nothing hostile runs yet.
+fn create_root_namespace() -> io::Result<File> {
+    let helper = sys::idle_in_user_namespace()?;
+    map_ids(&helper.to_string(), 0, (USER_ID, USER_ID))?;
+    let namespace = File::open(format!("/proc/{helper}/ns/user"))?;
+    sys::kill(helper, sys::SIGKILL);
+    sys::reap(true);
+    Ok(namespace)
+}
+
+fn map_ids(process: &str, inside: u32, (uid, gid): (u32, u32)) -> io::Result<()> {
+    fs::write(format!("/proc/{process}/setgroups"), "deny")?;
+    fs::write(format!("/proc/{process}/uid_map"), format!("{inside} {uid} 1"))?;
+    fs::write(format!("/proc/{process}/gid_map"), format!("{inside} {gid} 1"))
+}
+
+fn set_limits(launch: &Launch) -> io::Result<()> {
+    // Linux counts processes by user namespace. The extra one is the init.
+    let processes = u64::from(launch.max_processes) + 1;
+    let ceilings = [(PROCESS_LIMIT, processes), (FILE_LIMIT, 65_536), (CORE_LIMIT, 0)];
+    for (resource, ceiling) in ceilings {
+        sys::set_limit(resource, sys::limit(0, resource)?.min(ceiling))?;
+    }
+    if launch.processors.is_empty() { Ok(()) } else { sys::stay_on(&launch.processors) }
+}

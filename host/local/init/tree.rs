@@ -1,0 +1,49 @@
+//! Finds everything that a command started.
+//!
+//! Groups, sessions and parents can all be left behind, and cgroups need root.
+//! So each command gets its own value of a resource limit that Linux ignores.
+//! Every descendant inherits it, and the seccomp filter keeps it from changing.
+
+use std::{collections::BTreeSet, fs, io};
+
+use crate::{protocol::MARK_LIMIT, sys};
+
+/// What the processes of one command carry.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(u64);
+
+impl Mark {
+    /// Counts down from the init's own limit, since a limit can only be lowered.
+    pub(crate) fn of(id: u64) -> io::Result<Self> {
+        let value = sys::limit(0, MARK_LIMIT)?.min(i64::MAX.unsigned_abs()).checked_sub(id);
+        value.map(Self).ok_or_else(|| io::ErrorKind::InvalidInput.into())
+    }
+
+    pub(crate) fn put_on_self(self) -> io::Result<()> {
+        sys::set_limit(MARK_LIMIT, self.0)
+    }
+
+    /// Signals each process once. `leader` is named because it may be too young to be marked.
+    pub(crate) fn signal(self, leader: Option<i32>, signal: i32) {
+        let mut signalled = BTreeSet::new();
+        let mut found: Vec<i32> = leader.into_iter().chain(self.carriers()).collect();
+        loop {
+            found.retain(|&pid| signalled.insert(pid));
+            for &pid in &found {
+                sys::kill(pid, signal);
+            }
+            // A killed process forks no more, so this catches up with those that did.
+            if found.is_empty() || signal != sys::SIGKILL {
+                return;
+            }
+            found = self.carriers().collect();
+        }
+    }
+
+    fn carriers(self) -> impl Iterator<Item = i32> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .filter(move |&pid| sys::limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0))
+    }
+}

@@ -1,0 +1,136 @@
+//! Homes, sandboxes that end with their test, and this binary in other roles.
+
+use std::{
+    env,
+    fs::{self, Permissions},
+    ops::Deref,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use sandplug_local::{Local, LocalBuilder};
+use sandplug_sandbox::{Command, Files, Home, Output, Provider, Sandbox, SandboxPath, SandboxSpec};
+use tempfile::TempDir;
+
+pub(crate) const HOME_VARIABLE: &str = "SANDPLUG_TEST_HOME";
+pub(crate) const SECRET: &str = "stand-in-secret";
+
+pub(crate) fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// The home of the tests that do not look into it.
+pub(crate) fn shared_home() -> PathBuf {
+    let usual = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("local");
+    env::var_os(HOME_VARIABLE).map_or_else(usual, PathBuf::from)
+}
+
+pub(crate) fn builder() -> LocalBuilder {
+    Local::builder().home(Home::at(shared_home()))
+}
+
+pub(crate) fn local_at(home: &Path) -> Local {
+    Local::builder().home(Home::at(home)).build().unwrap()
+}
+
+pub(crate) fn public_folder() -> TempDir {
+    let folder = TempDir::new().unwrap();
+    set_mode(folder.path(), 0o755);
+    folder
+}
+
+pub(crate) fn set_mode(path: &Path, mode: u32) {
+    fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+}
+
+pub(crate) fn path(text: impl AsRef<Path>) -> SandboxPath {
+    text.as_ref().to_str().unwrap().parse().unwrap()
+}
+
+/// By a path that works even for a user who cannot enter the target folder.
+pub(crate) fn this_binary() -> process::Command {
+    process::Command::new("/proc/self/exe")
+}
+
+/// The arguments that run one ignored test, which plays a part in another.
+pub(crate) fn role(name: &str) -> [&str; 4] {
+    ["--ignored", "--exact", name, "--nocapture"]
+}
+
+pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_mins(1);
+    while !condition().await {
+        assert!(Instant::now() < deadline, "still waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// Whether a process on the host has this argument.
+pub(crate) fn host_runs(argument: &str) -> bool {
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes
+        .filter_map(|process| fs::read(process.path().join("cmdline")).ok())
+        .any(|line| line.split(|&byte| byte == 0).any(|word| word == argument.as_bytes()))
+}
+
+/// A sandbox that is destroyed even if its test fails.
+pub(crate) struct Machine(Arc<dyn Sandbox>);
+
+impl Machine {
+    pub(crate) async fn new() -> Self {
+        Self::on(&builder().build().unwrap()).await
+    }
+
+    pub(crate) async fn on(local: &Local) -> Self {
+        Self::with(local, &SandboxSpec::default()).await
+    }
+
+    pub(crate) async fn with(local: &Local, spec: &SandboxSpec) -> Self {
+        Self(local.create(spec).await.unwrap())
+    }
+
+    pub(crate) async fn run(&self, command: Command) -> Output {
+        self.processes().unwrap().run(&command).await.unwrap()
+    }
+
+    /// The output of a script that must succeed.
+    pub(crate) async fn sh(&self, script: &str) -> String {
+        let output = self.run(Command::shell(script)).await;
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Checks that a script fails for both users.
+    pub(crate) async fn refuses(&self, script: &str) {
+        for user in ["user", "root"] {
+            let status = self.run(Command::shell(script).user(user)).await.status;
+            assert!(matches!(status.code, Some(1..=125)), "{user}: {script}: {status:?}");
+        }
+    }
+
+    pub(crate) fn fs(&self) -> Arc<dyn Files> {
+        self.files(None).unwrap()
+    }
+}
+
+impl Deref for Machine {
+    type Target = dyn Sandbox;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        let destroy = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.unwrap().block_on(self.0.destroy()).unwrap();
+        };
+        thread::scope(|scope| drop(scope.spawn(destroy)));
+    }
+}
