@@ -1,1 +1,61 @@
-//! x
+//! An embeddable WebAssembly plugin host whose plugins drive Linux sandboxes.
+//!
+//! A [`Host`] loads a [`Plugin`], which is started under a [`Policy`] as an
+//! [`Instance`]. The instance does only what the policy grants, and owns the
+//! sandboxes that it creates. Everything runs on Tokio.
+//!
+//! ```no_run
+//! use sandplug::{Host, Policy};
+//! use serde_json::json;
+//!
+//! # async fn example() -> Result<(), sandplug::Error> {
+//! let host = Host::builder().build()?;
+//! let plugin = host.load("toolbox.wasm").await?;
+//! let mut instance = plugin.start(Policy::from_file("policy.toml")?).await?;
+//! let output = instance.call("exec", json!({ "command": "uname -a" })).await?;
+//! println!("{}", output["stdout"]);
+//! instance.close().await
+//! # }
+//! ```
+
+#![allow(unreachable_pub, reason = "the generated bindings need their resource types to be `pub`")]
+
+mod audit;
+mod cache;
+mod capability;
+mod engine;
+mod error;
+mod gate;
+mod guest;
+mod host;
+mod instance;
+mod json;
+pub mod labels;
+mod manifest;
+mod meter;
+mod plugin;
+mod policy;
+mod report;
+mod schema;
+mod start;
+mod stdio;
+mod worker;
+
+#[cfg(feature = "local")]
+pub use sandplug_local as local;
+pub use sandplug_sandbox as sandbox;
+
+pub use audit::{AuditEvent, AuditSink, JsonLines};
+pub use error::Error;
+pub use host::{Host, HostBuilder};
+pub use instance::Instance;
+pub use manifest::{Capability, Manifest, Tool};
+pub use plugin::Plugin;
+pub use policy::{Limits, Policy, SandboxGrant};
+pub use report::{Level, Report};
+pub use start::Start;
+
+/// Locks a mutex whose data stays consistent even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

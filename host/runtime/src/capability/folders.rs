@@ -1,0 +1,110 @@
+//! `folders`: granted folders of the host.
+
+use sandplug_sandbox::{Copied, CopyOptions, SandboxPath};
+use wasmtime::component::Resource;
+
+use super::{Draft, HostResult, InstanceState, check_transfer, read_limit, wit::folders as wit};
+use crate::gate::{FileAction, Filesystem, FolderHandle};
+
+pub type CopyDraft = Draft<CopyOptions>;
+
+impl wit::Host for InstanceState {
+    async fn open(&mut self, name: String) -> HostResult<Resource<FolderHandle>> {
+        Ok(self.add(self.gate.open_folder(&name)?)?)
+    }
+}
+
+impl wit::HostFolder for InstanceState {
+    async fn read(
+        &mut self,
+        folder: Resource<FolderHandle>,
+        path: String,
+        max_bytes: u32,
+    ) -> HostResult<Vec<u8>> {
+        let folder = self.gate.read_folder("folders.read", self.table.get(&folder)?, &path)?;
+        Ok(self.gate.wait(folder.read(&path, read_limit(max_bytes))).await?)
+    }
+
+    async fn write(
+        &mut self,
+        folder: Resource<FolderHandle>,
+        path: String,
+        content: Vec<u8>,
+    ) -> HostResult<()> {
+        check_transfer(content.len())?;
+        let folder = self.gate.write_folder("folders.write", self.table.get(&folder)?, &path)?;
+        Ok(self.gate.wait(folder.write(&path, content.into())).await?)
+    }
+
+    async fn list_dir(
+        &mut self,
+        folder: Resource<FolderHandle>,
+        path: String,
+    ) -> HostResult<Vec<wit::Entry>> {
+        let folder = self.gate.read_folder("folders.list", self.table.get(&folder)?, &path)?;
+        let entries = self.gate.wait(folder.list(&path)).await?;
+        Ok(entries.into_iter().map(Into::into).collect())
+    }
+
+    async fn copy_to_sandbox(
+        &mut self,
+        folder: Resource<FolderHandle>,
+        source: String,
+        fs: Resource<Filesystem>,
+        destination: String,
+        options: Resource<CopyDraft>,
+    ) -> HostResult<wit::Copied> {
+        let (options, destination) = (self.take(options)?, SandboxPath::parse(&destination)?);
+        let folder =
+            self.gate.read_folder("folders.copy-from", self.table.get(&folder)?, &source)?;
+        let files =
+            self.files(&fs, &[FileAction::write("files.copy-to", &destination).on_tree()]).await?;
+        let copy = folder.copy_to_sandbox(&source, &*files, &destination, &options);
+        Ok(self.gate.wait(copy).await?.into())
+    }
+
+    async fn copy_from_sandbox(
+        &mut self,
+        folder: Resource<FolderHandle>,
+        fs: Resource<Filesystem>,
+        source: String,
+        destination: String,
+        options: Resource<CopyDraft>,
+    ) -> HostResult<wit::Copied> {
+        let (options, source) = (self.take(options)?, SandboxPath::parse(&source)?);
+        let folder =
+            self.gate.write_folder("folders.copy-to", self.table.get(&folder)?, &destination)?;
+        let files = self.files(&fs, &[FileAction::read("files.copy-from", &source)]).await?;
+        let copy = folder.copy_from_sandbox(&*files, &source, &destination, &options);
+        Ok(self.gate.wait(copy).await?.into())
+    }
+
+    async fn drop(&mut self, folder: Resource<FolderHandle>) -> wasmtime::Result<()> {
+        self.release(folder)
+    }
+}
+
+impl wit::HostCopyOptions for InstanceState {
+    async fn new(&mut self) -> wasmtime::Result<Resource<CopyDraft>> {
+        self.draft(CopyOptions::default(), 0)
+    }
+
+    async fn exclude(
+        &mut self,
+        options: Resource<CopyDraft>,
+        pattern: String,
+    ) -> wasmtime::Result<()> {
+        let bytes = pattern.len() + size_of::<String>();
+        self.amend(&options, bytes, |options| options.exclude.push(pattern))
+    }
+
+    async fn drop(&mut self, options: Resource<CopyDraft>) -> wasmtime::Result<()> {
+        self.release(options)
+    }
+}
+
+impl From<Copied> for wit::Copied {
+    fn from(copied: Copied) -> Self {
+        Self { files: copied.files, bytes: copied.bytes }
+    }
+}

@@ -1,0 +1,190 @@
+//! The gate for a sandbox's files and for host folders.
+
+use std::sync::Arc;
+
+use sandplug_sandbox::{EntryKind, Failure, FailureKind, Files, HostFolder, Result, SandboxPath};
+
+use super::{Gate, SandboxHandle};
+use crate::{Capability, meter::Charge, policy::Need};
+
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// A sandbox's files, as one user.
+pub struct Filesystem {
+    pub(crate) sandbox: SandboxHandle,
+    pub(crate) user: Option<(String, Charge)>,
+}
+
+/// A granted host folder.
+pub struct FolderHandle {
+    name: String,
+    folder: HostFolder,
+}
+
+/// Something done to one path in a sandbox.
+#[derive(Clone, Copy)]
+pub(crate) struct FileAction<'a> {
+    name: &'static str,
+    path: &'a SandboxPath,
+    writes: bool,
+    reach: Reach,
+}
+
+/// Which links an action can pass through.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Those among the path's parents.
+    Parents,
+    /// The path itself too.
+    Target,
+    /// Those under it too.
+    Tree,
+}
+
+impl<'a> FileAction<'a> {
+    pub(crate) fn read(name: &'static str, path: &'a SandboxPath) -> Self {
+        Self { name, path, writes: false, reach: Reach::Target }
+    }
+
+    pub(crate) fn write(name: &'static str, path: &'a SandboxPath) -> Self {
+        Self { writes: true, ..Self::read(name, path) }
+    }
+
+    /// For an action that takes a link as it is, and doesn't follow it.
+    pub(crate) fn on_link(self) -> Self {
+        Self { reach: Reach::Parents, ..self }
+    }
+
+    /// For an action that may follow links under the path.
+    pub(crate) fn on_tree(self) -> Self {
+        Self { reach: Reach::Tree, ..self }
+    }
+
+    fn need(self, path: &SandboxPath) -> Need<'_> {
+        if self.writes { Need::WriteFile(path) } else { Need::ReadFile(path) }
+    }
+}
+
+impl Gate {
+    /// The files, if all of `actions` are granted.
+    pub(crate) async fn files(
+        &self,
+        filesystem: &Filesystem,
+        actions: &[FileAction<'_>],
+    ) -> Result<Arc<dyn Files>> {
+        let Filesystem { sandbox, user } = filesystem;
+        let user = user.as_ref().map(|(user, _)| user.as_str());
+        for &action in actions {
+            let mut decision = self.decide(action.need(action.path));
+            if decision.is_ok() && self.is_boundary(action) {
+                let files = sandbox.0.files(user)?;
+                let targets = self.wait(link_targets(&*files, action)).await?;
+                decision = targets.iter().try_for_each(|path| self.decide(action.need(path)));
+            }
+            self.conclude(action.name, decision, Some(sandbox.id()), action.path)?;
+        }
+        sandbox.0.files(user)
+    }
+
+    /// Whether a link could carry this action past a rule that nothing else gets around.
+    /// Beside commands the rules are only a guard rail, and not worth the round trips.
+    fn is_boundary(&self, action: FileAction<'_>) -> bool {
+        let runs_commands = (self.policy.processes && self.requested(&Capability::Processes))
+            || (self.policy.terminals && self.requested(&Capability::Terminals));
+        !runs_commands && !self.policy.grants_all_files(action.writes)
+    }
+
+    pub(crate) fn open_folder(&self, name: &str) -> Result<FolderHandle> {
+        let decision = match self.decide(Need::WriteFolder(name)) {
+            Ok(()) => Ok(()),
+            // The denial should name the grant that the plugin asked for.
+            Err(denial) if !self.requested(&Need::ReadFolder(name).capability()) => Err(denial),
+            Err(_) => self.decide(Need::ReadFolder(name)),
+        };
+        self.conclude("folders.open", decision, None, &name)?;
+        let (name, folder) =
+            self.folders.iter().find(|(given, _)| given == name).ok_or_else(|| {
+                let message =
+                    format!("the folder `{name}` was not given; pass `--dir {name}=PATH`");
+                Failure::new(FailureKind::NotFound, "folder.not-given", message)
+            })?;
+        Ok(FolderHandle { name: name.clone(), folder: folder.clone() })
+    }
+
+    /// The folder, for an action that reads `path` in it.
+    pub(crate) fn read_folder(
+        &self,
+        action: &'static str,
+        handle: &FolderHandle,
+        path: &str,
+    ) -> Result<HostFolder> {
+        let FolderHandle { name, folder } = handle;
+        self.admit(action, Need::ReadFolder(name), None, &format_args!("{name}:{path}"))?;
+        Ok(folder.clone())
+    }
+
+    /// The folder, for an action that changes `path` in it.
+    pub(crate) fn write_folder(
+        &self,
+        action: &'static str,
+        handle: &FolderHandle,
+        path: &str,
+    ) -> Result<HostFolder> {
+        let FolderHandle { name, folder } = handle;
+        self.admit(action, Need::WriteFolder(name), None, &format_args!("{name}:{path}"))?;
+        Ok(folder.clone())
+    }
+}
+
+/// Where the action can really land.
+async fn link_targets(files: &dyn Files, action: FileAction<'_>) -> Result<Vec<SandboxPath>> {
+    let path = match action.path.parent().filter(|_| action.reach == Reach::Parents) {
+        Some(parent) => resolve(files, &parent).await?.join(action.path.name())?,
+        None => resolve(files, action.path).await?,
+    };
+    let mut targets = Vec::new();
+    if action.reach == Reach::Tree && lookup(files, &path).await?.0 == EntryKind::Dir {
+        let tree = files.list(&path, u32::MAX).await?;
+        for link in tree.iter().filter(|entry| entry.kind == EntryKind::Symlink) {
+            targets.push(resolve(files, &link.path).await?);
+        }
+    }
+    targets.push(path);
+    Ok(targets)
+}
+
+/// The path with every link in it followed, as the kernel would.
+async fn resolve(files: &dyn Files, path: &SandboxPath) -> Result<SandboxPath> {
+    let reversed = |path: &str| -> Vec<String> {
+        path.rsplit('/').filter(|part| !part.is_empty()).map(String::from).collect()
+    };
+    let (mut resolved, mut ahead, mut links) = (SandboxPath::root(), reversed(path.as_str()), 0);
+    while let Some(part) = ahead.pop() {
+        let next = resolved.join(&part)?;
+        let (_, Some(target)) = lookup(files, &next).await? else {
+            resolved = next;
+            continue;
+        };
+        links += 1;
+        if links > MAX_LINKS {
+            return Err(Failure::invalid("file.invalid", format!("{path}: its links form a loop")));
+        }
+        if target.starts_with('/') {
+            resolved = SandboxPath::root();
+        }
+        ahead.extend(reversed(&target));
+    }
+    Ok(resolved)
+}
+
+/// What a path is and, if a link, where it points. A missing one is `Other`.
+async fn lookup(files: &dyn Files, path: &SandboxPath) -> Result<(EntryKind, Option<String>)> {
+    match files.stat(path).await {
+        Ok(entry) => Ok((entry.kind, entry.target)),
+        Err(failure) if matches!(failure.code(), "file.not-found" | "file.not-dir") => {
+            Ok((EntryKind::Other, None))
+        }
+        Err(failure) => Err(failure),
+    }
+}

@@ -1,0 +1,179 @@
+//! The one way from a plugin to a provider or a host folder.
+//!
+//! Handles keep what they refer to private to this module, and give it out only
+//! for an action that was decided, counted and audited.
+
+mod files;
+mod fleet;
+mod processes;
+mod sandboxes;
+
+use std::{
+    collections::HashMap,
+    fmt::Display,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use sandplug_sandbox::{Failure, FailureKind, HostFolder, Provider, Result, Sandbox};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use self::fleet::Fleet;
+pub(crate) use self::{files::FileAction, sandboxes::PendingSandbox};
+pub use self::{
+    files::{Filesystem, FolderHandle},
+    processes::ProcessHandle,
+    sandboxes::SandboxHandle,
+};
+use crate::{
+    Capability, Limits, Manifest, Policy, audit::Trail, lock, meter::breach, policy::Need,
+};
+
+/// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
+const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
+
+pub(crate) struct Gate {
+    policy: Arc<Policy>,
+    manifest: Arc<Manifest>,
+    fleet: Arc<Fleet>,
+    folders: Vec<(String, HostFolder)>,
+    streams: Arc<Semaphore>,
+    call: Mutex<Call>,
+}
+
+/// What belongs to the tool call in progress.
+#[derive(Default)]
+struct Call {
+    cancelled: CancellationToken,
+    actions: u32,
+    /// The processes that it started and has not seen end, by sandbox id and process id.
+    started: HashMap<(String, String), Arc<dyn Sandbox>>,
+}
+
+/// One of `limits.streams`, until it is dropped.
+pub(crate) type StreamSlot = OwnedSemaphorePermit;
+
+impl Gate {
+    pub(crate) fn new(
+        provider: Arc<dyn Provider>,
+        policy: Arc<Policy>,
+        manifest: Arc<Manifest>,
+        trail: Trail,
+        folders: Vec<(String, HostFolder)>,
+    ) -> Self {
+        let streams = (policy.limits.streams as usize).min(Semaphore::MAX_PERMITS);
+        Self {
+            streams: Arc::new(Semaphore::new(streams)),
+            policy,
+            manifest,
+            fleet: Arc::new(Fleet::new(provider, trail)),
+            folders,
+            call: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.policy.limits
+    }
+
+    pub(crate) fn trail(&self) -> &Trail {
+        &self.fleet.trail
+    }
+
+    pub(crate) fn begin_call(&self) {
+        *lock(&self.call) = Call::default();
+    }
+
+    /// Fails the call's pending and later host calls, and kills what it started.
+    pub(crate) async fn cancel_call(&self) {
+        self.cancellation().cancel();
+        self.kill_started().await;
+    }
+
+    /// Destroys every sandbox, those still being created included.
+    pub(crate) async fn destroy_all(&self, reason: &str) -> Result<()> {
+        self.fleet.destroy_all(reason).await
+    }
+
+    /// Waits for something on the plugin's behalf, unless the call is cancelled.
+    pub(crate) async fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let cancellation = self.cancellation();
+        tokio::select! {
+            biased;
+            () = cancellation.cancelled() => Err(cancelled()),
+            result = work => result,
+        }
+    }
+
+    /// Like [`wait`](Self::wait), but gives up after `millis`. What is ready wins even at 0.
+    pub(crate) async fn wait_up_to<T>(
+        &self,
+        millis: u32,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
+        let bounded = tokio::time::timeout(Duration::from_millis(millis.into()), work);
+        self.wait(async { bounded.await.ok().transpose() }).await
+    }
+
+    pub(crate) fn stream_slot(&self) -> Result<StreamSlot> {
+        Arc::clone(&self.streams).try_acquire_owned().map_err(|_| {
+            let limit = self.limits().streams;
+            breach("streams", format_args!("{limit} open at once; drop the finished ones"))
+        })
+    }
+
+    fn cancellation(&self) -> CancellationToken {
+        lock(&self.call).cancelled.clone()
+    }
+
+    /// Decides, counts and audits one action.
+    fn admit(
+        &self,
+        action: &'static str,
+        need: Need<'_>,
+        sandbox: Option<&str>,
+        target: &dyn Display,
+    ) -> Result<()> {
+        self.conclude(action, self.decide(need), sandbox, target)
+    }
+
+    fn decide(&self, need: Need<'_>) -> Result<()> {
+        self.policy.decide(need)?;
+        let needed = need.capability();
+        if self.requested(&needed) {
+            return Ok(());
+        }
+        let message = format!(
+            "the policy grants `{needed}`, but the plugin did not request it; \
+             add it to the plugin's capabilities"
+        );
+        Err(Failure::new(FailureKind::Denied, format!("manifest.{}", needed.key()), message))
+    }
+
+    fn requested(&self, needed: &Capability) -> bool {
+        self.manifest.capabilities.iter().any(|requested| requested.covers(needed))
+    }
+
+    fn conclude(
+        &self,
+        action: &'static str,
+        decision: Result<()>,
+        sandbox: Option<&str>,
+        target: &dyn Display,
+    ) -> Result<()> {
+        let mut call = lock(&self.call);
+        if call.actions >= self.limits().actions {
+            return Err(breach("actions", format_args!("{} in one call", call.actions)));
+        }
+        call.actions += 1;
+        drop(call);
+        self.trail().record(action, sandbox, target, decision.as_ref().err())?;
+        decision
+    }
+}
+
+fn cancelled() -> Failure {
+    let message = "the call was cancelled or is past its deadline";
+    Failure::new(FailureKind::Cancelled, "call.cancelled", message)
+}

@@ -1,0 +1,144 @@
+//! The gate for processes and terminals.
+
+use std::{
+    fmt::{self, Display},
+    mem,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, stream};
+use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result};
+
+use super::{Gate, SandboxHandle, StreamSlot, cancelled};
+use crate::{lock, policy::Need};
+
+/// How long a cancelled call waits for its processes to be killed. The killing goes on after it.
+const KILL_TIME: Duration = Duration::from_secs(10);
+const KILLS_AT_ONCE: usize = 16;
+
+/// A connection to a process or a terminal.
+pub struct ProcessHandle {
+    process: Arc<Process>,
+    sandbox: String,
+    _slot: StreamSlot,
+}
+
+impl ProcessHandle {
+    /// For reading and waiting, which were granted with the handle.
+    pub(crate) fn observe(&self) -> &Arc<Process> {
+        &self.process
+    }
+}
+
+impl Gate {
+    pub(crate) fn max_output(&self) -> usize {
+        usize::try_from(self.limits().output).unwrap_or(usize::MAX)
+    }
+
+    pub(crate) async fn spawn(
+        &self,
+        sandbox: &SandboxHandle,
+        command: Command,
+    ) -> Result<ProcessHandle> {
+        let terminal = command.terminal.is_some();
+        let action = if terminal { "terminals.open" } else { "processes.start" };
+        self.admit(action, need(terminal), Some(sandbox.id()), &CommandLine(&command))?;
+        let slot = self.stream_slot()?;
+        if self.cancellation().is_cancelled() {
+            return Err(cancelled());
+        }
+
+        let machine = Arc::clone(&sandbox.0);
+        let mut starting = async move { machine.processes()?.spawn(&command).await }.boxed();
+        let machine = Arc::clone(&sandbox.0);
+        let Ok(started) = self.wait((&mut starting).map(Ok)).await else {
+            // It may have started already, and can be killed only once its id is known.
+            let kill = async move { machine.processes()?.kill(starting.await?.id()).await };
+            drop(self.fleet.finish(kill));
+            return Err(cancelled());
+        };
+        let process = started?;
+        lock(&self.call).started.insert((sandbox.id().into(), process.id().into()), machine);
+        Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
+    }
+
+    pub(crate) async fn attach(
+        &self,
+        sandbox: &SandboxHandle,
+        id: &str,
+        terminal: bool,
+    ) -> Result<ProcessHandle> {
+        let action = if terminal { "terminals.attach" } else { "processes.attach" };
+        self.admit(action, need(terminal), Some(sandbox.id()), &id)?;
+        let slot = self.stream_slot()?;
+        // Asking first keeps one grant from reaching, or disturbing, the other's processes.
+        if !self.running(sandbox, terminal).await?.iter().any(|process| process.id == id) {
+            return Err(Failure::no_such_process(id));
+        }
+        let process = self.wait(sandbox.0.processes()?.attach(id, self.max_output())).await?;
+        Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
+    }
+
+    pub(crate) async fn list_processes(
+        &self,
+        sandbox: &SandboxHandle,
+        terminals: bool,
+    ) -> Result<Vec<ProcessInfo>> {
+        let action = if terminals { "terminals.list" } else { "processes.list" };
+        self.admit(action, need(terminals), Some(sandbox.id()), &"")?;
+        self.running(sandbox, terminals).await
+    }
+
+    /// The process, for an action that affects it.
+    pub(crate) fn control<'a>(
+        &self,
+        action: &'static str,
+        handle: &'a ProcessHandle,
+    ) -> Result<&'a Process> {
+        let process = &*handle.process;
+        self.admit(action, need(process.is_terminal()), Some(&handle.sandbox), &process.id())?;
+        Ok(process)
+    }
+
+    /// Spares a process that has ended, and what it left running, if the call is cancelled.
+    pub(crate) fn note_exit(&self, handle: &ProcessHandle) {
+        lock(&self.call).started.remove(&(handle.sandbox.clone(), handle.process.id().into()));
+    }
+
+    pub(super) async fn kill_started(&self) {
+        let started = mem::take(&mut lock(&self.call).started);
+        let fleet = Arc::clone(&self.fleet);
+        let killing = self.fleet.finish(async move {
+            let kills = stream::iter(started).for_each_concurrent(KILLS_AT_ONCE, |started| async {
+                let ((_, id), sandbox) = started;
+                fleet.trail.note("processes.clean-up", Some(sandbox.id()), &id);
+                if let Err(failure) = async { sandbox.processes()?.kill(&id).await }.await {
+                    tracing::warn!(%failure, "cannot kill a process of a cancelled call");
+                }
+            });
+            kills.await;
+            Ok(())
+        });
+        let _ = tokio::time::timeout(KILL_TIME, killing).await;
+    }
+
+    async fn running(&self, sandbox: &SandboxHandle, terminals: bool) -> Result<Vec<ProcessInfo>> {
+        let mut running = self.wait(sandbox.0.processes()?.list()).await?;
+        running.retain(|process| process.terminal == terminals);
+        Ok(running)
+    }
+}
+
+fn need(terminal: bool) -> Need<'static> {
+    if terminal { Need::Terminals } else { Need::Processes }
+}
+
+/// A command's arguments as a JSON array, which no argument can be mistaken in.
+struct CommandLine<'a>(&'a Command);
+
+impl Display for CommandLine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde_json::Value::from(self.0.argv()).fmt(f)
+    }
+}

@@ -1,0 +1,139 @@
+//! The wasm half of an instance. A trap discards it, and a new one takes its place.
+
+use std::sync::Arc;
+
+use rustc_demangle::demangle;
+use sandplug_sandbox::{Failure, FailureKind};
+use wasmtime::{Store, UpdateDeadline, WasmBacktrace, component::ResourceTableError};
+
+use crate::{
+    Limits,
+    capability::{self, InstanceState},
+    gate::Gate,
+    json,
+    meter::{breach, within_cpu_time},
+    plugin::Code,
+    report::Reporter,
+};
+
+const MAX_TRACE_FRAMES: usize = 20;
+
+/// Why a guest can't go on.
+pub(crate) struct Trap {
+    pub(crate) cause: Failure,
+    pub(crate) trace: String,
+}
+
+pub(crate) struct Guest {
+    code: Code,
+    gate: Arc<Gate>,
+    reporter: Arc<Reporter>,
+    /// Taken for the length of a call, so that a trap or a dropped future leaves none.
+    running: Option<Running>,
+}
+
+struct Running {
+    store: Store<InstanceState>,
+    exports: capability::Plugin,
+}
+
+enum Export<'a> {
+    /// Instantiation alone, which can run guest code too.
+    None,
+    Describe,
+    Call {
+        tool: &'a str,
+        input: &'a str,
+    },
+}
+
+impl Guest {
+    pub(crate) fn new(code: Code, gate: Arc<Gate>, reporter: Arc<Reporter>) -> Self {
+        Self { code, gate, reporter, running: None }
+    }
+
+    pub(crate) async fn start(&mut self) -> Result<(), Trap> {
+        self.enter(Export::None).await.map(drop)
+    }
+
+    pub(crate) async fn describe(&mut self) -> Result<String, Trap> {
+        Ok(self.enter(Export::Describe).await?.unwrap_or_default())
+    }
+
+    pub(crate) async fn call(
+        &mut self,
+        tool: &str,
+        input: &str,
+    ) -> Result<Result<String, Failure>, Trap> {
+        self.enter(Export::Call { tool, input }).await
+    }
+
+    async fn enter(&mut self, export: Export<'_>) -> Result<Result<String, Failure>, Trap> {
+        let limits = self.gate.limits();
+        let _ticking = self.code.host.0.ticker.keep_going();
+        self.reporter.begin_call(limits.log);
+
+        let running = self.running.take();
+        let entered = within_cpu_time(limits.cpu_time, async {
+            let Running { mut store, exports } = match running {
+                Some(running) => running,
+                None => instantiate(&self.code, &self.gate, &self.reporter).await?,
+            };
+            store.set_epoch_deadline(1);
+            let tools = exports.sandplug_host_tools();
+            let returned = match export {
+                Export::None => Ok(String::new()),
+                Export::Describe => Ok(tools.call_describe(&mut store).await?),
+                Export::Call { tool, input } => {
+                    tools.call_call(&mut store, tool, input).await?.map_err(Failure::from)
+                }
+            };
+            Ok((Running { store, exports }, returned))
+        });
+        let (running, returned) =
+            entered.await.map_err(|error| explain(&error, limits, &self.reporter))?;
+        self.running = Some(running);
+        Ok(returned)
+    }
+}
+
+async fn instantiate(
+    code: &Code,
+    gate: &Arc<Gate>,
+    reporter: &Arc<Reporter>,
+) -> wasmtime::Result<Running> {
+    let state = InstanceState::new(Arc::clone(gate), Arc::clone(reporter));
+    let mut store = Store::new(&code.host.0.engine, state);
+    store.limiter(|state| &mut state.memory);
+    store.set_hostcall_fuel(json::MAX_BYTES);
+    store.set_epoch_deadline(1);
+    // Tokio's own yield lets timers and I/O run too, where a plain wake would not.
+    store.epoch_deadline_callback(|_| {
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    });
+    let exports = code.pre.instantiate_async(&mut store).await?;
+    Ok(Running { store, exports })
+}
+
+fn explain(error: &wasmtime::Error, limits: &Limits, reporter: &Reporter) -> Trap {
+    let broken_limit = match error.downcast_ref() {
+        Some(ResourceTableError::Full) => Some(breach("handles", limits.handles)),
+        _ => error.downcast_ref::<Failure>().cloned(),
+    };
+    if let Some(cause) = broken_limit {
+        return Trap { cause, trace: String::new() };
+    }
+
+    let (code, message) = match error.downcast_ref() {
+        Some(wasmtime::Trap::StackOverflow) => ("limit.stack", "overflowed its stack".into()),
+        Some(wasmtime::Trap::UnreachableCodeReached) => ("plugin.crashed", "crashed".into()),
+        _ => ("plugin.crashed", format!("crashed: {:.500}", error.root_cause().to_string())),
+    };
+    let kind = if code == "limit.stack" { FailureKind::Limit } else { FailureKind::Failed };
+    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+    let frames = frames.iter().filter_map(|frame| frame.func_name()).take(MAX_TRACE_FRAMES);
+    let mut lines = vec![reporter.stderr_tail()];
+    lines.extend(frames.map(|name| format!("  at {:.200}", format!("{:#}", demangle(name)))));
+    let trace = lines.join("\n").trim_start_matches('\n').into();
+    Trap { cause: Failure::new(kind, code, format!("the plugin {message}")), trace }
+}

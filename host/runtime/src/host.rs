@@ -1,0 +1,141 @@
+//! The host: what all plugins share.
+
+use std::{fmt, fs::File, io::Read, path::Path, sync::Arc};
+
+use sandplug_sandbox::{Home, Provider};
+use wasmtime::{Engine, component::Linker};
+
+use crate::{
+    AuditSink, Error, Plugin,
+    cache::Cache,
+    capability::{self, InstanceState},
+    engine::{self, Ticker},
+};
+
+/// Loads plugins, and gives their instances a provider. Clones share everything.
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) engine: Engine,
+    pub(crate) ticker: Ticker,
+    pub(crate) linker: Linker<InstanceState>,
+    pub(crate) cache: Cache,
+    pub(crate) home: Home,
+    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) audit: Option<Arc<dyn AuditSink>>,
+    pub(crate) max_plugin_size: u64,
+}
+
+impl Host {
+    /// Starts from the defaults.
+    pub fn builder() -> HostBuilder {
+        HostBuilder { provider: None, home: None, audit: None, max_plugin_size: 64 << 20 }
+    }
+
+    /// Loads a plugin from a file. It is compiled once, and then cached by its digest.
+    ///
+    /// The file's stem is the default [name](crate::Start::name) of its instances.
+    pub async fn load(&self, path: impl AsRef<Path>) -> Result<Plugin, Error> {
+        let path = path.as_ref().to_owned();
+        let label = path.display().to_string();
+        let name = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
+        let enough = self.0.max_plugin_size.saturating_add(1);
+        let read = move || {
+            let mut wasm = Vec::new();
+            match File::open(&path).and_then(|file| file.take(enough).read_to_end(&mut wasm)) {
+                Ok(_) => Ok(wasm),
+                Err(source) => Err(Error::Unreadable { path, source }),
+            }
+        };
+        Plugin::load(self.clone(), label, name, read).await
+    }
+
+    /// Loads a plugin from memory. Its digest is the default name of its instances.
+    pub async fn load_bytes(&self, wasm: impl Into<Vec<u8>>) -> Result<Plugin, Error> {
+        let wasm = wasm.into();
+        Plugin::load(self.clone(), "the component".into(), None, || Ok(wasm)).await
+    }
+
+    /// Who runs the sandboxes.
+    pub fn provider(&self) -> &Arc<dyn Provider> {
+        &self.0.provider
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("provider", &self.0.provider.name()).finish_non_exhaustive()
+    }
+}
+
+/// Settings for a [`Host`].
+#[must_use]
+pub struct HostBuilder {
+    provider: Option<Arc<dyn Provider>>,
+    home: Option<Home>,
+    audit: Option<Arc<dyn AuditSink>>,
+    max_plugin_size: u64,
+}
+
+impl HostBuilder {
+    /// Who runs the sandboxes. Default: the local provider.
+    pub fn provider(self, provider: impl Provider) -> Self {
+        self.shared_provider(Arc::new(provider))
+    }
+
+    /// Like [`provider`](Self::provider), for one that is chosen at run time or used elsewhere too.
+    pub fn shared_provider(mut self, provider: Arc<dyn Provider>) -> Self {
+        self.provider = Some(provider);
+        self
+    }
+
+    /// Where the cache and the state are kept. Default: [`Home::from_env`].
+    pub fn home(mut self, home: Home) -> Self {
+        self.home = Some(home);
+        self
+    }
+
+    /// Where audit events go. Default: nowhere.
+    pub fn audit(mut self, sink: impl AuditSink) -> Self {
+        self.audit = Some(Arc::new(sink));
+        self
+    }
+
+    /// The largest plugin to load, which bounds the cost of compiling. Default: 64 MiB.
+    pub fn max_plugin_size(mut self, bytes: u64) -> Self {
+        self.max_plugin_size = bytes;
+        self
+    }
+
+    /// Builds the host.
+    pub fn build(self) -> Result<Host, Error> {
+        let unfit = |error: wasmtime::Error| {
+            Error::Setting(format!("cannot run WebAssembly on this machine: {error:#}"))
+        };
+        let home = self.home.map_or_else(Home::from_env, Ok).map_err(Error::Provider)?;
+        let provider = self.provider.map_or_else(|| default_provider(&home), Ok)?;
+        let engine = engine::new().map_err(unfit)?;
+        Ok(Host(Arc::new(Shared {
+            ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
+            linker: capability::linker(&engine).map_err(unfit)?,
+            cache: Cache::new(home.cache(), &engine),
+            engine,
+            home,
+            provider,
+            audit: self.audit,
+            max_plugin_size: self.max_plugin_size,
+        })))
+    }
+}
+
+#[cfg(feature = "local")]
+fn default_provider(home: &Home) -> Result<Arc<dyn Provider>, Error> {
+    let local = crate::local::Local::builder().home(home.clone()).build();
+    Ok(Arc::new(local.map_err(Error::Provider)?))
+}
+
+#[cfg(not(feature = "local"))]
+fn default_provider(_: &Home) -> Result<Arc<dyn Provider>, Error> {
+    Err(Error::Setting("the host has no provider; set one, or enable the `local` feature".into()))
+}

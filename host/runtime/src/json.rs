@@ -1,0 +1,37 @@
+//! Limits on the JSON that crosses the plugin's boundary.
+
+/// The longest input or result of a tool.
+pub(crate) const MAX_BYTES: usize = 64 << 20;
+const MAX_VALUES: usize = 1_000_000;
+const MAX_DEPTH: usize = 64;
+
+/// Refuses text that is too long, or that would parse into too large or deep a tree.
+///
+/// The error completes a sentence about the text.
+pub(crate) fn check_size(text: &str) -> Result<(), &'static str> {
+    if text.len() > MAX_BYTES {
+        return Err("is longer than 64 MiB; pass bulk data through a granted folder");
+    }
+    let (mut values, mut depth, mut in_string) = (0, 0_usize, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            _ if in_string => {}
+            b'[' | b'{' => (values, depth) = (values + 1, depth + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' => values += 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err("is nested more than 64 levels deep");
+        }
+        if values > MAX_VALUES {
+            return Err(
+                "holds more than a million values; pass bulk data through a granted folder",
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! What a plugin says of itself. None of it is trusted.
+
+use std::{collections::HashSet, fmt};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::json;
+
+const MAX_BYTES: usize = 1 << 20;
+const MAX_TOOLS: usize = 256;
+
+/// A plugin's description of itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// What it calls itself. Ownership goes by the name that the embedder gives it instead.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// What it is for.
+    #[serde(default)]
+    pub description: String,
+    /// What it asks to be granted.
+    pub capabilities: Vec<Capability>,
+    /// Its tools.
+    pub tools: Vec<Tool>,
+}
+
+/// A named function of a plugin, with JSON in and out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tool {
+    /// Up to 64 letters, digits, `_` and `-`, which every model's API accepts.
+    pub name: String,
+    /// What it does.
+    #[serde(default)]
+    pub description: String,
+    /// The JSON Schema (2020-12) that its input is checked against.
+    pub input_schema: Value,
+    /// The JSON Schema that it says its result fits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+}
+
+/// Something that a plugin requests and a policy grants.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+#[non_exhaustive]
+pub enum Capability {
+    /// `sandboxes`: creating and ending sandboxes.
+    Sandboxes,
+    /// `processes`: running commands.
+    Processes,
+    /// `terminals`: running commands on a terminal.
+    Terminals,
+    /// `files.read`: reading a sandbox's files.
+    ReadFiles,
+    /// `files.write`: changing a sandbox's files.
+    WriteFiles,
+    /// `folders.read`, or `folders.read:NAME` for just one: reading a host folder.
+    ReadFolder(Option<String>),
+    /// `folders.write`, or `folders.write:NAME` for just one: changing a host folder.
+    WriteFolder(Option<String>),
+}
+
+impl Capability {
+    /// The policy's table or key that grants it.
+    pub(crate) fn key(&self) -> &'static str {
+        match self {
+            Self::Sandboxes => "sandboxes",
+            Self::Processes => "processes",
+            Self::Terminals => "terminals",
+            Self::ReadFiles => "files.read",
+            Self::WriteFiles => "files.write",
+            Self::ReadFolder(_) => "folders.read",
+            Self::WriteFolder(_) => "folders.write",
+        }
+    }
+
+    /// The one folder that it is limited to.
+    pub(crate) fn folder(&self) -> Option<&str> {
+        match self {
+            Self::ReadFolder(name) | Self::WriteFolder(name) => name.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn covers(&self, needed: &Self) -> bool {
+        self.key() == needed.key() && (self.folder().is_none() || self.folder() == needed.folder())
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.key())?;
+        self.folder().map_or(Ok(()), |name| write!(f, ":{name}"))
+    }
+}
+
+impl From<Capability> for String {
+    fn from(capability: Capability) -> Self {
+        capability.to_string()
+    }
+}
+
+impl TryFrom<String> for Capability {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (key, folder) = text.split_once(':').map_or((&*text, None), |(k, f)| (k, Some(f)));
+        folder.map_or(Ok(()), |name| check_name("folder", name))?;
+        Ok(match (key, folder.map(String::from)) {
+            ("sandboxes", None) => Self::Sandboxes,
+            ("processes", None) => Self::Processes,
+            ("terminals", None) => Self::Terminals,
+            ("files.read", None) => Self::ReadFiles,
+            ("files.write", None) => Self::WriteFiles,
+            ("folders.read", folder) => Self::ReadFolder(folder),
+            ("folders.write", folder) => Self::WriteFolder(folder),
+            _ => {
+                return Err(format!(
+                    "this host knows no capability `{text:.64}`; correct it, or upgrade the host"
+                ));
+            }
+        })
+    }
+}
+
+impl Manifest {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_BYTES {
+            return Err("its manifest is longer than 1 MiB".into());
+        }
+        json::check_size(text).map_err(|excess| format!("its manifest {excess}"))?;
+        let manifest: Self = serde_json::from_str(text)
+            .map_err(|error| format!("its manifest is malformed: {error}"))?;
+        if manifest.tools.len().max(manifest.capabilities.len()) > MAX_TOOLS {
+            return Err(format!("it has more than {MAX_TOOLS} tools or capabilities"));
+        }
+        let mut names = HashSet::new();
+        for Tool { name, .. } in &manifest.tools {
+            check_name("tool", name)?;
+            if !names.insert(name) {
+                return Err(format!("it has two tools named `{name}`"));
+            }
+        }
+        Ok(manifest)
+    }
+}
+
+/// Checks the name of a tool or a folder.
+pub(crate) fn check_name(what: &str, name: &str) -> Result<(), String> {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    if (1..=64).contains(&name.len()) && name.bytes().all(plain) {
+        return Ok(());
+    }
+    Err(format!("`{name:.64}` is no {what} name: use 1 to 64 letters, digits, `_` and `-`"))
+}

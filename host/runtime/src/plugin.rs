@@ -1,0 +1,195 @@
+//! A compiled plugin, and how bytes become one.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use semver::Version;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use wasmtime::component::Component;
+
+use crate::{
+    Error, Host, Limits, Manifest, Policy, Start,
+    audit::{Scope, Trail},
+    capability::{API_VERSION, InstanceState, PluginPre},
+    gate::Gate,
+    guest::Guest,
+    json,
+    policy::{self, Size},
+    report::Reporter,
+    schema::Schemas,
+};
+
+const DESCRIBE_TIME: Duration = Duration::from_secs(10);
+
+/// A compiled component, shared by all of its instances. Clones are cheap.
+#[derive(Clone)]
+pub struct Plugin(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    pub(crate) code: Code,
+    pub(crate) name: String,
+    digest: String,
+    manifest: Arc<Manifest>,
+    schemas: Schemas,
+}
+
+/// What it takes to run a plugin.
+#[derive(Clone)]
+pub(crate) struct Code {
+    pub(crate) host: Host,
+    pub(crate) pre: PluginPre<InstanceState>,
+}
+
+impl Plugin {
+    /// `label` stands for the plugin in errors.
+    pub(crate) async fn load(
+        host: Host,
+        label: String,
+        name: Option<String>,
+        read: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static,
+    ) -> Result<Self, Error> {
+        let plugin = label.clone();
+        let (code, digest) = blocking(move || compile(host, &plugin, &read()?)).await?;
+        let json = describe(&code)
+            .await
+            .map_err(|reason| unusable(&label, format!("it cannot describe itself: {reason}")))?;
+        let (manifest, schemas) = blocking(move || {
+            let read = Manifest::parse(&json).and_then(|manifest| {
+                let schemas = Schemas::compile(&manifest.tools)?;
+                Ok((Arc::new(manifest), schemas))
+            });
+            read.map_err(|reason| unusable(&label, reason))
+        })
+        .await?;
+        let name = name.unwrap_or_else(|| digest.clone());
+        Ok(Self(Arc::new(Loaded { code, name, digest, manifest, schemas })))
+    }
+
+    /// What the plugin says of itself.
+    pub fn manifest(&self) -> &Arc<Manifest> {
+        &self.0.manifest
+    }
+
+    /// `sha256:` and the hash of its bytes.
+    pub fn digest(&self) -> &str {
+        &self.0.digest
+    }
+
+    /// A policy that grants what the plugin requests, as TOML to read and edit.
+    pub fn suggested_policy(&self) -> String {
+        policy::suggest(&self.0.manifest.capabilities)
+    }
+
+    /// Where granting what it requests protects less than it may seem to.
+    pub fn warnings(&self) -> Vec<String> {
+        policy::warnings(&self.0.manifest.capabilities)
+    }
+
+    /// Starts an instance, when awaited. It gets what is both requested and granted.
+    pub fn start(&self, policy: impl Into<Arc<Policy>>) -> Start {
+        Start::new(self.clone(), policy.into())
+    }
+
+    /// The JSON text to call `tool` with, if the input is fit for it.
+    pub(crate) fn encode_input(&self, tool: &str, input: &Value) -> Result<String, Error> {
+        let Some(schema) = self.0.schemas.of(tool) else {
+            let names: Vec<_> = self.0.manifest.tools.iter().map(|tool| &*tool.name).collect();
+            return Err(Error::UnknownTool { tool: tool.into(), known: names.join(", ") });
+        };
+        let text = input.to_string();
+        json::check_size(&text)
+            .map_err(|excess| format!("it {excess}"))
+            .and_then(|()| schema.check(input))
+            .map_err(|reason| Error::Input { tool: tool.into(), reason })?;
+        Ok(text)
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin").field("name", &self.0.name).finish_non_exhaustive()
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| unusable("the component", format!("loading it failed: {error}")))?
+}
+
+fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
+    Error::Plugin { plugin: plugin.into(), reason: reason.into() }
+}
+
+fn compile(host: Host, label: &str, wasm: &[u8]) -> Result<(Code, String), Error> {
+    let shared = &host.0;
+    check_header(wasm, shared.max_plugin_size).map_err(|reason| unusable(label, reason))?;
+    let sha256 = hex::encode(Sha256::digest(wasm));
+    let component = shared.cache.compile(&shared.engine, &sha256, wasm).map_err(|error| {
+        let cause = error.root_cause();
+        unusable(label, format!("it is truncated or damaged ({cause}); build or copy it again"))
+    })?;
+
+    // A later 0.1.x links as long as the plugin uses nothing new, so versions matter only now.
+    let linked = shared.linker.instantiate_pre(&component).map_err(|error| {
+        unusable(label, format!("it imports what Sandplug does not provide: {error}"))
+    });
+    let pre = linked.and_then(|linked| {
+        PluginPre::new(linked).map_err(|_| {
+            unusable(label, "it does not export `sandplug:host/tools`; build it with a guest SDK")
+        })
+    });
+    let pre = pre.map_err(|error| match newer_api(&component) {
+        Some(needs) => Error::HostTooOld { plugin: label.into(), needs, has: API_VERSION },
+        None => error,
+    })?;
+    Ok((Code { host, pre }, format!("sha256:{sha256}")))
+}
+
+fn check_header(wasm: &[u8], max_size: u64) -> Result<(), String> {
+    match wasm {
+        _ if wasm.len() as u64 > max_size => Err(format!(
+            "it is larger than {}, this host's limit; build it for release, without debug info",
+            Size(max_size)
+        )),
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+            Err("it is a core WebAssembly module, not a component; build it for `wasm32-wasip2`"
+                .into())
+        }
+        [0, b'a', b's', b'm', ..] => Ok(()),
+        _ => Err("it is not WebAssembly; give the `.wasm` file that its build made".into()),
+    }
+}
+
+/// The latest version of our WIT that the component names, if this host is older.
+fn newer_api(component: &Component) -> Option<String> {
+    let (ty, engine) = (component.component_type(), component.engine());
+    let ours = Version::parse(API_VERSION).ok()?;
+    ty.imports(engine)
+        .chain(ty.exports(engine))
+        .filter_map(|(name, _)| name.strip_prefix("sandplug:host/")?.split_once('@'))
+        .filter_map(|(_, version)| Version::parse(version).ok())
+        .filter(|version| *version > ours)
+        .max()
+        .map(|version| version.to_string())
+}
+
+/// Asks a throwaway instance with no grants for the manifest.
+async fn describe(code: &Code) -> Result<String, String> {
+    let limits = Limits { memory: 512 << 20, cpu_time: DESCRIBE_TIME, ..Limits::default() };
+    let gate = Gate::new(
+        Arc::clone(&code.host.0.provider),
+        Arc::new(Policy::new().limits(limits)),
+        Arc::default(),
+        Trail::new(None, Scope { plugin: String::new(), tenant: String::new() }),
+        Vec::new(),
+    );
+    let reporter = Arc::new(Reporter::new(None));
+    let mut guest = Guest::new(code.clone(), Arc::new(gate), reporter);
+    match tokio::time::timeout(DESCRIBE_TIME, guest.describe()).await {
+        Ok(Ok(json)) => Ok(json),
+        Ok(Err(trap)) => Err(format!("{}\n{}", trap.cause, trap.trace).trim_end().into()),
+        Err(_) => Err(format!("it took more than {} seconds", DESCRIBE_TIME.as_secs())),
+    }
+}

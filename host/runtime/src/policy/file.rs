@@ -1,0 +1,131 @@
+//! A policy as TOML.
+
+use std::{fs::File, io::Read, path::Path, str::FromStr};
+
+use sandplug_sandbox::SandboxPath;
+use serde::Deserialize;
+
+use super::{Limits, Policy, SandboxGrant};
+use crate::{Error, manifest::check_name};
+
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 1 << 20;
+
+impl Policy {
+    /// Reads a TOML file. An unknown key is an error, with its line.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let mut text = String::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
+            .map_err(|source| Error::Unreadable { path: path.into(), source })?;
+        parse(&text).map_err(|reason| Error::Policy(format!("{}{reason}", path.display())))
+    }
+}
+
+impl FromStr for Policy {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        parse(text).map_err(|reason| Error::Policy(format!("policy{reason}")))
+    }
+}
+
+/// The error is to follow the file's name.
+fn parse(text: &str) -> Result<Policy, String> {
+    if text.len() as u64 > MAX_BYTES {
+        return Err(": a policy cannot be longer than 1 MiB".into());
+    }
+    let locate = |error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        format!(", line {line}: {}", error.message().replace("unknown field", "unknown key"))
+    };
+
+    // The version comes first: to a later one, this version's "unknown key" would be misleading.
+    let Header { version } = toml::from_str(text).map_err(locate)?;
+    if let Some(version) = version.filter(|version| *version != VERSION) {
+        return Err(format!(": this host reads version {VERSION}, not {version}; upgrade it"));
+    }
+    let file: PolicyFile = toml::from_str(text).map_err(locate)?;
+    if file.version.is_none() {
+        return Err(format!(": it has no version; make `version = {VERSION}` its first line"));
+    }
+    Ok(Policy {
+        limits: file.limits,
+        sandboxes: file.sandboxes,
+        processes: file.processes.is_some(),
+        terminals: file.terminals.is_some(),
+        file_reads: file.files.read.into_iter().map(|path| path.0).collect(),
+        file_writes: file.files.write.into_iter().map(|path| path.0).collect(),
+        folder_reads: file.folders.read.into_iter().map(|name| name.0).collect(),
+        folder_writes: file.folders.write.into_iter().map(|name| name.0).collect(),
+    })
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct PolicyFile {
+    version: Option<u32>,
+    limits: Limits,
+    sandboxes: Option<SandboxGrant>,
+    processes: Option<Present>,
+    terminals: Option<Present>,
+    files: Access<Root>,
+    folders: Access<FolderName>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with no keys, such as `[processes]`")]
+struct Present {}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `read` and `write`")]
+struct Access<T> {
+    read: Vec<T>,
+    write: Vec<T>,
+}
+
+impl<T> Default for Access<T> {
+    fn default() -> Self {
+        Self { read: Vec::new(), write: Vec::new() }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Root(SandboxPath);
+
+impl TryFrom<String> for Root {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // A relative path reads like one on the host, and a pattern would match only itself.
+        if !text.starts_with('/') || text.contains('*') {
+            return Err(format!(
+                "`{text:.100}` must be an absolute path in the sandbox, with no `*`: \
+                 \"/home/user\" covers all that is under it"
+            ));
+        }
+        SandboxPath::parse(&text).map(Self).map_err(|failure| failure.to_string())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct FolderName(String);
+
+impl TryFrom<String> for FolderName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        check_name("folder", &name)
+            .map_err(|reason| format!("{reason}; its path is given apart, as `--dir NAME=PATH`"))?;
+        Ok(Self(name))
+    }
+}

@@ -1,0 +1,192 @@
+//! What an instance is granted.
+
+mod decide;
+mod file;
+mod suggest;
+mod units;
+
+use std::time::Duration;
+
+use sandplug_sandbox::SandboxPath;
+use serde::Deserialize;
+
+pub(crate) use self::{
+    decide::Need,
+    suggest::{suggest, warnings},
+    units::Size,
+};
+
+/// What an instance is granted. Anything else is denied.
+///
+/// Read one [from a file](Self::from_file), parse one from TOML text, or build one:
+///
+/// ```
+/// use sandplug::{Policy, SandboxGrant, sandbox::SandboxPath};
+///
+/// let policy = Policy::new()
+///     .allow_sandboxes(SandboxGrant::default())
+///     .allow_processes()
+///     .allow_file_reads(SandboxPath::root())
+///     .allow_file_writes(SandboxPath::home());
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Policy {
+    pub(crate) limits: Limits,
+    pub(crate) sandboxes: Option<SandboxGrant>,
+    pub(crate) processes: bool,
+    pub(crate) terminals: bool,
+    file_reads: Vec<SandboxPath>,
+    file_writes: Vec<SandboxPath>,
+    folder_reads: Vec<String>,
+    folder_writes: Vec<String>,
+}
+
+impl Policy {
+    /// Grants nothing, under the default limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets `[limits]`.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Grants `[sandboxes]`.
+    pub fn allow_sandboxes(mut self, grant: SandboxGrant) -> Self {
+        self.sandboxes = Some(grant);
+        self
+    }
+
+    /// Grants `[processes]`. A command can reach any file in its sandbox, whatever the path rules.
+    pub fn allow_processes(mut self) -> Self {
+        self.processes = true;
+        self
+    }
+
+    /// Grants `[terminals]`, which run commands too.
+    pub fn allow_terminals(mut self) -> Self {
+        self.terminals = true;
+        self
+    }
+
+    /// Adds a path, with all that is under it, to `files.read`.
+    pub fn allow_file_reads(mut self, path: SandboxPath) -> Self {
+        self.file_reads.push(path);
+        self
+    }
+
+    /// Adds a path, with all that is under it, to `files.write`.
+    pub fn allow_file_writes(mut self, path: SandboxPath) -> Self {
+        self.file_writes.push(path);
+        self
+    }
+
+    /// Adds a [named host folder](crate::Start::folder) to `folders.read`.
+    pub fn allow_folder_reads(mut self, name: impl Into<String>) -> Self {
+        self.folder_reads.push(name.into());
+        self
+    }
+
+    /// Adds a [named host folder](crate::Start::folder) to `folders.write`.
+    pub fn allow_folder_writes(mut self, name: impl Into<String>) -> Self {
+        self.folder_writes.push(name.into());
+        self
+    }
+
+    pub(crate) fn grants_all_files(&self, writes: bool) -> bool {
+        let roots = if writes { &self.file_writes } else { &self.file_reads };
+        roots.iter().any(|root| root.parent().is_none())
+    }
+
+    pub(crate) fn may_write_folder(&self, name: &str) -> bool {
+        self.folder_writes.iter().any(|granted| granted == name)
+    }
+}
+
+/// `[limits]`: what the plugin itself may use. Sizes are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct Limits {
+    /// All of its memories and tables, and the options that the host holds for it. Default: 256 MiB.
+    #[serde(deserialize_with = "units::size")]
+    pub memory: u64,
+    /// How long one call may compute. Waiting is free. Default: 1 minute.
+    #[serde(deserialize_with = "units::duration")]
+    pub cpu_time: Duration,
+    /// How long one call may take, waits included. Default: 10 minutes.
+    #[serde(deserialize_with = "units::duration")]
+    pub call_time: Duration,
+    /// Unread output kept per command; the rest is counted and dropped. Default: 8 MiB.
+    #[serde(deserialize_with = "units::size")]
+    pub output: u64,
+    /// Logs, progress, stdout and stderr per call; the rest is dropped. Default: 16 MiB.
+    #[serde(deserialize_with = "units::size")]
+    pub log: u64,
+    /// Handles of any kind held at once. Default: 4,096.
+    pub handles: u32,
+    /// Processes, terminals, watchers, readers and writers open at once. Default: 64.
+    pub streams: u32,
+    /// Decisions asked of the policy per call, which bounds the audit trail. Default: 100,000.
+    pub actions: u32,
+    /// Bytes written to each host folder in the instance's life. Default: 1 GiB.
+    #[serde(deserialize_with = "units::size")]
+    pub folder_writes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: 256 << 20,
+            cpu_time: Duration::from_mins(1),
+            call_time: Duration::from_mins(10),
+            output: 8 << 20,
+            log: 16 << 20,
+            handles: 4096,
+            streams: 64,
+            actions: 100_000,
+            folder_writes: 1 << 30,
+        }
+    }
+}
+
+/// `[sandboxes]`: which sandboxes an instance may create.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct SandboxGrant {
+    /// What they may start from; the first is the default. Default: `base`.
+    pub templates: Vec<String>,
+    /// How many may exist at once. Default: 1.
+    pub max_live: u32,
+    /// How long each may exist, from its creation. Default: 30 minutes.
+    #[serde(deserialize_with = "units::duration")]
+    pub max_lifetime: Duration,
+    /// The most processors. Default: the template's, and the plugin can't choose.
+    pub max_cpus: Option<u32>,
+    /// The most memory, in MiB. Default: the template's, and the plugin can't choose.
+    #[serde(rename = "max-memory", deserialize_with = "units::mib")]
+    pub max_memory_mib: Option<u32>,
+    /// The most disk, in MiB. Default: the template's, and the plugin can't choose.
+    #[serde(rename = "max-disk", deserialize_with = "units::mib")]
+    pub max_disk_mib: Option<u32>,
+    /// The hosts that they may reach. Default: none.
+    pub network: Vec<String>,
+}
+
+impl Default for SandboxGrant {
+    fn default() -> Self {
+        Self {
+            templates: vec!["base".into()],
+            max_live: 1,
+            max_lifetime: Duration::from_mins(30),
+            max_cpus: None,
+            max_memory_mib: None,
+            max_disk_mib: None,
+            network: Vec::new(),
+        }
+    }
+}

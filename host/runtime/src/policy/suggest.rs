@@ -1,0 +1,69 @@
+//! A first policy for a plugin, and what to know before granting it.
+
+use humantime::format_duration;
+use toml::Value;
+
+use super::{Limits, SandboxGrant, Size};
+use crate::Capability::{self, Processes, ReadFiles, Sandboxes, Terminals, WriteFiles};
+
+pub(crate) fn suggest(requested: &[Capability]) -> String {
+    let limits = Limits::default();
+    let sandboxes = SandboxGrant::default();
+    let mut lines = vec![
+        "version = 1".to_owned(),
+        "\n[limits]".into(),
+        format!("memory = \"{}\"", Size(limits.memory)),
+        format!("call-time = \"{}\"", format_duration(limits.call_time)),
+        format!("output = \"{}\"", Size(limits.output)),
+    ];
+    if requested.contains(&Sandboxes) {
+        lines.extend([
+            "\n[sandboxes]".into(),
+            format!("templates = {}", Value::from(sandboxes.templates)),
+            format!("max-live = {}", sandboxes.max_live),
+            format!("max-lifetime = \"{}\"", format_duration(sandboxes.max_lifetime)),
+        ]);
+    }
+    let wanted = |capability, line: &str| requested.contains(&capability).then(|| line.to_owned());
+    lines.extend(wanted(Processes, "\n[processes]"));
+    lines.extend(wanted(Terminals, "\n[terminals]"));
+
+    let files =
+        [wanted(ReadFiles, "read = [\"/\"]"), wanted(WriteFiles, "write = [\"/home/user\"]")];
+    let folders = ["read", "write"].map(|access| folder_line(requested, access));
+    for (header, keys) in [
+        ("\n[files] # paths in the sandbox", files),
+        ("\n[folders] # host folders, each given as `--dir NAME=PATH`", folders),
+    ] {
+        if keys.iter().any(Option::is_some) {
+            lines.push(header.into());
+            lines.extend(keys.into_iter().flatten());
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn folder_line(requested: &[Capability], access: &str) -> Option<String> {
+    let key = format!("folders.{access}");
+    let mut requests = requested.iter().filter(|request| request.key() == key).peekable();
+    requests.peek()?;
+    let names: Vec<_> = requests.filter_map(Capability::folder).collect();
+    let hint = if names.is_empty() { " # add their names" } else { "" };
+    Some(format!("{access} = {}{hint}", Value::from(names)))
+}
+
+pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
+    let any = |keys: &[&str]| requested.iter().any(|request| keys.contains(&request.key()));
+    let cautions = [
+        (
+            any(&["processes", "terminals"]) && any(&["files.read", "files.write"]),
+            "it runs commands, which reach every file in their sandbox: \
+             beside them, `[files]` is a guard rail and not a boundary",
+        ),
+        (
+            any(&["folders.write"]),
+            "it writes to host folders: whatever you later run from one is the plugin's code",
+        ),
+    ];
+    cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect()
+}

@@ -1,0 +1,114 @@
+//! What a plugin tells the embedder while it works.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
+
+use bytes::Bytes;
+
+use crate::lock;
+
+/// What a report costs besides its text, so that empty ones can't flood either.
+const OVERHEAD: u64 = 32;
+const STDERR_TAIL_BYTES: usize = 4096;
+
+/// How much a log message matters. The WIT mirrors this list, so it never grows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Detail for the plugin's author.
+    Debug,
+    /// The normal course of things.
+    Info,
+    /// Something is off, but the work goes on.
+    Warn,
+    /// Something failed.
+    Error,
+}
+
+/// Something that a plugin said during a call. The text is the plugin's: escape it to show it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Report {
+    /// A log message.
+    Log {
+        /// How much it matters.
+        level: Level,
+        /// What it says.
+        message: String,
+    },
+    /// What the tool is doing.
+    Progress {
+        /// In words.
+        message: String,
+        /// How much is done, in the plugin's own unit.
+        done: Option<f64>,
+        /// How much there is in all.
+        total: Option<f64>,
+    },
+    /// Bytes from the plugin's own standard output.
+    Stdout(Bytes),
+    /// Bytes from the plugin's own standard error.
+    Stderr(Bytes),
+}
+
+pub(crate) type Listener = Arc<dyn Fn(Report) + Send + Sync>;
+
+/// Passes reports on, within `limits.log` for each call.
+pub(crate) struct Reporter {
+    listener: Option<Listener>,
+    call: Mutex<Call>,
+}
+
+#[derive(Default)]
+struct Call {
+    /// Absent once it is used up.
+    allowance: Option<u64>,
+    stderr_tail: VecDeque<u8>,
+}
+
+impl Reporter {
+    pub(crate) fn new(listener: Option<Listener>) -> Self {
+        Self { listener, call: Mutex::default() }
+    }
+
+    pub(crate) fn begin_call(&self, allowance: u64) {
+        *lock(&self.call) = Call { allowance: Some(allowance), stderr_tail: VecDeque::new() };
+    }
+
+    pub(crate) fn report(&self, report: Report) {
+        let mut call = lock(&self.call);
+        let length = match &report {
+            Report::Log { message, .. } | Report::Progress { message, .. } => message.len(),
+            Report::Stdout(bytes) => bytes.len(),
+            Report::Stderr(bytes) => {
+                call.stderr_tail.extend(bytes.iter());
+                let excess = call.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES);
+                call.stderr_tail.drain(..excess);
+                bytes.len()
+            }
+        };
+        let Some(allowance) = call.allowance else { return };
+        call.allowance = allowance.checked_sub(length as u64 + OVERHEAD);
+        let fits = call.allowance.is_some();
+        drop(call);
+
+        match &self.listener {
+            Some(listener) if fits => listener(report),
+            _ if fits => {}
+            _ => self.warn("the plugin's output is past `limits.log`; the rest is dropped".into()),
+        }
+    }
+
+    /// A warning from the host itself.
+    pub(crate) fn warn(&self, message: String) {
+        if let Some(listener) = &self.listener {
+            listener(Report::Log { level: Level::Warn, message });
+        }
+    }
+
+    /// The end of this call's stderr, where a guest's runtime explains its crash.
+    pub(crate) fn stderr_tail(&self) -> String {
+        String::from_utf8_lossy(lock(&self.call).stderr_tail.make_contiguous()).trim().into()
+    }
+}

@@ -1,0 +1,154 @@
+//! Checking tool input against schemas that the plugin supplied.
+//!
+//! A few lines of schema can take for ever to evaluate, or overflow the stack,
+//! through references that fan out or chain. So each is measured first.
+
+use std::collections::HashMap;
+
+use jsonschema::{Draft, PatternOptions, Validator};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::Tool;
+
+/// Subschemas in all of a plugin's tools, with every reference expanded.
+const MAX_EXPANDED: usize = 100_000;
+const MAX_PATTERNS: usize = 512;
+const MAX_DEPTH: usize = 48;
+/// Subschemas nested in one another that all apply to the same value.
+const MAX_IN_PLACE: usize = 12;
+
+/// The input schemas of a plugin's tools.
+pub(crate) struct Schemas(HashMap<String, Schema>);
+
+pub(crate) struct Schema(Validator);
+
+impl Schemas {
+    pub(crate) fn compile(tools: &[Tool]) -> Result<Self, String> {
+        let patterns =
+            || PatternOptions::fancy_regex().backtrack_limit(100_000).size_limit(1 << 20);
+        let options = jsonschema::options()
+            .with_draft(Draft::Draft202012)
+            .with_pattern_options(patterns())
+            .offline();
+        let mut cost = Cost::default();
+        let mut compile = |schema| {
+            Walk { root: schema, followed: vec!["#"], cost: &mut cost }.visit(schema, 0, 0)?;
+            options.build(schema).map_err(|error| format!("{:.300}", error.to_string()))
+        };
+        let compiled = tools.iter().map(|tool| match compile(&tool.input_schema) {
+            Ok(validator) => Ok((tool.name.clone(), Schema(validator))),
+            Err(reason) => Err(format!("the input schema of `{}` is unfit: {reason}", tool.name)),
+        });
+        compiled.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(crate) fn of(&self, tool: &str) -> Option<&Schema> {
+        self.0.get(tool)
+    }
+}
+
+impl Schema {
+    /// Says where the input is wrong, without repeating its values: they may be secret or huge.
+    pub(crate) fn check(&self, input: &Value) -> Result<(), String> {
+        self.0.validate(input).map_err(|error| {
+            let place = match error.instance_path().as_str().strip_prefix('/') {
+                Some(path) => format!("`{path}`"),
+                None => "the input".into(),
+            };
+            let reason = error.masked_with(&place).to_string();
+            let at = if reason.contains(&place) || error.instance_path().as_str().is_empty() {
+                String::new()
+            } else {
+                format!("in {place}, ")
+            };
+            format!("{at:.200}{reason:.500}")
+        })
+    }
+}
+
+#[derive(Default)]
+struct Cost {
+    subschemas: usize,
+    patterns: usize,
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    /// The references being expanded. Meeting one again is recursion, which the input ends.
+    followed: Vec<&'a str>,
+    cost: &'a mut Cost,
+}
+
+impl<'a> Walk<'a> {
+    fn visit(&mut self, schema: &'a Value, depth: usize, in_place: usize) -> Result<(), String> {
+        self.cost.subschemas += 1;
+        if self.cost.subschemas > MAX_EXPANDED || self.cost.patterns > MAX_PATTERNS {
+            return Err("with its references expanded, it is too large".into());
+        }
+        if depth > MAX_DEPTH || in_place > MAX_IN_PLACE {
+            return Err("with its references expanded, it is nested too deeply".into());
+        }
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            let (by_name, same_value) = match keyword.as_str() {
+                "$ref" => {
+                    self.follow(value.as_str().unwrap_or_default(), depth, in_place)?;
+                    continue;
+                }
+                "$id" | "$schema" if depth == 0 => continue,
+                "$id" | "$schema" | "$dynamicRef" | "$recursiveRef" => {
+                    return Err(format!("`{keyword}` is not supported there"));
+                }
+                "pattern" => {
+                    self.cost.patterns += 1;
+                    continue;
+                }
+                "patternProperties" => {
+                    self.cost.patterns += value.as_object().map_or(0, serde_json::Map::len);
+                    (true, false)
+                }
+                "properties" => (true, false),
+                "dependentSchemas" | "dependencies" => (true, true),
+                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => (false, true),
+                "items"
+                | "prefixItems"
+                | "additionalItems"
+                | "unevaluatedItems"
+                | "contains"
+                | "additionalProperties"
+                | "unevaluatedProperties"
+                | "propertyNames" => (false, false),
+                _ => continue,
+            };
+            let subschemas: Vec<_> = match value {
+                Value::Object(named) if by_name => named.values().collect(),
+                Value::Array(listed) => listed.iter().collect(),
+                single => vec![single],
+            };
+            for subschema in subschemas {
+                self.visit(subschema, depth + 1, if same_value { in_place + 1 } else { 0 })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, reference: &'a str, depth: usize, in_place: usize) -> Result<(), String> {
+        if self.followed.contains(&reference) {
+            return Ok(());
+        }
+        let pointer = percent_decode_str(reference).decode_utf8_lossy();
+        let target = match pointer.split('/').collect::<Vec<_>>()[..] {
+            ["#", "$defs" | "definitions", _] => self.root.pointer(pointer.trim_start_matches('#')),
+            _ => None,
+        };
+        let target = target.filter(|_| reference.starts_with('#')).ok_or_else(|| {
+            format!(
+                "`$ref` can name only `#` or an entry of its own `$defs`, not `{reference:.100}`"
+            )
+        })?;
+        self.followed.push(reference);
+        self.visit(target, depth + 1, in_place + 1)?;
+        self.followed.pop();
+        Ok(())
+    }
+}

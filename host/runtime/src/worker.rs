@@ -1,0 +1,122 @@
+//! An instance's own task, which outlives dropped futures and always cleans up.
+
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+
+use sandplug_sandbox::{Failure, FailureKind};
+use serde_json::Value;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{sleep, timeout},
+};
+
+use crate::{
+    Error,
+    gate::Gate,
+    guest::{Guest, Trap},
+    json,
+    plugin::Code,
+    report::Reporter,
+};
+
+/// How long a cancelled plugin has to return before it is interrupted.
+const GRACE: Duration = Duration::from_millis(500);
+
+pub(crate) struct Request {
+    pub(crate) tool: String,
+    pub(crate) input: String,
+    /// Completes when the caller drops the other end.
+    pub(crate) cancelled: oneshot::Receiver<Infallible>,
+    pub(crate) reply: oneshot::Sender<Result<Value, Error>>,
+}
+
+pub(crate) struct Worker {
+    guest: Guest,
+    gate: Arc<Gate>,
+    reporter: Arc<Reporter>,
+}
+
+impl Worker {
+    pub(crate) fn new(code: Code, gate: Gate, reporter: Reporter) -> Self {
+        let (gate, reporter) = (Arc::new(gate), Arc::new(reporter));
+        Self { guest: Guest::new(code, Arc::clone(&gate), Arc::clone(&reporter)), gate, reporter }
+    }
+
+    pub(crate) async fn run(
+        mut self,
+        mut started: oneshot::Sender<Result<(), Error>>,
+        mut requests: mpsc::Receiver<Request>,
+    ) -> Result<(), Error> {
+        let outcome = supervise(&self.gate, self.guest.start(), started.closed()).await;
+        let _ = started.send(outcome);
+
+        while let Some(Request { tool, input, mut cancelled, reply }) = requests.recv().await {
+            // A call that was dropped while it waited for its turn must not run.
+            if cancelled.try_recv() == Err(oneshot::error::TryRecvError::Closed) {
+                let _ = reply.send(Err(Error::Cancelled { reset: false }));
+                continue;
+            }
+            let outcome = self.call(&tool, &input, cancelled).await;
+            if let Err(Err(error)) = reply.send(outcome)
+                && error.was_reset()
+            {
+                self.reporter.warn(error.to_string());
+            }
+        }
+
+        drop(self.guest);
+        self.gate.destroy_all("closed").await.map_err(Error::Provider)
+    }
+
+    async fn call(&mut self, tool: &str, input: &str, cancel: impl Future) -> Result<Value, Error> {
+        self.gate.trail().record("tool.call", None, &tool, None).map_err(Error::Tool)?;
+        let returned = supervise(&self.gate, self.guest.call(tool, input), cancel).await?;
+        returned.and_then(|text| decode_result(&text)).map_err(Error::Tool)
+    }
+}
+
+/// Runs the guest as one call: under the deadline, open to cancellation, cleaned up after a trap.
+async fn supervise<T>(
+    gate: &Gate,
+    guest: impl Future<Output = Result<T, Trap>>,
+    cancel: impl Future,
+) -> Result<T, Error> {
+    gate.begin_call();
+    let outcome = race(gate, guest, cancel).await;
+    if let Err(error) = &outcome
+        && error.was_reset()
+    {
+        gate.trail().note("instance.trap", None, &error.code());
+        // Whatever can't be destroyed now is tried again, and reported, at the close.
+        let _ = gate.destroy_all("trapped").await;
+    }
+    outcome
+}
+
+async fn race<T>(
+    gate: &Gate,
+    guest: impl Future<Output = Result<T, Trap>>,
+    cancel: impl Future,
+) -> Result<T, Error> {
+    let limit = gate.limits().call_time;
+    let mut guest = pin!(guest);
+    let timed_out = tokio::select! {
+        biased;
+        ended = &mut guest => {
+            return ended.map_err(|Trap { cause, trace }| Error::Trap { cause, trace });
+        }
+        // Epochs only interrupt running wasm, so time spent waiting needs its own clock.
+        () = sleep(limit) => true,
+        _ = cancel => false,
+    };
+
+    let (returned, ()) = tokio::join!(timeout(GRACE, guest), gate.cancel_call());
+    let reset = !matches!(returned, Ok(Ok(_)));
+    Err(if timed_out { Error::Deadline { limit, reset } } else { Error::Cancelled { reset } })
+}
+
+fn decode_result(text: &str) -> Result<Value, Failure> {
+    let unfit = |kind, reason| Failure::new(kind, "tool.result", format!("the result {reason}"));
+    json::check_size(text).map_err(|excess| unfit(FailureKind::Limit, excess.into()))?;
+    serde_json::from_str(text)
+        .map_err(|error| unfit(FailureKind::Failed, format!("is not JSON: {error}")))
+}
