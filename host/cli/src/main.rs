@@ -1,2 +1,58 @@
-//! x
-fn main() {}
+//! The `sandplug` command.
+
+mod doctor;
+mod exit;
+mod inspect;
+mod interrupt;
+mod print;
+mod provider;
+mod run;
+mod sandbox;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tokio::runtime::Runtime;
+
+use crate::{
+    exit::{Result, Stop},
+    interrupt::Interrupt,
+};
+
+/// Runs WebAssembly plugins that drive Linux sandboxes, within a policy.
+#[derive(Parser)]
+#[command(name = "sandplug", version)]
+#[command(after_help = "Exit status: 0 done, 1 the tool failed, \
+    2 bad usage or an unusable file, 3 denied by policy.")]
+enum Cli {
+    /// Call a plugin's tool, and print its result as JSON
+    Run(run::Args),
+    /// Show a plugin's tools, what it asks for, and a policy ready to edit
+    Inspect(inspect::Args),
+    /// List, end or enter sandboxes
+    Sandbox(sandbox::Args),
+    /// Check that this machine can run local sandboxes, and say what to fix
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = match Runtime::new() {
+        Ok(runtime) => runtime,
+        Err(error) => return Stop::failed(format!("cannot start: {error}")).report(),
+    };
+    let status = runtime.block_on(execute(cli)).map_or_else(Stop::report, |()| ExitCode::SUCCESS);
+    // A read of stdin cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    status
+}
+
+async fn execute(cli: Cli) -> Result {
+    let interrupt = Interrupt::listen()?;
+    match cli {
+        Cli::Run(args) => run::run(args, &interrupt).await,
+        Cli::Inspect(args) => interrupt.cancels(inspect::inspect(args)).await,
+        Cli::Sandbox(args) => sandbox::sandbox(args, &interrupt).await,
+        Cli::Doctor => doctor::doctor().await,
+    }
+}

@@ -1,0 +1,128 @@
+//! What a plugin says while it works, live on stderr.
+
+use std::{
+    io::{self, Write},
+    mem,
+    sync::mpsc,
+    thread,
+};
+
+use sandplug::{Level, Report};
+use tokio::sync::oneshot;
+
+use crate::print::harmless;
+
+enum Message {
+    Report(Report),
+    Flush(oneshot::Sender<()>),
+}
+
+/// Writes on a thread of its own, so that a stalled stderr holds up neither a limit nor Ctrl-C.
+///
+/// The queue is bounded by `limits.log`, as long as each call is followed by a flush.
+pub(super) struct Console(mpsc::Sender<Message>);
+
+impl Console {
+    pub(super) fn start() -> Self {
+        let (sender, messages) = mpsc::channel();
+        thread::spawn(move || {
+            let mut screen = Screen::default();
+            for message in messages {
+                match message {
+                    Message::Report(report) => screen.show(report),
+                    Message::Flush(done) => {
+                        screen.finish();
+                        let _ = done.send(());
+                    }
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub(super) fn listener(&self) -> impl Fn(Report) + Send + Sync + 'static {
+        let sender = self.0.clone();
+        move |report| drop(sender.send(Message::Report(report)))
+    }
+
+    /// Waits until everything so far is shown, and its last line is ended.
+    pub(super) async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let _ = self.0.send(Message::Flush(done));
+        let _ = flushed.await;
+    }
+}
+
+#[derive(Default)]
+struct Screen {
+    stdout: Decoder,
+    stderr: Decoder,
+    is_mid_line: bool,
+}
+
+impl Screen {
+    fn show(&mut self, report: Report) {
+        let text = match report {
+            Report::Stdout(bytes) => self.stdout.push(&bytes),
+            Report::Stderr(bytes) => self.stderr.push(&bytes),
+            Report::Log { level, message } => {
+                let label = match level {
+                    Level::Debug => "debug",
+                    Level::Info => "info",
+                    Level::Warn => "warning",
+                    Level::Error => "error",
+                };
+                self.end_line();
+                format!("[{label}] {message}\n")
+            }
+            Report::Progress { message, done, total } => {
+                self.end_line();
+                match (done, total) {
+                    (Some(done), Some(total)) => format!("[{done}/{total}] {message}\n"),
+                    (Some(done), None) => format!("[{done}] {message}\n"),
+                    (None, _) => format!("[...] {message}\n"),
+                }
+            }
+            _ => return,
+        };
+        self.write(&text);
+    }
+
+    fn finish(&mut self) {
+        let rest = self.stdout.finish() + &self.stderr.finish();
+        self.write(&rest);
+        self.end_line();
+    }
+
+    fn end_line(&mut self) {
+        if self.is_mid_line {
+            self.write("\n");
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.is_mid_line = !text.ends_with('\n');
+            // The work matters more than the commentary on it.
+            let _ = io::stderr().write_all(harmless(text).as_bytes());
+        }
+    }
+}
+
+/// Holds back the start of a character, or of a CRLF, until the rest has come.
+#[derive(Default)]
+struct Decoder(Vec<u8>);
+
+impl Decoder {
+    fn push(&mut self, bytes: &[u8]) -> String {
+        self.0.extend(bytes);
+        let unfinished = self.0.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let held =
+            self.0.split_off(self.0.len() - unfinished - usize::from(self.0.ends_with(b"\r")));
+        String::from_utf8_lossy(&mem::replace(&mut self.0, held)).into_owned()
+    }
+
+    fn finish(&mut self) -> String {
+        String::from_utf8_lossy(&mem::take(&mut self.0)).into_owned()
+    }
+}

@@ -1,0 +1,80 @@
+//! `sandplug sandbox`: the operator's own access, which no policy limits.
+
+mod list;
+mod session;
+mod terminal;
+
+use sandplug::sandbox::{Command, Provider, Stdin};
+
+use crate::{
+    exit::{Result, Stop, both},
+    interrupt::Interrupt,
+    provider,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    provider: provider::Choice,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the live and paused sandboxes
+    List {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Destroy sandboxes
+    Kill {
+        /// As `list` shows them
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Run a program, and exit with its status
+    Exec {
+        /// The sandbox [default: a temporary one]
+        id: Option<String>,
+        /// The program and its arguments
+        #[arg(last = true, required = true, value_name = "PROGRAM")]
+        argv: Vec<String>,
+    },
+    /// Open an interactive shell
+    Shell {
+        /// The sandbox [default: a temporary one]
+        id: Option<String>,
+    },
+}
+
+pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
+    let creates = matches!(args.action, Action::Exec { id: None, .. } | Action::Shell { id: None });
+    if args.provider.shapes_new_sandboxes() && !creates {
+        return Err(Stop::usage("`--read-only` applies only to a new sandbox; leave it out"));
+    }
+    let provider = &*args.provider.connect()?;
+    match args.action {
+        Action::List { json } => interrupt.cancels(list::list(provider, json)).await,
+        Action::Kill { ids } => interrupt.cancels(kill(provider, &ids)).await,
+        Action::Exec { id, argv } => {
+            let command = Command::new(argv).stdin(Stdin::Open);
+            session::run(provider, id.as_deref(), &command, interrupt).await
+        }
+        Action::Shell { id } => {
+            session::run(provider, id.as_deref(), &terminal::shell()?, interrupt).await
+        }
+    }
+}
+
+/// One wrong id does not spare the others.
+async fn kill(provider: &dyn Provider, ids: &[String]) -> Result {
+    let mut outcome = Ok(());
+    for id in ids {
+        let killed = async { Ok(provider.open(id).await?.destroy().await?) };
+        outcome = both(outcome, killed.await);
+    }
+    outcome
+}

@@ -1,0 +1,198 @@
+//! A user's working folder and `SANDPLUG_HOME`, and ways to watch the command work there.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::{Child, ChildStdout, Command, Output, Stdio},
+    sync::Once,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use sandplug_test_guests::{rust, workspace};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) const SANDPLUG: &str = env!("CARGO_BIN_EXE_sandplug");
+pub(crate) const TOOLBOX: [&str; 4] = ["run", "toolbox.wasm", "--policy", "toolbox.toml"];
+
+/// Holds `toolbox.wasm` and `toolbox.toml`.
+pub(crate) struct Desk(TempDir);
+
+impl Desk {
+    pub(crate) fn new() -> Self {
+        static COMPILED: Once = Once::new();
+
+        let desk = Self(TempDir::new().unwrap());
+        // Compiling is slow in a debug build, so all desks share a cache.
+        let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
+        fs::create_dir_all(&cache).unwrap();
+        fs::create_dir(desk.path("home")).unwrap();
+        symlink(cache, desk.path("home/cache")).unwrap();
+        desk.add_plugin("toolbox");
+        COMPILED.call_once_force(|_| drop(desk.run(&["inspect", "toolbox.wasm"]).ok()));
+        desk
+    }
+
+    pub(crate) fn add_plugin(&self, name: &str) {
+        fs::copy(rust(name), self.path(&format!("{name}.wasm"))).unwrap();
+        let policy = workspace().join("plugins").join(name).join("policy.toml");
+        fs::copy(policy, self.path(&format!("{name}.toml"))).unwrap();
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub(crate) fn spawn(&self, args: &[&str]) -> Child {
+        let mut command = Command::new(SANDPLUG);
+        command.args(args).current_dir(&self.0).env("SANDPLUG_HOME", self.path("home"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    pub(crate) fn run(&self, args: &[&str]) -> Ended {
+        self.feed(args, "")
+    }
+
+    pub(crate) fn feed(&self, args: &[&str], input: impl AsRef<[u8]> + Sync) -> Ended {
+        let mut child = self.spawn(args);
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+        thread::scope(|scope| {
+            // The command may refuse without reading it all.
+            scope.spawn(move || stdin.write_all(input).is_ok());
+            Ended::of(child)
+        })
+    }
+
+    pub(crate) fn toolbox(&self, args: &[&str]) -> Ended {
+        self.run(&[&TOOLBOX, args].concat())
+    }
+
+    /// Starts `run --calls -`, and has the toolbox create its sandbox.
+    pub(crate) fn converse(&self, args: &[&str]) -> Conversation {
+        let mut child = self.spawn(&[&TOOLBOX[..], &["--calls", "-"], args].concat());
+        let answers = BufReader::new(child.stdout.take().unwrap());
+        let mut conversation = Conversation { child, answers };
+        assert_eq!(conversation.exec("true")["ok"]["exit_code"], 0);
+        conversation
+    }
+
+    pub(crate) fn sandboxes(&self) -> Vec<Value> {
+        serde_json::from_value(self.run(&["sandbox", "list", "--json"]).json()).unwrap()
+    }
+
+    /// A `sleep` command that no other test runs.
+    pub(crate) fn sleeper(&self) -> String {
+        let digits = self.0.path().as_os_str().as_encoded_bytes().iter().rev().take(6);
+        digits.fold("sleep 600.".into(), |command, byte| command + &byte.to_string())
+    }
+
+    pub(crate) fn sleeper_runs(&self) -> bool {
+        let wanted = self.sleeper().replace(' ', "\0") + "\0";
+        let mut processes = fs::read_dir("/proc").unwrap().flatten();
+        processes.any(|entry| {
+            fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|line| line == wanted)
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_nothing_is_left(&self) {
+        // Listing could sweep up, so it comes last.
+        assert!(!self.sleeper_runs(), "a process is left");
+        let providers = fs::read_dir(self.path("home/state")).into_iter().flatten().flatten();
+        let left: Vec<_> =
+            providers.flat_map(|state| fs::read_dir(state.path()).unwrap()).collect();
+        assert!(left.is_empty(), "state is left: {left:?}");
+        assert_eq!(self.sandboxes(), [Value::Null; 0]);
+    }
+}
+
+impl Drop for Desk {
+    /// Only a test that failed has sandboxes to destroy.
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let listed = self.run(&["sandbox", "list", "--json"]).0.stdout;
+            for sandbox in serde_json::from_slice::<Vec<Value>>(&listed).unwrap_or_default() {
+                self.run(&["sandbox", "kill", sandbox["id"].as_str().unwrap_or_default()]);
+            }
+        }
+    }
+}
+
+pub(crate) struct Conversation {
+    pub(crate) child: Child,
+    pub(crate) answers: BufReader<ChildStdout>,
+}
+
+impl Conversation {
+    pub(crate) fn send(&mut self, command: &str) {
+        let call = json!({ "tool": "exec", "input": { "command": command } });
+        writeln!(self.child.stdin.as_ref().unwrap(), "{call}").unwrap();
+    }
+
+    pub(crate) fn exec(&mut self, command: &str) -> Value {
+        self.send(command);
+        let mut line = String::new();
+        self.answers.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Ended(pub(crate) Output);
+
+impl Ended {
+    /// Closes its stdin, and waits.
+    pub(crate) fn of(child: Child) -> Self {
+        Self(child.wait_with_output().unwrap())
+    }
+
+    pub(crate) fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.0.stderr).into_owned()
+    }
+
+    #[track_caller]
+    pub(crate) fn ok(&self) -> String {
+        assert!(self.0.status.success(), "{self:?}");
+        String::from_utf8(self.0.stdout.clone()).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    /// Asserts the status, an empty stdout, and one error that holds all of `words`.
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, status: i32, words: &[&str]) {
+        let stderr = self.stderr();
+        assert_eq!(self.0.status.code(), Some(status), "{self:?}");
+        assert!(self.0.stdout.is_empty(), "{self:?}");
+        assert_eq!(
+            stderr.lines().filter(|line| line.starts_with("error: ")).count(),
+            1,
+            "{stderr}"
+        );
+        assert!(words.iter().all(|word| stderr.contains(word)), "not all of {words:?} in {stderr}");
+    }
+}
+
+pub(crate) fn send(signal: Signal, child: &Child) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+#[track_caller]
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_mins(3), "gave up waiting");
+        thread::sleep(Duration::from_millis(50));
+    }
+}

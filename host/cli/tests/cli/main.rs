@@ -1,0 +1,13 @@
+//! Drives the real executable, with real plugins and local sandboxes.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
+
+mod bad_input;
+mod calls;
+mod desk;
+mod inspect;
+mod interrupts;
+mod run;
+mod sandbox;
+mod shell;
