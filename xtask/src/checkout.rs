@@ -1,0 +1,75 @@
+//! Where things are in the checkout, and running tools in it.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+
+pub(crate) const WASM: &str = "wasm32-wasip2";
+
+fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+pub(crate) fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Where cargo leaves a plugin that was built with `profile`.
+pub(crate) fn component(package: &str, profile: &str) -> PathBuf {
+    target_dir().join(WASM).join(profile).join(package.replace('-', "_") + ".wasm")
+}
+
+/// The crates directly under `folder`, each of which is named after its own folder.
+pub(crate) fn crates_in(folder: &str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in
+        fs::read_dir(root().join(folder)).with_context(|| format!("cannot list {folder}"))?
+    {
+        let entry = entry?;
+        if entry.path().join("Cargo.toml").is_file() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+pub(crate) fn install_wasm_target() -> Result<()> {
+    let libraries =
+        stdout_of(&mut tool("rustc", &format!("--print target-libdir --target {WASM}")))?;
+    if Path::new(libraries.trim()).is_dir() {
+        return Ok(());
+    }
+    run(&mut tool("rustup", &format!("target add {WASM}")))
+        .with_context(|| format!("plugins need Rust's {WASM} target; install it, and try again"))
+}
+
+pub(crate) fn cargo(words: &str) -> Command {
+    let mut cargo = tool(env!("CARGO"), words);
+    cargo.env("CARGO_TARGET_DIR", target_dir());
+    cargo
+}
+
+fn tool(program: &str, words: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(words.split(' ')).current_dir(root());
+    command
+}
+
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    stdout_of(command.stdout(Stdio::inherit())).map(drop)
+}
+
+pub(crate) fn stdout_of(command: &mut Command) -> Result<String> {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start `{line}`"))?;
+    ensure!(output.status.success(), "`{line}` failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
