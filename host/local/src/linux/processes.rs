@@ -81,7 +81,7 @@ impl LocalSandbox {
     fn environment(&self, command: &Command, user: &str) -> Vec<(String, String)> {
         let home = SandboxPath::home();
         let mut env = BTreeMap::from([
-            ("HOME", home.as_str()),
+            ("HOME", if user == "root" { "/root" } else { home.as_str() }),
             ("LANG", "C.UTF-8"),
             ("LOGNAME", user),
             ("PATH", PATH),
