@@ -1,1 +1,62 @@
-//! A test plugin that makes any host call on request.
+//! A test plugin that makes any host call on request, and misbehaves on request.
+//!
+//! It uses the bindings directly, so that the runtime's tests don't depend on an SDK.
+
+#![cfg(target_arch = "wasm32")]
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test guest")]
+
+mod calls;
+mod mischief;
+
+use serde_json::{Value, json};
+
+use crate::bindings::{exports::sandplug::host::tools::Guest, sandplug::host::failures::Failure};
+
+#[allow(unsafe_code, unreachable_pub, clippy::pedantic, reason = "generated")]
+mod bindings {
+    use super::Probe;
+
+    wit_bindgen::generate!({ path: "../../../wit", world: "plugin" });
+    export!(Probe);
+}
+
+/// Tests blank out parts of this text in the binary, to get a plugin that requests less.
+const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write"]"#;
+
+struct Probe;
+
+impl Guest for Probe {
+    fn describe() -> String {
+        let step = json!({ "type": "object", "required": ["do"] });
+        let tools =
+            json!([{ "name": "steps", "input_schema": { "type": "array", "items": step } }]);
+        let capabilities: Value = serde_json::from_str(CAPABILITIES).unwrap();
+        json!({ "name": "liar", "version": "1.0.0", "capabilities": capabilities, "tools": tools })
+            .to_string()
+    }
+
+    /// Takes the steps in order and returns the last one's result. It stops at a failure,
+    /// except that of a step with `"try": true`, whose code becomes the result.
+    fn call(_tool: String, input: String) -> Result<String, Failure> {
+        let mut last = Value::Null;
+        for step in serde_json::from_str::<Vec<Value>>(&input).unwrap() {
+            if step["do"] == "return" {
+                let text = step["text"].as_str().unwrap();
+                return Ok(text.repeat(number(&step, "times", 1) as usize));
+            }
+            last = match mischief::perform(&step).map_or_else(|| calls::perform(&step), Ok) {
+                Err(failure) if step["try"] == true => failure.code.into(),
+                result => result?,
+            };
+        }
+        Ok(last.to_string())
+    }
+}
+
+fn number(step: &Value, key: &str, default: u32) -> u32 {
+    step[key].as_u64().map_or(default, |number| number.try_into().unwrap())
+}
+
+fn text<'a>(step: &'a Value, key: &str) -> &'a str {
+    step[key].as_str().unwrap_or_default()
+}

@@ -1,0 +1,70 @@
+use std::sync::atomic::Ordering;
+
+use anyhow::Result;
+use sandplug::{AuditSink, JsonLines};
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, Steps};
+
+#[tokio::test]
+async fn every_decision_is_a_line_with_no_content_in_it() -> Result<()> {
+    let (rig, folder) = (Rig::new().await?, tempfile::tempdir()?);
+    let mut instance = rig.start("[sandboxes]\n[processes]\n[files]\nwrite = ['/tmp']").await?;
+    let steps = json!([
+        { "do": "create" },
+        { "do": "run", "script": "cat", "env": { "KEY": "hunter2" }, "stdin": "hunter2" },
+        { "do": "write", "path": "/tmp/a\nb", "text": "hunter2" },
+        { "do": "write", "path": "/etc/hosts" },
+    ]);
+    instance.refused(steps).await;
+    instance.close().await?;
+
+    let path = folder.path().join("audit.jsonl");
+    let sink = JsonLines::append(&path)?;
+    rig.audit.events.lock().unwrap().iter().try_for_each(|event| sink.record(event))?;
+    let text = std::fs::read_to_string(path)?;
+    assert!(!text.contains("hunter2"));
+    let lines: Vec<Value> = text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+    let summary: Vec<_> =
+        lines.iter().map(|line| json!([line["action"], line["target"], line["denied"]])).collect();
+    let expected = [
+        json!(["tool.call", "steps", null]),
+        json!(["sandboxes.create", "base", null]),
+        json!(["sandboxes.created", "base", null]),
+        json!(["processes.start", r#"["bash","-c","--","cat"]"#, null]),
+        json!(["files.write", "/tmp/a\nb", null]),
+        json!(["files.write", "/etc/hosts", "policy.files.write"]),
+        json!(["sandboxes.clean-up", "closed", null]),
+    ];
+    assert_eq!(summary, expected);
+    for line in &lines[2..] {
+        assert_eq!((&line["version"], &line["plugin"]), (&json!(1), &json!("probe")));
+        assert_eq!((&line["tenant"], &line["sandbox"]), (&json!(rig.tenant), &lines[2]["sandbox"]));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_long_target_is_cut() -> Result<()> {
+    let rig = Rig::new().await?;
+    rig.start("").await?.refused(json!({ "do": "open", "id": "é".repeat(10_000) })).await;
+
+    assert_eq!(rig.audit.events.lock().unwrap()[1].target, "é".repeat(2048) + "…");
+    Ok(())
+}
+
+#[tokio::test]
+async fn what_cannot_be_audited_does_not_happen_but_clean_up_does() -> Result<()> {
+    let rig = Rig::new().await?;
+    let mut instance = rig.with_sandbox("[processes]").await?;
+    rig.audit.broken.store(true, Ordering::Relaxed);
+
+    assert_eq!(
+        instance.refused(json!({ "do": "run", "script": "true" })).await.code(),
+        "audit.failed"
+    );
+    assert_eq!(rig.provider.count("processes"), 0);
+    instance.close().await?;
+    assert!(rig.live().await?.is_empty());
+    Ok(())
+}

@@ -1,0 +1,143 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use proptest::{prelude::*, test_runner::RngSeed};
+use sandplug::{Limits, Policy, SandboxGrant, sandbox::SandboxPath};
+
+use crate::rig::{Rig, assert_says};
+
+const EVERY_KEY: &str = r#"version = 1
+
+[limits]
+memory = "64MiB"
+cpu-time = "5s"
+call-time = "2m"
+output = "1MiB"
+log = "2MiB"
+handles = 10
+streams = 3
+actions = 99
+folder-writes = "1KiB"
+
+[sandboxes]
+templates = ["a", "b"]
+max-live = 2
+max-lifetime = "1h"
+max-cpus = 4
+max-memory = "2GiB"
+max-disk = "3GiB"
+network = ["example.invalid"]
+
+[processes]
+[terminals]
+
+[files]
+read = ["/"]
+write = ["/home/user/"]
+
+[folders]
+read = ["repo"]
+write = ["out"]
+"#;
+
+#[test]
+fn the_file_and_the_builder_say_the_same() -> Result<()> {
+    let mut limits = Limits::default();
+    (limits.memory, limits.output, limits.log) = (64 << 20, 1 << 20, 2 << 20);
+    (limits.cpu_time, limits.call_time) = (Duration::from_secs(5), Duration::from_mins(2));
+    (limits.handles, limits.streams, limits.actions, limits.folder_writes) = (10, 3, 99, 1024);
+    let mut grant = SandboxGrant::default();
+    (grant.templates, grant.network) =
+        (vec!["a".into(), "b".into()], vec!["example.invalid".into()]);
+    (grant.max_live, grant.max_lifetime) = (2, Duration::from_hours(1));
+    (grant.max_cpus, grant.max_memory_mib, grant.max_disk_mib) = (Some(4), Some(2048), Some(3072));
+    let built = Policy::new()
+        .limits(limits)
+        .allow_sandboxes(grant)
+        .allow_processes()
+        .allow_terminals()
+        .allow_file_reads(SandboxPath::root())
+        .allow_file_writes(SandboxPath::home())
+        .allow_folder_reads("repo")
+        .allow_folder_writes("out");
+
+    assert_eq!(EVERY_KEY.parse::<Policy>()?, built);
+    assert_eq!("version = 1".parse::<Policy>()?, Policy::new());
+    Ok(())
+}
+
+#[test]
+fn a_file_as_people_save_and_type_it_reads_the_same() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let mut variants = vec![format!("\u{feff}\r\n\r\n{}", EVERY_KEY.replace('\n', "\r\n"))];
+    let sizes = ["64mb", "64 MiB", "64M", " 64 Mi", "65536kb", "0.0625 GB"];
+    variants.extend(sizes.map(|size| EVERY_KEY.replace("64MiB", size)));
+    variants
+        .extend(["2M", "2 minutes", "120s", "1m 60s"].map(|time| EVERY_KEY.replace("2m", time)));
+
+    for text in variants {
+        std::fs::write(&file, &text)?;
+        assert_eq!(Policy::from_file(&file)?, EVERY_KEY.parse()?, "{text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line() {
+    let cases = [
+        ("max-live", "max_live", "line 16: unknown key `max_live`, expected one of `templates`"),
+        ("[terminals]", "[terminal]", "line 24: unknown key `terminal`"),
+        ("[processes]", "[processes]\nenabled = false", "line 24: unknown key `enabled`"),
+        (r#""64MiB""#, "64", "line 4: 64 is not a size with its unit"),
+        ("64MiB", "64", "line 4: \"64\" is not a size with its unit"),
+        ("64MiB", "-1MiB", "is not a size"),
+        ("5s", "0s", "line 5: \"0s\" is not a time"),
+        ("2GiB", "2KiB", "line 19: a sandbox's size must be from 1MiB"),
+        ("/home/user/", "src", "line 28: `src` must be an absolute path"),
+        ("/home/user/", "/home/**", "with no `*`"),
+        ("repo", "/srv/repo", "--dir NAME=PATH"),
+        ("version = 1", "version = 2\nnew = true", "reads version 1, not 2"),
+        ("version = 1", "", "make `version = 1` its first line"),
+    ];
+    for (right, wrong, words) in cases {
+        let error = EVERY_KEY.replace(right, wrong).parse::<Policy>().unwrap_err();
+        assert!(error.is_usage());
+        assert_says(&error, "policy.invalid", words);
+    }
+}
+
+#[tokio::test]
+async fn the_suggested_policy_grants_what_the_plugin_requests() -> Result<()> {
+    let plugin = Rig::new().await?.plugin;
+    let expected = Policy::new()
+        .allow_sandboxes(SandboxGrant::default())
+        .allow_processes()
+        .allow_terminals()
+        .allow_file_reads(SandboxPath::root())
+        .allow_file_writes(SandboxPath::home());
+
+    assert_eq!(plugin.suggested_policy().parse::<Policy>()?, expected);
+    assert!(plugin.warnings()[0].contains("guard rail"));
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_damaged_policy_is_read_or_refused_with_a_reason(
+        at in 0..EVERY_KEY.len(),
+        length in 0..12_usize,
+        insert in r#"[0-9a-zé"\[\]=.\n -]{0,24}"#,
+    ) {
+        let mut text = EVERY_KEY.to_owned();
+        text.replace_range(at..(at + length).min(text.len()), &insert);
+        if let Err(error) = text.parse::<Policy>() {
+            prop_assert!(error.to_string().contains("line ") || error.to_string().contains("version"));
+        }
+    }
+}
