@@ -1,0 +1,53 @@
+//! Clocks and scales.
+
+use std::{
+    fmt::Display,
+    fs,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+
+pub(crate) fn row(measure: &str, result: impl Display, target: impl Display) {
+    println!("| {measure} | {result} | {target} |");
+}
+
+pub(crate) fn millis(time: Duration) -> String {
+    format!("{:.2} ms", time.as_secs_f64() * 1e3)
+}
+
+pub(crate) async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(Duration, T)> {
+    let started = Instant::now();
+    let result = work.await?;
+    Ok((started.elapsed(), result))
+}
+
+/// The median of what `sample` reports, after a tenth as many rounds to warm up.
+pub(crate) async fn median(
+    rounds: usize,
+    mut sample: impl AsyncFnMut() -> Result<Duration>,
+) -> Result<Duration> {
+    let mut times = Vec::new();
+    for _ in 0..rounds + rounds / 10 {
+        times.push(sample().await?);
+    }
+    let mut times = times.split_off(rounds / 10);
+    times.sort();
+    times.get(rounds / 2).copied().context("no rounds")
+}
+
+/// How far this process's resident memory rose during `work`, in MiB.
+pub(crate) async fn peak_growth<T>(work: impl Future<Output = Result<T>>) -> Result<(f64, T)> {
+    // This resets the peak to the present.
+    fs::write("/proc/self/clear_refs", "5")?;
+    let before = status_mib("VmRSS:")?;
+    let result = work.await?;
+    Ok((status_mib("VmHWM:")? - before, result))
+}
+
+pub(crate) fn status_mib(field: &str) -> Result<f64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let value =
+        status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
+    Ok(value.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
