@@ -1,6 +1,6 @@
 //! Runs a project's tests on a copy of it in a sandbox.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{cell::RefCell, num::NonZeroU32, time::Duration};
 
 use sandplug_guest::{
     Context, CopyOptions, Folder, Output, Result, Sandbox, json, plugin, progress, tool,
@@ -70,14 +70,17 @@ fn check(
 }
 
 fn in_fresh_sandbox(job: impl FnOnce(&Sandbox) -> Result<Output>) -> Result<Output> {
-    // A check that was cancelled may not have been able to destroy its own.
-    for leftover in Sandbox::list(&[])? {
-        Sandbox::open(&leftover.id)?.destroy()?;
+    thread_local! {
+        /// One that is not known to be destroyed, as after a cancelled check.
+        static LEFTOVER: RefCell<Option<Sandbox>> = const { RefCell::new(None) };
     }
-    progress("Creating a sandbox");
-    let sandbox = Sandbox::create()?;
-    let output = job(&sandbox);
-    // The verdict matters more, and the next check or the host will try again.
-    let _ = sandbox.destroy();
-    output
+    LEFTOVER.with_borrow_mut(|leftover| {
+        leftover.iter().try_for_each(Sandbox::destroy)?;
+        progress("Creating a sandbox");
+        let sandbox = Sandbox::create()?;
+        let output = job(&sandbox);
+        // The verdict matters more than a failure here: the next check, or the host, tries again.
+        *leftover = sandbox.destroy().is_err().then_some(sandbox);
+        output
+    })
 }

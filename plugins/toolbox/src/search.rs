@@ -121,8 +121,7 @@ pub(crate) fn grep(
             .args(["--binary-files=without-match", "--devices=skip", "--exclude-dir=.git"])
             .args(include.iter().map(|name| format!("--include={name}")))
             .args(ignore_case.unwrap_or_default().then_some("--ignore-case"))
-            // The prefix lets `$` match before the CR of a CRLF.
-            .args(["--perl-regexp", &format!("--regexp=(*ANYCRLF)(?m){pattern}")]);
+            .args(["--perl-regexp", "--regexp", &tolerant(&pattern)]);
         // Once files are being read, a bad pattern looks like any unreadable file.
         check_pattern(&grep)?;
 
@@ -131,6 +130,14 @@ pub(crate) fn grep(
         matches.sort();
         Ok(Matches { matches, coverage })
     })
+}
+
+/// Lets `$` match before the CR of a CRLF, and a leading `^` after a byte order mark.
+fn tolerant(pattern: &str) -> String {
+    match pattern.strip_prefix('^') {
+        Some(rest) => format!("(*ANYCRLF)(?m)^(?:\u{feff})?{rest}"),
+        None => format!("(*ANYCRLF)(?m){pattern}"),
+    }
 }
 
 fn check_pattern(grep: &Command) -> Result<(), Failure> {

@@ -44,11 +44,10 @@ fn advise(failure: Failure) -> Failure {
 #[tool]
 pub(crate) fn reset() -> Result<()> {
     WORKSPACE.with_borrow_mut(|slot| {
-        *slot = None;
-        // Listing also finds one whose creation was cancelled, which the slot never held.
-        for sandbox in Sandbox::list(&[])? {
-            Sandbox::open(&sandbox.id)?.destroy()?;
+        if let Some(workspace) = slot {
+            workspace.sandbox.destroy()?;
         }
+        *slot = None;
         Ok(())
     })
 }
