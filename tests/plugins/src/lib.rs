@@ -1,1 +1,1 @@
-//! Tests of the first-party plugins and the guest SDKs.
+//! Tests of the first-party plugins and the guest SDKs: see `tests/plugins`.

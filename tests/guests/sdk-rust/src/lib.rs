@@ -1,1 +1,52 @@
-//! A test plugin that uses the whole Rust SDK.
+//! The SDK scenario: a tool for each part of an SDK, with plain JSON results.
+//!
+//! A guest in another language has the same tools and gives the same results,
+//! so that one set of assertions checks every SDK.
+
+mod failures;
+mod files;
+mod processes;
+mod runtime;
+
+use sandplug_guest::{Result, Sandbox};
+
+sandplug_guest::plugin! {
+    tools: [
+        processes::commands,
+        processes::streaming,
+        processes::live,
+        processes::signals,
+        processes::terminal,
+        processes::parallel,
+        processes::timeout,
+        files::files,
+        files::watch,
+        files::big_file,
+        files::whole_file,
+        files::folders,
+        failures::denial,
+        failures::fail,
+        failures::panic,
+        runtime::sandboxes,
+        runtime::random,
+        runtime::leak,
+        runtime::report,
+        runtime::echo,
+    ],
+    capabilities: [
+        Sandboxes,
+        Processes,
+        Terminals,
+        FilesRead,
+        FilesWrite,
+        FolderRead("data"),
+        FolderWrite("data"),
+    ],
+}
+
+fn in_sandbox<T>(job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
+    let sandbox = Sandbox::create()?;
+    let result = job(&sandbox);
+    sandbox.destroy()?;
+    result
+}

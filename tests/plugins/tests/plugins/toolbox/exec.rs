@@ -1,0 +1,81 @@
+use serde_json::json;
+
+use super::start;
+
+#[tokio::test]
+async fn a_failing_command_is_a_result() {
+    let mut rig = start().await;
+    let outcome = rig.ok("exec", json!({ "command": "printf o; printf e >&2; exit 3" })).await;
+    let expected = json!({
+        "exit_code": 3,
+        "timed_out": false,
+        "stdout": "o",
+        "stderr": "e",
+        "dropped_bytes": 0,
+    });
+    assert_eq!(outcome, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn settings_apply_to_one_command_and_stay_data() {
+    let mut rig = start().await;
+    let input = json!({
+        "command": "echo \"$A\" $PWD; cat",
+        "env": { "A": "$(id) 'é'" },
+        "cwd": "/tmp",
+        "stdin": "a\r\nb",
+    });
+    assert_eq!(rig.ok("exec", input).await["stdout"], "$(id) 'é' /tmp\na\r\nb");
+    assert_eq!(rig.sh("echo \"[$A]\" $PWD; wc -c").await, "[] /home/user\n0\n");
+    rig.fails("exec", json!({ "command": "true", "cwd": "nope" }), "command.cwd").await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_character_split_across_writes_stays_whole() {
+    let mut rig = start().await;
+    assert_eq!(rig.sh(r"printf '\360\237'; sleep 0.2; printf '\246\200'").await, "🦀");
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_background_child_neither_holds_the_call_nor_dies_with_it() {
+    let mut rig = start().await;
+    assert_eq!(rig.sh("sleep 3000 & echo $! > pid; echo up").await, "up\n");
+    rig.sh("kill -0 $(cat pid)").await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_timeout_returns_the_output_so_far() {
+    let mut rig = start().await;
+    let input = json!({ "command": "echo a; sleep 600; echo b", "timeout_ms": 2000 });
+    let outcome = rig.ok("exec", input).await;
+    assert_eq!((&outcome["timed_out"], &outcome["exit_code"]), (&json!(true), &json!(null)));
+    assert_eq!(outcome["stdout"], "a\n");
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_flood_is_cut_between_characters_and_counted() {
+    let mut rig = start().await;
+
+    let zeros = rig.ok("exec", json!({ "command": "head -c 1073741824 /dev/zero" })).await;
+    assert_eq!(zeros["stdout"].as_str().unwrap().len(), 1_048_576);
+    assert_eq!((&zeros["exit_code"], &zeros["dropped_bytes"]), (&json!(0), &json!(1_072_693_248)));
+
+    let command = r"yes € | tr -d '\n' | head -c 3000000";
+    let euros = rig.ok("exec", json!({ "command": command })).await;
+    assert!(euros["stdout"] == "€".repeat(349_525));
+    assert_eq!(euros["dropped_bytes"], 3_000_000 - 349_525 * 3);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn stdin_can_be_far_larger_than_a_pipe() {
+    let mut rig = start().await;
+    let input = json!({ "command": "wc -c", "stdin": "x".repeat(20 << 20) });
+    assert_eq!(rig.ok("exec", input).await["stdout"], "20971520\n");
+    rig.close().await;
+}
