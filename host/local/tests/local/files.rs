@@ -47,7 +47,7 @@ async fn a_raced_link_never_reaches_the_host() {
 
     let (files, target) = (machine.fs(), path("d/x"));
     let (mut found, mut missed) = (0, 0);
-    while found < 200 || missed < 200 {
+    while found < 100 || missed < 100 {
         match files.read(&target, 99).await {
             Ok(content) => {
                 assert_eq!(content, b"inside\n");

@@ -44,7 +44,8 @@ async fn a_sandbox_outlives_its_killed_creator_and_then_expires() {
     let home = public_folder();
     let mut creator = fixture::this_binary();
     creator.args(fixture::role("lifetime::creator")).env("CREATE_IN", home.path());
-    let mut creator = creator.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    creator.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut creator = creator.spawn().unwrap();
     let id = BufReader::new(creator.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     creator.kill().unwrap();
     creator.wait().unwrap();
