@@ -36,7 +36,7 @@ pub(super) async fn answer_all(
     console: &Console,
 ) -> Result {
     while let Some((number, line)) = source.next_line().await? {
-        let call = input::parse(&line);
+        let call = input::parse(line.strip_suffix(b"\n").unwrap_or(&line));
         drop(line);
         let answer = match call {
             Ok(Call { tool, input }) => match instance.call(&tool, input).await {
@@ -48,7 +48,10 @@ pub(super) async fn answer_all(
                 )),
             },
             Err(reason) => {
-                Answer::Error(Failure::invalid("call.invalid", format!("line {number} {reason}")))
+                // The parser saw this line alone.
+                let reason = reason.replace(" at line 1 column ", " at column ");
+                let message = format!("line {number} {reason}; write one call on each line");
+                Answer::Error(Failure::invalid("call.invalid", message))
             }
         };
         console.flush().await;
