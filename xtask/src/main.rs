@@ -2,7 +2,7 @@
 
 mod checkout;
 
-use std::{env, fs};
+use std::{env, fs, process::Command};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -16,6 +16,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   lint          check the formatting, and run clippy on the host and the guests
   dist          build target/release/sandplug and target/plugins/NAME.wasm
   bench [ARGS]  run the benchmarks in a release build";
+
+/// Selecting the whole workspace gives every binary the same features, so Wasmtime is built once.
+const BUILD_RELEASE: &str = "build --release --workspace --bin";
 
 fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
@@ -67,7 +70,7 @@ fn lint() -> Result<()> {
 
 fn dist() -> Result<()> {
     install_wasm_target()?;
-    run(&mut cargo("build --release --package sandplug-cli"))?;
+    run(cargo(BUILD_RELEASE).arg("sandplug"))?;
 
     let plugins = crates_in("plugins")?;
     run(cargo("build --release").args(for_wasm(&plugins)))?;
@@ -84,7 +87,8 @@ fn dist() -> Result<()> {
 
 fn bench(args: &[&str]) -> Result<()> {
     install_wasm_target()?;
-    run(cargo("run --release --package sandplug-bench --").args(args))
+    run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
+    run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
 }
 
 fn for_wasm(packages: &[String]) -> impl Iterator<Item = &str> {

@@ -105,7 +105,8 @@ async fn instantiate(
     let state = InstanceState::new(Arc::clone(gate), Arc::clone(reporter));
     let mut store = Store::new(&code.host.0.engine, state);
     store.limiter(|state| &mut state.memory);
-    store.set_hostcall_fuel(json::MAX_BYTES);
+    // With room to spare, so that a result a little too long is a failure and not a trap.
+    store.set_hostcall_fuel(2 * json::MAX_BYTES);
     store.set_epoch_deadline(1);
     // Tokio's own yield lets timers and I/O run too, where a plain wake would not.
     store.epoch_deadline_callback(|_| {

@@ -15,8 +15,8 @@ use crate::{
 
 /// A running plugin with one policy, and the sandboxes that it owns. It keeps state between calls.
 ///
-/// Dropping it destroys its sandboxes in the background, for as long as the Tokio
-/// runtime lasts. [`close`](Self::close) waits for that.
+/// Dropping it destroys its sandboxes in the background, at the latest when the Tokio
+/// runtime shuts down. [`close`](Self::close) waits for that, and reports a failure.
 pub struct Instance {
     plugin: Plugin,
     requests: mpsc::Sender<Request>,

@@ -74,7 +74,7 @@ impl Start {
             let folder = if opened.iter().any(|(other, _)| *other == name) {
                 Err(io::Error::other("that name is given twice"))
             } else {
-                open_folder(&path, policy.may_write_folder(&name), &host.home)
+                open_folder(&path, &name, &policy, &host.home)
             };
             let folder = folder.map_err(|error| {
                 Error::Setting(format!("cannot use {} as `{name}`: {error}", path.display()))
@@ -104,9 +104,9 @@ impl IntoFuture for Start {
 }
 
 /// A plugin that could write to the compile cache could run native code on the host.
-fn open_folder(path: &Path, writable: bool, home: &Home) -> io::Result<HostFolder> {
+fn open_folder(path: &Path, name: &str, policy: &Policy, home: &Home) -> io::Result<HostFolder> {
     let path = path.canonicalize()?;
-    for ours in [home.cache(), home.state()].into_iter().filter(|_| writable) {
+    for ours in [home.cache(), home.state()].into_iter().filter(|_| policy.may_write_folder(name)) {
         // Ours may not exist yet, and may be reached through links that lie in the folder.
         let ours = std::path::absolute(ours)?;
         let holds = |step: &Path| step.canonicalize().is_ok_and(|step| step.starts_with(&path));
@@ -117,5 +117,5 @@ fn open_folder(path: &Path, writable: bool, home: &Home) -> io::Result<HostFolde
             ));
         }
     }
-    HostFolder::open(&path)
+    HostFolder::open(&path, policy.limits.folder_writes)
 }

@@ -46,6 +46,7 @@ impl Worker {
         mut started: oneshot::Sender<Result<(), Error>>,
         mut requests: mpsc::Receiver<Request>,
     ) -> Result<(), Error> {
+        let mut last_resort = LastResort(Some(Arc::clone(&self.gate)));
         let outcome = supervise(&self.gate, self.guest.start(), started.closed()).await;
         let _ = started.send(outcome);
 
@@ -64,13 +65,26 @@ impl Worker {
         }
 
         drop(self.guest);
-        self.gate.destroy_all("closed").await.map_err(Error::Provider)
+        let closed = self.gate.destroy_all("closed").await;
+        last_resort.0.take();
+        closed.map_err(Error::Provider)
     }
 
     async fn call(&mut self, tool: &str, input: &str, cancel: impl Future) -> Result<Value, Error> {
         self.gate.trail().record("tool.call", None, &tool, None).map_err(Error::Tool)?;
         let returned = supervise(&self.gate, self.guest.call(tool, input), cancel).await?;
         returned.and_then(|text| decode_result(&text)).map_err(Error::Tool)
+    }
+}
+
+/// Cleans up if the task is dropped early, as when `main` returns with an instance still open.
+struct LastResort(Option<Arc<Gate>>);
+
+impl Drop for LastResort {
+    fn drop(&mut self) {
+        if let Some(gate) = &self.0 {
+            gate.destroy_all_blocking();
+        }
     }
 }
 

@@ -94,7 +94,7 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     /// The working folder. Default: `/home/user`.
     pub cwd: SandboxPath,
-    /// Who runs it. Default: `user`.
+    /// Who runs it, with that user's `HOME`. Default: `user`.
     pub user: Option<String>,
     /// What it reads. A terminal's input is always open.
     pub stdin: Stdin,

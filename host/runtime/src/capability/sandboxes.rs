@@ -36,7 +36,7 @@ impl wit::Host for InstanceState {
         options: Resource<SandboxOptions>,
     ) -> HostResult<Resource<SandboxHandle>> {
         let spec = self.take(options)?;
-        let sandbox = self.gate.wait(self.gate.create(spec)?).await?;
+        let sandbox = self.gate.wait(self.gate.create(spec).await?).await?;
         Ok(self.add(sandbox)?)
     }
 
@@ -45,7 +45,8 @@ impl wit::Host for InstanceState {
         options: Resource<SandboxOptions>,
     ) -> HostResult<Resource<Pending>> {
         let spec = self.take(options)?;
-        Ok(self.add(Pending(Arc::new(self.gate.create(spec)?)))?)
+        let pending = self.gate.create(spec).await?;
+        Ok(self.add(Pending(Arc::new(pending)))?)
     }
 
     async fn open(&mut self, id: String) -> HostResult<Resource<SandboxHandle>> {

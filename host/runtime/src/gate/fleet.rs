@@ -2,16 +2,25 @@
 
 use std::{
     sync::{Arc, Mutex},
+    thread,
     time::Duration,
 };
 
 use futures::future::join_all;
 use sandplug_sandbox::{Failure, FailureKind, Provider, Result, Sandbox, SandboxSpec};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    runtime,
+    time::{Instant, timeout},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{CLEAN_UP_TIME, cancelled};
+use super::cancelled;
 use crate::{audit::Trail, lock};
+
+/// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
+const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
+/// The same, when it holds up the end of the embedder's program.
+const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Fleet {
     pub(super) provider: Arc<dyn Provider>,
@@ -53,6 +62,18 @@ impl Fleet {
     pub(super) fn live(&self) -> usize {
         let roll = lock(&self.roll);
         roll.being_created + roll.members.iter().filter(|member| member.is_live()).count()
+    }
+
+    /// Lets creates and destroys in flight end, and strikes off what has gone behind our back.
+    pub(super) async fn recount(&self) {
+        self.tasks.wait().await;
+        let sandboxes = self.sandboxes();
+        let probes = sandboxes.iter().map(async |sandbox| {
+            if sandbox.info().await.is_err_and(|failure| failure.kind() == FailureKind::Gone) {
+                let _ = self.destroy(&**sandbox).await;
+            }
+        });
+        join_all(probes).await;
     }
 
     pub(super) fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
@@ -132,6 +153,27 @@ impl Fleet {
                 "the provider did not destroy every sandbox in time; the rest will expire";
             Err(Failure::new(FailureKind::Timeout, "sandbox.clean-up", message))
         })
+    }
+
+    /// Like `destroy_all`, for when the Tokio runtime is shutting down and runs nothing more.
+    pub(super) fn destroy_all_blocking(&self, reason: &str) {
+        let sandboxes = self.sandboxes();
+        if sandboxes.is_empty() {
+            return;
+        }
+        let destroy = || {
+            let runtime = runtime::Builder::new_current_thread().enable_all().build().ok()?;
+            let destroying = self.destroy_each(sandboxes, reason);
+            runtime.block_on(async { timeout(SHUTDOWN_TIME, destroying).await }).ok()?.ok()
+        };
+        let destroyed = thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, destroy).ok()?.join().ok()?
+        });
+        if destroyed.is_none() {
+            tracing::warn!(
+                "cannot destroy a dropped instance's sandboxes; they are left to expire"
+            );
+        }
     }
 
     async fn destroy_each(&self, sandboxes: Vec<Arc<dyn Sandbox>>, reason: &str) -> Result<()> {

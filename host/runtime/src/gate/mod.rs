@@ -30,9 +30,6 @@ use crate::{
     Capability, Limits, Manifest, Policy, audit::Trail, lock, meter::breach, policy::Need,
 };
 
-/// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
-const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
-
 pub(crate) struct Gate {
     policy: Arc<Policy>,
     manifest: Arc<Manifest>,
@@ -94,6 +91,11 @@ impl Gate {
     /// Destroys every sandbox, those still being created included.
     pub(crate) async fn destroy_all(&self, reason: &str) -> Result<()> {
         self.fleet.destroy_all(reason).await
+    }
+
+    /// The last resort, for an instance whose task was dropped with its Tokio runtime.
+    pub(crate) fn destroy_all_blocking(&self) {
+        self.fleet.destroy_all_blocking("dropped");
     }
 
     /// Waits for something on the plugin's behalf, unless the call is cancelled.

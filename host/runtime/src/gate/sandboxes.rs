@@ -9,7 +9,7 @@ use futures::{
 use sandplug_sandbox::{Failure, FailureKind, Labels, Result, Sandbox, SandboxInfo, SandboxSpec};
 
 use super::{Gate, cancelled};
-use crate::{labels, policy::Need};
+use crate::{SandboxGrant, labels, policy::Need};
 
 /// A sandbox that the instance owns, or did.
 #[derive(Clone)]
@@ -46,7 +46,11 @@ impl Gate {
         spec
     }
 
-    pub(crate) fn create(&self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
+    pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
+        let is_full = |grant: &SandboxGrant| self.fleet.live() >= grant.max_live as usize;
+        if self.policy.sandboxes.as_ref().is_some_and(is_full) {
+            self.wait(self.fleet.recount().map(Ok)).await?;
+        }
         let call = self.cancellation();
         if call.is_cancelled() {
             return Err(cancelled());

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use sandplug::{Error, Report};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::{Rig, Steps};
 
@@ -125,9 +125,10 @@ async fn a_create_cancelled_in_flight_is_finished_and_destroyed() -> Result<()> 
     assert_eq!(rig.live().await?.len(), 1);
 
     drop(hold);
-    rig.provider.until("destroy").await;
-    assert!(rig.live().await?.is_empty());
+    // The next create waits for that place under `max-live`, and isn't denied.
+    let id = instance.step(json!({ "do": "create" })).await?;
+    assert_eq!(*rig.provider.calls.borrow(), ["create", "destroy", "create"]);
+    assert_eq!(json!([id]), rig.live().await?.iter().map(|info| &*info.id).collect::<Value>());
     instance.close().await?;
-    assert_eq!((rig.provider.count("create"), rig.provider.count("destroy")), (1, 1));
     Ok(())
 }

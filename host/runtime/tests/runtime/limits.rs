@@ -125,9 +125,12 @@ async fn a_result_must_be_json_of_a_bounded_size() -> Result<()> {
     let rig = Rig::new().await?;
     let mut instance = rig.start("").await?;
 
-    for (text, times, words) in
-        [("nope", 1, "not JSON"), ("[", 65, "64 levels"), ("0,", 1_000_001, "a million")]
-    {
+    for (text, times, words) in [
+        ("nope", 1, "not JSON"),
+        ("x", 65 << 20, "64 MiB"),
+        ("[", 65, "64 levels"),
+        ("0,", 1_000_001, "a million"),
+    ] {
         let error = instance.refused(json!({ "do": "return", "text": text, "times": times })).await;
         assert_says(&error, "tool.result", words);
     }
@@ -135,7 +138,7 @@ async fn a_result_must_be_json_of_a_bounded_size() -> Result<()> {
     assert!(instance.step(json!({ "do": "return", "text": quoted })).await?.is_string());
     assert!(
         instance
-            .refused(json!({ "do": "return", "text": "x", "times": 65 << 20 }))
+            .refused(json!({ "do": "return", "text": "x", "times": 129 << 20 }))
             .await
             .was_reset()
     );

@@ -197,5 +197,19 @@ async fn a_sandbox_deleted_behind_the_hosts_back_is_gone_and_not_replaced() -> R
     assert_eq!((error.kind(), error.code()), (FailureKind::Gone, "sandbox.gone"));
     assert_eq!(instance.step(json!({ "do": "list" })).await?, json!([]));
     assert_eq!(rig.provider.count("create"), 1);
+
+    // It no longer counts against `max-live`.
+    instance.step(json!({ "do": "create" })).await?;
     Ok(instance.close().await?)
+}
+
+#[test]
+fn an_instance_that_is_open_when_the_runtime_ends_leaves_no_sandbox() -> Result<()> {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let rig = runtime()?.block_on(Rig::new())?;
+
+    let _still_open = runtime()?.block_on(rig.with_sandbox(""))?;
+    assert_eq!(rig.provider.count("create"), 1);
+    assert!(runtime()?.block_on(rig.live())?.is_empty());
+    Ok(())
 }

@@ -14,6 +14,8 @@ use cap_std::fs::Dir;
 use futures::{TryStreamExt, stream};
 
 use super::{
+    HostFolder,
+    allowance::Allowance,
     disk::{self, At, Caller, Draft, blocking, relative},
     links,
     options::{Copied, CopyOptions, IN_FLIGHT},
@@ -24,16 +26,17 @@ use crate::{Entry, EntryKind, Failure, Files, Result, SandboxPath};
 pub(super) async fn copy(
     files: &dyn Files,
     source: &SandboxPath,
-    dir: Arc<Dir>,
+    folder: &HostFolder,
     destination: SandboxPath,
     options: &CopyOptions,
 ) -> Result<Copied> {
-    let download = Download { files, options, bytes: AtomicU64::new(0) };
+    let (dir, allowance) = (Arc::clone(&folder.dir), &*folder.allowance);
+    let download = Download { files, options, allowance, bytes: AtomicU64::new(0) };
     let top = Entry { path: source.clone(), ..files.stat(source).await? };
     let count = match top.kind {
         EntryKind::Dir => download.tree(source, dir, destination).await?,
         EntryKind::File => {
-            options.check_size(top.size)?;
+            allowance.check(top.size)?;
             download.file(top, dir, destination).await.map(|()| 1)?
         }
         EntryKind::Symlink => {
@@ -51,13 +54,14 @@ pub(super) async fn copy(
 struct Download<'a> {
     files: &'a dyn Files,
     options: &'a CopyOptions,
+    allowance: &'a Allowance,
     /// What has really arrived, whatever the listing said.
     bytes: AtomicU64,
 }
 
 impl Download<'_> {
     async fn tree(&self, source: &SandboxPath, dir: Arc<Dir>, top: SandboxPath) -> Result<u64> {
-        let plan = plan::survey(self.files, source, self.options).await?;
+        let plan = plan::survey(self.files, source, self.options, self.allowance).await?;
         let (tree, plan) = blocking(move |caller| {
             check(&dir, &top, &plan, caller)?;
             Ok((Arc::new(make_folders(&dir, &top, &plan, caller)?), plan))
@@ -83,7 +87,8 @@ impl Download<'_> {
             blocking(move |_| Ok(Draft::new(dir, place, Some(entry.mode)))).await?.at(&path)?;
         while let Some(chunk) = chunks.try_next().await? {
             let length = chunk.len() as u64;
-            self.options.check_size(self.bytes.fetch_add(length, Ordering::Relaxed) + length)?;
+            self.allowance.spend(length)?;
+            self.bytes.fetch_add(length, Ordering::Relaxed);
             draft =
                 blocking(move |_| Ok(draft.write_all(&chunk).map(|()| draft))).await?.at(&path)?;
         }

@@ -1,5 +1,6 @@
 //! Folders of the host, and copying trees between them and a sandbox.
 
+mod allowance;
 mod copy_in;
 mod copy_out;
 mod disk;
@@ -16,8 +17,11 @@ use std::{
 use bytes::Bytes;
 use cap_std::{ambient_authority, fs::Dir};
 
-use self::disk::{At, Draft, blocking, relative};
 pub use self::options::{Copied, CopyOptions};
+use self::{
+    allowance::Allowance,
+    disk::{At, Draft, blocking, relative},
+};
 use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath};
 
 /// A folder of the host that no path can leave, by `..` or through a link.
@@ -26,12 +30,15 @@ use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath
 #[derive(Clone, Debug)]
 pub struct HostFolder {
     dir: Arc<Dir>,
+    allowance: Arc<Allowance>,
 }
 
 impl HostFolder {
-    /// Opens a folder that exists.
-    pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { dir: Arc::new(Dir::open_ambient_dir(path, ambient_authority())?) })
+    /// Opens a folder that exists. It and its clones write at most `max_written` bytes in all,
+    /// and then fail with `folder.too-large`.
+    pub fn open(path: &Path, max_written: u64) -> io::Result<Self> {
+        let dir = Arc::new(Dir::open_ambient_dir(path, ambient_authority())?);
+        Ok(Self { dir, allowance: Arc::new(Allowance::new(max_written)) })
     }
 
     /// Returns a whole file. One larger than `max_bytes` is `file.too-large`.
@@ -56,6 +63,7 @@ impl HostFolder {
     /// Creates or replaces a file, and creates its parents. A failure leaves the old file whole.
     pub async fn write(&self, path: &str, content: Bytes) -> Result<()> {
         let (dir, path) = (Arc::clone(&self.dir), parse(path)?);
+        self.allowance.spend(content.len() as u64)?;
         blocking(move |_| {
             let mut place = relative(&path).to_owned();
             let mode = match disk::if_found(dir.metadata(&place)).at(&path)? {
@@ -121,7 +129,7 @@ impl HostFolder {
         destination: &str,
         options: &CopyOptions,
     ) -> Result<Copied> {
-        copy_out::copy(files, source, Arc::clone(&self.dir), parse(destination)?, options).await
+        copy_out::copy(files, source, self, parse(destination)?, options).await
     }
 }
 

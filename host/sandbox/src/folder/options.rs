@@ -2,7 +2,7 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{Failure, FailureKind, Result};
+use crate::{Failure, Result};
 
 const MAX_PATTERNS: usize = 1024;
 const MAX_PATTERN_BYTES: usize = 256;
@@ -11,19 +11,11 @@ const MAX_PATTERN_BYTES: usize = 256;
 pub(super) const IN_FLIGHT: usize = 8;
 
 /// Settings for copying a tree.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CopyOptions {
     /// What to leave out, as lines of a `.gitignore` at the top of the tree. Default: nothing.
     pub exclude: Vec<String>,
-    /// How much a copy out of a sandbox may write to the host. Default: 1 GiB.
-    pub max_bytes: u64,
-}
-
-impl Default for CopyOptions {
-    fn default() -> Self {
-        Self { exclude: Vec::new(), max_bytes: 1 << 30 }
-    }
 }
 
 impl CopyOptions {
@@ -39,17 +31,6 @@ impl CopyOptions {
             builder.add_line(None, pattern).map_err(refuse)?;
         }
         builder.build().map_err(refuse)
-    }
-
-    pub(super) fn check_size(&self, bytes: u64) -> Result<()> {
-        if bytes > self.max_bytes {
-            let message = format!(
-                "the copy would write more than {} bytes to the host; copy less or raise the limit",
-                self.max_bytes
-            );
-            return Err(Failure::new(FailureKind::Limit, "folder.too-large", message));
-        }
-        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
+    allowance::Allowance,
     disk::{self, relative},
     options::CopyOptions,
 };
@@ -21,6 +22,7 @@ pub(super) async fn survey(
     files: &dyn Files,
     top: &SandboxPath,
     options: &CopyOptions,
+    allowance: &Allowance,
 ) -> Result<Plan> {
     let exclusions = options.exclusions()?;
     let mut plan = Plan::new();
@@ -41,7 +43,7 @@ pub(super) async fn survey(
             disk::check_portable(entry.path.name())?;
 
             file_bytes = file_bytes.saturating_add(entry.size);
-            options.check_size(file_bytes)?;
+            allowance.check(file_bytes)?;
             text_bytes += entry.path.as_str().len() + entry.target.as_ref().map_or(0, String::len);
             if plan.len() == MAX_ENTRIES || text_bytes > MAX_TEXT_BYTES {
                 let message = format!(

@@ -17,7 +17,6 @@ use crate::{
 async fn copy_out(host: &Host, files: &Scripted) -> Result<Copied> {
     let mut options = CopyOptions::default();
     options.exclude = vec!["target/".into(), "*.log".into(), "!keep.log".into()];
-    options.max_bytes = 100;
     host.folder.copy_from_sandbox(files, &path("/t"), ".", &options).await
 }
 

@@ -26,7 +26,7 @@ impl Host {
             fs::create_dir(root.path().join(name)).unwrap();
         }
         fs::write(root.path().join("outside/secret"), "secret").unwrap();
-        Self { folder: HostFolder::open(&root.path().join("folder")).unwrap(), root }
+        Self { folder: HostFolder::open(&root.path().join("folder"), 100).unwrap(), root }
     }
 
     pub(crate) fn at(&self, name: &str) -> PathBuf {

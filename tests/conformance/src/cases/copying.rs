@@ -16,7 +16,7 @@ use crate::{
 
 fn host_folder() -> (TempDir, HostFolder) {
     let dir = TempDir::new().unwrap();
-    let folder = HostFolder::open(dir.path()).unwrap();
+    let folder = HostFolder::open(dir.path(), u64::MAX).unwrap();
     (dir, folder)
 }
 
@@ -63,16 +63,16 @@ pub(crate) async fn many_small_files_arrive_without_the_excluded_ones(trial: &Tr
 
 pub(crate) async fn one_file_is_copied_under_a_new_name_within_the_limit(trial: &Trial) {
     let ((dir, folder), files) = (host_folder(), trial.machine().await.fs());
-    let (content, mut options) = (noise(1000), CopyOptions::default());
+    let (content, options) = (noise(1000), CopyOptions::default());
     fs::write(dir.path().join("first"), &content).unwrap();
     folder.copy_to_sandbox("first", &*files, &path("second"), &options).await.unwrap();
 
-    options.max_bytes = 999;
+    let folder = HostFolder::open(dir.path(), 999).unwrap();
     let refused = folder.copy_from_sandbox(&*files, &path("second"), "third", &options).await;
     assert_fails(refused, Limit, "folder.too-large");
     assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
 
-    options.max_bytes = 1000;
+    let folder = HostFolder::open(dir.path(), 1000).unwrap();
     folder.copy_from_sandbox(&*files, &path("second"), "third", &options).await.unwrap();
     assert_eq!(fs::read(dir.path().join("third")).unwrap(), content);
 }
