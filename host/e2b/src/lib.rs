@@ -1,0 +1,1 @@
+//! A native client for E2B sandboxes.

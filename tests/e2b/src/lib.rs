@@ -1,0 +1,1 @@
+//! Tests of the E2B client, and of its stand-in.

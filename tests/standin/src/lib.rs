@@ -1,0 +1,1 @@
+//! Loopback servers that speak the sandbox platforms' wire protocols.
