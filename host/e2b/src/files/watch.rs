@@ -1,0 +1,160 @@
+//! Watches a folder, on a task that keeps envd's stream drained and opens it again when it drops.
+
+use std::{io::ErrorKind, time::Duration};
+
+use futures::{StreamExt, stream};
+use sandplug_sandbox::{Change, ChangeKind, ChangeStream, FailureKind, Result, SandboxPath};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+use tokio::{sync::mpsc, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{E2bFiles, failures::explain};
+use crate::{
+    envd::{EnvdError, Feature, Messages},
+    http::malformed,
+};
+
+const QUEUED_CHANGES: usize = 4096;
+const MAX_NAME_BYTES: usize = 4095;
+/// The pause before each try to open a dropped stream again.
+const PAUSES_MILLIS: [u64; 5] = [100, 400, 1000, 2500, 6000];
+const OVERFLOW: Change = Change { kind: ChangeKind::Overflow, path: String::new() };
+
+/// With neither field, it is a keepalive.
+#[derive(Deserialize)]
+struct Message {
+    start: Option<IgnoredAny>,
+    filesystem: Option<Event>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+impl Event {
+    fn into_change(self) -> Option<Change> {
+        let kind = match self.kind.as_str() {
+            "EVENT_TYPE_CREATE" => ChangeKind::Created,
+            "EVENT_TYPE_WRITE" => ChangeKind::Written,
+            "EVENT_TYPE_REMOVE" => ChangeKind::Removed,
+            "EVENT_TYPE_RENAME" => ChangeKind::Renamed,
+            "EVENT_TYPE_CHMOD" => ChangeKind::Attributes,
+            _ => return None,
+        };
+        let is_inside = self.name.len() <= MAX_NAME_BYTES
+            && self.name.split('/').all(|part| !matches!(part, "" | "." | ".."));
+        match self.name.as_str() {
+            // The folder itself is not under the folder.
+            "." => None,
+            _ if is_inside => Some(Change { kind, path: self.name }),
+            _ => Some(OVERFLOW),
+        }
+    }
+}
+
+/// Never waits: its last place is kept for the notice that the others were full.
+struct Queue {
+    changes: mpsc::Sender<Result<Change>>,
+    ends_in_overflow: bool,
+}
+
+impl Queue {
+    fn push(&mut self, change: Change) {
+        let has_room = self.changes.capacity() > 1;
+        if has_room || !self.ends_in_overflow {
+            self.ends_in_overflow = !has_room;
+            // It fails only if the stream was dropped, which ends this task too.
+            let _ = self.changes.try_send(Ok(if has_room { change } else { OVERFLOW }));
+        }
+    }
+}
+
+struct Watch {
+    files: E2bFiles,
+    folder: SandboxPath,
+    recursive: bool,
+}
+
+pub(super) async fn start(
+    files: E2bFiles,
+    folder: SandboxPath,
+    recursive: bool,
+) -> Result<ChangeStream> {
+    if recursive {
+        files.envd.require(Feature::RecursiveWatch)?;
+    }
+    let watch = Watch { files, folder, recursive };
+    let messages = watch.open().await?;
+    let (changes, receiver) = mpsc::channel(QUEUED_CHANGES);
+    let queue = Queue { changes, ends_in_overflow: false };
+    let task = AbortOnDropHandle::new(tokio::spawn(watch.run(messages, queue)));
+    let changes = stream::unfold((receiver, task), |(mut receiver, task)| async {
+        Some((receiver.recv().await?, (receiver, task)))
+    });
+    Ok(changes.fuse().boxed())
+}
+
+impl Watch {
+    /// Returns once envd is watching.
+    async fn open(&self) -> Result<Messages<Message>> {
+        let Self { files, folder, recursive } = self;
+        let opening = async {
+            let rpc = files.rpc("filesystem.Filesystem/WatchDir").replayable();
+            let request = json!({ "path": folder.as_str(), "recursive": recursive });
+            let mut messages = files.envd.stream(rpc, &request).await?;
+            while let Some(Message { start, .. }) = messages.next().await? {
+                if start.is_some() {
+                    return Ok(messages);
+                }
+            }
+            Err(malformed("a watch that ended before it began").into())
+        };
+        let opened = files.promptly(opening).await?;
+        opened.map_err(|error| explain(folder, error, ErrorKind::NotADirectory))
+    }
+
+    async fn reopen(&self) -> Result<Messages<Message>> {
+        use FailureKind::{Limit, Timeout, Unavailable};
+
+        let mut outcome = Err(self.files.envd.timed_out());
+        for pause in PAUSES_MILLIS {
+            sleep(Duration::from_millis(pause)).await;
+            outcome = self.open().await;
+            if !outcome.as_ref().is_err_and(|f| matches!(f.kind(), Limit | Timeout | Unavailable)) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    async fn run(self, mut messages: Messages<Message>, mut queue: Queue) {
+        let failure = loop {
+            match messages.next().await {
+                Ok(Some(Message { filesystem, .. })) => {
+                    if let Some(change) = filesystem.and_then(Event::into_change) {
+                        queue.push(change);
+                    }
+                }
+                Err(EnvdError::Failed(failure)) if failure.kind() == FailureKind::Gone => {
+                    break failure;
+                }
+                // envd also ends the stream when the kernel's own queue overflows.
+                Ok(None) | Err(_) => {
+                    drop(messages);
+                    messages = match self.reopen().await {
+                        Ok(messages) => messages,
+                        Err(failure) => break failure,
+                    };
+                    // Only now, so that a listing made in answer to it misses nothing.
+                    queue.push(OVERFLOW);
+                }
+            }
+        };
+        let _ = queue.changes.send(Err(failure)).await;
+    }
+}
