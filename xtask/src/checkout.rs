@@ -1,23 +1,15 @@
 //! Where things are in the checkout, and running tools in it.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
+use sandplug_test_guests::{target_dir, workspace};
 
 pub(crate) const WASM: &str = "wasm32-wasip2";
-
-fn root() -> &'static Path {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
-    xtask.parent().unwrap_or(xtask)
-}
-
-pub(crate) fn target_dir() -> PathBuf {
-    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
-}
 
 /// Where cargo leaves a plugin that was built with `profile`.
 pub(crate) fn component(package: &str, profile: &str) -> PathBuf {
@@ -28,7 +20,7 @@ pub(crate) fn component(package: &str, profile: &str) -> PathBuf {
 pub(crate) fn crates_in(folder: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in
-        fs::read_dir(root().join(folder)).with_context(|| format!("cannot list {folder}"))?
+        fs::read_dir(workspace().join(folder)).with_context(|| format!("cannot list {folder}"))?
     {
         let entry = entry?;
         if entry.path().join("Cargo.toml").is_file() {
@@ -57,7 +49,7 @@ pub(crate) fn cargo(words: &str) -> Command {
 
 fn tool(program: &str, words: &str) -> Command {
     let mut command = Command::new(program);
-    command.args(words.split(' ')).current_dir(root());
+    command.args(words.split(' ')).current_dir(workspace());
     command
 }
 

@@ -5,20 +5,19 @@ mod checkout;
 use std::{env, fs, process::Command};
 
 use anyhow::{Context, Result, bail, ensure};
+use sandplug_test_guests::{PYTHON, TOOLCHAINS, target_dir};
 
-use crate::checkout::{
-    WASM, cargo, component, crates_in, install_wasm_target, run, stdout_of, target_dir,
-};
+use crate::checkout::{WASM, cargo, component, crates_in, install_wasm_target, run, stdout_of};
 
 const USAGE: &str = "usage: cargo xtask TASK
   demo          have a plugin copy a small project into a sandbox and run its tests
   test [ARGS]   run every test; ARGS go to `cargo test`
-  lint          check the formatting, and run clippy on the host and the guests
-  dist          build target/release/sandplug and target/plugins/NAME.wasm
+  lint          check the formatting, and run clippy, ruff and mypy
+  dist          build target/release/{sandplug,sandplug-standin} and target/plugins/NAME.wasm
   bench [ARGS]  run the benchmarks in a release build";
 
 /// Selecting the whole workspace gives every binary the same features, so Wasmtime is built once.
-const BUILD_RELEASE: &str = "build --release --workspace --bin";
+const BUILD_RELEASE: &str = "build --release --workspace --bin sandplug-standin --bin";
 
 fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
@@ -55,6 +54,9 @@ fn demo() -> Result<()> {
 
 fn test(args: &[&str]) -> Result<()> {
     install_wasm_target()?;
+    for toolchain in TOOLCHAINS {
+        toolchain.set_up()?;
+    }
     run(cargo("test --workspace --no-fail-fast").args(args))
 }
 
@@ -65,7 +67,19 @@ fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(cargo("clippy --workspace --all-targets").args(DENY))?;
     let guests = [crates_in("plugins")?, crates_in("tests/guests")?].concat();
-    run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))
+    run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))?;
+    lint_python()
+}
+
+fn lint_python() -> Result<()> {
+    let Some(python) = PYTHON.set_up()? else { return Ok(()) };
+    run(python.command("ruff").args(["format", "--check"]))?;
+    run(python.command("ruff").arg("check"))?;
+    let cache = target_dir().join("mypy");
+    run(python
+        .command("mypy")
+        .args(["--config-file", "tests/e2b/sdk/mypy.ini", "--cache-dir"])
+        .arg(cache))
 }
 
 fn dist() -> Result<()> {
@@ -87,6 +101,7 @@ fn dist() -> Result<()> {
 
 fn bench(args: &[&str]) -> Result<()> {
     install_wasm_target()?;
+    PYTHON.set_up()?;
     run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
 }

@@ -1,9 +1,13 @@
-//! Builds plugins from source for tests.
+//! Builds plugins from source for tests, and keeps the toolchains of other languages.
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, reason = "only tests call this")]
 
+mod python;
+mod toolchain;
+
 use std::{
     collections::BTreeMap,
+    env,
     path::{Path, PathBuf},
     process::Command,
     sync::{Mutex, PoisonError},
@@ -11,9 +15,23 @@ use std::{
 
 use serde_json::Value;
 
+pub use crate::{
+    python::PYTHON,
+    toolchain::{Installed, Toolchain},
+};
+
+/// Every toolchain that some test needs.
+pub const TOOLCHAINS: [Toolchain; 1] = [PYTHON];
+
 /// The root of the checkout.
 pub fn workspace() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+    here.ancestors().nth(2).unwrap_or(here).into()
+}
+
+/// Where build outputs go.
+pub fn target_dir() -> PathBuf {
+    workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 /// The component of one of the workspace's Rust plugins, built once per test binary.

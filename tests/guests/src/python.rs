@@ -1,0 +1,28 @@
+//! The one Python virtual environment.
+
+use std::{path::Path, process::Command};
+
+use crate::Toolchain;
+
+/// Python with the official E2B SDK, pytest, ruff and mypy.
+pub const PYTHON: Toolchain = Toolchain {
+    name: "python",
+    pins: "tests/e2b/sdk/requirements.txt",
+    needs: "Python 3.11 or later with `venv` (on Debian, python3-venv)",
+    probe: &["python3", "-c", "import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 11))"],
+    install,
+    programs: PROGRAMS,
+};
+
+const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+
+fn install(pins: &Path, folder: &Path) -> Vec<Command> {
+    let mut venv = Command::new("python3");
+    venv.args(["-m", "venv"]).arg(folder);
+    let mut pip = Command::new(folder.join(PROGRAMS).join("pip"));
+    pip.args(["install", "--quiet", "--no-deps", "--requirement"]).arg(pins);
+    // Nothing unpinned was installed, so this proves that the pins are complete.
+    let mut check = Command::new(pip.get_program());
+    check.arg("check");
+    vec![venv, pip, check]
+}
