@@ -1,1 +1,8 @@
 //! Loopback servers that speak the sandbox platforms' wire protocols.
+//!
+//! They run real processes in local sandboxes, and keep the real services'
+//! awkward habits, so that a client which passes here has met them.
+
+pub mod e2b;
+mod machine;
+mod server;

@@ -1,0 +1,111 @@
+//! Watching a folder, as a stream or by polling.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use sandplug_sandbox::{Change, ChangeKind};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_util::sync::DropGuard;
+
+use super::{Request, entry};
+use crate::{
+    e2b::{
+        envd::{
+            Feature,
+            connect::{Code, Messages, RpcError, encode, proto},
+            go,
+        },
+        random_name,
+        sandbox::Sandbox,
+    },
+    server::lock,
+};
+
+pub(super) type Events = BoxStream<'static, Result<Value, RpcError>>;
+
+pub(super) async fn start(
+    sandbox: &Arc<Sandbox>,
+    folder: String,
+    request: &Request,
+) -> Result<Events, RpcError> {
+    let failed = |failure| Code::Internal.because(format!("watcher error: {failure}"));
+    let recursive = request.recursive && sandbox.has(Feature::RecursiveWatch);
+    let with_entry = request.include_entry && sandbox.has(Feature::WatchEntries);
+    let changes = sandbox.machine.watch(&folder, recursive).await.map_err(failed)?;
+    let sandbox = Arc::clone(sandbox);
+    let events = changes.map_err(failed).and_then(move |change| {
+        let (sandbox, path) = (Arc::clone(&sandbox), go::join(&folder, &change.path));
+        async move {
+            let gone = matches!(change.kind, ChangeKind::Removed | ChangeKind::Renamed);
+            let wanted = with_entry && !gone;
+            event(&change, if wanted { entry::describe(&sandbox, &path).await.ok() } else { None })
+        }
+    });
+    // envd's watch stays open, and silent, after its folder has gone.
+    Ok(events.chain(stream::pending()).boxed())
+}
+
+fn event(change: &Change, entry: Option<Value>) -> Result<Value, RpcError> {
+    let kind = match change.kind {
+        ChangeKind::Created => "EVENT_TYPE_CREATE",
+        ChangeKind::Written => "EVENT_TYPE_WRITE",
+        ChangeKind::Removed => "EVENT_TYPE_REMOVE",
+        ChangeKind::Renamed => "EVENT_TYPE_RENAME",
+        ChangeKind::Attributes => "EVENT_TYPE_CHMOD",
+        ChangeKind::Overflow => {
+            return Err(Code::Internal.because("watcher error: fsnotify: queue or buffer overflow"));
+        }
+    };
+    let name = if change.path.is_empty() { "." } else { &change.path };
+    Ok(proto(json!({ "name": name, "type": kind, "entry": entry.unwrap_or_default() })))
+}
+
+pub(super) fn messages(events: Events) -> Messages {
+    let events = events.map_ok(|event| json!({ "filesystem": event }));
+    stream::iter([Ok(json!({ "start": {} }))]).chain(events).map_ok(|it| encode(&it)).boxed()
+}
+
+/// A sandbox's polling watchers, by id. Like envd's, they buffer without limit.
+#[derive(Default)]
+pub(in crate::e2b) struct Watchers(Mutex<HashMap<String, Watcher>>);
+
+struct Watcher {
+    events: mpsc::UnboundedReceiver<Result<Value, RpcError>>,
+    _stop: DropGuard,
+}
+
+impl Watchers {
+    pub(super) fn add(&self, sandbox: &Sandbox, events: Events) -> Value {
+        let (id, stop) = (format!("w{}", random_name(20)), sandbox.ending.child_token());
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let collect = events.for_each(move |event| {
+            let _ = sender.send(event);
+            std::future::ready(())
+        });
+        tokio::spawn(stop.clone().run_until_cancelled_owned(collect));
+        lock(&self.0).insert(id.clone(), Watcher { events: receiver, _stop: stop.drop_guard() });
+        json!({ "watcherId": id })
+    }
+
+    pub(super) fn drain(&self, id: &str) -> Result<Value, RpcError> {
+        let mut watchers = lock(&self.0);
+        let watcher = watchers.get_mut(id).ok_or_else(|| missing(id))?;
+        let events = std::iter::from_fn(|| watcher.events.try_recv().ok());
+        Ok(json!({ "events": events.collect::<Result<Value, _>>()? }))
+    }
+
+    pub(super) fn remove(&self, id: &str) -> Result<Value, RpcError> {
+        lock(&self.0).remove(id).map(|_| json!({})).ok_or_else(|| missing(id))
+    }
+}
+
+fn missing(id: &str) -> RpcError {
+    Code::NotFound.because(format!("watcher with id {id} not found"))
+}

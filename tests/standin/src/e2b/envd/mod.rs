@@ -1,0 +1,105 @@
+//! envd, the server inside each sandbox.
+
+mod connect;
+mod files;
+mod filesystem;
+mod go;
+mod process;
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use semver::Version;
+
+use self::connect::{Code, RpcError};
+pub(super) use self::{files::is_signed_for, filesystem::Watchers, process::Processes};
+use super::{Refusal, routes, sandbox::Sandbox};
+use crate::{
+    machine::User,
+    server::{Answer, Call},
+};
+
+/// What an older envd lacks. It ignores the fields and headers that it does not know.
+#[derive(Clone, Copy)]
+pub(super) enum Feature {
+    RecursiveWatch,
+    Token,
+    ClosedStdin,
+    DefaultUser,
+    CloseStdin,
+    /// Octet-stream uploads, and gzip.
+    Encodings,
+    Metadata,
+    WatchEntries,
+    IsSymlink,
+}
+
+impl Feature {
+    pub(super) fn is_in(self, version: &Version) -> bool {
+        let since = match self {
+            Self::RecursiveWatch => (0, 1, 4),
+            Self::Token => (0, 2, 0),
+            Self::ClosedStdin => (0, 3, 0),
+            Self::DefaultUser => (0, 4, 0),
+            Self::CloseStdin => (0, 5, 2),
+            Self::Encodings => (0, 5, 7),
+            Self::Metadata => (0, 6, 2),
+            Self::WatchEntries => (0, 6, 3),
+            Self::IsSymlink => (0, 6, 14),
+        };
+        (version.major, version.minor, version.patch) >= since
+    }
+}
+
+pub(super) async fn serve(sandbox: &Arc<Sandbox>, call: &Call) -> Answer {
+    match (call.method(), call.path()) {
+        ("GET", "/health") => Answer::empty(204),
+        ("GET" | "POST", "/files") => {
+            files::serve(sandbox, call).await.unwrap_or_else(Answer::from)
+        }
+        _ if !has_token(sandbox, call) => {
+            Refusal::new(401, "unauthorized access, please provide a valid access token").into()
+        }
+        (_, path) => {
+            let answer = match path.rsplit_once('/').filter(|_| routes::has("POST", path)) {
+                Some(("/process.Process", method)) => process::serve(sandbox, method, call).await,
+                Some(("/filesystem.Filesystem", method)) => {
+                    filesystem::serve(sandbox, method, call).await
+                }
+                _ => None,
+            };
+            answer.unwrap_or_else(|| Answer::plain(404, "404 page not found\n"))
+        }
+    }
+}
+
+fn has_token(sandbox: &Sandbox, call: &Call) -> bool {
+    let token = sandbox.access_token.as_deref();
+    token.is_none() || call.header("x-access-token") == token
+}
+
+/// The user that an RPC names, if it names one.
+fn named_user(call: &Call) -> Result<Option<User>, RpcError> {
+    let name = call.header("authorization").and_then(|header| {
+        let credentials = BASE64_STANDARD.decode(header.strip_prefix("Basic ")?).ok()?;
+        Some(String::from_utf8_lossy(&credentials).split_once(':')?.0.to_owned())
+    });
+    let unknown = |name| Code::Unauthenticated.because(format!("invalid username: '{name}'"));
+    name.map(|name| User::named(&name).ok_or_else(|| unknown(name))).transpose()
+}
+
+/// The user that an RPC acts for.
+fn user(sandbox: &Sandbox, call: &Call) -> Result<User, RpcError> {
+    let user = named_user(call)?.or(sandbox.has(Feature::DefaultUser).then_some(User::Default));
+    user.ok_or_else(|| Code::Unauthenticated.because("no user specified"))
+}
+
+/// Makes a path absolute. All that is not starts at the user's home, even the empty path.
+fn resolve(path: &str, user: User) -> Result<String, &'static str> {
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => Ok(go::join(user.home(), rest)),
+        Some(_) => Err("cannot expand user-specific home dir"),
+        None if path.starts_with('/') => Ok(path.into()),
+        None => Ok(go::join(user.home(), path)),
+    }
+}

@@ -1,0 +1,47 @@
+//! The list of routes. One that is missing here is not served, so the list cannot fall behind.
+
+const ROUTES: &[(&str, &str)] = &[
+    ("POST", "/v2/sandboxes"),
+    ("GET", "/v2/sandboxes"),
+    ("POST", "/v2/sandboxes/{id}/connect"),
+    ("GET", "/sandboxes/{id}"),
+    ("DELETE", "/sandboxes/{id}"),
+    ("POST", "/sandboxes/{id}/timeout"),
+    ("GET", "/health"),
+    ("GET", "/files"),
+    ("POST", "/files"),
+    ("POST", "/process.Process/Start"),
+    ("POST", "/process.Process/Connect"),
+    ("POST", "/process.Process/List"),
+    ("POST", "/process.Process/SendInput"),
+    ("POST", "/process.Process/StreamInput"),
+    ("POST", "/process.Process/CloseStdin"),
+    ("POST", "/process.Process/SendSignal"),
+    ("POST", "/process.Process/Update"),
+    ("POST", "/filesystem.Filesystem/Stat"),
+    ("POST", "/filesystem.Filesystem/MakeDir"),
+    ("POST", "/filesystem.Filesystem/Move"),
+    ("POST", "/filesystem.Filesystem/Remove"),
+    ("POST", "/filesystem.Filesystem/ListDir"),
+    ("POST", "/filesystem.Filesystem/WatchDir"),
+    ("POST", "/filesystem.Filesystem/CreateWatcher"),
+    ("POST", "/filesystem.Filesystem/GetWatcherEvents"),
+    ("POST", "/filesystem.Filesystem/RemoveWatcher"),
+];
+
+/// The method and path of every route that is served. `{id}` stands for a sandbox's id.
+pub fn routes() -> Vec<(&'static str, &'static str)> {
+    ROUTES.to_vec()
+}
+
+pub(super) fn has(method: &str, path: &str) -> bool {
+    ROUTES.iter().filter(|route| route.0 == method).any(|(_, pattern)| {
+        match pattern.split_once("{id}") {
+            Some((before, after)) => path
+                .strip_prefix(before)
+                .and_then(|rest| rest.strip_suffix(after))
+                .is_some_and(|id| !id.contains('/')),
+            None => path == *pattern,
+        }
+    })
+}

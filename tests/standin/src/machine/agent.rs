@@ -1,0 +1,109 @@
+//! Calls to the agent in a sandbox. `agent/main.rs` describes the protocol.
+
+use std::{
+    fs::{self, Permissions},
+    io::{self, IoSliceMut},
+    mem::MaybeUninit,
+    os::{fd::OwnedFd, unix::fs::PermissionsExt},
+    path::Path,
+};
+
+use rustix::{
+    io::Errno,
+    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
+};
+use sandplug_sandbox::{Command, Process, Sandbox, SandboxPath};
+use tempfile::NamedTempFile;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt, Interest},
+    net::{UnixListener, UnixStream},
+};
+
+use super::User;
+
+const MAX_REPLY_BYTES: u64 = 256 << 20;
+
+pub(crate) struct Agent {
+    listener: NamedTempFile<UnixListener>,
+    process: Process,
+}
+
+pub(crate) struct Reply {
+    pub(crate) fields: Vec<String>,
+    pub(crate) descriptors: Vec<OwnedFd>,
+}
+
+impl Agent {
+    pub(super) async fn start(
+        sandbox: &dyn Sandbox,
+        shared: &Path,
+        user: User,
+    ) -> io::Result<Self> {
+        let listener =
+            tempfile::Builder::new().rand_bytes(24).make_in(shared, |at| UnixListener::bind(at))?;
+        fs::set_permissions(listener.path(), Permissions::from_mode(0o666))?;
+        let argv = [&shared.join("agent"), listener.path()].map(|path| path.display().to_string());
+        let command = Command::new(argv).user(user.name()).cwd(SandboxPath::root());
+        let process = async { sandbox.processes()?.spawn(&command).await };
+        let agent = Self { listener, process: process.await.map_err(io::Error::other)? };
+        agent.is_folder("/").await?;
+        Ok(agent)
+    }
+
+    /// Completes if the agent dies.
+    pub(crate) async fn ended(&self) {
+        let _ = self.process.wait().await;
+    }
+
+    pub(crate) async fn call(&self, request: &[&str]) -> io::Result<Reply> {
+        if request.iter().any(|field| field.contains('\0')) {
+            return Err(Errno::INVAL.into());
+        }
+        let (mut connection, _) = tokio::select! {
+            accepted = self.listener.as_file().accept() => accepted?,
+            () = self.ended() => return Err(io::Error::other("the sandbox's agent has ended")),
+        };
+        connection.write_all(format!("={}\0", request.join("\0")).as_bytes()).await?;
+        connection.shutdown().await?;
+
+        let descriptors = connection.async_io(Interest::READABLE, || receive(&connection)).await?;
+        let mut text = String::new();
+        connection.take(MAX_REPLY_BYTES).read_to_string(&mut text).await?;
+        let mut fields = text.split_terminator('\0').map(String::from);
+        match fields.next().and_then(|errno| errno.parse().ok()) {
+            Some(0) => Ok(Reply { fields: fields.collect(), descriptors }),
+            Some(errno) => Err(io::Error::from_raw_os_error(errno)),
+            None => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+
+    /// Follows links.
+    pub(crate) async fn is_folder(&self, path: &str) -> io::Result<bool> {
+        self.call(&["is-folder", path]).await?.value()
+    }
+}
+
+impl Reply {
+    /// The first field.
+    pub(crate) fn value<T: std::str::FromStr>(&self) -> io::Result<T> {
+        let value = self.fields.first().and_then(|field| field.parse().ok());
+        value.ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+
+    /// The only descriptor.
+    pub(crate) fn into_file(mut self) -> io::Result<tokio::fs::File> {
+        let descriptor = self.descriptors.pop().ok_or(io::ErrorKind::InvalidData)?;
+        Ok(fs::File::from(descriptor).into())
+    }
+}
+
+fn receive(connection: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(connection, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    let rights = control.drain().filter_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(descriptors) => Some(descriptors),
+        _ => None,
+    });
+    Ok(rights.flatten().collect())
+}

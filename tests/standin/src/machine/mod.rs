@@ -1,0 +1,136 @@
+//! Local sandboxes, each with an agent that makes system calls inside it.
+//!
+//! The local provider's own commands are kinder than a platform's: it signals
+//! whole trees, and reports an exit while the pipes are still open. So it only
+//! starts the agent, which hands over the raw pipes, terminals and files.
+
+mod agent;
+mod stream;
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sandplug_local::Local;
+use sandplug_sandbox::{ChangeStream, Home, Provider, Sandbox, SandboxPath, SandboxSpec};
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+pub(crate) use self::{agent::Agent, stream::Stream};
+
+const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+const MAX_PROCESSES: u32 = 16_384;
+/// How long a sandbox outlives its stated end if the stand-in dies without destroying it.
+const GRACE: Duration = Duration::from_mins(1);
+
+/// One of a sandbox's two users, who share a uid on the host.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum User {
+    Default,
+    Root,
+}
+
+impl User {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Default, Self::Root].into_iter().find(|user| user.name() == name)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        if self == Self::Root { "root" } else { "user" }
+    }
+
+    pub(crate) fn home(self) -> &'static str {
+        if self == Self::Root { "/root" } else { "/home/user" }
+    }
+}
+
+/// Makes machines.
+pub(crate) struct Machines {
+    local: Local,
+    /// Holds the agent and its sockets, and is shown to every sandbox.
+    shared: TempDir,
+    _temporary_home: Option<TempDir>,
+}
+
+impl Machines {
+    pub(crate) fn new(home: Option<Home>) -> io::Result<Self> {
+        // Each running command costs up to four descriptors here.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+
+        // Short enough for a socket's path, and out of the way of tests that use /tmp.
+        let shared = TempDir::with_prefix_in("sandplug-standin-", "/var/tmp")?;
+        let program = shared.path().join("agent");
+        fs::write(&program, AGENT)?;
+        fs::set_permissions(&program, Permissions::from_mode(0o755))?;
+        // Sandboxes may run under another uid, which must reach a socket but not list them.
+        fs::set_permissions(&shared, Permissions::from_mode(0o711))?;
+
+        let (home, temporary_home) = if let Some(home) = home {
+            (home, None)
+        } else {
+            let folder = TempDir::with_prefix("sandplug-standin-")?;
+            (Home::at(&folder), Some(folder))
+        };
+        let local = Local::builder().home(home).read_only(shared.path());
+        let local = local.max_processes(MAX_PROCESSES).build().map_err(io::Error::other)?;
+        Ok(Self { local, shared, _temporary_home: temporary_home })
+    }
+
+    pub(crate) async fn create(&self, lifetime: Duration) -> io::Result<Machine> {
+        let spec = SandboxSpec::default().lifetime(lifetime + GRACE);
+        let sandbox = self.local.create(&spec).await.map_err(io::Error::other)?;
+        let shared = self.shared.path().to_owned();
+        match Agent::start(&*sandbox, &shared, User::Default).await {
+            Ok(agent) => Ok(Machine { sandbox, shared, agent, root_agent: OnceCell::new() }),
+            Err(error) => {
+                let _ = sandbox.destroy().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+/// A running local sandbox.
+pub(crate) struct Machine {
+    sandbox: Arc<dyn Sandbox>,
+    shared: PathBuf,
+    pub(crate) agent: Agent,
+    root_agent: OnceCell<Agent>,
+}
+
+impl Machine {
+    /// The agent whose commands run as `user`.
+    pub(crate) async fn agent_of(&self, user: User) -> io::Result<&Agent> {
+        if user == User::Default {
+            return Ok(&self.agent);
+        }
+        self.root_agent.get_or_try_init(|| Agent::start(&*self.sandbox, &self.shared, user)).await
+    }
+
+    pub(crate) async fn watch(
+        &self,
+        folder: &str,
+        recursive: bool,
+    ) -> sandplug_sandbox::Result<ChangeStream> {
+        self.sandbox.files(None)?.watch(&SandboxPath::parse(folder)?, recursive).await
+    }
+
+    /// Moves the backstop. Ending it on time is up to the caller.
+    pub(crate) async fn expect_end_in(&self, lifetime: Duration) {
+        // It fails only for a sandbox that has ended.
+        let _ = self.sandbox.set_lifetime(lifetime + GRACE).await;
+    }
+
+    pub(crate) async fn destroy(&self) {
+        if let Err(failure) = self.sandbox.destroy().await {
+            eprintln!("sandplug-standin: {failure}");
+        }
+    }
+}
