@@ -111,7 +111,7 @@ class Operations:
 
     async def write_many(self) -> None:
         await self.sandbox.files.write_files(
-            [{"path": f"{HOME}/one", "data": "1"}, {"path": f"{HOME}/sub/two", "data": "2"}]
+            [{"path": f"{HOME}/one", "data": "1"}, {"path": f"{HOME}/sub/é 2", "data": "2"}]
         )
 
     async def write_stream(self) -> None:
@@ -156,7 +156,7 @@ class Operations:
         watch = await self.sandbox.files.watch_dir(HOME, lambda _: None, recursive=True)
         await watch.stop()
 
-    async def signed_url(self, sandbox_id: str, use: str, user: str | None, end: int) -> str:
+    async def signed_url(self, sandbox_id: str, use: str, user: str | None, end: int | None) -> str:
         """The URL for any sandbox, so that both clients can sign with the same token."""
         sandbox = await AsyncSandbox.connect(sandbox_id)
         sign = sandbox.upload_url if use == "upload" else sandbox.download_url

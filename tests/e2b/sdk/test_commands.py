@@ -103,9 +103,7 @@ async def test_an_ended_process_still_gives_its_status(sandbox: AsyncSandbox) ->
 
 
 async def test_the_end_waits_for_the_pipes(sandbox: AsyncSandbox) -> None:
-    script = (
-        "(while kill -0 $$ 2>/dev/null; do sleep 0.02; done; sleep 0.3; echo late) & echo early"
-    )
+    script = "(sleep 0.5; echo late) & echo early"
     assert (await sandbox.commands.run(script)).stdout == "early\nlate\n"
 
 
