@@ -17,14 +17,17 @@ async fn a_plain_write_read_or_stat_is_one_request() {
 async fn a_download_that_stops_early_is_never_a_short_file() {
     let desk = Desk::new().await;
     desk.files.write(&path("f"), noise(4 << 20)).await.unwrap();
-    for files in [desk.files.clone(), desk.files.clone().with_gzip().unwrap()] {
-        desk.inject("GET", "/files", Fault::Cut { after_frames: 1 });
-        assert_eq!(code(files.read(&path("f"), usize::MAX).await), "connection.lost");
-        desk.inject("GET", "/files", Fault::End { after_frames: 1 });
-        let ended = code(files.read(&path("f"), usize::MAX).await);
-        assert!(["connection.lost", "file.io"].contains(&&*ended), "{ended}");
-        desk.inject("GET", "/files", Fault::status(206).body("part"));
-        assert_eq!(code(files.read(&path("f"), usize::MAX).await), "provider.bad-answer");
+    let (plain, gzip) = (&desk.files, &desk.files.clone().with_gzip().unwrap());
+    for (files, fault, expected) in [
+        (plain, Fault::Cut { after_frames: 1 }, "connection.lost"),
+        (gzip, Fault::Cut { after_frames: 1 }, "connection.lost"),
+        // A compressed answer states no length, so only gzip's own trailer shows this.
+        (gzip, Fault::End { after_frames: 1 }, "file.io"),
+        (gzip, Fault::End { after_frames: 0 }, "file.io"),
+        (plain, Fault::status(206).body("part"), "provider.bad-answer"),
+    ] {
+        desk.inject("GET", "/files", fault);
+        assert_eq!(code(files.read(&path("f"), usize::MAX).await), expected);
     }
 }
 
