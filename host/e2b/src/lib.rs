@@ -1,1 +1,39 @@
-//! A native client for E2B sandboxes.
+//! A native client for [E2B](https://e2b.dev) sandboxes, on its own or as a Sandplug provider.
+//!
+//! Output is bytes and memory is bounded. A kill or a timeout reaches a command's
+//! children, a dropped stream reattaches, and a request is retried only where that is safe.
+//!
+//! ```no_run
+//! use sandplug_e2b::{E2b, sandbox::{Command, Processes, Result, Sandbox, SandboxSpec}};
+//!
+//! # async fn example() -> Result<()> {
+//! let e2b = E2b::from_env()?;
+//! let sandbox = e2b.create_sandbox(&SandboxSpec::default()).await?;
+//! let output = sandbox.commands().run(&Command::shell("uname -a")).await;
+//! sandbox.destroy().await?;
+//! println!("{}", String::from_utf8_lossy(&output?.stdout));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It is tested against a loopback stand-in that E2B's own Python SDK certifies,
+//! and has not been run against the live service.
+
+mod api;
+mod client;
+mod config;
+mod envd;
+mod files;
+mod filter;
+mod handle;
+mod http;
+mod processes;
+
+pub use sandplug_sandbox as sandbox;
+
+pub use client::E2b;
+pub use config::E2bBuilder;
+pub use files::*;
+pub use filter::Filter;
+pub use handle::E2bSandbox;
+pub use processes::*;

@@ -1,0 +1,118 @@
+//! The control plane: sandboxes as the account sees them.
+
+pub(crate) mod wire;
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use reqwest::{Method, RequestBuilder};
+use sandplug_sandbox::{Failure, FailureKind, Result};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    config::Config,
+    http::{self, Refusal, Replay, SendError},
+};
+
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+const MISSING: &str = "provider.not-found";
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    pub(crate) config: Arc<Config>,
+    pub(crate) timeout: Duration,
+}
+
+pub(crate) struct Answer {
+    body: Bytes,
+    pub(crate) next_token: Option<String>,
+    /// By the server's clock, if it said.
+    pub(crate) date: SystemTime,
+}
+
+impl Answer {
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|_| http::malformed("an answer of another form"))
+    }
+}
+
+impl Api {
+    pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let Config { http, api_url, api_key, .. } = &*self.config;
+        http.calls.request(method, http::under(api_url, path)).header("x-api-key", api_key)
+    }
+
+    /// Sends a request that is safe to repeat. None means that what it names does not exist.
+    pub(crate) async fn find(&self, request: RequestBuilder) -> Result<Option<Answer>> {
+        match self.send(request).await {
+            Err(failure) if failure.code() == MISSING => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// Sends a request that is safe to repeat.
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        let exchange = async {
+            let sent = self.config.http.send(request, Replay::Safe, self.timeout, is_transient);
+            let response = sent.await.map_err(|error| match error {
+                SendError::Refused(refusal) => self.failure(&refusal),
+                SendError::Broken(error) => unreachable(&http::cause(&error)),
+            })?;
+            let next_token =
+                http::header(&response, "x-next-token").filter(|token| !token.is_empty());
+            let date = http::header(&response, "date")
+                .and_then(|date| httpdate::parse_http_date(date).ok());
+            let (next_token, date) =
+                (next_token.map(String::from), date.unwrap_or_else(SystemTime::now));
+            let body = http::read_body(response, MAX_ANSWER_BYTES).await;
+            let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
+            let body = body.ok_or_else(|| http::malformed("an answer of more than 16 MiB"))?;
+            Ok(Answer { body, next_token, date })
+        };
+        tokio::time::timeout(self.timeout, exchange)
+            .await
+            .map_err(|_| http::timed_out(self.timeout))?
+    }
+
+    fn failure(&self, refusal: &Refusal) -> Failure {
+        use FailureKind::{Conflict, Failed, Invalid, NotFound, Unauthenticated};
+
+        let reason = refusal.reason(Some(&self.config.api_key));
+        // A wrong URL is a 404 too, and must not pass for a sandbox that is already destroyed.
+        let is_ours =
+            !refusal.message.is_empty() && !refusal.message.starts_with("validation error:");
+        let (kind, code) = match refusal.status {
+            400 => (Invalid, "provider.invalid"),
+            401 => {
+                // Its message can quote part of the key.
+                let message =
+                    "E2B refused the API key; check E2B_API_KEY, and E2B_DOMAIN for its region";
+                return Failure::new(Unauthenticated, "provider.key", message);
+            }
+            403 => (Unauthenticated, "provider.forbidden"),
+            404 if is_ours => (NotFound, MISSING),
+            404 => return http::malformed("a 404 for one of its own routes"),
+            409 => (Conflict, "provider.conflict"),
+            429 => return http::rate_limited(&reason),
+            502..=504 => return unreachable(&reason),
+            _ => (Failed, "provider.failed"),
+        };
+        Failure::new(kind, code, format!("E2B refused the request: {reason}"))
+    }
+}
+
+fn is_transient(refusal: &Refusal) -> bool {
+    match refusal.error_code.as_deref() {
+        Some("idempotency_in_progress" | "sandbox_create_failed") => true,
+        Some("sandbox_create_refused") => false,
+        _ => matches!(refusal.status, 429 | 502..=504),
+    }
+}
+
+fn unreachable(reason: &str) -> Failure {
+    let message = format!("cannot reach E2B: {reason}");
+    Failure::new(FailureKind::Unavailable, "provider.unreachable", message)
+}

@@ -1,0 +1,189 @@
+//! A client's settings. What is set here beats the environment.
+
+use std::{collections::HashMap, env, fmt::Display, sync::Arc, time::Duration};
+
+use reqwest::{Url, header::HeaderValue};
+use sandplug_sandbox::{Failure, FailureKind, Result};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{
+    E2b,
+    api::Api,
+    http::{Http, Transport, secret_header},
+};
+
+/// Settings for an [`E2b`] client.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct E2bBuilder {
+    vars: Option<HashMap<String, String>>,
+    api_key: Option<SecretString>,
+    domain: Option<String>,
+    api_url: Option<String>,
+    sandbox_url: Option<String>,
+    proxy: Option<String>,
+    request_timeout: Option<Duration>,
+    keepalive: Option<Duration>,
+    retries: Option<u32>,
+}
+
+pub(crate) struct Config {
+    pub(crate) api_key: HeaderValue,
+    pub(crate) domain: String,
+    pub(crate) api_url: Url,
+    pub(crate) sandbox_url: Option<Url>,
+    pub(crate) keepalive: Duration,
+    pub(crate) http: Http,
+}
+
+impl E2bBuilder {
+    /// Reads the `E2B_*` variables from these, and nothing from this process's environment.
+    pub fn vars(
+        mut self,
+        vars: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.vars =
+            Some(vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        self
+    }
+
+    /// Default: `E2B_API_KEY`. It goes to the control plane, and never to a sandbox.
+    pub fn api_key(mut self, key: impl Into<String>) -> Self {
+        self.api_key = Some(key.into().into());
+        self
+    }
+
+    /// A region's domain, or a self-hosted one. Default: `E2B_DOMAIN`, else `e2b.app`.
+    pub fn domain(mut self, domain: impl Into<String>) -> Self {
+        self.domain = Some(domain.into());
+        self
+    }
+
+    /// The control plane. Default: `E2B_API_URL`, else `https://api.` and the domain.
+    pub fn api_url(mut self, url: impl Into<String>) -> Self {
+        self.api_url = Some(url.into());
+        self
+    }
+
+    /// One address for all sandboxes. Default: `E2B_SANDBOX_URL`, else by the domain.
+    pub fn sandbox_url(mut self, url: impl Into<String>) -> Self {
+        self.sandbox_url = Some(url.into());
+        self
+    }
+
+    /// An HTTP proxy for all requests. Default: by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.proxy = Some(url.into());
+        self
+    }
+
+    /// How long a request may take with its retries, and a transfer may idle. Default: 1 minute.
+    ///
+    /// It never limits a command.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.request_timeout = Some(timeout);
+        self
+    }
+
+    /// How often a quiet stream is pinged, in whole seconds. Default: 50.
+    ///
+    /// One that stays silent for twice as long counts as stalled.
+    pub fn keepalive(mut self, interval: Duration) -> Self {
+        self.keepalive = Some(interval);
+        self
+    }
+
+    /// How often a request that is safe to repeat is tried again. Default: 3.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.retries = Some(retries);
+        self
+    }
+
+    /// Checks the settings. Nothing is sent.
+    pub fn build(self) -> Result<E2b> {
+        if self.var("E2B_DEBUG").is_some_and(|debug| debug.eq_ignore_ascii_case("true")) {
+            return Err(unfit("E2B_DEBUG", "unset it, and set E2B_API_URL and E2B_SANDBOX_URL"));
+        }
+        let domain = self.domain.clone().or_else(|| self.var("E2B_DOMAIN"));
+        let domain = domain.unwrap_or_else(|| "e2b.app".into());
+        if !is_domain(&domain) {
+            return Err(unfit("E2B_DOMAIN", "give a bare domain, such as e2b.app"));
+        }
+        let url = |given: &Option<String>, name| {
+            given.clone().or_else(|| self.var(name)).map(|url| base_url(name, &url)).transpose()
+        };
+        let api_url = url(&self.api_url, "E2B_API_URL")?;
+        let keepalive = self.keepalive.unwrap_or(Duration::from_secs(50));
+        if !(1..=3600).contains(&keepalive.as_secs()) || keepalive.subsec_nanos() != 0 {
+            return Err(unfit("keepalive", "give from 1 to 3,600 whole seconds"));
+        }
+        let config = Config {
+            api_key: self.key()?,
+            api_url: api_url
+                .map_or_else(|| base_url("E2B_DOMAIN", &format!("https://api.{domain}")), Ok)?,
+            sandbox_url: url(&self.sandbox_url, "E2B_SANDBOX_URL")?,
+            domain,
+            keepalive,
+            http: Http::new(&self.transport()?)?,
+        };
+        let timeout = self.request_timeout.unwrap_or(Duration::from_mins(1));
+        Ok(E2b { api: Api { config: Arc::new(config), timeout } })
+    }
+
+    fn key(&self) -> Result<HeaderValue> {
+        let key = self.api_key.clone().or_else(|| self.var("E2B_API_KEY").map(Into::into));
+        let key = key.filter(|key| !key.expose_secret().trim().is_empty()).ok_or_else(|| {
+            let message = "E2B needs an API key; set E2B_API_KEY to one from its dashboard";
+            Failure::new(FailureKind::Unauthenticated, "provider.no-key", message)
+        })?;
+        secret_header(key.expose_secret().trim())
+            .ok_or_else(|| unfit("E2B_API_KEY", "it holds a control character; copy it again"))
+    }
+
+    fn transport(&self) -> Result<Transport> {
+        let http2 = match self.var("E2B_HTTP_VERSION").as_deref() {
+            None | Some("2") => true,
+            Some("1.1") => false,
+            Some(_) => return Err(unfit("E2B_HTTP_VERSION", "give 2 or 1.1")),
+        };
+        let connection_retries = self.var("E2B_CONNECTION_RETRIES").map_or(Ok(3), |n| n.parse());
+        Ok(Transport {
+            http2,
+            proxy: self.proxy.clone(),
+            ambient_proxies: self.vars.is_none(),
+            retries: self.retries.unwrap_or(3),
+            connection_retries: connection_retries
+                .map_err(|_| unfit("E2B_CONNECTION_RETRIES", "give a whole number"))?,
+        })
+    }
+
+    /// An empty variable is an unset one, as it is to E2B's own SDKs.
+    fn var(&self, name: &str) -> Option<String> {
+        let value = match &self.vars {
+            Some(vars) => vars.get(name)?.clone(),
+            None => env::var_os(name)?.to_string_lossy().into_owned(),
+        };
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+}
+
+/// Never repeats the value: a URL can hold a password.
+pub(crate) fn unfit(setting: &str, fix: impl Display) -> Failure {
+    Failure::invalid("provider.setting", format!("cannot use the setting {setting}: {fix}"))
+}
+
+/// Whether it can follow `name.` in a URL and leave that a host, with or without a port.
+pub(crate) fn is_domain(text: &str) -> bool {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-:".contains(&byte);
+    (1..=253).contains(&text.len()) && text.bytes().all(plain)
+}
+
+fn base_url(setting: &str, text: &str) -> Result<Url> {
+    let is_base = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.authority().find('@').is_none()
+            && url.query().or(url.fragment()).is_none()
+    };
+    let url = Url::parse(text).ok().filter(is_base);
+    url.ok_or_else(|| unfit(setting, "give an http or https URL, with no password or query"))
+}

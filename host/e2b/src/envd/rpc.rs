@@ -1,0 +1,159 @@
+//! Connect RPCs in JSON: one message each way, or a stream of frames back.
+
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use reqwest::{Method, RequestBuilder, Response, header::CONTENT_TYPE};
+use sandplug_sandbox::{Failure, FailureKind};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::time::timeout;
+
+use super::{Envd, EnvdError, Replay, errors::oversized};
+use crate::http::{Refusal, malformed};
+
+/// Enough for a listing of the most entries that we return.
+const MAX_UNARY_BYTES: usize = 64 << 20;
+/// A hundred times envd's largest chunk of output.
+const MAX_FRAME_BYTES: usize = 4 << 20;
+const HEADER_BYTES: usize = 5;
+const MESSAGE: u8 = 0;
+const END: u8 = 2;
+/// Beyond two missed pings, for a slow network.
+const STALL_SLACK: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rpc<'a> {
+    method: &'static str,
+    user: Option<&'a str>,
+    replay: Replay,
+    wait: bool,
+}
+
+impl<'a> Rpc<'a> {
+    /// `method` is like `process.Process/Start`.
+    pub(crate) fn new(method: &'static str) -> Self {
+        Self { method, user: None, replay: Replay::Unsafe, wait: false }
+    }
+
+    pub(crate) fn user(self, user: Option<&'a str>) -> Self {
+        Self { user, ..self }
+    }
+
+    pub(crate) fn replayable(self) -> Self {
+        Self { replay: Replay::Safe, ..self }
+    }
+
+    /// Lifts the request timeout, for a call that may rightly block.
+    pub(crate) fn unhurried(self) -> Self {
+        Self { wait: true, ..self }
+    }
+}
+
+impl Envd {
+    pub(crate) async fn unary<T: DeserializeOwned>(
+        &self,
+        rpc: Rpc<'_>,
+        request: &impl Serialize,
+    ) -> Result<T, EnvdError> {
+        let request = self.rpc_request(rpc)?.json(request);
+        let exchange =
+            async { self.body(self.send(request, rpc.replay).await?, MAX_UNARY_BYTES).await };
+        Ok(decode(&self.in_time(rpc, exchange).await?)?)
+    }
+
+    /// Sends no `Connect-Timeout-Ms`: on a Start, it would kill the process and not its children.
+    pub(crate) async fn stream<T: DeserializeOwned>(
+        &self,
+        rpc: Rpc<'_>,
+        request: &impl Serialize,
+    ) -> Result<Messages<T>, EnvdError> {
+        let message = serde_json::to_vec(request).map_err(|_| oversized())?;
+        let length = u32::try_from(message.len()).map_err(|_| oversized())?;
+        let request = self
+            .rpc_request(rpc)?
+            .header(CONTENT_TYPE, "application/connect+json")
+            .header("keepalive-ping-interval", self.keepalive().as_secs())
+            .body([&[MESSAGE][..], &length.to_be_bytes(), &message].concat());
+        let response = self.in_time(rpc, self.send(request, rpc.replay)).await?;
+        Ok(Messages { envd: self.clone(), response, unread: BytesMut::new(), decode })
+    }
+
+    fn rpc_request(&self, rpc: Rpc<'_>) -> Result<RequestBuilder, Failure> {
+        let request = self.request_on(&self.config.http.calls, Method::POST, rpc.method);
+        let request = request.header("connect-protocol-version", "1");
+        match self.user(rpc.user) {
+            // envd would read these as the default user, and as the name before the colon.
+            Some(user) if user.is_empty() || user.contains(':') => {
+                Err(Failure::invalid("user.unknown", "the sandbox has no such user"))
+            }
+            Some(user) => Ok(request.basic_auth(user, None::<&str>)),
+            None => Ok(request),
+        }
+    }
+
+    async fn in_time<T>(
+        &self,
+        rpc: Rpc<'_>,
+        exchange: impl Future<Output = Result<T, EnvdError>>,
+    ) -> Result<T, EnvdError> {
+        let limit = if rpc.wait { Duration::MAX } else { self.timeout };
+        timeout(limit, exchange).await.map_err(|_| self.timed_out())?
+    }
+}
+
+/// The messages of a streaming answer.
+pub(crate) struct Messages<T> {
+    envd: Envd,
+    response: Response,
+    /// Frames and HTTP's chunks don't line up.
+    unread: BytesMut,
+    decode: fn(&[u8]) -> Result<T, Failure>,
+}
+
+#[derive(Deserialize)]
+struct End {
+    error: Option<Refusal>,
+}
+
+impl<T> Messages<T> {
+    /// None is the frame that ends a stream well. A stream that just stops is an error.
+    pub(crate) async fn next(&mut self) -> Result<Option<T>, EnvdError> {
+        let (flag, payload) = self.frame().await?;
+        match flag {
+            MESSAGE => Ok(Some((self.decode)(&payload)?)),
+            END => match decode::<End>(&payload)?.error {
+                Some(refusal) => Err(self.envd.explain(&refusal).await),
+                None => Ok(None),
+            },
+            _ => Err(malformed("a frame of an unknown kind").into()),
+        }
+    }
+
+    async fn frame(&mut self) -> Result<(u8, BytesMut), Failure> {
+        let silence = self.envd.keepalive() * 2 + STALL_SLACK;
+        loop {
+            if let Some(&[flag, ref length @ ..]) = self.unread.first_chunk::<HEADER_BYTES>() {
+                let length = u32::from_be_bytes(*length) as usize;
+                if length > MAX_FRAME_BYTES {
+                    return Err(oversized());
+                }
+                if self.unread.len() >= HEADER_BYTES + length {
+                    self.unread.advance(HEADER_BYTES);
+                    return Ok((flag, self.unread.split_to(length)));
+                }
+            }
+            match timeout(silence, self.response.chunk()).await {
+                Ok(Ok(Some(chunk))) => self.unread.extend_from_slice(&chunk),
+                Ok(Ok(None) | Err(_)) => return Err(self.envd.lost().await),
+                Err(_) => {
+                    let message = format!("sandbox {} has stopped answering", self.envd.id());
+                    return Err(Failure::new(FailureKind::Timeout, "connection.stalled", message));
+                }
+            }
+        }
+    }
+}
+
+fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(payload).map_err(|_| malformed("a message of another form"))
+}

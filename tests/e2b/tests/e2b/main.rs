@@ -1,0 +1,35 @@
+//! The E2B client against the stand-in, and the stand-in against E2B's own SDK.
+
+#![cfg(target_os = "linux")]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "test helpers fail by panicking too"
+)]
+
+mod certification;
+mod control;
+mod files;
+mod processes;
+mod transport;
+
+use std::cell::OnceCell;
+
+use sandplug_e2b::E2b;
+use sandplug_e2b_tests::Rig;
+
+sandplug_conformance::suite!(conformance_client());
+
+/// The stand-in; or the live service, at the user's cost, only if they ask for it by name.
+fn conformance_client() -> E2b {
+    thread_local! {
+        /// Each test has a thread, whose end stops its stand-in.
+        static RIG: OnceCell<Rig> = const { OnceCell::new() };
+    }
+    if std::env::var_os("SANDPLUG_LIVE_E2B").is_some_and(|value| value == "1") {
+        return E2b::from_env().unwrap();
+    }
+    RIG.with(|rig| rig.get_or_init(Rig::new).e2b.clone())
+}
