@@ -33,6 +33,7 @@ pub(crate) fn spawn(
         command.stdin(if input == "pipe" { Stdio::piped() } else { Stdio::null() });
     }
 
+    sys::reset_reserved_signals(&mut command);
     let child = command.spawn()?;
     reply.fields.push(child.id().to_string());
     reply.descriptors.extend(child.stdout.map(OwnedFd::from));

@@ -2,7 +2,7 @@
 #![expect(unsafe_code, reason = "the agent is built without dependencies")]
 
 use std::{
-    ffi::{CString, c_char, c_int, c_ulong, c_void},
+    ffi::{CString, c_char, c_int, c_long, c_ulong, c_void},
     fs::File,
     io,
     os::{
@@ -20,6 +20,7 @@ const O_CLOEXEC: c_int = 0o2_000_000;
 const TIOCSCTTY: c_ulong = 0x540E;
 const TIOCSWINSZ: c_ulong = 0x5414;
 const TIOCGPTPEER: c_ulong = 0x5441;
+const RT_SIGACTION: c_long = if cfg!(target_arch = "x86_64") { 13 } else { 134 };
 const SOL_SOCKET: c_int = 1;
 const SCM_RIGHTS: c_int = 1;
 /// All that end or stop a process and can be caught, except faults and SIGPIPE.
@@ -54,6 +55,7 @@ unsafe extern "C" {
     safe fn unlockpt(descriptor: c_int) -> c_int;
     safe fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
     fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
+    fn syscall(number: c_long, ...) -> c_long;
     fn ioctl(descriptor: c_int, request: c_ulong, ...) -> c_int;
     fn sendmsg(socket: c_int, message: *const Message, flags: c_int) -> isize;
     fn listxattr(path: *const c_char, names: *mut u8, size: usize) -> isize;
@@ -81,6 +83,17 @@ pub(crate) fn survive_signals() {
         // SAFETY: the handler does nothing.
         unsafe { signal(number, carry_on) };
     }
+}
+
+/// glibc's way to spawn leaves its own two signals ignored, and its `signal` refuses them.
+pub(crate) fn reset_reserved_signals(command: &mut Command) {
+    let reset = |number: usize| {
+        let default = [0_usize; 4];
+        // SAFETY: the call reads one `struct sigaction`, which is no larger, and writes nothing.
+        check(unsafe { syscall(RT_SIGACTION, number, default.as_ptr(), 0_usize, 8_usize) })
+    };
+    // SAFETY: the hook makes two system calls, and does not allocate.
+    unsafe { command.pre_exec(move || reset(32).and(reset(33)).map(drop)) };
 }
 
 pub(crate) fn signal_process(pid: c_int, number: c_int) -> io::Result<()> {

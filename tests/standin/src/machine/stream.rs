@@ -11,6 +11,7 @@ use tokio::io::{Interest, unix::AsyncFd};
 pub(crate) struct Stream(AsyncFd<OwnedFd>);
 
 impl Stream {
+    #[allow(deprecated, reason = "it is sound for an owned descriptor; its successor is unsafe")]
     pub(crate) fn new(descriptor: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&descriptor, true)?;
         AsyncFd::new(descriptor).map(Self)

@@ -1,0 +1,9 @@
+//! The stand-in keeps the real service's traps, as seen from a bare socket.
+#![cfg(test)]
+
+mod binary;
+mod control;
+mod faults;
+mod files;
+mod processes;
+mod wire;
