@@ -1,11 +1,12 @@
 //! Benchmarks: `cargo xtask bench [GROUP]...` prints a table for each group.
 
+mod e2b;
 mod local;
 mod measure;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 1] = ["local"];
+const GROUPS: [&str; 2] = ["local", "e2b"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -17,6 +18,7 @@ async fn main() -> Result<()> {
         println!("\n## {group}\n\n| Measure | Result | Target |\n|---|---|---|");
         match group.as_str() {
             "local" => local::run().await?,
+            "e2b" => e2b::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
         }
     }

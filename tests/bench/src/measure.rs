@@ -22,6 +22,17 @@ pub(crate) async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(D
     Ok((started.elapsed(), result))
 }
 
+/// The user and system time of all of this process's threads, and of none of its children.
+#[cfg(unix)]
+pub(crate) fn cpu_time() -> Result<Duration> {
+    Ok(rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into()?)
+}
+
+#[cfg(not(unix))]
+pub(crate) fn cpu_time() -> Result<Duration> {
+    anyhow::bail!("the benchmarks run on Linux")
+}
+
 /// The median of what `sample` reports, after a tenth as many rounds to warm up.
 pub(crate) async fn median(
     rounds: usize,
