@@ -124,9 +124,9 @@ fn stdin_is_open_unless_it_is_refused() {
     assert_eq!(rig.process("SendInput", &typed)["code"], "internal");
     let frames =
         [json!({ "start": { "process": process } }), json!({ "data": line_for(&process) })];
-    let framed = [("content-type", "application/connect+json")];
+    let headers = [("content-type", "application/connect+json")];
     let body = frames.map(|frame| envelope(&frame)).concat();
-    assert_eq!(rig.envd("POST /process.Process/StreamInput", &framed, &body).frame(), json!({}));
+    assert_eq!(rig.envd("POST /process.Process/StreamInput", &headers, &body).frame(), json!({}));
     rig.process("CloseStdin", &json!({ "process": process }));
     assert_eq!(stream.finish().0, "hi\n");
 

@@ -48,8 +48,7 @@ pub(super) async fn start(
             event(&change, if wanted { entry::describe(&sandbox, &path).await.ok() } else { None })
         }
     });
-    // envd's watch stays open, and silent, after its folder has gone.
-    Ok(events.chain(stream::pending()).boxed())
+    Ok(events.boxed())
 }
 
 fn event(change: &Change, entry: Option<Value>) -> Result<Value, RpcError> {
@@ -63,8 +62,7 @@ fn event(change: &Change, entry: Option<Value>) -> Result<Value, RpcError> {
             return Err(Code::Internal.because("watcher error: fsnotify: queue or buffer overflow"));
         }
     };
-    let name = if change.path.is_empty() { "." } else { &change.path };
-    Ok(proto(json!({ "name": name, "type": kind, "entry": entry.unwrap_or_default() })))
+    Ok(proto(json!({ "name": change.path, "type": kind, "entry": entry.unwrap_or_default() })))
 }
 
 pub(super) fn messages(events: Events) -> Messages {

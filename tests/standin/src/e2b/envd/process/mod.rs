@@ -137,7 +137,7 @@ async fn stream_input(processes: &Processes, mut frames: Frames) -> Result<(), R
                 target = Some(processes.running(&start.process)?);
             }
             (InputFrame { data: Some(data), .. }, Some(process)) => {
-                process.write(data.input).await?
+                process.write(data.input).await?;
             }
             (InputFrame { keepalive: Some(_), .. }, _) => {}
             _ => return Err(Code::InvalidArgument.because("expected a start, then data")),
