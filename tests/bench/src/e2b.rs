@@ -14,7 +14,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use sandplug::{Host, Policy};
 use sandplug_e2b::{
-    E2b, E2bSandbox,
+    E2b, E2bFiles, E2bSandbox,
     sandbox::{self, Files, Home, Processes, Sandbox, SandboxPath, SandboxSpec, Stdin},
 };
 use sandplug_test_guests::{PYTHON, rust, workspace};
@@ -78,22 +78,30 @@ async fn transfers(sandbox: &E2bSandbox, sdk: &Sdk) -> Result<()> {
         ensure!(written == size, "wrote {written} bytes");
         Ok(time)
     };
-    let down = async || {
+    let down = async |files: &E2bFiles| {
         let count = async |sum, chunk: Bytes| Ok(sum + chunk.len() as u64);
         let read = async { Ok(files.read_stream(&path).await?.try_fold(0, count).await?) };
         let (time, read) = timed(read).await?;
         ensure!(read == size, "read {read} bytes");
         Ok(time)
     };
-    let both = async { Ok([median(TRANSFERS, up).await?, median(TRANSFERS, down).await?]) };
-    let (growth, times) = peak_growth(both).await?;
+    // The SDK always accepts gzip, so the last of these is the same request as its download.
+    let zipped = files.clone().with_gzip()?;
+    let all = async {
+        Ok([
+            ("up", "up", median(TRANSFERS, up).await?),
+            ("down", "down", median(TRANSFERS, async || down(&files).await).await?),
+            ("down with gzip", "down", median(TRANSFERS, async || down(&zipped).await).await?),
+        ])
+    };
+    let (growth, times) = peak_growth(all).await?;
 
-    for (direction, ours) in ["up", "down"].into_iter().zip(times) {
+    for (measure, direction, ours) in times {
         let [sync, asynchronous] = sdk.times(direction)?;
         let target = format!("the SDK's: sync {}, async {}", millis(sync), millis(asynchronous));
-        row(&format!("{MIB} MiB {direction}"), millis(ours), target);
+        row(&format!("{MIB} MiB {measure}"), millis(ours), target);
     }
-    row("Our growth during both", format!("{growth:.1} MiB"), "32 MiB");
+    row("Our growth during those", format!("{growth:.1} MiB"), "32 MiB");
     Ok(())
 }
 
