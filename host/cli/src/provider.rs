@@ -3,16 +3,19 @@
 use std::{path::PathBuf, sync::Arc};
 
 use sandplug::{
+    e2b::E2b,
     local::{Local, LocalBuilder},
     sandbox::Provider,
 };
 
-use crate::exit::Result;
+use crate::exit::{Result, Stop};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Name {
     /// This machine
     Local,
+    /// E2B, with the key in `E2B_API_KEY`
+    E2b,
 }
 
 #[derive(clap::Args)]
@@ -33,6 +36,12 @@ impl Choice {
             Name::Local => {
                 let local = self.read_only.iter().fold(Local::builder(), LocalBuilder::read_only);
                 Ok(Arc::new(local.build()?))
+            }
+            Name::E2b if self.shapes_new_sandboxes() => {
+                Err(Stop::usage("`--read-only` is only for `--provider local`; leave it out"))
+            }
+            Name::E2b => {
+                Ok(Arc::new(E2b::from_env().map_err(|unfit| Stop::usage(unfit.message()))?))
             }
         }
     }

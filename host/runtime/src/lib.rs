@@ -41,6 +41,8 @@ mod start;
 mod stdio;
 mod worker;
 
+#[cfg(feature = "e2b")]
+pub use sandplug_e2b as e2b;
 #[cfg(feature = "local")]
 pub use sandplug_local as local;
 pub use sandplug_sandbox as sandbox;

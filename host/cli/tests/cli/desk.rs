@@ -1,6 +1,7 @@
 //! A user's working folder and `SANDPLUG_HOME`, and ways to watch the command work there.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{BufRead, BufReader, Write},
     os::unix::fs::symlink,
@@ -20,13 +21,16 @@ pub(crate) const SANDPLUG: &str = env!("CARGO_BIN_EXE_sandplug");
 pub(crate) const TOOLBOX: [&str; 4] = ["run", "toolbox.wasm", "--policy", "toolbox.toml"];
 
 /// Holds `toolbox.wasm` and `toolbox.toml`.
-pub(crate) struct Desk(TempDir);
+pub(crate) struct Desk {
+    folder: TempDir,
+    pub(crate) env: BTreeMap<String, String>,
+}
 
 impl Desk {
     pub(crate) fn new() -> Self {
         static COMPILED: Once = Once::new();
 
-        let desk = Self(TempDir::new().unwrap());
+        let desk = Self { folder: TempDir::new().unwrap(), env: BTreeMap::new() };
         // Compiling is slow in a debug build, so all desks share a cache.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
         fs::create_dir_all(&cache).unwrap();
@@ -44,7 +48,7 @@ impl Desk {
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -53,7 +57,9 @@ impl Desk {
 
     pub(crate) fn spawn(&self, args: &[&str]) -> Child {
         let mut command = Command::new(SANDPLUG);
-        command.args(args).current_dir(&self.0).env("SANDPLUG_HOME", self.path("home"));
+        command.args(args).current_dir(&self.folder).env("SANDPLUG_HOME", self.path("home"));
+        // With the user's own key, a test could reach the real service.
+        command.env_remove("E2B_API_KEY").env("NO_PROXY", "127.0.0.1").envs(&self.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
@@ -90,7 +96,7 @@ impl Desk {
 
     /// A `sleep` command that no other test runs.
     pub(crate) fn sleeper(&self) -> String {
-        let digits = self.0.path().as_os_str().as_encoded_bytes().iter().rev().take(6);
+        let digits = self.folder.path().as_os_str().as_encoded_bytes().iter().rev().take(6);
         digits.fold("sleep 600.".into(), |command, byte| command + &byte.to_string())
     }
 

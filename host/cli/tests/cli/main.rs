@@ -6,6 +6,7 @@
 mod bad_input;
 mod calls;
 mod desk;
+mod e2b;
 mod inspect;
 mod interrupts;
 mod run;

@@ -16,7 +16,6 @@ pub(crate) enum Feature {
     CloseStdin,
     OctetStream,
     Metadata,
-    WatchEntries,
 }
 
 impl Feature {
@@ -28,7 +27,6 @@ impl Feature {
             Self::CloseStdin => (Version::new(0, 5, 2), "closing stdin"),
             Self::OctetStream => (Version::new(0, 5, 7), "a raw or compressed upload"),
             Self::Metadata => (Version::new(0, 6, 2), "file metadata"),
-            Self::WatchEntries => (Version::new(0, 6, 3), "entries in watch events"),
         }
     }
 }

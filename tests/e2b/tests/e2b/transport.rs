@@ -4,7 +4,7 @@ use sandplug_e2b_tests::{Rig, assert_fails};
 use sandplug_sandbox::{
     Command,
     FailureKind::{Conflict, Failed, Gone, Limit, NotFound, Timeout, Unauthenticated, Unavailable},
-    Files, Processes, Sandbox, SandboxPath,
+    Files, Processes, SandboxPath,
 };
 use sandplug_standin::e2b::{Fault, Rule, StandIn};
 

@@ -8,8 +8,29 @@
     clippy::unwrap_used,
     reason = "test helpers fail by panicking too"
 )]
+#![allow(clippy::duplicate_mod, reason = "each provider gets its own copy of the tests")]
 
-mod repo_check;
-mod rig;
-mod sdk;
-mod toolbox;
+mod leaks;
+mod providers;
+
+// The same tests, with the same expected results, once for each provider.
+
+#[path = "."]
+mod local {
+    use crate::providers::local as backend;
+
+    mod repo_check;
+    mod rig;
+    mod sdk;
+    mod toolbox;
+}
+
+#[path = "."]
+mod e2b {
+    use crate::providers::e2b as backend;
+
+    mod repo_check;
+    mod rig;
+    mod sdk;
+    mod toolbox;
+}

@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::timeout;
 
-use crate::rig::{PATIENCE, Rig, policy_in};
+use super::rig::{PATIENCE, Rig, policy_in};
 
 async fn start() -> (Rig, TempDir) {
     let repo = TempDir::new().unwrap();

@@ -12,27 +12,20 @@ use std::{
 
 use sandplug::{
     Error, Host, Instance, Plugin, Policy, Report, labels,
-    local::Local,
-    sandbox::{Home, Labels, Provider, Sandbox},
+    sandbox::{Labels, Provider, Sandbox},
 };
+use sandplug_standin::e2b::StandIn;
 use serde_json::Value;
 use tokio::sync::{
     Mutex,
     mpsc::{UnboundedReceiver, unbounded_channel},
 };
 
+use super::backend;
+use crate::providers::home;
+
 /// How long a test waits for something that should happen at once.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
-
-/// One for all tests and all runs, so that a plugin is compiled only when it changes.
-fn home() -> Home {
-    Home::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins-home"))
-}
-
-/// The provider that every test here runs on.
-fn provider() -> Arc<dyn Provider> {
-    Arc::new(Local::builder().home(home()).build().unwrap())
-}
 
 /// The `policy.toml` in a folder of the checkout.
 pub(crate) fn policy_in(folder: &str) -> Policy {
@@ -45,6 +38,7 @@ pub(crate) struct Rig {
     pub(crate) reports: UnboundedReceiver<Report>,
     pub(crate) provider: Arc<dyn Provider>,
     tenant: String,
+    _standin: Option<StandIn>,
 }
 
 impl Rig {
@@ -57,13 +51,18 @@ impl Rig {
         // In turn, so that the first test compiles a plugin and the rest find it cached.
         static LOADING: Mutex<()> = Mutex::const_new(());
 
-        let provider = provider();
+        let (provider, standin) = backend();
         let host = Host::builder().shared_provider(provider.clone()).home(home()).build().unwrap();
         let turn = LOADING.lock().await;
         let plugin = host.load(component).await.unwrap();
         drop(turn);
 
-        let tenant = format!("test-{}-{}", process::id(), TENANTS.fetch_add(1, Ordering::Relaxed));
+        let tenant = format!(
+            "{}-{}-{}",
+            provider.name(),
+            process::id(),
+            TENANTS.fetch_add(1, Ordering::Relaxed)
+        );
         let (sender, reports) = unbounded_channel();
         let mut start =
             plugin.start(policy).tenant(&tenant).on_report(move |report| drop(sender.send(report)));
@@ -71,7 +70,7 @@ impl Rig {
             start = start.folder(name, path);
         }
         let instance = start.await.unwrap();
-        Self { plugin, instance, reports, provider, tenant }
+        Self { plugin, instance, reports, provider, tenant, _standin: standin }
     }
 
     pub(crate) async fn ok(&mut self, tool: &str, input: Value) -> Value {

@@ -6,7 +6,7 @@ use sandplug::{Level, Report, sandbox::FailureKind};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::rig::{Rig, assert_says, policy_in};
+use super::rig::{Rig, assert_says, policy_in};
 
 /// Makes a test of each part of the scenario, for one guest.
 macro_rules! scenario {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
+use super::super::rig::assert_says;
 use super::start;
-use crate::rig::assert_says;
 
 fn change(old: &str, new: &str) -> Value {
     json!({ "path": "f", "old_text": old, "new_text": new })

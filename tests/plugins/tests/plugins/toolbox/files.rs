@@ -1,8 +1,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
+use super::super::rig::assert_says;
 use super::start;
-use crate::rig::assert_says;
 
 #[tokio::test]
 async fn every_byte_survives_and_binary_points_to_base64() {

@@ -9,7 +9,7 @@ mod workspace;
 
 use serde_json::json;
 
-use crate::rig::{Rig, policy_in};
+use super::rig::{Rig, policy_in};
 
 async fn start() -> Rig {
     Rig::start(sandplug_test_guests::rust("toolbox"), policy_in("plugins/toolbox"), None).await

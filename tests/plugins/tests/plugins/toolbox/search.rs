@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
+use super::super::rig::Rig;
 use super::start;
-use crate::rig::Rig;
 
 async fn project() -> Rig {
     let mut rig = start().await;

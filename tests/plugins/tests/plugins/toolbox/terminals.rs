@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::super::rig::{PATIENCE, Rig};
 use super::start;
-use crate::rig::{PATIENCE, Rig};
 
 async fn open(rig: &mut Rig, command: impl Into<Value>) -> Value {
     let input = json!({ "rows": 24, "cols": 80, "command": command.into() });

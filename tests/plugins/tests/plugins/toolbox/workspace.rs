@@ -2,8 +2,8 @@ use sandplug::sandbox::{FailureKind, SandboxPath};
 use serde_json::json;
 use tokio::{task::yield_now, time::timeout};
 
+use super::super::rig::{PATIENCE, Rig, assert_says};
 use super::start;
-use crate::rig::{PATIENCE, Rig, assert_says};
 
 #[tokio::test]
 async fn every_tool_is_described_and_refuses_unknown_fields() {

@@ -1,0 +1,47 @@
+//! `--provider e2b`, against the stand-in.
+
+use sandplug_standin::e2b::StandIn;
+use serde_json::json;
+
+use crate::desk::Desk;
+
+const E2B: [&str; 2] = ["--provider", "e2b"];
+
+#[test]
+fn a_plugin_runs_there_and_never_meets_the_key() {
+    let (standin, mut desk) = (StandIn::start().unwrap(), Desk::new());
+    desk.env = standin.env();
+
+    let ended =
+        desk.toolbox(&[&["exec", r#"{"command": "env"}"#, "--audit", "audit"], &E2B[..]].concat());
+    assert_eq!(ended.json()["exit_code"], 0);
+    let audit = std::fs::read_to_string(desk.path("audit")).unwrap();
+    assert!(!format!("{ended:?}{audit}").contains(&desk.env["E2B_API_KEY"]));
+    assert!(standin.requests().iter().any(|request| request.method == "DELETE"));
+    assert!(standin.sandbox_ids().is_empty());
+}
+
+#[test]
+fn its_sandboxes_are_listed_entered_and_killed() {
+    let (standin, mut desk) = (StandIn::start().unwrap(), Desk::new());
+    desk.env = standin.env();
+    let sandbox = |args: &[&str]| desk.run(&[&["sandbox"], &E2B[..], args].concat());
+    let mut conversation = desk.converse(&E2B);
+
+    let listed = sandbox(&["list", "--json"]).json();
+    let id = listed[0]["id"].as_str().unwrap();
+    assert_eq!((&listed[0]["plugin"], standin.sandbox_ids()), (&json!("toolbox"), vec![id.into()]));
+    assert_eq!(sandbox(&["exec", id, "--", "echo", "hi"]).ok(), "hi\n");
+    sandbox(&["kill", id]).ok();
+    assert_eq!(conversation.exec("true")["error"]["code"], "sandbox.gone");
+    crate::desk::Ended::of(conversation.child).ok();
+}
+
+#[test]
+fn a_missing_key_and_a_local_setting_are_bad_usage() {
+    let desk = Desk::new();
+    let exec = [&["exec", r#"{"command": "true"}"#], &E2B[..]].concat();
+
+    desk.toolbox(&exec).assert_refused(2, &["E2B_API_KEY"]);
+    desk.toolbox(&[&exec[..], &["--read-only", "."]].concat()).assert_refused(2, &["--read-only"]);
+}

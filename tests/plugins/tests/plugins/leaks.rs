@@ -1,0 +1,60 @@
+//! What a cloud provider is asked to create and to delete, seen from its side.
+
+use std::time::Duration;
+
+use sandplug::{Host, Instance, labels, sandbox::Labels};
+use sandplug_standin::e2b::{Fault, Rule, StandIn};
+use serde_json::json;
+
+use crate::providers::{e2b, home};
+
+async fn probe() -> (Host, Instance, StandIn) {
+    let (provider, standin) = e2b();
+    let host = Host::builder().shared_provider(provider).home(home()).build().unwrap();
+    let plugin = host.load(sandplug_test_guests::rust("probe")).await.unwrap();
+    let policy: sandplug::Policy = "version = 1\n[sandboxes]\n[processes]".parse().unwrap();
+    (host, plugin.start(policy).await.unwrap(), standin.unwrap())
+}
+
+#[track_caller]
+fn assert_one_came_and_went(standin: &StandIn) {
+    let requests = standin.requests();
+    let creates = requests.iter().filter(|r| r.method == "POST" && r.path == "/v2/sandboxes");
+    let deletes = requests.iter().filter(|r| r.method == "DELETE");
+    assert_eq!((creates.count(), deletes.count(), standin.sandbox_ids().len()), (1, 1, 0));
+}
+
+#[tokio::test]
+async fn a_trap_a_failed_set_up_and_a_cancel_each_leave_nothing() {
+    for last in [
+        json!({ "do": "panic" }),
+        json!({ "do": "run", "script": "exit 1" }),
+        json!({ "do": "run", "script": "sleep 600" }),
+    ] {
+        let (_, mut instance, standin) = probe().await;
+        instance.call("steps", json!([{ "do": "create" }])).await.unwrap();
+        let cancel = tokio::time::sleep(Duration::from_secs(1));
+        let ended = instance.call_until("steps", json!([last]), cancel).await;
+        assert!(ended.is_err() || ended.unwrap()["code"] == 1);
+
+        instance.close().await.unwrap();
+        assert_one_came_and_went(&standin);
+    }
+}
+
+#[tokio::test]
+async fn a_sandbox_whose_id_arrives_after_the_cancel_is_labelled_and_deleted() {
+    let (host, mut instance, standin) = probe().await;
+    standin.inject(Rule::on("POST", "/v2/sandboxes"), Fault::Delay(Duration::from_secs(5)));
+    let ours = Labels::from([(labels::OWNER.into(), "sandplug".into())]);
+    let a_sweep_would_find_it = async {
+        while host.provider().list(&ours).await.unwrap().is_empty() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+
+    let create = instance.call_until("steps", json!([{ "do": "create" }]), a_sweep_would_find_it);
+    assert_eq!(create.await.unwrap_err().code(), "call.cancelled");
+    instance.close().await.unwrap();
+    assert_one_came_and_went(&standin);
+}
