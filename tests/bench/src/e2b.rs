@@ -35,7 +35,7 @@ pub(crate) async fn run() -> Result<()> {
 
     let spec = SandboxSpec::default().lifetime(Duration::from_hours(1));
     let sandbox = e2b.create_sandbox(&spec).await?;
-    commands(&sandbox, &sdk).await?;
+    commands(&sandbox, &standin, &sdk).await?;
     transfers(&sandbox, &sdk).await?;
     let host = Host::builder().home(Home::at(home.path().join("host"))).provider(e2b).build()?;
     transfer_by_plugin(&host).await?;
@@ -44,7 +44,24 @@ pub(crate) async fn run() -> Result<()> {
     Ok(sandbox.destroy().await?)
 }
 
-async fn commands(sandbox: &E2bSandbox, sdk: &Sdk) -> Result<()> {
+async fn commands(sandbox: &E2bSandbox, standin: &StandIn, sdk: &Sdk) -> Result<()> {
+    let [sync, asynchronous] = sdk.times("cpu")?.map(|time| time / COMMANDS);
+    let both = format!("sync {}, async {}", millis(sync), millis(asynchronous));
+    row("The SDK's CPU per command", both, "");
+    let target = millis(sync.min(asynchronous) / 5);
+
+    // With a client of its own, since connections stay on the runtime that made them.
+    let (id, e2b) = (sandbox.id().to_owned(), E2b::builder().vars(standin.env.clone()).build()?);
+    let one_thread = tokio::task::spawn_blocking(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async { cpu_per_command(&e2b.connect(&id, None).await?).await })
+    });
+    row("Ours, on a single-threaded runtime", millis(one_thread.await??), &target);
+    row("Ours, from `main` of a threaded runtime", millis(cpu_per_command(sandbox).await?), target);
+    Ok(())
+}
+
+async fn cpu_per_command(sandbox: &E2bSandbox) -> Result<Duration> {
     let echo = async |count: u32| {
         for _ in 0..count {
             let output = sandbox.commands().run(&sandbox::Command::shell("echo hi")).await?;
@@ -55,13 +72,7 @@ async fn commands(sandbox: &E2bSandbox, sdk: &Sdk) -> Result<()> {
     echo(COMMANDS / 10).await?;
     let before = cpu_time()?;
     echo(COMMANDS).await?;
-    let ours = cpu_time()?.saturating_sub(before) / COMMANDS;
-
-    let [sync, asynchronous] = sdk.times("cpu")?.map(|time| time / COMMANDS);
-    let both = format!("sync {}, async {}", millis(sync), millis(asynchronous));
-    row("The SDK's CPU per command", both, "");
-    row("Our CPU per command", millis(ours), millis(sync.min(asynchronous) / 5));
-    Ok(())
+    Ok(cpu_time()?.saturating_sub(before) / COMMANDS)
 }
 
 async fn transfers(sandbox: &E2bSandbox, sdk: &Sdk) -> Result<()> {

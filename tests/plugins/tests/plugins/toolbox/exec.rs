@@ -61,9 +61,16 @@ async fn a_timeout_returns_the_output_so_far() {
 async fn a_flood_is_cut_between_characters_and_counted() {
     let mut rig = start().await;
 
-    let zeros = rig.ok("exec", json!({ "command": "head -c 1073741824 /dev/zero" })).await;
+    // The full gibibyte takes minutes through a debug build of an HTTP stand-in.
+    let in_full =
+        rig.provider.name() == "local" || std::env::var_os("SANDPLUG_SLOW_TESTS").is_some();
+    let size: u32 = if in_full { 1 << 30 } else { 1 << 25 };
+    let zeros = rig.ok("exec", json!({ "command": format!("head -c {size} /dev/zero") })).await;
     assert_eq!(zeros["stdout"].as_str().unwrap().len(), 1_048_576);
-    assert_eq!((&zeros["exit_code"], &zeros["dropped_bytes"]), (&json!(0), &json!(1_072_693_248)));
+    assert_eq!(
+        (&zeros["exit_code"], &zeros["dropped_bytes"]),
+        (&json!(0), &json!(size - 1_048_576))
+    );
 
     let command = r"yes € | tr -d '\n' | head -c 3000000";
     let euros = rig.ok("exec", json!({ "command": command })).await;
