@@ -65,3 +65,7 @@ pub(crate) fn stdout_of(command: &mut Command) -> Result<String> {
     ensure!(output.status.success(), "`{line}` failed ({})", output.status);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
+
+pub(crate) fn for_wasm(packages: &[String]) -> impl Iterator<Item = &str> {
+    packages.iter().flat_map(|package| ["--package", package]).chain(["--target", WASM])
+}

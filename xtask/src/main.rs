@@ -1,18 +1,22 @@
 //! Set-up, tests, the demo and release builds: `cargo xtask TASK`.
 
 mod checkout;
+mod lint;
 
 use std::{env, fs, process::Command};
 
 use anyhow::{Context, Result, bail, ensure};
-use sandplug_test_guests::{PYTHON, TOOLCHAINS, target_dir};
+use sandplug_build::Project;
+use sandplug_test_guests::{ALL_LANGUAGES, PYTHON, TOOLCHAINS, target_dir, with_project};
 
-use crate::checkout::{WASM, cargo, component, crates_in, install_wasm_target, run, stdout_of};
+use crate::checkout::{
+    WASM, cargo, component, crates_in, for_wasm, install_wasm_target, run, stdout_of,
+};
 
 const USAGE: &str = "usage: cargo xtask TASK
   demo          have a plugin copy a small project into a sandbox and run its tests
   test [ARGS]   run every test; ARGS go to `cargo test`
-  lint          check the formatting, and run clippy, ruff and mypy
+  lint [LANG]   check the formatting, and run each language's linter and type checker
   dist          build target/release/{sandplug,sandplug-standin} and target/plugins/NAME.wasm
   bench [ARGS]  run the benchmarks in a release build";
 
@@ -25,7 +29,7 @@ fn main() -> Result<()> {
     match args.as_slice() {
         ["demo"] => demo(),
         ["test", rest @ ..] => test(rest),
-        ["lint"] => lint(),
+        ["lint", only @ ..] => lint::lint(only),
         ["dist"] => dist(),
         ["bench", rest @ ..] => bench(rest),
         ["help" | "--help" | "-h"] => {
@@ -57,44 +61,31 @@ fn test(args: &[&str]) -> Result<()> {
     for toolchain in TOOLCHAINS {
         toolchain.set_up()?;
     }
-    run(cargo("test --workspace --no-fail-fast").args(args))
-}
-
-fn lint() -> Result<()> {
-    const DENY: [&str; 3] = ["--", "--deny", "warnings"];
-
-    install_wasm_target()?;
-    run(&mut cargo("fmt --all --check"))?;
-    run(cargo("clippy --workspace --all-targets").args(DENY))?;
-    let guests = [crates_in("plugins")?, crates_in("tests/guests")?].concat();
-    run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))?;
-    lint_python()
-}
-
-fn lint_python() -> Result<()> {
-    let Some(python) = PYTHON.set_up()? else { return Ok(()) };
-    run(python.command("ruff").args(["format", "--check"]))?;
-    run(python.command("ruff").arg("check"))?;
-    let cache = target_dir().join("mypy");
-    run(python
-        .command("mypy")
-        .args(["--config-file", "tests/e2b/sdk/mypy.ini", "--cache-dir"])
-        .arg(cache))
+    run(cargo("test --workspace --no-fail-fast").args(args).env(ALL_LANGUAGES, "1"))
 }
 
 fn dist() -> Result<()> {
     install_wasm_target()?;
     run(cargo(BUILD_RELEASE).arg("sandplug"))?;
 
-    let plugins = crates_in("plugins")?;
-    run(cargo("build --release").args(for_wasm(&plugins)))?;
     let folder = target_dir().join("plugins");
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    for plugin in plugins {
-        let file = folder.join(format!("{plugin}.wasm"));
-        fs::copy(component(&plugin, "release"), &file)
-            .with_context(|| format!("cannot write {}", file.display()))?;
+    let publish = |name: &str, built| {
+        let file = folder.join(format!("{name}.wasm"));
+        fs::copy(built, &file).with_context(|| format!("cannot write {}", file.display()))?;
         println!("{}", file.display());
+        anyhow::Ok(())
+    };
+
+    let crates = [crates_in("plugins")?, crates_in("examples")?].concat();
+    run(cargo("build --release").args(for_wasm(&crates)))?;
+    for name in crates {
+        publish(&name, component(&name, "release"))?;
+    }
+    for name in ["tour-python", "tour-js", "tour-go", "tour-c"] {
+        if let Some(built) = with_project(format!("examples/{name}"), Project::build)? {
+            publish(name, built)?;
+        }
     }
     Ok(())
 }
@@ -104,8 +95,4 @@ fn bench(args: &[&str]) -> Result<()> {
     PYTHON.set_up()?;
     run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
-}
-
-fn for_wasm(packages: &[String]) -> impl Iterator<Item = &str> {
-    packages.iter().flat_map(|package| ["--package", package]).chain(["--target", WASM])
 }

@@ -1,5 +1,6 @@
 //! The `sandplug` command.
 
+mod author;
 mod doctor;
 mod exit;
 mod inspect;
@@ -29,6 +30,12 @@ enum Cli {
     Run(run::Args),
     /// Show a plugin's tools, what it asks for, and a policy ready to edit
     Inspect(inspect::Args),
+    /// Make a plugin project, with a tool, a policy and a test
+    New(author::NewArgs),
+    /// Build a project into NAME.wasm, installing the pinned tools that it needs
+    Build(author::BuildArgs),
+    /// Build a project, and run the cases of its tests.json in real sandboxes
+    Test(author::TestArgs),
     /// List, end or enter sandboxes
     Sandbox(sandbox::Args),
     /// Check that this machine can run local sandboxes, and say what to fix
@@ -53,6 +60,9 @@ async fn execute(cli: Cli) -> Result {
         Cli::Run(args) => run::run(args, &interrupt).await,
         Cli::Inspect(args) => interrupt.cancels(inspect::inspect(args)).await,
         Cli::Sandbox(args) => sandbox::sandbox(args, &interrupt).await,
+        Cli::New(args) => author::new(args).await,
+        Cli::Build(args) => interrupt.cancels(author::build(args)).await,
+        Cli::Test(args) => author::test(args, &interrupt).await,
         Cli::Doctor => doctor::doctor().await,
     }
 }

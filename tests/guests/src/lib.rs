@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, reason = "only tests call this")]
 
+mod projects;
 mod python;
 mod toolchain;
 
@@ -16,8 +17,9 @@ use std::{
 use serde_json::Value;
 
 pub use crate::{
+    projects::{ALL_LANGUAGES, project, tool_cache, wants_all_languages, with_project},
     python::PYTHON,
-    toolchain::{Installed, Toolchain},
+    toolchain::{Installed, Toolchain, skip_test},
 };
 
 /// Every toolchain that some test needs.

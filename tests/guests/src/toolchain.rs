@@ -58,7 +58,8 @@ impl Toolchain {
         }
         if !self.is_on_this_machine() {
             let Self { name, needs, .. } = self;
-            return skip(&format!("every test and check that uses {name}: install {needs}"));
+            skip(&format!("every test and check that uses {name}: install {needs}"))?;
+            return Ok(None);
         }
 
         eprintln!("Installing {} into {}", self.pins, folder.display());
@@ -79,10 +80,9 @@ impl Toolchain {
     /// If they are missing or out of date under `CI=true`.
     pub fn for_test(&self) -> Option<Installed> {
         self.installed().or_else(|| {
-            let (thread, Self { name, needs, .. }) = (std::thread::current(), self);
-            let test = thread.name().unwrap_or("a test");
-            skip(&format!("{test}: run `cargo xtask test`, which sets up {name} from {needs}"))
-                .expect("CI has every toolchain")
+            let Self { name, needs, .. } = self;
+            skip_test(&format!("run `cargo xtask test`, which sets up {name} from {needs}"));
+            None
         })
     }
 
@@ -112,9 +112,20 @@ impl Toolchain {
 
 const STAMP: &str = "installed-from";
 
-fn skip(what: &str) -> Result<Option<Installed>> {
+/// Says loudly that the running test is skipped, and why.
+///
+/// # Panics
+///
+/// Under `CI=true`.
+pub fn skip_test(reason: &str) {
+    let thread = std::thread::current();
+    skip(&format!("{}: {reason}", thread.name().unwrap_or("a test")))
+        .expect("CI has every toolchain");
+}
+
+pub(crate) fn skip(what: &str) -> Result<()> {
     ensure!(!env::var("CI").is_ok_and(|ci| ci == "true"), "CI may not skip {what}");
     // Not `eprintln!`, which the test harness hides when a test passes.
     io::stderr().write_all(format!("\n*** SKIPPED {what}\n\n").as_bytes())?;
-    Ok(None)
+    Ok(())
 }

@@ -20,10 +20,10 @@ enum Message {
 /// Writes on a thread of its own, so that a stalled stderr holds up neither a limit nor Ctrl-C.
 ///
 /// The queue is bounded by `limits.log`, as long as each call is followed by a flush.
-pub(super) struct Console(mpsc::Sender<Message>);
+pub(crate) struct Console(mpsc::Sender<Message>);
 
 impl Console {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let (sender, messages) = mpsc::channel();
         thread::spawn(move || {
             let mut screen = Screen::default();
@@ -40,13 +40,13 @@ impl Console {
         Self(sender)
     }
 
-    pub(super) fn listener(&self) -> impl Fn(Report) + Send + Sync + 'static {
+    pub(crate) fn listener(&self) -> impl Fn(Report) + Send + Sync + 'static {
         let sender = self.0.clone();
         move |report| drop(sender.send(Message::Report(report)))
     }
 
     /// Waits until everything so far is shown, and its last line is ended.
-    pub(super) async fn flush(&self) {
+    pub(crate) async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
         let _ = self.0.send(Message::Flush(done));
         let _ = flushed.await;

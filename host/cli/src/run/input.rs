@@ -22,7 +22,11 @@ pub(super) async fn read(argument: &str) -> Result<Value> {
         let refuse = |reason| Stop::usage(format!("the input {reason}; for a file, write @FILE"));
         return parse(argument.as_bytes()).map_err(refuse);
     };
-    let mut source = Source::open(Path::new(path)).await?;
+    read_file(Path::new(path)).await
+}
+
+pub(crate) async fn read_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let mut source = Source::open(path).await?;
     let mut bytes = Vec::new();
     let read = (&mut source.reader).take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).await;
     read.map_err(|error| unreadable(&source.name, &error))?;

@@ -2,14 +2,15 @@
 
 mod calls;
 mod console;
-mod input;
+pub(crate) mod input;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
 use sandplug::{Host, Instance, JsonLines, Policy};
 use serde_json::Value;
 
-use self::{console::Console, input::Source};
+pub(crate) use self::console::Console;
+use self::input::Source;
 use crate::{
     exit::{Result, Stop, both},
     interrupt::Interrupt,

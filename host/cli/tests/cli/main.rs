@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
 
+mod authoring;
 mod bad_input;
 mod calls;
 mod desk;

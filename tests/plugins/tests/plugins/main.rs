@@ -10,6 +10,7 @@
 )]
 #![allow(clippy::duplicate_mod, reason = "each provider gets its own copy of the tests")]
 
+mod languages;
 mod leaks;
 mod providers;
 
@@ -20,9 +21,10 @@ mod local {
     use crate::providers::local as backend;
 
     mod repo_check;
-    mod rig;
+    pub(crate) mod rig;
     mod sdk;
     mod toolbox;
+    mod tours;
 }
 
 #[path = "."]
@@ -33,4 +35,5 @@ mod e2b {
     mod rig;
     mod sdk;
     mod toolbox;
+    mod tours;
 }

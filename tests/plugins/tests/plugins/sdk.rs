@@ -39,7 +39,8 @@ macro_rules! scenario {
             $(
                 #[tokio::test]
                 async fn $part() {
-                    let guest = super::Guest::new($component);
+                    let Some(component) = $component else { return };
+                    let guest = super::Guest::new(component);
                     let mut rig = guest.start().await;
                     super::$part(&mut rig, &guest).await;
                     rig.close().await;
@@ -49,7 +50,10 @@ macro_rules! scenario {
     };
 }
 
-scenario!(rust: sandplug_test_guests::rust("sdk-rust"));
+scenario!(rust: Some(sandplug_test_guests::rust("sdk-rust")));
+scenario!(python: sandplug_test_guests::project("tests/guests/sdk-python"));
+scenario!(typescript: sandplug_test_guests::project("tests/guests/sdk-js"));
+scenario!(go: sandplug_test_guests::project("tests/guests/sdk-go"));
 
 struct Guest {
     component: PathBuf,

@@ -1,0 +1,10 @@
+//! Cargo sees edits to the embedded files by itself, but not new ones.
+
+fn main() {
+    if std::env::var("PROFILE").is_ok_and(|profile| profile == "release") {
+        for folder in ["templates", "../../guest-sdk", "../../wit"] {
+            println!("cargo::rerun-if-changed={folder}");
+        }
+    }
+    println!("cargo::rerun-if-changed=build.rs");
+}

@@ -1,0 +1,28 @@
+//! The files that this crate carries. A debug build reads them from the checkout instead.
+
+use std::borrow::Cow;
+
+use rust_embed::RustEmbed;
+
+#[derive(RustEmbed)]
+#[folder = "../../wit"]
+pub(crate) struct Wit;
+
+#[derive(RustEmbed)]
+#[folder = "../../guest-sdk"]
+#[exclude = "**/{__pycache__,.mypy_cache,.ruff_cache,node_modules,target}/**"]
+pub(crate) struct Sdks;
+
+#[derive(RustEmbed)]
+#[folder = "templates"]
+#[exclude = "**/__pycache__/**"]
+pub(crate) struct Templates;
+
+/// A path from the top of some folder, and the content.
+pub(crate) type Asset = (String, Cow<'static, [u8]>);
+
+/// The files under `prefix`, which is empty or ends in a slash.
+pub(crate) fn under<A: RustEmbed>(prefix: &str) -> Vec<Asset> {
+    let load = |path: Cow<str>| Some((path.strip_prefix(prefix)?.into(), A::get(&path)?.data));
+    A::iter().filter_map(load).collect()
+}

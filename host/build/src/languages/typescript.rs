@@ -1,0 +1,21 @@
+//! Placeholder.
+
+use std::path::Path;
+
+use super::Recipe;
+use crate::{
+    error::Result,
+    workshop::{Workshop, missing},
+};
+
+pub(super) struct TypeScript;
+
+impl Recipe for TypeScript {
+    fn prepare(&self, _: &Workshop<'_>) -> Result {
+        Err(missing("its recipe"))
+    }
+
+    fn build(&self, _: &Workshop<'_>, _: &Path) -> Result {
+        Err(missing("its recipe"))
+    }
+}

@@ -1,0 +1,140 @@
+//! A plugin's folder, and its `sandplug.toml`.
+
+use std::{
+    fs,
+    path::{self, Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use crate::{
+    Error, Language,
+    assets::{self, Templates},
+    error::{At, Result},
+    workshop::{Workshop, write_if_changed},
+};
+
+const FILE: &str = "sandplug.toml";
+const VERSION: u32 = 1;
+
+/// A folder that builds into one plugin.
+#[derive(Clone, Debug)]
+pub struct Project {
+    folder: PathBuf,
+    name: String,
+    language: Language,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    version: u32,
+    name: String,
+    language: Language,
+}
+
+impl Project {
+    /// Makes a plugin with a tool, a policy and a test. It is named after `folder`,
+    /// which must be new or hold nothing but hidden files. No file is overwritten.
+    pub fn create(folder: &Path, language: Language) -> Result<Self> {
+        let folder = folder.canonicalize().or_else(|_| path::absolute(folder)).at(folder)?;
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        check_name(&name).map_err(|fix| Error::Project(format!("{fix}, for the folder too")))?;
+
+        let fill =
+            |text: &str| text.replace("__plugin__", &name).replace("__language__", language.name());
+        let own = assets::under::<Templates>(&format!("{}/", language.name()));
+        // The suffix keeps Cargo, Go and git from taking a template for the real thing.
+        let files: Vec<_> = (assets::under::<Templates>("common/").into_iter().chain(own))
+            .map(|(path, text)| (folder.join(path.trim_end_matches(".in")), text))
+            .collect();
+
+        let present = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let visible =
+            present.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let clashing = files.iter().map(|(path, _)| path.clone()).filter(|path| path.exists());
+        if let Some(path) = visible.map(|entry| entry.path()).chain(clashing).next() {
+            let message =
+                format!("{} already exists; choose a new or empty folder", path.display());
+            return Err(Error::Project(message));
+        }
+        for (path, text) in files {
+            write_if_changed(&path, fill(&String::from_utf8_lossy(&text)).as_bytes())?;
+        }
+        Ok(Self { folder, name, language })
+    }
+
+    /// The project in `folder`, or in the nearest folder above it.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let unusable =
+            |path: &Path, reason| Error::Project(format!("{}: {reason}", path.display()));
+        let start = folder.canonicalize().map_err(|error| unusable(folder, error.to_string()))?;
+        let folder =
+            start.ancestors().find(|folder| folder.join(FILE).exists()).ok_or_else(|| {
+                unusable(&start, format!("no {FILE} here or above; `sandplug new` makes a project"))
+            })?;
+        let file = folder.join(FILE);
+        let Settings { name, language, .. } =
+            read(&file).map_err(|reason| unusable(&file, reason))?;
+        Ok(Self { folder: folder.into(), name, language })
+    }
+
+    /// Where it is, as an absolute path.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The plugin's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it is written in.
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    /// Lays out the SDK and its bindings, for editors and linters, without building.
+    ///
+    /// The pinned tools that this takes are installed under `cache`, once for all projects.
+    pub fn prepare(&self, cache: &Path) -> Result {
+        self.language.recipe().prepare(&Workshop::enter(self, cache)?)
+    }
+
+    /// Prepares and builds it, and returns the path of `NAME.wasm` in its folder.
+    ///
+    /// The tools' messages go to stderr. A failed build leaves the last good plugin in place.
+    pub fn build(&self, cache: &Path) -> Result<PathBuf> {
+        let (workshop, recipe) = (Workshop::enter(self, cache)?, self.language.recipe());
+        recipe.prepare(&workshop)?;
+        let draft = workshop.path("plugin.wasm");
+        recipe.build(&workshop, &draft)?;
+        let plugin = self.folder.join(format!("{}.wasm", self.name));
+        fs::rename(draft, &plugin).at(&plugin)?;
+        Ok(plugin)
+    }
+}
+
+fn read(file: &Path) -> std::result::Result<Settings, String> {
+    let text = fs::read_to_string(file).map_err(|error| error.to_string())?;
+    let settings: Settings = toml::from_str(&text).map_err(|error| error.to_string())?;
+    if settings.version != VERSION {
+        return Err(format!("this `sandplug` reads version {VERSION} only; upgrade it"));
+    }
+    check_name(&settings.name)?;
+    Ok(settings)
+}
+
+/// The name becomes a file, a crate, a Go module and an npm package, so it must suit them all.
+fn check_name(name: &str) -> std::result::Result<(), String> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
+    if name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(plain)
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "`{name}` cannot name a plugin: use a lower-case letter, then up to 63 more, digits, `-` or `_`"
+    ))
+}

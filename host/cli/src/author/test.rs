@@ -1,0 +1,93 @@
+//! `sandplug test`: the author's cases, on the real component in real sandboxes.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use sandplug::{Host, Instance, Plugin, Policy};
+use sandplug_build::Project;
+
+use super::{
+    build_and_load,
+    cases::{self, Case},
+};
+use crate::{
+    exit::{Result, Stop, both},
+    interrupt::Interrupt,
+    print, provider,
+    run::Console,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct TestArgs {
+    /// The project, or a folder in it
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+
+    /// Run only the cases whose name holds this text
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+
+    #[command(flatten)]
+    provider: provider::Choice,
+}
+
+pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {
+    let project = Project::open(&args.folder)?;
+    let folder = project.folder().to_owned();
+    // Building is the slow part, so a mistake in the rest is reported first.
+    let policy = Arc::new(Policy::from_file(folder.join("policy.toml"))?);
+    let mut cases = interrupt.cancels(cases::read(&folder.join("tests.json"))).await?;
+    cases.retain(|case| args.only.as_ref().is_none_or(|text| case.name.contains(text)));
+    if cases.is_empty() {
+        return Err(Stop::usage("tests.json has no case to run; add one, or change `--only`"));
+    }
+    let host = Host::builder().shared_provider(args.provider.connect()?).build()?;
+    let (_, plugin) = interrupt.cancels(build_and_load(project, &host)).await?;
+
+    let (console, mut failed) = (Console::start(), 0);
+    for case in &cases {
+        let mut instance =
+            interrupt.cancels(start(&plugin, &policy, &folder, case, &console)).await?;
+        let ran = interrupt.cancels(async {
+            let fault = first_fault(&mut instance, case, &console).await;
+            failed += usize::from(fault.is_some());
+            let name = &case.name;
+            print::text(&fault.map_or_else(
+                || format!("ok      {name}\n"),
+                |fault| format!("FAILED  {name}\n        {}\n", fault.replace('\n', "\n        ")),
+            ))
+            .await
+        });
+        both(ran.await, instance.close().await.map_err(Stop::from))?;
+    }
+    print::text(&format!("\n{} passed, {failed} failed\n", cases.len() - failed)).await?;
+    if failed == 0 { Ok(()) } else { Err(Stop::silent(1)) }
+}
+
+async fn start(
+    plugin: &Plugin,
+    policy: &Arc<Policy>,
+    project: &Path,
+    case: &Case,
+    console: &Console,
+) -> Result<Instance> {
+    let start = plugin.start(Arc::clone(policy)).on_report(console.listener());
+    Ok(case
+        .folders
+        .iter()
+        .fold(start, |start, (name, path)| start.folder(name, project.join(path)))
+        .await?)
+}
+
+async fn first_fault(instance: &mut Instance, case: &Case, console: &Console) -> Option<String> {
+    for (number, call) in (1..).zip(&case.calls) {
+        let outcome = instance.call(&call.tool, call.input.clone()).await;
+        console.flush().await;
+        if let Some(fault) = call.fault(outcome) {
+            return Some(format!("call {number}, `{}`: {fault}", call.tool));
+        }
+    }
+    None
+}

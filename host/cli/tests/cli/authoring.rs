@@ -1,0 +1,143 @@
+//! `new`, `build`, `test` and `run`, in an empty folder outside the checkout.
+
+use std::{fs, os::unix::fs::symlink};
+
+use sandplug_test_guests::{skip_test, tool_cache, wants_all_languages};
+use serde_json::json;
+
+use crate::desk::Desk;
+
+const PROJECT: &str = "my plugins/word-count";
+
+/// A desk with a new project. It shares the checkout's tools, so that they are installed once.
+fn scaffold(language: &str) -> Desk {
+    let desk = Desk::new();
+    fs::create_dir_all(tool_cache().join("tools")).unwrap();
+    let _ = symlink(tool_cache().join("tools"), desk.path("home/cache/tools"));
+    assert!(desk.run(&["new", PROJECT, "--lang", language]).ok().contains("sandplug build"));
+    desk
+}
+
+fn goes_from_nothing_to_a_run(language: &str) -> Option<Desk> {
+    let desk = wants_all_languages().then(|| scaffold(language))?;
+    let built = desk.run(&["build", PROJECT]);
+    if let Some((_, what)) = built.stderr().split_once("building this plugin needs ") {
+        skip_test(what);
+        return None;
+    }
+    let plugin = built.ok();
+    assert!(plugin.ends_with("/word-count/word-count.wasm\n"), "{plugin}");
+    assert!(desk.run(&["test", PROJECT]).ok().ends_with("\n2 passed, 0 failed\n"));
+
+    let policy = format!("{PROJECT}/policy.toml");
+    let run = ["run", plugin.trim_end(), "count", r#"{"text": "a é -c"}"#, "--policy", &policy];
+    assert_eq!(desk.run(&run).json(), json!({ "words": 3 }));
+    desk.assert_nothing_is_left();
+    Some(desk)
+}
+
+#[test]
+fn python() {
+    goes_from_nothing_to_a_run("python");
+}
+
+#[test]
+fn typescript() {
+    goes_from_nothing_to_a_run("ts");
+}
+
+#[test]
+fn go() {
+    goes_from_nothing_to_a_run("go");
+}
+
+#[test]
+fn c() {
+    goes_from_nothing_to_a_run("c");
+}
+
+#[test]
+fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
+    let Some(desk) = goes_from_nothing_to_a_run("rust") else { return };
+    let case = |name, call| json!({ "name": name, "calls": [{ "tool": "count", "input": { "text": "" } }, call] });
+    let cases = [
+        case(
+            "right",
+            json!({ "tool": "count", "input": { "text": "a" }, "result": { "words": 1.0 } }),
+        ),
+        case(
+            "wrong",
+            json!({ "tool": "count", "input": { "text": "a" }, "result": { "words": 2 } }),
+        ),
+        case("null", json!({ "tool": "count", "input": { "text": "a" }, "result": null })),
+        case("no error", json!({ "tool": "count", "input": { "text": "a" }, "error": "x" })),
+        case("an error", json!({ "tool": "nope" })),
+    ];
+    desk.write(
+        &format!("{PROJECT}/tests.json"),
+        format!("\u{feff}{}", json!({ "version": 1, "cases": cases })),
+    );
+
+    let ended = desk.run(&["test", &format!("{PROJECT}/src")]);
+    let report = String::from_utf8_lossy(&ended.0.stdout);
+    assert_eq!(ended.0.status.code(), Some(1));
+    for words in
+        ["call 2, `count`: `words` of the result is 1, not 2", "tool.unknown", "1 passed, 4 failed"]
+    {
+        assert!(report.contains(words), "{report}");
+    }
+    assert!(desk.run(&["test", PROJECT, "--only", "right"]).ok().ends_with("1 passed, 0 failed\n"));
+
+    desk.write(&format!("{PROJECT}/src/lib.rs"), "nonsense");
+    let broken = desk.run(&["build", PROJECT]);
+    assert!(broken.0.status.code() == Some(1) && broken.stderr().contains("src/lib.rs:1"));
+    desk.run(&["inspect", &format!("{PROJECT}/word-count.wasm")]).ok();
+}
+
+#[test]
+fn new_overwrites_nothing_and_names_what_is_wrong() {
+    let desk = scaffold("python");
+    let policy = format!("{PROJECT}/policy.toml");
+    desk.write(&policy, "mine");
+
+    desk.run(&["new", PROJECT, "--lang", "rust"]).assert_refused(2, &["already exists"]);
+    assert_eq!(fs::read_to_string(desk.path(&policy)).unwrap(), "mine");
+    desk.run(&["new", "Word Count", "--lang", "go"]).assert_refused(2, &["cannot name a plugin"]);
+    desk.run(&["new", "a", "--lang", "cobol"]).assert_refused(2, &["rust, python, ts, go, c"]);
+    assert!(!desk.path("Word Count").exists() && !desk.path("a").exists());
+}
+
+#[test]
+fn a_mistake_in_a_projects_files_is_named_before_any_build() {
+    Desk::new().run(&["build"]).assert_refused(2, &["sandplug new"]);
+    for (file, text, words) in [
+        ("sandplug.toml", "version = 1\nname = 'a'\nlang = 'go'", "`lang`"),
+        ("sandplug.toml", "version = 2\nname = 'a'\nlanguage = 'go'", "upgrade"),
+        ("sandplug.toml", "version = 1\nname = '../a'\nlanguage = 'go'", "cannot name a plugin"),
+        ("tests.json", r#"{"version": 1, "cases": []}"#, "no case to run"),
+        ("tests.json", r#"{"version": 1, "cases": [{"name": "a", "calls": []}]}"#, "tests nothing"),
+        (
+            "tests.json",
+            r#"{"version": 1, "cases": [{"name": "a", "calls": [{"tool": "t", "reslt": 1}]}]}"#,
+            "`reslt`",
+        ),
+    ] {
+        let desk = scaffold("rust");
+        desk.write(&format!("{PROJECT}/{file}"), text);
+        desk.run(&["test", PROJECT]).assert_refused(2, &[file, words]);
+        assert!(!desk.path(PROJECT).join(".sandplug").exists());
+    }
+}
+
+#[test]
+fn a_missing_language_is_named_with_its_fix() {
+    for (language, words) in
+        [("rust", "rustup"), ("python", "Python"), ("ts", "Node"), ("go", "Go"), ("c", "clang")]
+    {
+        let mut desk = scaffold(language);
+        desk.env.insert("PATH".into(), "/nonexistent".into());
+        // Installed tools could stand in for the language.
+        desk.env.insert("SANDPLUG_HOME".into(), desk.path("empty").display().to_string());
+        desk.run(&["build", PROJECT]).assert_refused(1, &["building this plugin needs", words]);
+    }
+}

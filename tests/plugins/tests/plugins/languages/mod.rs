@@ -1,0 +1,6 @@
+//! What is particular to each language's SDK and recipe.
+
+mod c;
+mod go;
+mod python;
+mod typescript;

@@ -1,0 +1,1 @@
+//! Placeholder: use `crate::local::rig`.

@@ -1,0 +1,7 @@
+//! Placeholder.
+
+use anyhow::Result;
+
+pub(super) fn lint() -> Result<()> {
+    Ok(())
+}
