@@ -91,7 +91,7 @@ fn dist() -> Result<()> {
 }
 
 fn bench(args: &[&str]) -> Result<()> {
-    install_wasm_target()?;
+    dist()?;
     PYTHON.set_up()?;
     run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))

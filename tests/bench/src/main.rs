@@ -1,12 +1,13 @@
 //! Benchmarks: `cargo xtask bench [GROUP]...` prints a table for each group.
 
 mod e2b;
+mod languages;
 mod local;
 mod measure;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 2] = ["local", "e2b"];
+const GROUPS: [&str; 3] = ["local", "e2b", "languages"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -19,6 +20,7 @@ async fn main() -> Result<()> {
         match group.as_str() {
             "local" => local::run().await?,
             "e2b" => e2b::run().await?,
+            "languages" => languages::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
         }
     }
