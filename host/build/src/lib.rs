@@ -5,6 +5,7 @@
 //! `.sandplug/` folder, with the bindings generated from them.
 
 mod assets;
+mod bindings;
 mod error;
 mod languages;
 mod project;
