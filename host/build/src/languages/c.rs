@@ -20,10 +20,12 @@ const FLAGS: &str = "compile_flags.txt";
 const COMPILE: [&str; 4] =
     ["-O2", "-fno-inline-functions", "-I.sandplug/guest-sdk/c", "-I.sandplug/bindings"];
 
-const LINK: [&str; 3] = [
+const LINK: [&str; 4] = [
     "-mexec-model=reactor",
     // Below the data, a stack that overflows traps, instead of overwriting them.
     "-Wl,--stack-first,-z,stack-size=1048576",
+    // The C library's DWARF would triple the size. Function names stay.
+    "-Wl,--strip-debug",
     // At any other level clang runs a `wasm-opt` that it finds, which strips the names.
     "-O0",
 ];
@@ -61,14 +63,7 @@ impl Recipe for C {
         }
         link.arg(".sandplug/bindings/plugin_component_type.o");
         run("link the plugin", link.args(flags).args(LINK).arg("-o").arg(&module))?;
-        let module = fs::read(&module).at(&module)?;
-        let adapter =
-            wasi_preview1_component_adapter_provider::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER;
-        let encoded = wit_component::ComponentEncoder::default()
-            .validate(true)
-            .module(&module)
-            .and_then(|encoder| encoder.adapter("wasi_snapshot_preview1", adapter)?.encode());
-        fs::write(component, encoded.map_err(bindings::failed("make the component"))?).at(component)
+        bindings::encode(&fs::read(&module).at(&module)?, component)
     }
 }
 
