@@ -1,21 +1,199 @@
-//! Placeholder.
+//! Python: componentize-py snapshots an interpreter that has imported the plugin.
 
-use std::path::Path;
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde::Deserialize;
+use serde_json::json;
 
 use super::Recipe;
 use crate::{
-    error::Result,
-    workshop::{Workshop, missing},
+    Error,
+    error::{At, Result},
+    workshop::{Workshop, require, run, write_if_changed},
 };
+
+const COMPONENTIZE: &str = "componentize-py==0.25.1";
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+const ENTRY: &str = "_sandplug_entry";
 
 pub(super) struct Python;
 
 impl Recipe for Python {
-    fn prepare(&self, _: &Workshop<'_>) -> Result {
-        Err(missing("its recipe"))
+    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
+        let package = Package::read(workshop)?;
+        let programs = programs(workshop)?;
+        workshop.sdk("python")?;
+
+        // Stubs, for editors. The real bindings are generated into the component.
+        let wit = workshop.wit()?.join(".stamp");
+        let inputs = [COMPONENTIZE.as_bytes(), &fs::read(&wit).at(&wit)?].concat();
+        make_once(workshop, "bindings", "stubs", inputs, |stubs| {
+            let mut command = componentize_py(workshop, &programs);
+            run("generate the bindings", command.arg("bindings").arg(stubs))
+        })?;
+        install_dependencies(workshop, &programs, &package)
     }
 
-    fn build(&self, _: &Workshop<'_>, _: &Path) -> Result {
-        Err(missing("its recipe"))
+    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
+        let source = workshop.project.folder().join("plugin.py");
+        if !source.is_file() {
+            let message = format!("{} is missing; the tools start there", source.display());
+            return Err(Error::Project(message));
+        }
+        let mut command = componentize_py(workshop, &programs(workshop)?);
+        command.args(["componentize", ENTRY, "--output"]).arg(component);
+        for folder in [Path::new("."), &entry(workshop)?, &workshop.path("guest-sdk/python")] {
+            command.arg("--python-path").arg(folder);
+        }
+        // Without this, it would add the packages of the machine's own Python.
+        command.env("VIRTUAL_ENV", workshop.path("dependencies"));
+
+        let output = command.output().at(Path::new("componentize-py"))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        // The SDK marks the author's exception among pages of the builder's own trace.
+        let messages = String::from_utf8_lossy(&output.stderr);
+        let marked = messages.split_once("<sandplug-error>");
+        if let Some((trace, _)) = marked.and_then(|(_, rest)| rest.split_once("</sandplug-error>"))
+        {
+            return Err(Error::Failed(format!("cannot import the plugin:\n{trace}")));
+        }
+        let _ = io::stderr().write_all(&output.stderr);
+        let status = output.status;
+        Err(Error::Failed(format!("cannot make the component ({status}); see the messages above")))
     }
+}
+
+/// The `[project]` of `pyproject.toml`, which is optional.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Package {
+    version: Option<String>,
+    description: String,
+    dependencies: Vec<String>,
+}
+
+impl Package {
+    fn read(workshop: &Workshop<'_>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Pyproject {
+            #[serde(default)]
+            project: Package,
+        }
+
+        let file = workshop.project.folder().join("pyproject.toml");
+        let parsed = toml::from_slice::<Pyproject>(&read_if_present(&file)?);
+        parsed.map(|it| it.project).map_err(|e| Error::Project(format!("{}: {e}", file.display())))
+    }
+}
+
+/// The folder of programs of an environment that has pip and componentize-py.
+fn programs(workshop: &Workshop<'_>) -> Result<PathBuf> {
+    let probe = "import ensurepip, sys, venv; assert sys.version_info >= (3, 11); \
+                 print(sys.executable, sys.version)";
+    let what = "Python 3.11 or later with `venv` (on Debian, `apt install python3-venv`)";
+    let python = require(what, workshop.command(PYTHON).args(["-I", "-c", probe]))?;
+    let pins = [COMPONENTIZE.as_bytes(), python.as_bytes()];
+    let environment = workshop.tools("componentize-py", &pins, |folder| {
+        let mut venv = workshop.command(PYTHON);
+        run("make a Python environment", venv.args(["-I", "-m", "venv"]).arg(folder))?;
+        let mut pip = pip_install(workshop, &folder.join(PROGRAMS));
+        run("install componentize-py", pip.args(["--no-deps", "--only-binary=:all:", COMPONENTIZE]))
+    })?;
+    Ok(environment.join(PROGRAMS))
+}
+
+fn pip_install(workshop: &Workshop<'_>, programs: &Path) -> Command {
+    let mut pip = workshop.command(programs.join("python"));
+    pip.args(["-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+    pip
+}
+
+fn componentize_py(workshop: &Workshop<'_>, programs: &Path) -> Command {
+    let mut command = workshop.command(programs.join("componentize-py"));
+    command.args(["--quiet", "--world", "plugin", "--wit-path"]).arg(workshop.path("wit"));
+    command
+}
+
+fn install_dependencies(workshop: &Workshop<'_>, programs: &Path, package: &Package) -> Result {
+    let requirements = read_if_present(&workshop.project.folder().join("requirements.txt"))?;
+    let inputs = [package.dependencies.join("\n").as_bytes(), b"\0", &requirements].concat();
+    make_once(workshop, "dependencies", "site-packages", inputs, |target| {
+        if package.dependencies.is_empty() && requirements.is_empty() {
+            return Ok(());
+        }
+        let mut pip = pip_install(workshop, programs);
+        pip.args(["--no-compile", "--target"]).arg(target);
+        if !requirements.is_empty() {
+            pip.args(["--requirement", "requirements.txt"]);
+        }
+        run("install the dependencies", pip.arg("--").args(&package.dependencies))?;
+        let native = remove_extensions(target, "")?.join("\n");
+        write_if_changed(&workshop.path("dependencies/native"), native.as_bytes())
+    })
+}
+
+/// Removes this machine's native extensions, and returns the names of their modules.
+///
+/// Many packages fall back on pure Python, so one is an error only if its import is.
+fn remove_extensions(folder: &Path, package: &str) -> Result<Vec<String>> {
+    let mut modules = Vec::new();
+    for entry in fs::read_dir(folder).at(folder)? {
+        let path = entry.at(folder)?.path();
+        let module = format!("{package}{}", path.file_prefix().unwrap_or_default().display());
+        if path.is_dir() {
+            modules.extend(remove_extensions(&path, &format!("{module}."))?);
+        } else if path.extension().is_some_and(|it| it == "so" || it == "pyd") {
+            fs::remove_file(&path).at(&path)?;
+            modules.push(module);
+        }
+    }
+    Ok(modules)
+}
+
+/// Lays out the module that the component starts from, and returns its folder.
+fn entry(workshop: &Workshop<'_>) -> Result<PathBuf> {
+    let Package { version, description, .. } = Package::read(workshop)?;
+    let (name, version) = (workshop.project.name(), version.as_deref().unwrap_or("0.0.0"));
+    let package = json!({ "name": name, "version": version, "description": description });
+    let native = read_if_present(&workshop.path("dependencies/native"))?;
+    let native = json!(String::from_utf8_lossy(&native).lines().collect::<Vec<_>>());
+    // JSON that holds only strings is Python too.
+    let source = format!(
+        "import sys\nsys.dont_write_bytecode = True\n\
+         from sandplug_guest._export import load\nTools = load({package}, {native})\n"
+    );
+    workshop.lay_out("entry", vec![(format!("{ENTRY}.py"), source.into_bytes().into())])
+}
+
+/// Has `make` fill `.sandplug/FOLDER/NAME`, unless it has done so for the same `inputs`.
+fn make_once(
+    workshop: &Workshop<'_>,
+    folder: &str,
+    name: &str,
+    inputs: Vec<u8>,
+    make: impl FnOnce(&Path) -> Result,
+) -> Result {
+    let folder = workshop.lay_out(folder, vec![("inputs".into(), inputs.into())])?;
+    let (draft, done) = (folder.join("draft"), folder.join(name));
+    if done.exists() {
+        return Ok(());
+    }
+    if draft.exists() {
+        fs::remove_dir_all(&draft).at(&draft)?;
+    }
+    fs::create_dir(&draft).at(&draft)?;
+    make(&draft)?;
+    fs::rename(&draft, &done).at(&done)
+}
+
+fn read_if_present(file: &Path) -> Result<Vec<u8>> {
+    if file.exists() { fs::read(file).at(file) } else { Ok(Vec::new()) }
 }

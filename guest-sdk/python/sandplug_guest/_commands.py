@@ -1,0 +1,202 @@
+"""Starting commands and terminals."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple, TypedDict, Unpack, overload
+
+from wit_world.imports import processes, sandboxes, terminals
+
+from ._host import (
+    CHUNK_BYTES,
+    Data,
+    Path,
+    binary,
+    host_call,
+    known,
+    millis,
+    pairs,
+    text,
+    texts,
+    unsigned,
+)
+from ._output import CommandResult
+from ._process import OnText, Process, Terminal, result_of
+
+Command = str | Sequence[Path]
+
+
+class CommandOptions(TypedDict, total=False):
+    """The keyword options of a command. `None` is the default.
+
+    Attributes:
+        envs: Environment variables, over the sandbox's own.
+        cwd: The working folder. Default: `/home/user`.
+        user: Who runs it. Default: `user`.
+        stdin: All of its input, or `True` to leave it open for `send_stdin`. Default: empty.
+        timeout: Seconds until it and its children are killed. Default: never.
+        max_output: How many unread bytes are kept. Default and ceiling: `limits.output`.
+        shell: Which shell runs a script. Default: `bash`.
+        login: Whether that shell reads the login profile. Default: no.
+    """
+
+    envs: Mapping[str, str] | None
+    cwd: Path | None
+    user: str | None
+    stdin: Data | bool | None
+    timeout: float | None
+    max_output: int | None
+    shell: str | None
+    login: bool | None
+
+
+@dataclass(frozen=True)
+class ProcessInfo:
+    """A running process: the id that `connect` takes, and its program and arguments."""
+
+    pid: str
+    argv: list[str]
+
+
+class PtySize(NamedTuple):
+    """A terminal's size, in characters."""
+
+    rows: int
+    cols: int
+
+
+class Commands:
+    """A sandbox's processes. A string is a shell script; a list is a program and its arguments."""
+
+    def __init__(self, sandbox: sandboxes.Sandbox) -> None:
+        self._sandbox = sandbox
+
+    @overload
+    def run(
+        self, cmd: Command, *, background: Literal[True], **options: Unpack[CommandOptions]
+    ) -> Process: ...
+
+    @overload
+    def run(
+        self,
+        cmd: Command,
+        *,
+        background: Literal[False] = False,
+        on_stdout: OnText | None = None,
+        on_stderr: OnText | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> CommandResult: ...
+
+    @host_call
+    def run(
+        self,
+        cmd: Command,
+        *,
+        background: bool = False,
+        on_stdout: OnText | None = None,
+        on_stderr: OnText | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> CommandResult | Process:
+        """Runs a command to its end, or only starts it in the `background`.
+
+        A non-zero exit is a result. With a callback, the result is that of `Process.stream`.
+        """
+        if not (background or on_stdout or on_stderr):
+            return result_of(processes.run(self._sandbox, _command(cmd, options)))
+        if background and (on_stdout or on_stderr):
+            raise TypeError("a background command takes its callbacks in `stream`")
+        process = Process(processes.spawn(self._sandbox, _command(cmd, options)))
+        return process if background else _follow(process, on_stdout, on_stderr, CHUNK_BYTES)
+
+    def run_live(
+        self, cmd: Command, *, keep: int = CHUNK_BYTES, **options: Unpack[CommandOptions]
+    ) -> CommandResult:
+        """Shows the embedder a command's output live, and keeps each stream's last `keep` bytes."""
+        show = partial(print, end="", flush=True)
+        process = self.run(cmd, background=True, **options)
+        return _follow(process, show, partial(show, file=sys.stderr), keep)
+
+    @host_call
+    def connect(self, pid: str) -> Process:
+        """Connects to a running process, for its output from now on."""
+        return Process(processes.attach(self._sandbox, text(pid)))
+
+    @host_call
+    def list(self) -> list[ProcessInfo]:
+        """The running processes that `run` started."""
+        return [ProcessInfo(it.id, it.argv) for it in processes.list_processes(self._sandbox)]
+
+
+class Pty:
+    """A sandbox's terminals."""
+
+    def __init__(self, sandbox: sandboxes.Sandbox) -> None:
+        self._sandbox = sandbox
+
+    @host_call
+    def create(
+        self,
+        size: tuple[int, int] = (24, 80),
+        *,
+        cmd: Command = ("bash",),
+        raw: bool = False,
+        **options: Unpack[CommandOptions],
+    ) -> Terminal:
+        """Starts a command on a new terminal, whose `size` is rows and columns.
+
+        A `raw` one passes bytes unchanged: no echo, line editing or signal keys.
+        """
+        settings = terminals.TerminalOptions(*(unsigned(length, 0xFFFF) for length in size))
+        settings.set_raw(bool(raw))
+        return Terminal(terminals.open(self._sandbox, _command(cmd, options), settings))
+
+    @host_call
+    def connect(self, pid: str) -> Terminal:
+        """Connects to a running terminal, for its output from now on."""
+        return Terminal(terminals.attach(self._sandbox, text(pid)))
+
+    @host_call
+    def list(self) -> list[ProcessInfo]:
+        """The running terminals."""
+        return [ProcessInfo(it.id, it.argv) for it in terminals.list_terminals(self._sandbox)]
+
+
+def _follow(
+    process: Process, on_stdout: OnText | None, on_stderr: OnText | None, keep: int
+) -> CommandResult:
+    # If a callback raises, nobody else could stop the process.
+    with process:
+        result = process.stream(on_stdout, on_stderr, keep=keep)
+        process.close()
+        return result
+
+
+def _command(cmd: Command, options: CommandOptions) -> processes.Command:
+    known(options, CommandOptions.__optional_keys__)
+    if isinstance(cmd, str):
+        command = processes.Command.shell(text(cmd))
+    elif argv := texts(cmd):
+        command = processes.Command(argv[0], argv[1:])
+    else:
+        raise ValueError("the command is an empty list; start it with a program")
+
+    for name, value in pairs(options.get("envs")):
+        command.set_env(name, value)
+    if (cwd := options.get("cwd")) is not None:
+        command.set_cwd(text(cwd))
+    if (user := options.get("user")) is not None:
+        command.set_user(text(user))
+    if (stdin := options.get("stdin")) is True:
+        command.set_stdin_open()
+    elif stdin is not None and stdin is not False:
+        command.set_stdin(binary(stdin))
+    if (timeout := options.get("timeout")) is not None:
+        command.set_timeout_millis(millis(timeout))
+    if (max_output := options.get("max_output")) is not None:
+        command.set_max_output_bytes(unsigned(max_output))
+    if (shell := options.get("shell")) is not None:
+        command.set_shell(text(shell))
+    if options.get("login"):
+        command.set_login(True)
+    return command

@@ -1,0 +1,33 @@
+"""Telling the author about an exception."""
+
+import re
+import traceback
+from pathlib import PurePath
+
+from ._errors import BY_KIND, SandplugError
+
+_SDK = str(PurePath(__file__).parent)
+
+
+def explain(error: BaseException) -> SandplugError:
+    """The failure that an exception stands for: the first of ours among its causes, if any."""
+    causes = [error]
+    while (cause := causes[-1].__cause__) and cause not in causes:
+        causes.append(cause)
+    message = ": ".join(str(cause) or type(cause).__name__ for cause in causes)
+    for cause in causes:
+        if isinstance(cause, SandplugError):
+            notes = [note for it in causes for note in getattr(it, "__notes__", ())]
+            failure = BY_KIND.get(cause.kind, SandplugError)
+            return failure(str(cause.code), "\n".join([message, *notes]))
+    return SandplugError("tool.failed", f"{message}\n{trace(error)}")
+
+
+def trace(error: BaseException) -> str:
+    """Python's usual report, without the SDK's frames, and with paths as in the project."""
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link:
+        link.stack[:] = [it for it in link.stack if not it.filename.startswith((_SDK, "<frozen"))]
+        link = link.__cause__ or link.__context__
+    return re.sub(r'File "/\d+/', 'File "', "".join(report.format())).rstrip()
