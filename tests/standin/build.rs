@@ -4,6 +4,9 @@ use std::{env, error::Error, path::Path, process::Command};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=agent");
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        return Ok(());
+    }
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc
         .args(["agent/main.rs", "--crate-name=agent", "--edition=2024"])

@@ -37,6 +37,8 @@ pub(crate) struct Http {
     pub(crate) calls: Client,
     /// Always HTTP/1.1: a transfer that waits for its reader would hold up a shared connection.
     pub(crate) transfers: Client,
+    /// Reuses no connection, and so works even while the runtime that made them shuts down.
+    pub(crate) clean_up: Client,
     retries: u32,
     connection_retries: u32,
 }
@@ -88,6 +90,7 @@ impl Http {
         Ok(Self {
             calls: if transport.http2 { client(Client::builder())? } else { transfers.clone() },
             transfers,
+            clean_up: client(Client::builder().http1_only().pool_max_idle_per_host(0))?,
             retries: transport.retries,
             connection_retries: transport.connection_retries,
         })

@@ -3,16 +3,16 @@
 /// The longest input or result of a tool.
 pub(crate) const MAX_BYTES: usize = 64 << 20;
 const MAX_VALUES: usize = 1_000_000;
-const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: u32 = 64;
 
 /// Refuses text that is too long, or that would parse into too large or deep a tree.
 ///
-/// The error completes a sentence about the text.
-pub(crate) fn check_size(text: &str) -> Result<(), &'static str> {
+/// Returns its depth. The error completes a sentence about the text.
+pub(crate) fn check_size(text: &str) -> Result<u32, &'static str> {
     if text.len() > MAX_BYTES {
         return Err("is longer than 64 MiB; pass bulk data through a granted folder");
     }
-    let (mut values, mut depth, mut in_string) = (0, 0_usize, false);
+    let (mut values, mut depth, mut deepest, mut in_string) = (0, 0_u32, 0, false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
@@ -24,6 +24,7 @@ pub(crate) fn check_size(text: &str) -> Result<(), &'static str> {
             b',' => values += 1,
             _ => {}
         }
+        deepest = depth.max(deepest);
         if depth > MAX_DEPTH {
             return Err("is nested more than 64 levels deep");
         }
@@ -33,5 +34,5 @@ pub(crate) fn check_size(text: &str) -> Result<(), &'static str> {
             );
         }
     }
-    Ok(())
+    Ok(deepest)
 }

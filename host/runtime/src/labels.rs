@@ -7,6 +7,8 @@ pub const PLUGIN: &str = "sandplug.plugin";
 /// The tenant, as the embedder assigned it.
 pub const TENANT: &str = "sandplug.tenant";
 
+/// Unique to one create, so that its sandbox can be found if the answer is lost.
+pub(crate) const TICKET: &str = "sandplug.ticket";
 pub(crate) const PREFIX: &str = "sandplug";
 
 pub(crate) fn is_reserved(name: &str) -> bool {

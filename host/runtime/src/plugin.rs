@@ -99,7 +99,7 @@ impl Plugin {
         let text = input.to_string();
         json::check_size(&text)
             .map_err(|excess| format!("it {excess}"))
-            .and_then(|()| schema.check(input))
+            .and_then(|depth| schema.check(input, depth))
             .map_err(|reason| Error::Input { tool: tool.into(), reason })?;
         Ok(text)
     }

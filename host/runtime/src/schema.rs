@@ -14,6 +14,8 @@ use crate::Tool;
 /// Subschemas in all of a plugin's tools, with every reference expanded.
 const MAX_EXPANDED: usize = 100_000;
 const MAX_PATTERNS: usize = 512;
+/// How often a mistake may be found again, by different ways through the schema, to describe it.
+const MAX_EXPLAINED: u64 = 4096;
 const MAX_DEPTH: usize = 48;
 /// Subschemas nested in one another that all apply to the same value.
 const MAX_IN_PLACE: usize = 12;
@@ -21,7 +23,11 @@ const MAX_IN_PLACE: usize = 12;
 /// The input schemas of a plugin's tools.
 pub(crate) struct Schemas(HashMap<String, Schema>);
 
-pub(crate) struct Schema(Validator);
+pub(crate) struct Schema {
+    validator: Validator,
+    /// How many references lead back into themselves.
+    recursions: u64,
+}
 
 impl Schemas {
     pub(crate) fn compile(tools: &[Tool]) -> Result<Self, String> {
@@ -33,11 +39,15 @@ impl Schemas {
             .offline();
         let mut cost = Cost::default();
         let mut compile = |schema| {
-            Walk { root: schema, followed: vec!["#"], cost: &mut cost }.visit(schema, 0, 0)?;
-            options.build(schema).map_err(|error| format!("{:.300}", error.to_string()))
+            let mut walk =
+                Walk { root: schema, followed: vec!["#"], recursions: 0, cost: &mut cost };
+            walk.visit(schema, 0, 0)?;
+            let validator =
+                options.build(schema).map_err(|error| format!("{:.300}", error.to_string()))?;
+            Ok::<_, String>(Schema { validator, recursions: walk.recursions })
         };
         let compiled = tools.iter().map(|tool| match compile(&tool.input_schema) {
-            Ok(validator) => Ok((tool.name.clone(), Schema(validator))),
+            Ok(schema) => Ok((tool.name.clone(), schema)),
             Err(reason) => Err(format!("the input schema of `{}` is unfit: {reason}", tool.name)),
         });
         compiled.collect::<Result<_, _>>().map(Self)
@@ -50,8 +60,15 @@ impl Schemas {
 
 impl Schema {
     /// Says where the input is wrong, without repeating its values: they may be secret or huge.
-    pub(crate) fn check(&self, input: &Value) -> Result<(), String> {
-        self.0.validate(input).map_err(|error| {
+    pub(crate) fn check(&self, input: &Value, depth: u32) -> Result<(), String> {
+        if self.validator.is_valid(input) {
+            return Ok(());
+        }
+        // The verdict remembers what it has seen, but the explanation tries every way again.
+        if self.recursions.saturating_pow(depth) > MAX_EXPLAINED {
+            return Err("it does not fit the schema, and is nested too deeply to say where".into());
+        }
+        self.validator.validate(input).map_err(|error| {
             let place = match error.instance_path().as_str().strip_prefix('/') {
                 Some(path) => format!("`{path}`"),
                 None => "the input".into(),
@@ -77,6 +94,7 @@ struct Walk<'a> {
     root: &'a Value,
     /// The references being expanded. Meeting one again is recursion, which the input ends.
     followed: Vec<&'a str>,
+    recursions: u64,
     cost: &'a mut Cost,
 }
 
@@ -134,6 +152,7 @@ impl<'a> Walk<'a> {
 
     fn follow(&mut self, reference: &'a str, depth: usize, in_place: usize) -> Result<(), String> {
         if self.followed.contains(&reference) {
+            self.recursions += 1;
             return Ok(());
         }
         let pointer = percent_decode_str(reference).decode_utf8_lossy();

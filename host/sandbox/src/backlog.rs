@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use crate::{ExitStatus, Output, ProcessEvent, Result};
 
+const MIN_RUNS: usize = 4096;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Source {
     Stdout,
@@ -40,12 +42,18 @@ impl Backlog {
 
     /// Whether `push` would take at least one byte.
     pub(crate) fn accepts(&self) -> bool {
-        self.bytes.len() < self.capacity || !self.attended
+        self.room() > 0 || !self.attended
+    }
+
+    /// Output that changes its source at every byte must not cost many times the capacity.
+    fn room(&self) -> usize {
+        let max_runs = MIN_RUNS.max(self.capacity / size_of::<(Source, u64)>());
+        if self.runs.len() < max_runs { self.capacity - self.bytes.len() } else { 0 }
     }
 
     /// Keeps what fits, and returns the rest. With nobody attending, it drops the rest.
     pub(crate) fn push<'a>(&mut self, source: Source, chunk: &'a [u8]) -> &'a [u8] {
-        let (kept, rest) = chunk.split_at(chunk.len().min(self.capacity - self.bytes.len()));
+        let (kept, rest) = chunk.split_at(chunk.len().min(self.room()));
         self.bytes.extend(kept);
         self.note(source, kept.len() as u64);
         if self.attended {

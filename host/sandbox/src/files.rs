@@ -63,6 +63,11 @@ impl Entry {
         let size = if kind == EntryKind::File { size } else { 0 };
         Self { path, kind, size, mode: mode & 0o7777, modified_at, target: None }
     }
+
+    /// A link's target, unless it is unknown or had bytes that are not UTF-8 replaced.
+    pub fn exact_target(&self) -> Option<&str> {
+        self.target.as_deref().filter(|target| !target.contains(char::REPLACEMENT_CHARACTER))
+    }
 }
 
 /// A file to write.
@@ -137,7 +142,7 @@ pub trait Files: Send + Sync + 'static {
     /// Lists a folder to `depth` levels (1 is its own entries), sorted by path,
     /// without entering the links in it.
     ///
-    /// A depth of 0 is `file.invalid`. More than [`MAX_ENTRIES`] are a limit,
+    /// A depth of 0 is `file.invalid`. More than [`MAX_ENTRIES`], or many MiB of paths, are a limit,
     /// with the code `file.too-many`.
     async fn list(&self, path: &SandboxPath, depth: u32) -> Result<Vec<Entry>>;
 

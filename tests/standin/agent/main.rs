@@ -5,6 +5,8 @@
 //! in NUL. So is a reply: its first byte brings the descriptors, and its first
 //! field is an `errno`, or 0.
 
+#![cfg(target_os = "linux")]
+
 mod files;
 mod processes;
 mod sys;
@@ -25,7 +27,8 @@ struct Reply {
     descriptors: Vec<OwnedFd>,
 }
 
-fn main() -> io::Result<()> {
+/// Serves the stand-in until it goes away.
+pub fn main() -> io::Result<()> {
     let socket = env::args_os().nth(1).ok_or(io::ErrorKind::InvalidInput)?;
     sys::survive_signals();
     loop {

@@ -3,6 +3,8 @@
 //! They run real processes in local sandboxes, and keep the real services'
 //! awkward habits, so that a client which passes here has met them.
 
+#![cfg(target_os = "linux")]
+
 pub mod e2b;
 mod machine;
 mod server;

@@ -42,7 +42,8 @@ impl Answer {
 impl Api {
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let Config { http, api_url, api_key, .. } = &*self.config;
-        http.calls.request(method, http::under(api_url, path)).header("x-api-key", api_key)
+        let client = if method == Method::DELETE { &http.clean_up } else { &http.calls };
+        client.request(method, http::under(api_url, path)).header("x-api-key", api_key)
     }
 
     /// Sends a request that is safe to repeat. None means that what it names does not exist.

@@ -1,6 +1,6 @@
 //! The gate for a sandbox's files and for host folders.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use sandplug_sandbox::{EntryKind, Failure, FailureKind, Files, HostFolder, Result, SandboxPath};
 
@@ -79,8 +79,10 @@ impl Gate {
             let mut decision = self.decide(action.need(action.path));
             if decision.is_ok() && self.is_boundary(action) {
                 let files = sandbox.0.files(user)?;
-                let targets = self.wait(link_targets(&*files, action)).await?;
-                decision = targets.iter().try_for_each(|path| self.decide(action.need(path)));
+                let is_granted = |path: &SandboxPath| self.decide(action.need(path)).is_ok();
+                if let Some(outside) = self.wait(way_out(&*files, action, is_granted)).await? {
+                    decision = self.decide(action.need(&outside));
+                }
             }
             self.conclude(action.name, decision, Some(sandbox.id()), action.path)?;
         }
@@ -137,21 +139,31 @@ impl Gate {
     }
 }
 
-/// Where the action can really land.
-async fn link_targets(files: &dyn Files, action: FileAction<'_>) -> Result<Vec<SandboxPath>> {
+/// The first place outside the grants where the action could really land.
+async fn way_out(
+    files: &dyn Files,
+    action: FileAction<'_>,
+    is_granted: impl Fn(&SandboxPath) -> bool,
+) -> Result<Option<SandboxPath>> {
     let path = match action.path.parent().filter(|_| action.reach == Reach::Parents) {
         Some(parent) => resolve(files, &parent).await?.join(action.path.name())?,
         None => resolve(files, action.path).await?,
     };
-    let mut targets = Vec::new();
-    if action.reach == Reach::Tree && lookup(files, &path).await?.0 == EntryKind::Dir {
-        let tree = files.list(&path, u32::MAX).await?;
-        for link in tree.iter().filter(|entry| entry.kind == EntryKind::Symlink) {
-            targets.push(resolve(files, &link.path).await?);
+    let (mut seen, mut ahead) = (BTreeSet::new(), vec![path]);
+    while let Some(path) = ahead.pop() {
+        if !is_granted(&path) {
+            return Ok(Some(path));
+        }
+        // A link under it can lead to another folder, with links of its own.
+        let enters = action.reach == Reach::Tree && seen.insert(path.clone());
+        if enters && lookup(files, &path).await?.0 == EntryKind::Dir {
+            let tree = files.list(&path, u32::MAX).await?;
+            for link in tree.iter().filter(|entry| entry.kind == EntryKind::Symlink) {
+                ahead.push(resolve(files, &link.path).await?);
+            }
         }
     }
-    targets.push(path);
-    Ok(targets)
+    Ok(None)
 }
 
 /// The path with every link in it followed, as the kernel would.
@@ -181,6 +193,9 @@ async fn resolve(files: &dyn Files, path: &SandboxPath) -> Result<SandboxPath> {
 /// What a path is and, if a link, where it points. A missing one is `Other`.
 async fn lookup(files: &dyn Files, path: &SandboxPath) -> Result<(EntryKind, Option<String>)> {
     match files.stat(path).await {
+        Ok(entry) if entry.kind == EntryKind::Symlink && entry.exact_target().is_none() => Err(
+            Failure::invalid("file.invalid", format!("{path}: cannot tell where this link leads")),
+        ),
         Ok(entry) => Ok((entry.kind, entry.target)),
         Err(failure) if matches!(failure.code(), "file.not-found" | "file.not-dir") => {
             Ok((EntryKind::Other, None))

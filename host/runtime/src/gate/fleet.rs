@@ -1,13 +1,16 @@
 //! The sandboxes that an instance owns, whatever becomes of the plugin's handles.
 
 use std::{
+    collections::VecDeque,
+    hash::{BuildHasher, RandomState},
+    mem,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
 };
 
 use futures::future::join_all;
-use sandplug_sandbox::{Failure, FailureKind, Provider, Result, Sandbox, SandboxSpec};
+use sandplug_sandbox::{Failure, FailureKind, Labels, Provider, Result, Sandbox, SandboxSpec};
 use tokio::{
     runtime,
     time::{Instant, timeout},
@@ -15,12 +18,13 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::cancelled;
-use crate::{audit::Trail, lock};
+use crate::{audit::Trail, labels, lock};
 
 /// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
 const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
 /// The same, when it holds up the end of the embedder's program.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
+const MAX_DOUBTFUL: usize = 8;
 
 pub(super) struct Fleet {
     pub(super) provider: Arc<dyn Provider>,
@@ -35,6 +39,8 @@ struct Roll {
     /// Oldest first. A sandbox leaves only once the provider has destroyed it.
     members: Vec<Member>,
     being_created: usize,
+    /// The tickets of the latest creates that failed, but may have made a sandbox all the same.
+    doubtful: VecDeque<String>,
 }
 
 struct Member {
@@ -42,6 +48,8 @@ struct Member {
     created: Instant,
     /// From its creation.
     lifetime: Duration,
+    /// Whether the plugin has asked to destroy it.
+    doomed: bool,
 }
 
 impl Member {
@@ -98,6 +106,13 @@ impl Fleet {
         }
     }
 
+    /// Whether this is the first time that the plugin asks to destroy it.
+    pub(super) fn doom(&self, id: &str) -> bool {
+        let mut roll = lock(&self.roll);
+        let member = roll.members.iter_mut().find(|member| member.sandbox.id() == id);
+        member.is_some_and(|member| !mem::replace(&mut member.doomed, true))
+    }
+
     /// Runs `work` to its end even if the result is dropped.
     pub(super) fn finish<T: Send + 'static>(
         &self,
@@ -123,8 +138,16 @@ impl Fleet {
         self.finish(async move {
             let expired = fleet.select(|member| !member.is_live());
             let _ = fleet.destroy_each(expired, "expired").await;
+            fleet.destroy_strays().await;
 
+            let ticket = ticket();
+            let spec = spec.label(labels::TICKET, &ticket);
             let created = fleet.provider.create(&spec).await;
+            if created.as_ref().is_err_and(leaves_doubt) {
+                let doubtful = &mut lock(&fleet.roll).doubtful;
+                doubtful.truncate(MAX_DOUBTFUL - 1);
+                doubtful.push_front(ticket);
+            }
             let sandbox = fleet.enrol(created, spec.lifetime)?;
             fleet.trail.note("sandboxes.created", Some(sandbox.id()), &spec.template);
             if call.is_cancelled() {
@@ -146,6 +169,7 @@ impl Fleet {
             // The first round doesn't wait for slow creates; the second takes those, and retries.
             let _ = self.destroy_each(self.sandboxes(), reason).await;
             self.tasks.wait().await;
+            self.destroy_strays().await;
             self.destroy_each(self.sandboxes(), reason).await
         };
         timeout(CLEAN_UP_TIME, everything).await.unwrap_or_else(|_| {
@@ -176,6 +200,20 @@ impl Fleet {
         }
     }
 
+    /// Looks for what the doubtful creates made. One that shows up later still expires.
+    async fn destroy_strays(&self) {
+        let tickets = lock(&self.roll).doubtful.clone();
+        for ticket in tickets {
+            let wanted = Labels::from([(labels::TICKET.into(), ticket)]);
+            let Ok(found) = self.provider.list(&wanted).await else { return };
+            for info in found.iter().filter(|info| info.has_labels(&wanted)) {
+                if let Ok(stray) = self.provider.open(&info.id).await {
+                    let _ = self.destroy_each(vec![stray], "stray").await;
+                }
+            }
+        }
+    }
+
     async fn destroy_each(&self, sandboxes: Vec<Arc<dyn Sandbox>>, reason: &str) -> Result<()> {
         let destroyed = sandboxes.iter().map(async |sandbox| {
             self.trail.note("sandboxes.clean-up", Some(sandbox.id()), &reason);
@@ -196,6 +234,7 @@ impl Fleet {
             sandbox: Arc::clone(&sandbox),
             created: Instant::now(),
             lifetime,
+            doomed: false,
         });
         Ok(sandbox)
     }
@@ -204,4 +243,15 @@ impl Fleet {
         let roll = lock(&self.roll);
         roll.members.iter().filter(|m| wanted(m)).map(|m| Arc::clone(&m.sandbox)).collect()
     }
+}
+
+/// Whether the answer may have been lost on its way back.
+fn leaves_doubt(failure: &Failure) -> bool {
+    matches!(failure.kind(), FailureKind::Timeout | FailureKind::Unavailable | FailureKind::Failed)
+}
+
+/// Random, since every `RandomState` has keys of its own.
+fn ticket() -> String {
+    let state = RandomState::new();
+    format!("{:016x}{:016x}", state.hash_one(0), state.hash_one(1))
 }

@@ -115,6 +115,10 @@ impl Gate {
     /// Goes ahead even in a cancelled call, which is when a plugin cleans up.
     pub(crate) async fn destroy(&self, sandbox: &SandboxHandle) -> Result<()> {
         self.admit("sandboxes.destroy", Need::Sandboxes, Some(sandbox.id()), &"")?;
+        // Nothing waits in a cancelled call, so a loop there could flood the provider.
+        if !self.fleet.doom(sandbox.id()) && self.cancellation().is_cancelled() {
+            return Err(cancelled());
+        }
         let (fleet, sandbox) = (Arc::clone(&self.fleet), Arc::clone(&sandbox.0));
         self.wait(self.fleet.finish(async move { fleet.destroy(&*sandbox).await })).await
     }

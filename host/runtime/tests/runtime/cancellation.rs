@@ -66,12 +66,14 @@ async fn a_cancelled_plugin_can_clean_up_but_start_nothing() -> Result<()> {
         { "do": "wait", "millis": 600_000, "try": true },
         { "do": "run", "script": "true", "try": true },
         { "do": "create", "try": true },
+        { "do": "destroy", "try": true },
         { "do": "destroy" },
     ]);
     let error = instance.call_until("steps", steps, rig.reported()).await.unwrap_err();
     assert!(!error.was_reset());
     rig.provider.until("destroy").await;
-    assert_eq!((rig.provider.count("create"), rig.provider.count("processes")), (1, 0));
+    instance.close().await?;
+    assert_eq!(*rig.provider.calls.borrow(), ["create", "destroy"]);
     Ok(())
 }
 

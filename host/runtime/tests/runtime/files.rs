@@ -75,7 +75,8 @@ async fn without_commands_links_do_not_lead_past_the_rules() -> Result<()> {
     let mut instance =
         rig.with_sandbox("[files]\nread = ['/home/user']\nwrite = ['/home/user']").await?;
     let links = "mkdir /tmp/d; printf secret > /tmp/s; printf mine > m; ln -s m inside; \
-                 ln -s /tmp/s file; ln -s ../../tmp/d dir; ln -s dir/../s climb; ln -s loop loop";
+                 ln -s /tmp/s file; ln -s ../../tmp/d dir; ln -s dir/../s climb; ln -s loop loop; \
+                 ln -s /tmp/s $'\\xff'; ln -s $'\\xff' odd";
     rig.shell(links).await?;
 
     for path in ["file", "dir/new", "climb"] {
@@ -84,10 +85,10 @@ async fn without_commands_links_do_not_lead_past_the_rules() -> Result<()> {
             assert_eq!(error.code(), format!("policy.files.{key}"), "{step} {path}");
         }
     }
-    assert_eq!(
-        instance.refused(json!({ "do": "read", "path": "loop" })).await.code(),
-        "file.invalid"
-    );
+    for path in ["loop", "odd"] {
+        let error = instance.refused(json!({ "do": "read", "path": path })).await;
+        assert_eq!(error.code(), "file.invalid");
+    }
     assert_eq!(instance.step(json!({ "do": "read", "path": "inside" })).await?, "mine");
     instance.step(json!({ "do": "remove", "path": "file" })).await?;
     assert_eq!(rig.shell("cat /tmp/s; ls /tmp/d").await?, "secret");
@@ -120,6 +121,18 @@ async fn one_call_moves_at_most_16_mib() -> Result<()> {
         instance.refused(json!({ "do": "read", "path": "a" })).await.code(),
         "file.too-large"
     );
+    Ok(instance.close().await?)
+}
+
+#[tokio::test]
+async fn a_listing_of_long_paths_is_refused_before_it_fills_the_host() -> Result<()> {
+    let rig = Rig::new().await?;
+    let mut instance = rig.with_sandbox("[files]\nread = ['/']").await?;
+    let deep = vec!["d".repeat(250); 15].join("/");
+    rig.shell(&format!("mkdir -p {deep}; cd {deep}; seq 4500 | xargs touch")).await?;
+
+    let error = instance.refused(json!({ "do": "list-dir", "path": deep })).await;
+    assert_eq!(error.code(), "file.too-many");
     Ok(instance.close().await?)
 }
 

@@ -1,4 +1,7 @@
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{DirBuilderExt, MetadataExt, symlink},
+};
 
 use anyhow::Result;
 use serde_json::json;
@@ -81,11 +84,14 @@ async fn a_copy_is_held_to_the_file_rules_too() -> Result<()> {
         "[sandboxes]\n[files]\nwrite = ['/home/user']\n[folders]\nread = ['f']\nwrite = ['f']";
     let mut instance = rig.start(policy).folder("f", folder.path()).await?;
     instance.step(json!({ "do": "create" })).await?;
-    rig.shell("mkdir r; ln -s /tmp r/link").await?;
+    rig.shell("mkdir r s t; ln -s /tmp r/link; ln -s ../t s/link; ln -s /tmp/a t/a").await?;
 
-    for (step, path, key) in
-        [("copy-in", "/tmp", "write"), ("copy-in", "r", "write"), ("copy-out", "/etc", "read")]
-    {
+    for (step, path, key) in [
+        ("copy-in", "/tmp", "write"),
+        ("copy-in", "r", "write"),
+        ("copy-in", "s", "write"),
+        ("copy-out", "/etc", "read"),
+    ] {
         let error =
             instance.refused(json!({ "do": step, "name": "f", "path": path, "to": "." })).await;
         assert_eq!(error.code(), format!("policy.files.{key}"));
@@ -112,6 +118,34 @@ async fn writes_to_a_folder_add_up_to_their_limit() -> Result<()> {
         assert_says(&instance.refused(step).await, "folder.too-large", "limits.folder-writes");
     }
     assert_eq!(fs::read_dir(folder.path())?.count(), 2);
+    Ok(instance.close().await?)
+}
+
+#[tokio::test]
+async fn empty_files_and_their_folders_count_too() -> Result<()> {
+    let (rig, folder) = (Rig::new().await?, tempdir()?);
+    let start = rig.start("[folders]\nwrite = ['out']\n[limits]\nfolder-writes = '1KiB'");
+    let mut instance = start.folder("out", folder.path()).await?;
+    let write = |top| json!({ "do": "folder-write", "name": "out", "path": format!("{top}/{}f", "a/".repeat(98)) });
+
+    instance.step((0..10).map(write).collect()).await?;
+    assert_says(&instance.refused(write(10)).await, "folder.too-large", "files and folders");
+    assert_eq!(fs::read_dir(folder.path())?.count(), 10);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_copy_opens_nothing_to_the_hosts_other_users() -> Result<()> {
+    let (rig, folder) = (Rig::new().await?, tempdir()?);
+    fs::DirBuilder::new().mode(0o700).create(folder.path().join("private"))?;
+    let start = rig.start(&format!("{ALL_FILES}\n[folders]\nwrite = ['out']"));
+    let mut instance = start.folder("out", folder.path()).await?;
+    instance.step(json!({ "do": "create" })).await?;
+    rig.shell("umask 0; mkdir private new; touch private/file").await?;
+
+    instance.step(json!({ "do": "copy-out", "name": "out", "path": ".", "to": "." })).await?;
+    let mode = |path| folder.path().join(path).metadata().unwrap().mode() & 0o7777;
+    assert_eq!(["private", "private/file", "new"].map(mode), [0o700, 0o664, 0o775]);
     Ok(instance.close().await?)
 }
 

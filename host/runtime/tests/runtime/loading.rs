@@ -189,6 +189,21 @@ async fn input_is_checked_against_the_schema_without_repeating_it() -> Result<()
     Ok(())
 }
 
+#[tokio::test]
+async fn a_schema_that_recurses_many_ways_is_checked_at_once() -> Result<()> {
+    let ways = vec![json!({ "$ref": "#" }); 40];
+    let nested = |last| (0..30).fold(last, |inner, _| json!({ "a": inner }));
+    for keyword in ["anyOf", "allOf"] {
+        let schema = json!({ "type": "object", "additionalProperties": { keyword: ways } });
+        let mut instance =
+            load(component(&manifest(&schema), "")).await?.start(Policy::new()).await?;
+
+        instance.call("t", nested(json!({}))).await?;
+        assert_eq!(instance.call("t", nested(json!(1))).await.unwrap_err().code(), "tool.input");
+    }
+    Ok(())
+}
+
 fn cache_entries(home: &Path) -> Result<Vec<PathBuf>> {
     let folder = fs::read_dir(Home::at(home).cache())?.next().unwrap()?.path();
     fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()

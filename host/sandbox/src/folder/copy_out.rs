@@ -23,6 +23,9 @@ use super::{
 };
 use crate::{Entry, EntryKind, Failure, Files, Result, SandboxPath};
 
+/// No setuid or setgid, and no writing by the host's other users.
+const SAFE_MODE: u32 = 0o1775;
+
 pub(super) async fn copy(
     files: &dyn Files,
     source: &SandboxPath,
@@ -33,6 +36,7 @@ pub(super) async fn copy(
     let (dir, allowance) = (Arc::clone(&folder.dir), &*folder.allowance);
     let download = Download { files, options, allowance, bytes: AtomicU64::new(0) };
     let top = Entry { path: source.clone(), ..files.stat(source).await? };
+    allowance.spend_names(relative(&destination).iter().count())?;
     let count = match top.kind {
         EntryKind::Dir => download.tree(source, dir, destination).await?,
         EntryKind::File => {
@@ -61,10 +65,11 @@ struct Download<'a> {
 
 impl Download<'_> {
     async fn tree(&self, source: &SandboxPath, dir: Arc<Dir>, top: SandboxPath) -> Result<u64> {
-        let plan = plan::survey(self.files, source, self.options, self.allowance).await?;
+        let mut plan = plan::survey(self.files, source, self.options, self.allowance).await?;
+        self.allowance.spend_names(plan.len())?;
         let (tree, plan) = blocking(move |caller| {
             check(&dir, &top, &plan, caller)?;
-            Ok((Arc::new(make_folders(&dir, &top, &plan, caller)?), plan))
+            Ok((Arc::new(make_folders(&dir, &top, &mut plan, caller)?), plan))
         })
         .await?;
 
@@ -83,8 +88,9 @@ impl Download<'_> {
     async fn file(&self, entry: Entry, dir: Arc<Dir>, path: SandboxPath) -> Result<()> {
         let mut chunks = self.files.read_stream(&entry.path).await?;
         let place = relative(&path).to_owned();
-        let mut draft =
-            blocking(move |_| Ok(Draft::new(dir, place, Some(entry.mode)))).await?.at(&path)?;
+        let mut draft = blocking(move |_| Ok(Draft::new(dir, place, Some(entry.mode & SAFE_MODE))))
+            .await?
+            .at(&path)?;
         while let Some(chunk) = chunks.try_next().await? {
             let length = chunk.len() as u64;
             self.allowance.spend(length)?;
@@ -105,6 +111,10 @@ fn check(dir: &Dir, top: &SandboxPath, plan: &Plan, caller: &Caller) -> Result<(
             check_room(tree, path, entry.kind)?;
         }
         if entry.kind == EntryKind::Symlink {
+            if entry.exact_target().is_none() {
+                let reason = "the link's target is unknown or not UTF-8; exclude it";
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, reason)).at(path);
+            }
             links::check(path, plan, existing.as_ref())?;
         }
     }
@@ -122,17 +132,20 @@ fn check_room(tree: &Dir, path: &SandboxPath, kind: EntryKind) -> Result<()> {
     Err(io::Error::new(io::ErrorKind::AlreadyExists, reason)).at(path)
 }
 
-fn make_folders(dir: &Dir, top: &SandboxPath, plan: &Plan, caller: &Caller) -> Result<Dir> {
+/// Takes those that already exist out of the plan, so that they keep their modes.
+fn make_folders(dir: &Dir, top: &SandboxPath, plan: &mut Plan, caller: &Caller) -> Result<Dir> {
     dir.create_dir_all(relative(top)).at(top)?;
     let tree = dir.open_dir(relative(top)).at(top)?;
-    for (path, _) in plan.iter().filter(|(_, entry)| entry.kind == EntryKind::Dir) {
+    let folders = plan.iter().filter(|(_, entry)| entry.kind == EntryKind::Dir);
+    for path in folders.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
         caller.still_waits()?;
-        match tree.create_dir(relative(path)) {
-            // Another copy may have put a link here since the check.
+        match tree.create_dir(relative(&path)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                check_room(&tree, path, EntryKind::Dir)?;
+                // Another copy may have put a link here since the check.
+                check_room(&tree, &path, EntryKind::Dir)?;
+                plan.remove(&path);
             }
-            created => created.at(path)?,
+            created => created.at(&path)?,
         }
     }
     Ok(tree)
@@ -147,7 +160,7 @@ fn finish(tree: &Dir, links_and_folders: &Plan, caller: &Caller) -> Result<()> {
             disk::if_found(tree.remove_file_or_symlink(place)).at(path)?;
             DirExt::symlink(tree, entry.target.as_deref().unwrap_or_default(), place).at(path)?;
         } else {
-            disk::set_mode(tree, place, entry.mode).at(path)?;
+            disk::set_mode(tree, place, entry.mode & SAFE_MODE).at(path)?;
         }
     }
     Ok(())

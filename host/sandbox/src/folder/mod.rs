@@ -63,6 +63,7 @@ impl HostFolder {
     /// Creates or replaces a file, and creates its parents. A failure leaves the old file whole.
     pub async fn write(&self, path: &str, content: Bytes) -> Result<()> {
         let (dir, path) = (Arc::clone(&self.dir), parse(path)?);
+        self.allowance.spend_names(relative(&path).iter().count())?;
         self.allowance.spend(content.len() as u64)?;
         blocking(move |_| {
             let mut place = relative(&path).to_owned();
@@ -118,7 +119,8 @@ impl HostFolder {
 
     /// The reverse of [`copy_to_sandbox`](Self::copy_to_sandbox), for a tree that is not trusted.
     ///
-    /// Setuid and setgid bits are stripped. Before anything is written, a link that could lead
+    /// Setuid, setgid and write-by-anyone bits are stripped, and a folder that exists keeps its
+    /// mode. Before anything is written, a link that could lead
     /// out of the tree is `folder.link-escapes`, and more than [`MAX_ENTRIES`] are
     /// `file.too-many`. A link that is in a file's way is replaced, never written through.
     /// After a failure each file is whole: either the old one or the new one.

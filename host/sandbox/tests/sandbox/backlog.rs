@@ -123,3 +123,15 @@ async fn a_stream_that_just_stops_is_a_failure_that_carries_the_output() {
     assert_eq!(failure.code(), "process.connection-lost");
     assert_eq!(failure.partial_output().unwrap().stdout, b"a");
 }
+
+#[tokio::test]
+async fn output_that_alternates_at_every_byte_is_charged_for_it() {
+    let pair = [ProcessEvent::Stdout("o".into()), ProcessEvent::Stderr("e".into())];
+    let events: Vec<_> = pair.into_iter().cycle().take(10_000).collect();
+
+    let output = replay(&events, 10_000).await.finish().await.unwrap();
+    assert_eq!(
+        (output.stdout.len(), output.stderr.len(), output.dropped_bytes),
+        (2048, 2048, 5904)
+    );
+}

@@ -58,3 +58,26 @@ async fn a_sandbox_whose_id_arrives_after_the_cancel_is_labelled_and_deleted() {
     instance.close().await.unwrap();
     assert_one_came_and_went(&standin);
 }
+
+#[tokio::test]
+async fn a_sandbox_whose_answer_never_arrives_is_found_and_deleted() {
+    let (_, mut instance, standin) = probe().await;
+    standin.inject(Rule::on("POST", "/v2/sandboxes").always(), Fault::DropAnswer);
+
+    for _ in 0..2 {
+        let lost = instance.call("steps", json!([{ "do": "create" }])).await.unwrap_err();
+        assert_eq!((lost.code(), standin.sandbox_ids().len()), ("provider.unreachable", 1));
+    }
+    instance.close().await.unwrap();
+    assert!(standin.sandbox_ids().is_empty());
+}
+
+#[test]
+fn an_instance_that_is_open_when_the_runtime_ends_leaves_nothing() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (_, mut instance, standin) = runtime.block_on(probe());
+    runtime.block_on(instance.call("steps", json!([{ "do": "create" }]))).unwrap();
+
+    drop(runtime);
+    assert_one_came_and_went(&standin);
+}

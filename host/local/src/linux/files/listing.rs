@@ -13,6 +13,9 @@ use sandplug_sandbox::{Entry, EntryKind, Failure, FailureKind, MAX_ENTRIES, Resu
 
 use super::root::{Root, invalid, open_below};
 
+/// For a listing's paths and link targets together, each of which can be 4 KiB.
+const MAX_TEXT_BYTES: usize = 16 << 20;
+
 pub(super) fn stat(root: &Root, path: &SandboxPath) -> io::Result<Entry> {
     match path.parent() {
         Some(parent) => describe(&root.find_folder(&parent)?, path.name().as_ref(), path.clone()),
@@ -26,7 +29,7 @@ pub(super) fn list(root: &Root, path: &SandboxPath, depth: u32) -> Result<Vec<En
         return Err(failed(invalid("a listing needs a depth of at least 1")));
     }
     let top = root.find_folder(path).map_err(failed)?;
-    let mut entries = Vec::new();
+    let (mut entries, mut text_bytes) = (Vec::new(), 0);
     let mut pending = vec![(PathBuf::new(), path.clone(), 1)];
     while let Some((relative, shown, level)) = pending.pop() {
         let folder = match open_below(&top, &relative) {
@@ -45,8 +48,11 @@ pub(super) fn list(root: &Root, path: &SandboxPath, depth: u32) -> Result<Vec<En
                 Err(error) if is_closed(&error) => continue,
                 Err(error) => return Err(Failure::file(&shown, &error)),
             };
-            if entries.len() == MAX_ENTRIES {
-                let message = format!("{path}: more than {MAX_ENTRIES} entries; list less of it");
+            text_bytes += entry.path.as_str().len() + entry.target.as_ref().map_or(0, String::len);
+            if entries.len() == MAX_ENTRIES || text_bytes > MAX_TEXT_BYTES {
+                let message = format!(
+                    "{path}: more than 100,000 entries or 16 MiB of paths; list less of it"
+                );
                 return Err(Failure::new(FailureKind::Limit, "file.too-many", message));
             }
             if entry.kind == EntryKind::Dir && level < depth {
