@@ -1,21 +1,88 @@
-//! Placeholder.
+//! TypeScript and JavaScript: esbuild makes one module, and `ComponentizeJS` puts it in an engine.
 
-use std::path::Path;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::Recipe;
 use crate::{
-    error::Result,
-    workshop::{Workshop, missing},
+    assets::{self, Sdks, Wit},
+    error::{At, Result},
+    workshop::{Workshop, missing, require, run},
 };
+
+const NODE: &str = "Node.js 20.19 or later, with npm, from https://nodejs.org";
+const OLDEST_NODE: [u32; 2] = [20, 19];
+const PINS: [&str; 2] = ["package.json", "package-lock.json"];
+
+/// Node makes the link, since Rust has no portable way to.
+const LINK: &str = "const [, target, link] = process.argv;
+    fs.rmSync(link, { force: true, recursive: true });
+    fs.symlinkSync(target, link, 'junction');";
 
 pub(super) struct TypeScript;
 
 impl Recipe for TypeScript {
-    fn prepare(&self, _: &Workshop<'_>) -> Result {
-        Err(missing("its recipe"))
+    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
+        require_node(workshop)?;
+        let packages = install(workshop, &workshop.sdk("js")?.join("toolchain"))?;
+        // There the SDK finds its packages, for the bundler and the editor alike.
+        let link = workshop.path("node_modules");
+        if !fs::read_link(&link).is_ok_and(|target| target == packages) {
+            run(
+                "link the tools",
+                workshop.command("node").args(["--eval", LINK]).args([&packages, &link]),
+            )?;
+        }
+        generate_types(workshop, &packages)
     }
 
-    fn build(&self, _: &Workshop<'_>, _: &Path) -> Result {
-        Err(missing("its recipe"))
+    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
+        let mut node = workshop.command("node");
+        node.arg(workshop.path("guest-sdk/js/toolchain/build.js"));
+        run("compile the plugin", node.arg(workshop.project.name()).arg(component))
     }
+}
+
+fn require_node(workshop: &Workshop<'_>) -> Result {
+    let version = require(NODE, workshop.command("node").arg("--version"))?;
+    let parts = version.trim_start_matches('v').split('.');
+    if parts.map_while(|part| part.parse::<u32>().ok()).lt(OLDEST_NODE) {
+        return Err(missing(&format!("{NODE}; this machine has {version}")));
+    }
+    Ok(())
+}
+
+/// Returns the `node_modules` of the pinned tools.
+fn install(workshop: &Workshop<'_>, toolchain: &Path) -> Result<PathBuf> {
+    let [manifest, lock] = PINS.map(|file| toolchain.join(file));
+    let pins = [fs::read(&manifest).at(&manifest)?, fs::read(&lock).at(&lock)?];
+    let tools = workshop.tools("componentize-js", &[&pins[0], &pins[1]], |folder| {
+        require(NODE, workshop.command("npm").arg("--version"))?;
+        for (file, content) in PINS.iter().zip(&pins) {
+            fs::write(folder.join(file), content).at(folder)?;
+        }
+        let mut npm = workshop.command("npm");
+        npm.args(["ci", "--ignore-scripts", "--include=optional", "--no-audit", "--no-fund"]);
+        run("install the JavaScript tools", npm.current_dir(folder))
+    })?;
+    Ok(tools.join("node_modules"))
+}
+
+/// Lays out the SDK's world with ours as its dependency, and the types of both.
+fn generate_types(workshop: &Workshop<'_>, packages: &Path) -> Result {
+    let host = assets::under::<Wit>("").into_iter().map(|file| ("wit/deps/host", file));
+    let own = assets::under::<Sdks>("js/wit/").into_iter().map(|file| ("wit", file));
+    let files = host.chain(own).map(|(folder, (path, text))| (format!("{folder}/{path}"), text));
+    let bindings = workshop.lay_out("bindings", files.collect())?;
+    let (draft, types) = (bindings.join("draft"), bindings.join("types"));
+    if types.exists() {
+        return Ok(());
+    }
+    let mut jco = workshop.command("node");
+    jco.arg(packages.join(".bin/jco")).current_dir(&bindings);
+    jco.args(["guest-types", "wit", "--name", "guest", "--quiet", "--out-dir", "draft"]);
+    run("generate the bindings", &mut jco)?;
+    fs::rename(draft, &types).at(&types)
 }

@@ -1,0 +1,53 @@
+import { refuseUnknown } from "./options.ts";
+import type { Schema } from "./schema.ts";
+
+/** Something that a plugin requests. It gets what is both requested and granted by the policy. */
+export type Capability =
+  | "sandboxes"
+  | "processes"
+  | "terminals"
+  | `files.${"read" | "write"}`
+  | `folders.${"read" | "write"}${"" | `:${string}`}`;
+
+/** A function of a plugin, JSON in and out. */
+export interface Tool<Input = unknown, Result = unknown> {
+  /** What it does, for a model or a person to read. */
+  description: string;
+  /** An object's schema. Fields that it does not name are refused. Default: no fields. */
+  input?: Schema<unknown, Input>;
+  /** The schema that its result is checked against. Default: any JSON. */
+  output?: Schema<Result, unknown>;
+  /** Does the work. It may be `async`. */
+  run(input: NoInfer<Input>): NoInfer<Result> | Promise<NoInfer<Result>>;
+}
+
+/** What a plugin's entry module exports by default. */
+export interface Plugin {
+  /** What it requests. */
+  capabilities: readonly Capability[];
+  /** Its tools, by name. */
+  tools: Record<string, Tool>;
+}
+
+/** Defines a tool, whose types are inferred from its schemas. */
+export function tool<Input, Result>(definition: Tool<Input, Result>): Tool<Input, Result> {
+  const { description, input, output, run, ...unknown } = definition;
+  refuseUnknown(unknown);
+  if (typeof description !== "string" || typeof run !== "function") {
+    throw new TypeError("a tool needs a `description` and a `run` function");
+  }
+  for (const schema of [input, output] as (Partial<Schema> | undefined)[]) {
+    if (schema && !schema["~standard"]?.jsonSchema) {
+      throw new TypeError(
+        "`input` and `output` must be Standard JSON Schemas, such as `z.object({})`",
+      );
+    }
+  }
+  return definition;
+}
+
+/** Defines a plugin. Its name comes from `sandplug.toml`; its version and description from `package.json`. */
+export function plugin({ capabilities, tools, ...unknown }: Plugin): Plugin {
+  refuseUnknown(unknown);
+  return { capabilities, tools };
+}

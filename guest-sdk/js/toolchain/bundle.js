@@ -1,0 +1,123 @@
+// Turns the project in the current folder, its dependencies and the SDK into one module.
+
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { isBuiltin } from "node:module";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+
+import { TraceMap, eachMapping } from "@jridgewell/trace-mapping";
+import { build } from "esbuild";
+
+const SDK = fileURLToPath(new URL("../src/", import.meta.url));
+const ENTRIES = ["src/index.ts", "src/index.js"];
+
+/** @typedef {Record<string, [column: number, place: string][] | undefined>} SourceLines */
+
+/**
+ * Returns the module, and a function that turns its positions in a text into the author's.
+ *
+ * @param {string} name
+ */
+export async function bundle(name) {
+  const entry = ENTRIES.find((file) => existsSync(file));
+  if (!entry) throw new Error(`a plugin starts at ${ENTRIES.join(" or ")}, and there is neither`);
+  const contents = `
+    import { exportsOf } from ${JSON.stringify(path.join(SDK, "exports.ts"))};
+    import * as entry from "./${entry}";
+    const about = ${JSON.stringify({ name, ...(await readPackage()) })};
+    export const tools = exportsOf(Reflect.get(entry, "default"), { about, lines: () => $sourceLines });
+  `;
+  const { outputFiles } = await build({
+    stdin: { contents, resolveDir: ".", sourcefile: ".sandplug/entry.js" },
+    outfile: "source.js",
+    write: false,
+    bundle: true,
+    format: "esm",
+    // This lowers `using`, which the engine lacks.
+    target: "es2023",
+    conditions: ["worker", "module"],
+    sourcemap: "external",
+    sourcesContent: false,
+    alias: { "@sandplug/guest": path.join(SDK, "index.ts") },
+    external: ["sandplug:*", "wasi:*"],
+    plugins: [explainImports],
+    logLevel: "warning",
+  }).catch((/** @type {unknown} */ cause) => {
+    throw new Error("the source does not bundle", { cause });
+  });
+  const [map = "", code = ""] = [".map", ".js"].map(
+    (end) => outputFiles.find((file) => file.path.endsWith(end))?.text,
+  );
+  const lines = sourceLines(map);
+  return {
+    // Last, so that it moves none of the lines that it describes.
+    source: `${code}\nconst $sourceLines = ${JSON.stringify(lines)};\n`,
+    locate: (/** @type {string} */ text) =>
+      text.replace(
+        /[^\s@]*source\.js:(\d+):\d+/g,
+        (_, /** @type {string} */ line) => lines[line]?.[0]?.[1] ?? "the SDK",
+      ),
+  };
+}
+
+async function readPackage() {
+  try {
+    // `trim` also takes off a byte order mark.
+    /** @type {{ version?: string, description?: string }} */
+    const { version = "0.0.0", description } = JSON.parse(
+      (await readFile("package.json", "utf8")).trim(),
+    );
+    return { version, description };
+  } catch (cause) {
+    throw new Error(`package.json: ${String(cause)}`, { cause });
+  }
+}
+
+/** @type {import("esbuild").Plugin} */
+const explainImports = {
+  name: "sandplug",
+  setup(bundler) {
+    const asked = Symbol("asked");
+    bundler.onResolve(
+      { filter: /^(node:|[\w@][^:]*$)/ },
+      async ({ path: name, kind, importer, resolveDir, pluginData }) => {
+        if (pluginData === asked) return undefined;
+        const { errors } = await bundler.resolve(name, {
+          kind,
+          importer,
+          resolveDir,
+          pluginData: asked,
+        });
+        // A package may try for an optional one with `require`, which the bundler judges itself.
+        if (errors.length === 0 || (kind === "require-call" && !isBuiltin(name))) return undefined;
+        const text = isBuiltin(name)
+          ? `"${name}" is part of Node, and a plugin does not run on Node. Use the sandbox's files and commands, or a package that works in browsers`
+          : `"${name}" is not installed. Run \`npm install\`, or add it with \`npm install PACKAGE\``;
+        return { errors: [{ text }] };
+      },
+    );
+  },
+};
+
+/**
+ * As much of a source map as a stack trace needs: nothing of the SDK and its packages.
+ *
+ * @param {string} map
+ */
+function sourceLines(map) {
+  const tools = path.resolve(fileURLToPath(import.meta.resolve("esbuild")), "../../..");
+  const isOurs = (/** @type {string} */ file) =>
+    file.startsWith(".sandplug/") || path.resolve(file).startsWith(tools);
+  const traced = new TraceMap(map);
+  const theirs = new Set(traced.resolvedSources.filter((file) => !isOurs(file)));
+  /** @type {SourceLines} */
+  const lines = {};
+  eachMapping(traced, ({ source, originalLine, generatedLine, generatedColumn }) => {
+    if (source === null || !theirs.has(source)) return;
+    const places = (lines[generatedLine] ??= []);
+    const place = `${source}:${originalLine}`;
+    if (places.at(-1)?.[1] !== place) places.push([generatedColumn, place]);
+  });
+  return lines;
+}

@@ -1,0 +1,22 @@
+// The SDK scenario: the tools of sdk-rust, with the same results.
+
+import { plugin } from "@sandplug/guest";
+
+import * as failures from "./failures.ts";
+import * as files from "./files.ts";
+import * as language from "./language.ts";
+import * as processes from "./processes.ts";
+import * as runtime from "./runtime.ts";
+
+export default plugin({
+  tools: { ...processes, ...files, ...failures, ...runtime, ...language },
+  capabilities: [
+    "sandboxes",
+    "processes",
+    "terminals",
+    "files.read",
+    "files.write",
+    "folders.read:data",
+    "folders.write:data",
+  ],
+});
