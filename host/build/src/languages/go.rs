@@ -1,21 +1,93 @@
-//! Placeholder.
+//! Go: the author's own `go` makes a WASI preview 1 module, which becomes a component here.
 
-use std::path::Path;
+use std::{fs, path::Path};
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 use super::Recipe;
 use crate::{
-    error::Result,
-    workshop::{Workshop, missing},
+    Error,
+    assets::{self, Asset, Sdks},
+    bindings::{self, failed},
+    error::{At, Result},
+    workshop::{Workshop, missing, require, run},
 };
+
+const SDK: &str = "sandplug.invalid/sandplug";
+const OLDEST_MINOR: u32 = 25;
 
 pub(super) struct Go;
 
 impl Recipe for Go {
-    fn prepare(&self, _: &Workshop<'_>) -> Result {
-        Err(missing("its recipe"))
+    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
+        let what = format!("Go 1.{OLDEST_MINOR} or later, from https://go.dev/dl");
+        let version = require(&what, workshop.command("go").args(["env", "GOVERSION"]))?;
+        if minor(&version).is_some_and(|minor| minor < OLDEST_MINOR) {
+            return Err(missing(&format!("{what}; this is {version}")));
+        }
+
+        let options = wit_bindgen_go::Opts {
+            pkg_name: Some(format!("{SDK}/internal/wit")),
+            format: wit_bindgen_go::Format::False,
+            quiet: true,
+            ..Default::default()
+        };
+        let generated = bindings::generate(&workshop.wit()?, &mut *options.build())?;
+        let mut files = assets::under::<Sdks>("go/");
+        files.extend(generated.into_iter().map(onto_our_abi));
+        workshop.lay_out("guest-sdk/go", files).map(drop)
     }
 
-    fn build(&self, _: &Workshop<'_>, _: &Path) -> Result {
-        Err(missing("its recipe"))
+    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
+        let compiled = workshop.path("module.wasm");
+        let mut go = workshop.command("go");
+        go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
+        go.args(["build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"]);
+        // The SDK calls `main.main`, and needs memory before Go's heap exists.
+        go.args(["-ldflags=-checklinkname=0", "-o"]).arg(&compiled);
+        run("compile the plugin", &mut go)?;
+
+        let mut module = fs::read(&compiled).at(&compiled)?;
+        let export = b"sandplug:host/tools@";
+        if !module.windows(export.len()).any(|bytes| bytes == export) {
+            return Err(Error::Project(format!(
+                "the program exports no plugin; import \"{SDK}\" and call `sandplug.Export` in `main`"
+            )));
+        }
+        let (resolve, world) = bindings::resolve(&workshop.path("wit"))?;
+        let encoded =
+            embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)
+                .and_then(|()| {
+                    ComponentEncoder::default()
+                        .module(&module)?
+                        .adapter(
+                            WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
+                            WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+                        )?
+                        .encode()
+                });
+        fs::write(component, encoded.map_err(failed("make a component"))?).at(component)
     }
+}
+
+/// The 26 of `go1.26.8` or `go1.26rc1`.
+fn minor(version: &str) -> Option<u32> {
+    version.split_once("go1.")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Points a generated file at the SDK's `internal/abi`, which says why it replaces the usual support.
+fn onto_our_abi((path, content): Asset) -> Asset {
+    let abi = format!("\"{SDK}/internal/abi\"");
+    let mut source = String::from_utf8_lossy(&content)
+        .replace("\"go.bytecodealliance.org/pkg/wit/runtime\"", &abi)
+        .replace("\"go.bytecodealliance.org/pkg/wit/types\"", &abi);
+    if path.starts_with("imports/") {
+        source = source
+            .replace("\"runtime\"", &format!("runtime {abi}"))
+            .replace("unsafe.StringData(", "runtime.StringData(");
+    }
+    (format!("internal/wit/{path}"), source.into_bytes().into())
 }

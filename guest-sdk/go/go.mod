@@ -1,0 +1,3 @@
+module sandplug.invalid/sandplug
+
+go 1.25

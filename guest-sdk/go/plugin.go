@@ -1,0 +1,164 @@
+package sandplug
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"sandplug.invalid/sandplug/internal/schema"
+)
+
+// A Plugin is a set of tools, and what they need.
+type Plugin struct {
+	Name        string
+	Version     string
+	Description string
+	// Capabilities are requests. A plugin gets those that the policy also grants.
+	Capabilities []Capability
+	Tools        []Tool
+}
+
+var exported *Plugin
+
+// Export makes plugin what this program offers. Call it once, from main.
+// It returns at once, and the tools are called after main has returned.
+func Export(plugin Plugin) {
+	if exported != nil {
+		panic("sandplug.Export was called twice")
+	}
+	exported = &plugin
+}
+
+// A Capability is something that a plugin requests.
+type Capability string
+
+// The capabilities.
+const (
+	Sandboxes    Capability = "sandboxes"     // creating sandboxes
+	Processes    Capability = "processes"     // running commands in them
+	Terminals    Capability = "terminals"     // running commands on a terminal
+	FilesRead    Capability = "files.read"    // reading a sandbox's files
+	FilesWrite   Capability = "files.write"   // writing a sandbox's files
+	FoldersRead  Capability = "folders.read"  // reading any granted host folder
+	FoldersWrite Capability = "folders.write" // writing any granted host folder
+)
+
+// FolderRead requests to read the host folder of this name.
+func FolderRead(name string) Capability { return FoldersRead + Capability(":"+name) }
+
+// FolderWrite requests to write the host folder of this name.
+func FolderWrite(name string) Capability { return FoldersWrite + Capability(":"+name) }
+
+// A Tool is a function that the embedder can call. [NewTool] makes one.
+type Tool struct {
+	name, description string
+	input, output     reflect.Type
+	run               func(input string) (any, error)
+}
+
+// NewTool makes a tool of a function. In is a struct, and Out is anything that
+// encoding/json can write. Their JSON Schemas follow from these tags:
+//
+//	type Search struct {
+//		Text  string `json:"text" description:"What to look for."`
+//		Order string `json:"order,omitempty" enum:"newest,oldest"`
+//		Limit *int   `json:"limit"`
+//	}
+//
+// An input field is required unless it is a pointer, omitempty or omitzero.
+// Unknown fields are refused.
+//
+// An error that wraps a [Failure] keeps its kind and code. Any other, and a
+// panic, has the code "tool.failed".
+func NewTool[In, Out any](name, description string, function func(In) (Out, error)) Tool {
+	run := func(text string) (any, error) {
+		var input In
+		// No copy: the text can be tens of MiB, and Unmarshal only reads it.
+		if err := json.Unmarshal(unsafe.Slice(unsafe.StringData(text), len(text)), &input); err != nil {
+			return nil, Failf(Invalid, "tool.input", "bad input for `%s`: %v", name, err)
+		}
+		output, err := function(input)
+		// By address, so that marshalers with pointer receivers apply, as in the schema.
+		return &output, err
+	}
+	return Tool{name, description, reflect.TypeFor[In](), reflect.TypeFor[Out](), run}
+}
+
+func (p *Plugin) describe() string {
+	tools := []any{}
+	for _, tool := range p.Tools {
+		input, err := schema.Input(tool.input)
+		if err != nil {
+			panic(fmt.Sprintf("the input of tool `%s`: %v", tool.name, err))
+		}
+		output, err := schema.Output(tool.output)
+		if err != nil {
+			panic(fmt.Sprintf("the result of tool `%s`: %v", tool.name, err))
+		}
+		tools = append(tools, map[string]any{
+			"name":          tool.name,
+			"description":   tool.description,
+			"input_schema":  input,
+			"output_schema": output,
+		})
+	}
+	manifest, err := json.Marshal(map[string]any{
+		"name":         p.Name,
+		"version":      p.Version,
+		"description":  p.Description,
+		"capabilities": append([]Capability{}, p.Capabilities...),
+		"tools":        tools,
+	})
+	if err != nil {
+		panic(err)
+	}
+	return string(manifest)
+}
+
+func (p *Plugin) call(name, input string) (_ string, err error) {
+	index := slices.IndexFunc(p.Tools, func(tool Tool) bool { return tool.name == name })
+	if index < 0 {
+		return "", Failf(NotFound, "tool.unknown", "there is no tool `%s`", name)
+	}
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case error:
+			err = fmt.Errorf("panic: %w%s", cause, panicStack())
+		default:
+			err = fmt.Errorf("panic: %v%s", cause, panicStack())
+		}
+	}()
+	output, err := p.Tools[index].run(input)
+	if err != nil {
+		// Here, where an Error method that panics is recovered too.
+		return "", flatten(err)
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(output); err != nil {
+		return "", fmt.Errorf("the tool's result has no JSON form: %w", err)
+	}
+	return asText(text.String()), nil
+}
+
+// panicStack lists the calls that led to a panic, without the runtime's and ours.
+func panicStack() string {
+	var callers [64]uintptr
+	var stack strings.Builder
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		ours := strings.HasPrefix(frame.File, "sandplug.invalid/") || frame.File == "<autogenerated>"
+		if !ours && !strings.HasPrefix(frame.Function, "runtime.") {
+			fmt.Fprintf(&stack, "\n%s\n\t%s:%d", frame.Function, frame.File, frame.Line)
+		}
+	}
+	return stack.String()
+}
