@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from ._errors import BY_KIND, SandplugError
 
-_SDK = str(PurePath(__file__).parent)
+_MACHINERY = (str(PurePath(__file__).parent), "<frozen importlib", "/python/importlib/")
 
 
 def explain(error: BaseException) -> SandplugError:
@@ -28,6 +28,6 @@ def trace(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link:
-        link.stack[:] = [it for it in link.stack if not it.filename.startswith((_SDK, "<frozen"))]
+        link.stack[:] = [it for it in link.stack if not it.filename.startswith(_MACHINERY)]
         link = link.__cause__ or link.__context__
     return re.sub(r'File "/\d+/', 'File "', "".join(report.format())).rstrip()

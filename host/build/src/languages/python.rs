@@ -48,7 +48,9 @@ impl Recipe for Python {
         }
         let mut command = componentize_py(workshop, &programs(workshop)?);
         command.args(["componentize", ENTRY, "--output"]).arg(component);
-        for folder in [Path::new("."), &entry(workshop)?, &workshop.path("guest-sdk/python")] {
+        let laid_out =
+            ["guest-sdk/python", "dependencies/site-packages"].map(|it| workshop.path(it));
+        for folder in [".".into(), entry(workshop)?].into_iter().chain(laid_out) {
             command.arg("--python-path").arg(folder);
         }
         // Without this, it would add the packages of the machine's own Python.
@@ -90,8 +92,18 @@ impl Package {
 
         let file = workshop.project.folder().join("pyproject.toml");
         let parsed = toml::from_slice::<Pyproject>(&read_if_present(&file)?);
-        parsed.map(|it| it.project).map_err(|e| Error::Project(format!("{}: {e}", file.display())))
+        let unusable = |error| Error::Project(format!("{}: {error}", file.display()));
+        let mut package = parsed.map_err(unusable)?.project;
+        // The SDK comes with us. Whatever a registry has under its name is not ours.
+        package.dependencies.retain(|requirement| !names_the_sdk(requirement));
+        Ok(package)
     }
+}
+
+fn names_the_sdk(requirement: &str) -> bool {
+    let mut words = requirement.trim().split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+    let name = words.next().unwrap_or_default().replace(['_', '.'], "-");
+    name.eq_ignore_ascii_case("sandplug-guest")
 }
 
 /// The folder of programs of an environment that has pip and componentize-py.

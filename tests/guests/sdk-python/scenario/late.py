@@ -1,0 +1,3 @@
+"""Imported only inside a function."""
+
+ANSWER = 42
