@@ -40,12 +40,18 @@ export function concat(chunks: readonly Uint8Array[]): Uint8Array {
   return all;
 }
 
-/** Splits a stream into lines of text, each with its ending. */
+/** Frees a chunk now. The collector lets about 100 MiB of them pile up first. */
+export function discard(chunk: Uint8Array): void {
+  (chunk.buffer as ArrayBuffer).transfer(0);
+}
+
+/** Uses up a stream's chunks, and gives its lines of text, each with its ending. */
 export function* linesOf(chunks: Iterable<Uint8Array>): Generator<string, void> {
   const decoder = new TextDecoder();
   let line = "";
   for (const chunk of chunks) {
     const text = decoder.decode(chunk, { stream: true });
+    discard(chunk);
     let start = 0;
     for (let end; (end = text.indexOf("\n", start) + 1); start = end) {
       yield line + text.slice(start, end);

@@ -70,7 +70,7 @@ async function call(name: string, tool: Tool, json: string): Promise<string> {
     new TypeError(`the result of \`${name}\` does not fit its schema: ${issues}`);
   const result = await tool.run(await parse(tool.input ?? NO_INPUT, JSON.parse(json), badInput));
   const checked = tool.output ? await parse(tool.output, result, badResult) : result;
-  return (JSON.stringify(checked) as string | undefined) ?? "null";
+  return JSON.stringify(checked) ?? "null";
 }
 
 /** Takes the kind and code of the first failure among the causes, and the message of them all. */
@@ -102,8 +102,8 @@ function summary(error: unknown): string {
   if (error instanceof Error)
     return ["Error", "Failure"].includes(error.name) ? error.message : String(error);
   try {
-    return typeof error === "object" ? JSON.stringify(error) : String(error as string);
+    return typeof error === "string" ? error : String(JSON.stringify(error));
   } catch {
-    return "an object with no JSON form was thrown";
+    return "a value with no JSON form was thrown";
   }
 }

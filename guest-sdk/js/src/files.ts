@@ -1,6 +1,6 @@
 import * as wit from "sandplug:host/files@0.1.0";
 
-import { MAX_CALL_BYTES, concat, fileText, toBytes, type Data } from "./bytes.ts";
+import { MAX_CALL_BYTES, concat, discard, fileText, toBytes, type Data } from "./bytes.ts";
 import { Failure, fromWit } from "./failure.ts";
 import type { Handle } from "./handle.ts";
 import { MAX_U32, refuseUnknown, whole } from "./options.ts";
@@ -66,15 +66,20 @@ export class Files {
       if (!needsChunks) throw error;
     }
     using reader = this.open(path);
-    const chunks = [];
+    const chunks: Uint8Array[] = [];
     let size = 0;
-    for (const chunk of reader) {
-      size += chunk.length;
-      if (size > maxBytes)
-        throw new Failure("limit", TOO_LARGE, `${path}: larger than ${maxBytes} bytes`);
-      chunks.push(chunk);
+    try {
+      for (const chunk of reader) {
+        chunks.push(chunk);
+        size += chunk.length;
+        if (size > maxBytes) {
+          throw new Failure("limit", TOO_LARGE, `${path}: larger than ${maxBytes} bytes`);
+        }
+      }
+      return concat(chunks);
+    } finally {
+      chunks.forEach(discard);
     }
-    return concat(chunks);
   }
 
   /** Reads several files at once, within 16 MiB in all. Each gives its bytes or its failure. */

@@ -18,7 +18,7 @@ export interface Tool<Input = unknown, Result = unknown> {
   /** The schema that its result is checked against. Default: any JSON. */
   output?: Schema<Result, unknown>;
   /** Does the work. It may be `async`. */
-  run(input: NoInfer<Input>): NoInfer<Result> | Promise<NoInfer<Result>>;
+  run(this: void, input: NoInfer<Input>): NoInfer<Result> | Promise<NoInfer<Result>>;
 }
 
 /** What a plugin's entry module exports by default. */

@@ -1,6 +1,6 @@
 import type * as wit from "sandplug:host/files@0.1.0";
 
-import { CHUNK_BYTES, chunksOf, linesOf, type Data } from "./bytes.ts";
+import { CHUNK_BYTES, chunksOf, discard, linesOf, type Data } from "./bytes.ts";
 import { Handle } from "./handle.ts";
 import { whole } from "./options.ts";
 import { subscribe, waitMillis, type Waitable, type WaitOptions } from "./waiting.ts";
@@ -30,6 +30,19 @@ export class Reader implements Disposable, Iterable<Uint8Array>, Waitable {
     this.#ended = true;
     this.#handle.release();
     return undefined;
+  }
+
+  /** Fills `buffer`, unless the file ends first, and returns how many bytes it got. Leaves no garbage. */
+  readInto(buffer: Uint8Array): number {
+    let filled = 0;
+    while (filled < buffer.length) {
+      const chunk = this.read(Math.min(buffer.length - filled, CHUNK_BYTES));
+      if (!chunk) break;
+      buffer.set(chunk, filled);
+      filled += chunk.length;
+      discard(chunk);
+    }
+    return filled;
   }
 
   *[Symbol.iterator](): Generator<Uint8Array, void> {

@@ -1,5 +1,8 @@
 // Mends the JavaScript that the pinned ComponentizeJS generates from the WIT.
 
+/** The bindings run in a realm of their own, whose bytes and errors would fail `instanceof`. */
+const SHARE_CLASSES = "const { Uint8Array, Error, TypeError } = contentGlobal;";
+
 /** Runs the generator's output through the mends below. It has no hook of its own for that. */
 export async function mendBindings() {
   const main = import.meta.resolve("@bytecodealliance/componentize-js");
@@ -8,7 +11,8 @@ export async function mendBindings() {
   const generate = splicer.spliceBindings.bind(splicer);
   splicer.spliceBindings = (...args) => {
     const generated = generate(...args);
-    return { ...generated, jsBindings: guardImports(defineBareResources(generated.jsBindings)) };
+    const mended = guardImports(defineBareResources(generated.jsBindings));
+    return { ...generated, jsBindings: SHARE_CLASSES + mended };
   };
 }
 

@@ -1,7 +1,69 @@
-//! Placeholder.
+//! Prettier and `ESLint` on all TypeScript and JavaScript, and tsc on the source.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Result;
+use sandplug_build::{Language, Project};
+use sandplug_test_guests::{target_dir, tool_cache, with_project, workspace};
+
+use crate::checkout::run;
+
+const SDK: &str = "guest-sdk/js";
+const PROJECTS: [&str; 2] = ["examples/tour-js", "tests/guests/sdk-js"];
 
 pub(super) fn lint() -> Result<()> {
+    for folder in PROJECTS {
+        if with_project(folder, Project::prepare)?.is_none() {
+            return Ok(());
+        }
+    }
+    let linters = install()?;
+    let tool = |name: &str, folder: &Path| {
+        let mut command = Command::new(linters.join("node_modules/.bin").join(name));
+        command.current_dir(folder);
+        command
+    };
+    let sources = [SDK, "host/build/templates/ts"].into_iter().chain(PROJECTS);
+    let patterns = sources.map(|folder| format!("{folder}/**/*.{{ts,js}}"));
+    run(tool("prettier", &workspace()).args(["--check", "--print-width=100"]).args(patterns))?;
+
+    // The SDK has its bindings only inside a project, so it is checked in a new one.
+    let template = linters.join("template");
+    if template.exists() {
+        fs::remove_dir_all(&template)?;
+    }
+    Project::create(&template, Language::TypeScript)?.prepare(&tool_cache())?;
+    let sdk = template.join(".sandplug").join(SDK);
+    let node_types = linters.join("node_modules/@types");
+    run(tool("tsc", &sdk.join("toolchain")).arg("--typeRoots").arg(node_types))?;
+    let projects = PROJECTS.map(|folder| workspace().join(folder));
+    for folder in [&sdk, &template].into_iter().chain(&projects) {
+        run(&mut tool("tsc", folder))?;
+        run(tool("eslint", folder).arg("--config").arg(linters.join("eslint.config.js")).args([
+            "--ignore-pattern",
+            ".sandplug",
+            "--max-warnings=0",
+        ]))?;
+    }
     Ok(())
+}
+
+/// Installs the pinned linters, again only when the pins change.
+fn install() -> Result<PathBuf> {
+    let (pins, linters) = (workspace().join(SDK).join("lint"), target_dir().join("js-lint"));
+    fs::create_dir_all(&linters)?;
+    for file in ["package.json", "package-lock.json", "eslint.config.js"] {
+        fs::copy(pins.join(file), linters.join(file))?;
+    }
+    let (lock, stamp) = (fs::read(pins.join("package-lock.json"))?, linters.join("installed"));
+    if !fs::read(&stamp).is_ok_and(|installed| installed == lock) {
+        let mut npm = Command::new("npm");
+        run(npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(&linters))?;
+        fs::write(stamp, lock)?;
+    }
+    Ok(linters)
 }

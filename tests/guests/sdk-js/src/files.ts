@@ -93,12 +93,7 @@ export const big_file = tool({
     waitAny([reader]);
     let intact = true;
     for (let number = 0; number < mib; number++) {
-      for (let filled = 0; filled < MIB;) {
-        const chunk = reader.read(MIB - filled);
-        if (!chunk) throw new Error("the file ends early");
-        found.set(chunk, filled);
-        filled += chunk.length;
-      }
+      intact &&= reader.readInto(found) === MIB;
       intact &&= await same(found, expected.fill(number));
     }
     return { written, intact, left: reader.read()?.length ?? 0 };
