@@ -66,11 +66,13 @@ async fn results_survive_goroutines_and_a_busy_collector() {
 }
 
 #[tokio::test]
-async fn large_inputs_are_collected() {
-    let Some(mut rig) = start().await else { return };
-    let input = json!({ "text": "x".repeat(8 << 20) });
-    for _ in 0..20 {
-        assert_eq!(rig.ok("measure", input.clone()).await, 8 << 20);
+async fn more_input_than_memory_is_collected_between_calls() {
+    let Some(component) = project(SCENARIO) else { return };
+    let policy = "version = 1\n[limits]\nmemory = '24MiB'".parse().unwrap();
+    let mut rig = Rig::start(component, policy, None).await;
+    let input = json!({ "text": "x".repeat(1 << 20) });
+    for _ in 0..25 {
+        assert_eq!(rig.ok("measure", input.clone()).await, 1 << 20);
     }
     rig.close().await;
 }
