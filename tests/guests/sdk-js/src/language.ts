@@ -1,7 +1,6 @@
 // What only the TypeScript SDK has to get right.
 
 import { Sandbox, tool, waitAny, z } from "@sandplug/guest";
-import type { CommandOptions } from "@sandplug/guest";
 
 import { code } from "./caught.ts";
 
@@ -42,8 +41,7 @@ export const misuse = tool({
   description: "Makes the mistakes that no compiler catches in plain JavaScript.",
   run() {
     using sandbox = Sandbox.create();
-    const touch = (options: object): unknown =>
-      sandbox.commands.run("touch ran", options as CommandOptions);
+    const touch = (options: object): unknown => sandbox.commands.run("touch ran", options);
     const detached = sandbox.commands.start(["sleep", "600"]);
     detached.detach();
     return {
