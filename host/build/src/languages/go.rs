@@ -2,10 +2,7 @@
 
 use std::{fs, path::Path};
 
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
-};
-use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
+use wit_component::{StringEncoding, embed_component_metadata};
 
 use super::Recipe;
 use crate::{
@@ -58,18 +55,9 @@ impl Recipe for Go {
             )));
         }
         let (resolve, world) = bindings::resolve(&workshop.path("wit"))?;
-        let encoded =
-            embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)
-                .and_then(|()| {
-                    ComponentEncoder::default()
-                        .module(&module)?
-                        .adapter(
-                            WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
-                            WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
-                        )?
-                        .encode()
-                });
-        fs::write(component, encoded.map_err(failed("make a component"))?).at(component)
+        embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)
+            .map_err(failed("embed the WIT"))?;
+        bindings::encode(&module, component)
     }
 }
 
