@@ -1,5 +1,7 @@
 //! Python: componentize-py snapshots an interpreter that has imported the plugin.
 
+mod leak;
+
 use std::{
     fs,
     io::{self, Write},
@@ -58,7 +60,7 @@ impl Recipe for Python {
 
         let output = command.output().at(Path::new("componentize-py"))?;
         if output.status.success() {
-            return Ok(());
+            return leak::mend(component);
         }
         // The SDK marks the author's exception among pages of the builder's own trace.
         let messages = String::from_utf8_lossy(&output.stderr);
