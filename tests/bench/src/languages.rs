@@ -11,7 +11,8 @@ pub(crate) async fn run() -> Result<()> {
     for language in ["rust", "c", "go", "js", "python"] {
         let name = format!("tour-{language}");
         let plugin = target_dir().join("plugins").join(&name).with_extension("wasm");
-        let size = plugin.metadata().with_context(|| format!("`cargo xtask dist` builds {name}"))?;
+        let size =
+            plugin.metadata().with_context(|| format!("`cargo xtask dist` builds {name}"))?;
 
         let home = tempfile::tempdir()?;
         let first = tour(&name, &plugin, home.path()).await?;
