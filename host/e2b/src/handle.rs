@@ -96,7 +96,8 @@ impl Sandbox for E2bSandbox {
         let answer =
             self.client.get(self.id()).await.map_err(|failure| self.gone_if_missing(failure))?;
         let expires_at = SandboxInfo::from(answer.json::<Record>()?).expires_at;
-        let left = expires_at.duration_since(answer.date).unwrap_or_default();
+        let left =
+            expires_at.and_then(|end| end.duration_since(answer.date).ok()).unwrap_or_default();
         if left.saturating_add(LIFETIME_SLACK) < lifetime {
             let message = format!(
                 "the E2B plan does not allow that lifetime; the sandbox now ends in {} seconds",

@@ -228,7 +228,8 @@ impl From<Program> for Command {
     }
 }
 
-pub(crate) fn check_env(env: &BTreeMap<String, String>) -> Result<()> {
+/// Refuses variables that no command could be given.
+pub fn check_env(env: &BTreeMap<String, String>) -> Result<()> {
     for (name, value) in env {
         if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
             let message = format!(

@@ -82,6 +82,24 @@ impl Failure {
         Self::new(FailureKind::Gone, "sandbox.gone", message)
     }
 
+    /// `sandbox.not-running`: it is paused or stopped.
+    pub fn not_running(id: &str) -> Self {
+        let message = format!("sandbox {id} is paused or stopped; resume it first");
+        Self::new(FailureKind::Conflict, "sandbox.not-running", message)
+    }
+
+    /// `snapshot.not-found`: no snapshot has this id or name.
+    pub fn no_such_snapshot(name: &str) -> Self {
+        let message = format!("there is no snapshot `{name:.128}`");
+        Self::new(FailureKind::NotFound, "snapshot.not-found", message)
+    }
+
+    /// `volume.not-found`: no volume has this id or name.
+    pub fn no_such_volume(name: &str) -> Self {
+        let message = format!("there is no volume `{name:.128}`");
+        Self::new(FailureKind::NotFound, "volume.not-found", message)
+    }
+
     /// `sandbox.not-found`: no sandbox has this id.
     pub fn no_such_sandbox(id: &str) -> Self {
         let message = format!("there is no sandbox `{id:.128}`");

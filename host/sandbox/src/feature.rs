@@ -20,6 +20,34 @@ pub const SANDBOX_MEMORY: &str = "sandbox.memory";
 pub const SANDBOX_DISK: &str = "sandbox.disk";
 /// Letting a sandbox reach listed hosts.
 pub const SANDBOX_NETWORK: &str = "sandbox.network";
+/// Changing a sandbox's labels.
+pub const SANDBOX_RELABEL: &str = "sandbox.relabel";
+/// Changing a sandbox's variables.
+pub const SANDBOX_UPDATE_ENV: &str = "sandbox.update-env";
+/// Pausing, stopping and resuming, on request or at the timeout.
+pub const LIFECYCLE: &str = "lifecycle";
+/// Changing, after the create, what happens at the timeout and whether a request wakes it.
+pub const LIFECYCLE_CHANGE: &str = "lifecycle.change";
+/// An idle timer.
+pub const LIFECYCLE_IDLE: &str = "lifecycle.idle";
+/// Choosing how long a resting sandbox is kept.
+pub const LIFECYCLE_RETENTION: &str = "lifecycle.retention";
+/// Resuming a paused sandbox when a request reaches it.
+pub const LIFECYCLE_WAKE: &str = "lifecycle.wake";
+/// Snapshots and forks.
+pub const SNAPSHOTS: &str = "snapshots";
+/// Snapshots and forks with the running processes.
+pub const SNAPSHOTS_MEMORY: &str = "snapshots.memory";
+/// Forks without the running processes.
+pub const FORKS_WITHOUT_MEMORY: &str = "forks.files-only";
+/// Volumes.
+pub const VOLUMES: &str = "volumes";
+/// Using a volume's content with no sandbox.
+pub const VOLUMES_FILES: &str = "volumes.files";
+/// Reaching a sandbox's ports.
+pub const PORTS: &str = "ports";
+/// Metrics and logs.
+pub const TELEMETRY: &str = "telemetry";
 /// Users with their own ids and permissions, not just their own names.
 pub const SEPARATE_USERS: &str = "users.separate";
 
@@ -35,5 +63,19 @@ pub const ALL: &[&str] = &[
     SANDBOX_MEMORY,
     SANDBOX_DISK,
     SANDBOX_NETWORK,
+    SANDBOX_RELABEL,
+    SANDBOX_UPDATE_ENV,
+    LIFECYCLE,
+    LIFECYCLE_CHANGE,
+    LIFECYCLE_IDLE,
+    LIFECYCLE_RETENTION,
+    LIFECYCLE_WAKE,
+    SNAPSHOTS,
+    SNAPSHOTS_MEMORY,
+    FORKS_WITHOUT_MEMORY,
+    VOLUMES,
+    VOLUMES_FILES,
+    PORTS,
+    TELEMETRY,
     SEPARATE_USERS,
 ];

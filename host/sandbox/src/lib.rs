@@ -1,7 +1,8 @@
 //! The interface between Sandplug and whoever runs its sandboxes.
 //!
 //! A provider implements [`Provider`] and [`Sandbox`], and one more trait for
-//! each feature that it has: [`Processes`], [`Files`]. What can be written once
+//! each feature that it has: [`Processes`], [`Files`], [`Lifecycle`], [`Snapshots`],
+//! [`Volumes`], [`Ports`], [`Egress`], [`Telemetry`]. What can be written once
 //! for all providers lives here too: bounded output, whole-file reads, tree copies.
 //!
 //! ```no_run
@@ -22,24 +23,39 @@ pub mod feature;
 mod files;
 mod folder;
 mod home;
+mod lifecycle;
+mod network;
 mod path;
+mod poll;
+mod ports;
 mod process;
 mod processes;
 mod provider;
+mod search;
+mod snapshots;
 mod spec;
+mod telemetry;
+mod volumes;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
 
-pub use command::{Command, Program, Stdin, Terminal, TerminalSize};
+pub use command::{Command, Program, Stdin, Terminal, TerminalSize, check_env};
 pub use failure::{Failure, FailureKind, Result};
 pub use files::{
     ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, Files, MAX_ENTRIES, NewFile,
 };
 pub use folder::{Copied, CopyOptions, HostFolder};
 pub use home::Home;
+pub use lifecycle::{Expiry, Lifecycle, Timers};
+pub use network::{Destination, Egress, Hosts, Network};
 pub use path::SandboxPath;
+pub use ports::{PortUrl, Ports};
 pub use process::{ExitStatus, Output, Process, ProcessEvent};
 pub use processes::{Attachment, ProcessControl, ProcessInfo, Processes, Signal};
 pub use provider::{Provider, Sandbox};
-pub use spec::{Labels, SandboxInfo, SandboxSpec, SandboxState, Size};
+pub use search::{Page, Query};
+pub use snapshots::{ForkSpec, MAX_FORKS, Snapshots, Stored, check_name};
+pub use spec::{Labels, SandboxInfo, SandboxSpec, SandboxState, Size, check_labels};
+pub use telemetry::{LogEntry, MAX_LOG_ENTRIES, Metrics, Telemetry};
+pub use volumes::{Mount, Volumes};

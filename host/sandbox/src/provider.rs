@@ -1,10 +1,13 @@
 //! The two traits that every provider implements.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-use crate::{Failure, Files, Labels, Processes, Result, SandboxInfo, SandboxSpec, feature};
+use crate::{
+    Egress, Failure, Files, Labels, Lifecycle, Page, Ports, Processes, Query, Result, SandboxInfo,
+    SandboxSpec, SandboxState, Snapshots, Telemetry, Volumes, feature, poll::poll_until,
+};
 
 /// Whoever runs sandboxes.
 #[async_trait]
@@ -21,13 +24,28 @@ pub trait Provider: Send + Sync + 'static {
     /// unknown template is `template.not-found`. A failed create leaves nothing.
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>>;
 
-    /// Finds a sandbox, also from another process, and leaves its lifetime alone.
+    /// Finds a sandbox, also from another process, and leaves its state and lifetime alone.
     ///
     /// An unknown, ended or malformed id is [`Failure::no_such_sandbox`].
     async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>>;
 
-    /// The live and paused sandboxes that carry all of `labels`.
+    /// The sandboxes that carry all of `labels` and have not ended, resting ones included.
     async fn list(&self, labels: &Labels) -> Result<Vec<SandboxInfo>>;
+
+    /// Like [`list`](Self::list), a page at a time.
+    async fn search(&self, query: &Query) -> Result<Page> {
+        query.page(self.list(&query.labels).await?)
+    }
+
+    /// Its snapshots and forks.
+    fn snapshots(&self) -> Result<&dyn Snapshots> {
+        Err(Failure::unsupported(feature::SNAPSHOTS, "use another provider"))
+    }
+
+    /// Its volumes.
+    fn volumes(&self) -> Result<&dyn Volumes> {
+        Err(Failure::unsupported(feature::VOLUMES, "use another provider"))
+    }
 }
 
 /// A Linux machine.
@@ -42,11 +60,50 @@ pub trait Sandbox: Send + Sync + 'static {
     /// Its current state.
     async fn info(&self) -> Result<SandboxInfo>;
 
-    /// Makes it end this long from now, which may be sooner than before.
+    /// Moves its timeout to this long from now, which may be sooner than before.
+    ///
+    /// A resting sandbox has none, and is [`Failure::not_running`].
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()>;
 
     /// Ends it, with its processes and files. Succeeds if it has already ended.
     async fn destroy(&self) -> Result<()>;
+
+    /// Waits until it is in `state`. `false` if it isn't in time.
+    async fn wait_for(&self, state: &SandboxState, time: Duration) -> Result<bool> {
+        poll_until(time, || async { Ok(self.info().await?.state == *state) }).await
+    }
+
+    /// Replaces all of its labels.
+    async fn set_labels(&self, labels: &Labels) -> Result<()> {
+        let _ = labels;
+        Err(Failure::unsupported(feature::SANDBOX_RELABEL, "set the labels when you create it"))
+    }
+
+    /// Changes the variables of later commands, from any process. `None` removes one.
+    async fn update_env(&self, changes: &BTreeMap<String, Option<String>>) -> Result<()> {
+        let _ = changes;
+        Err(Failure::unsupported(feature::SANDBOX_UPDATE_ENV, "set them on each command"))
+    }
+
+    /// Pausing, stopping and resuming it.
+    fn lifecycle(&self) -> Result<&dyn Lifecycle> {
+        Err(Failure::unsupported(feature::LIFECYCLE, "use another provider"))
+    }
+
+    /// Its outgoing connections.
+    fn egress(&self) -> Result<&dyn Egress> {
+        Err(Failure::unsupported(feature::SANDBOX_NETWORK, "use another provider"))
+    }
+
+    /// Its servers.
+    fn ports(&self) -> Result<&dyn Ports> {
+        Err(Failure::unsupported(feature::PORTS, "use another provider"))
+    }
+
+    /// Its metrics and logs.
+    fn telemetry(&self) -> Result<&dyn Telemetry> {
+        Err(Failure::unsupported(feature::TELEMETRY, "use another provider"))
+    }
 
     /// Its processes and terminals.
     fn processes(&self) -> Result<&dyn Processes> {

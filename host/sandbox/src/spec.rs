@@ -5,13 +5,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{Failure, Result, command::check_env};
+use crate::{Failure, Mount, Network, Result, Timers, check_env};
 
 /// Names and values by which sandboxes are found.
 pub type Labels = BTreeMap<String, String>;
 
 const MAX_LABELS: usize = 64;
 const MAX_LABEL_BYTES: usize = 1024;
+const MAX_MOUNTS: usize = 16;
 
 /// Processors, memory and disk. What is absent is left to the template.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,30 +32,48 @@ pub struct Size {
 pub struct SandboxSpec {
     /// What to start from. Default: `base`, which every provider has.
     pub template: String,
+    /// The id of a snapshot to start from instead. An unknown one is `snapshot.not-found`.
+    ///
+    /// Labels, timers and network rules are this spec's, never those of the snapshot's source.
+    pub snapshot: Option<String>,
     /// Environment variables for every command.
     pub env: BTreeMap<String, String>,
     /// Its labels.
     pub labels: Labels,
-    /// When the provider ends it, even if this process has died. Default: 5 minutes.
+    /// How long it runs until its timeout, even if this process has died. Default: 5 minutes.
     pub lifetime: Duration,
+    /// What happens to it then, and while it is idle or rests. Default: it is destroyed.
+    pub timers: Timers,
+    /// A backstop for when it rests: the provider ends it this long after its creation, or as
+    /// soon after that as the provider has a setting for. Default: none.
+    pub max_age: Option<Duration>,
     /// The size to give it.
     pub size: Size,
     /// Ceilings for what `size` leaves to the template. The provider keeps to them or refuses.
     pub max_size: Size,
-    /// The hosts that it may reach. Default: none.
-    pub network: Vec<String>,
+    /// What it may reach. Default: nothing.
+    pub network: Network,
+    /// Whether the URLs of its ports work without their headers. Default: no.
+    pub public_ports: bool,
+    /// The volumes that it has.
+    pub volumes: Vec<Mount>,
 }
 
 impl Default for SandboxSpec {
     fn default() -> Self {
         Self {
             template: "base".into(),
+            snapshot: None,
             env: BTreeMap::new(),
             labels: Labels::new(),
             lifetime: Duration::from_mins(5),
+            timers: Timers::default(),
+            max_age: None,
             size: Size::default(),
             max_size: Size::default(),
-            network: Vec::new(),
+            network: Network::default(),
+            public_ports: false,
+            volumes: Vec::new(),
         }
     }
 }
@@ -81,7 +100,7 @@ impl SandboxSpec {
         self
     }
 
-    /// Sets when the provider ends it.
+    /// Sets how long it runs until its timeout.
     #[must_use]
     pub fn lifetime(mut self, lifetime: Duration) -> Self {
         self.lifetime = lifetime;
@@ -91,22 +110,43 @@ impl SandboxSpec {
     /// Refuses what no provider could create. Providers call this first.
     pub fn check(&self) -> Result<()> {
         check_env(&self.env)?;
-        if self.lifetime.is_zero() {
-            return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
-        }
+        check_labels(&self.labels)?;
+        check_lifetime(self.lifetime)?;
+        self.timers.check()?;
+        self.network.check()?;
         if [self.size.cpus, self.size.memory_mib, self.size.disk_mib].contains(&Some(0)) {
             let message = "a size cannot be zero; leave it out for the template's own";
             return Err(Failure::invalid("sandbox.size", message));
         }
-        let unfit = |(name, value): (&String, &String)| {
-            name.is_empty() || name.len() + value.len() > MAX_LABEL_BYTES
+        let is_nested = |mount: &Mount| {
+            let above = self.volumes.iter().filter(|m| mount.path.relative_to(&m.path).is_some());
+            mount.path.parent().is_none() || above.count() > 1
         };
-        if self.labels.len() > MAX_LABELS || self.labels.iter().any(unfit) {
-            let message = "a sandbox takes 64 labels, each with a name and at most 1,024 bytes";
-            return Err(Failure::invalid("sandbox.labels", message));
+        if self.volumes.len() > MAX_MOUNTS || self.volumes.iter().any(is_nested) {
+            let message = "a sandbox takes 16 volumes, none at `/` and none inside another";
+            return Err(Failure::invalid("volume.mount", message));
         }
         Ok(())
     }
+}
+
+/// Refuses labels that some provider would not take.
+pub fn check_labels(labels: &Labels) -> Result<()> {
+    let unfit = |(name, value): (&String, &String)| {
+        name.is_empty() || name.len() + value.len() > MAX_LABEL_BYTES
+    };
+    if labels.len() > MAX_LABELS || labels.iter().any(unfit) {
+        let message = "a sandbox takes 64 labels, each with a name and at most 1,024 bytes";
+        return Err(Failure::invalid("sandbox.labels", message));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_lifetime(lifetime: Duration) -> Result<()> {
+    if lifetime.is_zero() {
+        return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
+    }
+    Ok(())
 }
 
 /// Where a sandbox is in its life.
@@ -115,8 +155,10 @@ impl SandboxSpec {
 pub enum SandboxState {
     /// It runs commands.
     Running,
-    /// It is kept, but runs nothing.
+    /// It rests with its memory.
     Paused,
+    /// It rests with its files alone.
+    Stopped,
     /// A state that this version has no name for, in the provider's word.
     Other(String),
 }
@@ -127,8 +169,17 @@ impl SandboxState {
         match self {
             Self::Running => "running",
             Self::Paused => "paused",
+            Self::Stopped => "stopped",
             Self::Other(word) => word,
         }
+    }
+}
+
+impl From<&str> for SandboxState {
+    fn from(name: &str) -> Self {
+        let known = [Self::Running, Self::Paused, Self::Stopped];
+        let state = known.into_iter().find(|state| state.as_str() == name);
+        state.unwrap_or_else(|| Self::Other(name.into()))
     }
 }
 
@@ -146,8 +197,8 @@ pub struct SandboxInfo {
     pub labels: Labels,
     /// When it was created.
     pub created_at: SystemTime,
-    /// When the provider will end it.
-    pub expires_at: SystemTime,
+    /// When its timeout comes or, if it rests, when the provider will end it, if ever.
+    pub expires_at: Option<SystemTime>,
     /// Its size, where that is capped.
     pub size: Size,
 }
@@ -166,7 +217,7 @@ impl SandboxInfo {
             state: SandboxState::Running,
             labels: Labels::new(),
             created_at,
-            expires_at,
+            expires_at: Some(expires_at),
             size: Size::default(),
         }
     }

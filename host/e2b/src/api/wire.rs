@@ -14,14 +14,12 @@ pub(crate) fn seconds(time: Duration) -> i32 {
 
 /// E2B's defaults are open both ways, so the network is always spelt out.
 pub(crate) fn new_sandbox(spec: &SandboxSpec) -> Value {
-    let (internet, network) = if spec.network.is_empty() {
+    let (internet, network) = if spec.network.is_closed() {
         (Some(false), json!({ "allowPublicTraffic": false }))
     } else {
         let everything = ["0.0.0.0/0"];
-        (
-            None,
-            json!({ "allowPublicTraffic": false, "allowOut": spec.network, "denyOut": everything }),
-        )
+        let allowed: Vec<_> = spec.network.allow.iter().map(ToString::to_string).collect();
+        (None, json!({ "allowPublicTraffic": false, "allowOut": allowed, "denyOut": everything }))
     };
     without_nulls(json!({
         "templateID": spec.template,

@@ -64,7 +64,7 @@ fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
     let asked = [
         (feature::SANDBOX_MEMORY, spec.size.memory_mib.or(spec.max_size.memory_mib).is_some()),
         (feature::SANDBOX_DISK, spec.size.disk_mib.or(spec.max_size.disk_mib).is_some()),
-        (feature::SANDBOX_NETWORK, !spec.network.is_empty()),
+        (feature::SANDBOX_NETWORK, !spec.network.is_closed()),
     ];
     match asked.into_iter().find(|&(_, asked)| asked) {
         Some((name, _)) => Err(Failure::unsupported(name, "leave it out, or use another provider")),

@@ -33,7 +33,7 @@ pub(crate) async fn a_new_sandbox_describes_itself(trial: &Trial) {
     assert_eq!(info.state, SandboxState::Running);
     assert_eq!(info.labels, trial.spec().label("colour", "green").labels);
     assert_minutes_away(info.created_at, 0);
-    assert_minutes_away(info.expires_at, 10);
+    assert_minutes_away(info.expires_at.unwrap(), 10);
 }
 
 pub(crate) async fn list_matches_all_labels_exactly(trial: &Trial) {
@@ -70,7 +70,7 @@ pub(crate) async fn a_sandbox_outlives_its_handle(trial: &Trial) {
     let machine = Machine(trial.provider.open(&id).await.unwrap());
     assert_eq!(machine.id(), id);
     assert_eq!(machine.sh("cat note; echo $KEPT").await, "kept\nyes\n");
-    assert_minutes_away(machine.info().await.unwrap().expires_at, 20);
+    assert_minutes_away(machine.info().await.unwrap().expires_at.unwrap(), 20);
 }
 
 pub(crate) async fn an_unknown_or_malformed_id_is_not_found(trial: &Trial) {
@@ -145,7 +145,7 @@ pub(crate) async fn a_missing_feature_is_refused(trial: &Trial) {
 
     if lacks(feature::SANDBOX_NETWORK) {
         let mut spec = trial.spec();
-        spec.network = vec!["host.invalid".into()];
+        spec.network.allow = vec!["host.invalid".parse().unwrap()];
         assert_fails(trial.create(&spec).await, Unsupported, feature::SANDBOX_NETWORK);
     }
     let machine = trial.machine().await;
@@ -179,7 +179,7 @@ pub(crate) async fn a_lifetime_can_grow_and_shrink(trial: &Trial) {
     let machine = trial.machine().await;
     for minutes in [30, 5] {
         machine.set_lifetime(Duration::from_mins(minutes)).await.unwrap();
-        assert_minutes_away(machine.info().await.unwrap().expires_at, minutes);
+        assert_minutes_away(machine.info().await.unwrap().expires_at.unwrap(), minutes);
     }
 }
 

@@ -110,7 +110,7 @@ async fn a_sandbox_is_closed_both_ways_but_for_what_is_listed() {
     let rig = Rig::new();
     let mut spec = SandboxSpec::default().lifetime(Duration::from_millis(1500));
     rig.e2b.create(&spec).await.unwrap();
-    spec.network = vec!["host.invalid".into()];
+    spec.network.allow = vec!["host.invalid".parse().unwrap()];
     rig.e2b.create(&spec).await.unwrap();
 
     let [closed, listed] = &rig.standin.requests().iter().map(body).collect::<Vec<_>>()[..] else {
@@ -212,7 +212,7 @@ async fn unknown_fields_and_states_are_kept_or_ignored() {
 
     let info = rig.e2b.info("a").await.unwrap();
     assert_eq!(info.state, SandboxState::Other("dreaming".into()));
-    assert_eq!(info.expires_at, SystemTime::UNIX_EPOCH + Duration::from_millis(1500));
+    assert_eq!(info.expires_at, Some(SystemTime::UNIX_EPOCH + Duration::from_millis(1500)));
 }
 
 #[tokio::test]

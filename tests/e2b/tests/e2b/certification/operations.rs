@@ -70,7 +70,7 @@ async fn sandboxes(both: &mut Both<'_>, e2b: &E2b) -> E2bSandbox {
     (spec.size.cpus, spec.size.memory_mib) = (Some(1), Some(512));
     let sandbox = both.run("create", e2b.create_sandbox(&spec)).await;
     let mut spec = SandboxSpec::default();
-    spec.network = vec!["allowed.invalid".into()];
+    spec.network.allow = vec!["allowed.invalid".parse().unwrap()];
     both.run("create_with_egress", e2b.create_sandbox(&spec)).await;
     let lifetime = Duration::from_mins(15);
     let sandbox = both.run("connect", e2b.connect(sandbox.id(), Some(lifetime))).await;

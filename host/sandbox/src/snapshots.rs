@@ -1,0 +1,98 @@
+//! Copies of a sandbox: to keep, and to run.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+
+use crate::{Failure, Result, Sandbox};
+
+/// The most forks that one call makes.
+pub const MAX_FORKS: u32 = 256;
+const MAX_NAME_BYTES: usize = 63;
+
+/// A provider's snapshots. A sandbox starts from one through [`SandboxSpec::snapshot`].
+///
+/// The source must be running, and runs on afterwards, though its open streams may end.
+/// Its volumes are no part of a copy, and a provider may refuse a source that has any.
+///
+/// [`SandboxSpec::snapshot`]: crate::SandboxSpec::snapshot
+#[async_trait]
+pub trait Snapshots: Send + Sync {
+    /// Saves a sandbox, and returns once the snapshot can be used. It outlives its source.
+    ///
+    /// The name is a [checked](check_name) one that is not in use. `memory` says whether it holds
+    /// the processes too; left out, it does where it can. A failure leaves nothing.
+    async fn create(&self, sandbox: &str, name: &str, memory: Option<bool>) -> Result<Stored>;
+
+    /// The snapshots whose names start with `prefix`.
+    async fn list(&self, prefix: &str) -> Result<Vec<Stored>>;
+
+    /// Deletes a snapshot, and never anything else. Succeeds if there is none.
+    ///
+    /// Sandboxes that were started from it go on working. A provider that cannot
+    /// promise that refuses meanwhile, with the conflict `snapshot.in-use`.
+    async fn delete(&self, id: &str) -> Result<()>;
+
+    /// Makes running copies of a sandbox, with a result for each.
+    ///
+    /// They have its labels, variables and network rules, and are destroyed at their timeout.
+    async fn fork(&self, sandbox: &str, spec: &ForkSpec) -> Result<Vec<Result<Arc<dyn Sandbox>>>>;
+}
+
+/// A snapshot or a volume.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stored {
+    /// The provider's id for it.
+    pub id: String,
+    /// The name that it was given.
+    pub name: String,
+}
+
+impl Stored {
+    /// Describes one.
+    pub fn new(id: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into() }
+    }
+}
+
+/// Settings for forks.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ForkSpec {
+    /// How many. Default: 1.
+    pub count: u32,
+    /// When the provider ends them. Default: 5 minutes.
+    pub lifetime: Duration,
+    /// Whether they have the source's processes too. Default: where the provider can.
+    pub memory: Option<bool>,
+}
+
+impl Default for ForkSpec {
+    fn default() -> Self {
+        Self { count: 1, lifetime: Duration::from_mins(5), memory: None }
+    }
+}
+
+impl ForkSpec {
+    /// Refuses what no provider could fork. Providers call this first.
+    pub fn check(&self) -> Result<()> {
+        if !(1..=MAX_FORKS).contains(&self.count) {
+            return Err(Failure::invalid("fork.count", "one call makes 1 to 256 forks"));
+        }
+        crate::spec::check_lifetime(self.lifetime)
+    }
+}
+
+/// Refuses a name for a snapshot or a volume that some provider would not take as it is.
+pub fn check_name(name: &str) -> Result<()> {
+    let is_fit = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    if name.len() <= MAX_NAME_BYTES
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.bytes().all(is_fit)
+    {
+        return Ok(());
+    }
+    let fix = "give up to 63 lower-case letters, digits and `-`, starting with a letter";
+    Err(Failure::invalid("name.invalid", format!("`{name:.100}` cannot be a name; {fix}")))
+}
