@@ -6,7 +6,7 @@ use crate::{
     ExitStatus, Failure, Output, Process, Sandbox,
     host::{processes, terminals},
     live,
-    waiting::millis,
+    time::millis,
 };
 
 /// A command, built as with [`std::process::Command`], from [`Sandbox::command`] or [`Sandbox::shell`].

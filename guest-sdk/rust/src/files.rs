@@ -1,19 +1,19 @@
 //! A sandbox's files.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use crate::{
     CHUNK_BYTES, Entry, Failure, FailureKind, NewFile, Reader, Sandbox, Watcher, Writer,
-    host::files,
+    host::files, time::moment,
 };
 
 /// The most that one host call moves.
 pub(crate) const MAX_CALL_BYTES: u32 = 16 << 20;
 const TOO_LARGE: &str = "file.too-large";
 
-/// The files of one sandbox, as one user.
+/// The files of one sandbox, as one user, or those of a volume.
 ///
-/// A relative path, or one that starts with `~/`, is under `/home/user`.
+/// In a sandbox, a relative path, or one that starts with `~/`, is under `/home/user`.
 #[derive(Debug)]
 pub struct Files(pub(crate) files::Filesystem);
 
@@ -168,7 +168,7 @@ impl NewFile {
 impl Entry {
     /// When it last changed.
     pub fn modified_at(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_millis(self.modified_at_millis)
+        moment(self.modified_at_millis)
     }
 }
 

@@ -38,12 +38,23 @@ mod command;
 mod failure;
 mod files;
 mod folder;
+mod kept;
+mod lifecycle;
 mod live;
+mod network;
+mod options;
 mod plugin;
+mod ports;
 mod process;
 mod reporting;
 mod sandbox;
+mod search;
+pub mod snapshots;
+pub mod state;
 mod streams;
+mod telemetry;
+mod time;
+pub mod volumes;
 mod waiting;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
@@ -54,11 +65,20 @@ pub use command::{Command, TerminalOptions};
 pub use failure::Failure;
 pub use files::Files;
 pub use folder::{CopyOptions, Folder};
+pub use kept::Claim;
+pub use lifecycle::Timers;
+pub use network::Network;
+pub use options::{PendingSandbox, SandboxOptions};
 pub use plugin::Capability;
+pub use ports::Ports;
 pub use process::Process;
 pub use reporting::{log, progress, progress_of};
-pub use sandbox::{PendingSandbox, Sandbox, SandboxInfo, SandboxOptions, provider, supports};
+pub use sandbox::{Sandbox, SandboxInfo, provider, supports};
+pub use search::{Page, Query};
+pub use snapshots::{ForkOptions, SnapshotOptions};
 pub use streams::{Reader, Watcher, Writer};
+pub use telemetry::Metrics;
+pub use volumes::VolumeOptions;
 pub use waiting::{Waitable, wait_any};
 
 // The WIT's records and enums are frozen plain values, so a copy of each would add nothing.
@@ -66,8 +86,11 @@ pub use host::{
     failures::FailureKind,
     files::{Change, ChangeKind, Entry, EntryKind, NewFile},
     folders::Copied,
+    ports::PortUrl,
     processes::{ExitStatus, Output, ProcessEvent, ProcessInfo, Signal},
     reporting::Level,
+    sandboxes::{Expiry, NetworkRules},
+    telemetry::LogEntry,
 };
 
 use __private::bindings::sandplug::host;
@@ -87,6 +110,7 @@ pub mod __private {
             path: "../../wit",
             world: "plugin",
             additional_derives: [PartialEq, Eq],
+            additional_derives_ignore: ["page"],
             pub_export_macro: true,
         });
     }

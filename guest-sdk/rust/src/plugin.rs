@@ -101,6 +101,16 @@ pub enum Capability {
     FoldersRead,
     /// Writing any granted host folder.
     FoldersWrite,
+    /// Taking snapshots, and starting from them.
+    Snapshots,
+    /// Creating and mounting volumes.
+    Volumes,
+    /// Reaching a sandbox's ports.
+    Ports,
+    /// Keeping sandboxes, snapshots and volumes beyond the instance.
+    Kept,
+    /// Using the key-value store.
+    State,
 }
 
 impl Capability {
@@ -115,6 +125,11 @@ impl Capability {
             Self::FolderWrite(name) => format!("folders.write:{name}"),
             Self::FoldersRead => "folders.read".into(),
             Self::FoldersWrite => "folders.write".into(),
+            Self::Snapshots => "snapshots".into(),
+            Self::Volumes => "volumes".into(),
+            Self::Ports => "ports".into(),
+            Self::Kept => "kept".into(),
+            Self::State => "state".into(),
         }
     }
 }

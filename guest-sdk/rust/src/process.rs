@@ -10,7 +10,8 @@ use crate::{
     host::{processes, terminals},
     live::Tail,
     streams::{chunk_of, deliver, room_in},
-    waiting::{forever, millis},
+    time::millis,
+    waiting::forever,
 };
 
 /// A connection to a process or a terminal. Dropping it detaches, and leaves the process running.

@@ -7,8 +7,9 @@ use std::{
 };
 
 use crate::{
-    Command, Failure, Files, Process, ProcessInfo, Waitable,
+    Command, Failure, Files, Process, ProcessInfo, SandboxOptions,
     host::{processes, sandboxes, terminals},
+    time::{moment, seconds},
 };
 
 /// Who runs the sandboxes, such as `local`.
@@ -23,13 +24,13 @@ pub fn supports(feature: &str) -> bool {
 
 /// A Linux machine. Once it has ended, using it fails as `gone`.
 ///
-/// The instance owns it: dropping this handle ends nothing, and closing the
-/// instance destroys it. Clones are handles to the same sandbox.
+/// Dropping this handle ends nothing. Closing the instance destroys the sandbox, unless
+/// it is kept or lent. Clones are handles to the same sandbox.
 #[derive(Clone, Debug)]
 pub struct Sandbox(pub(crate) Arc<sandboxes::Sandbox>);
 
 impl Sandbox {
-    /// Creates a sandbox with the policy's first template and longest lifetime.
+    /// Creates a sandbox with the policy's first template and default lifetime.
     pub fn create() -> Result<Self, Failure> {
         Self::options().create()
     }
@@ -39,15 +40,22 @@ impl Sandbox {
         SandboxOptions::default()
     }
 
-    /// Finds one of this instance's sandboxes. Any other id is `not-found`.
+    /// Finds a sandbox that the instance owns or was lent, or that its scope keeps.
+    ///
+    /// Any other id is `not-found`.
     pub fn open(id: &str) -> Result<Self, Failure> {
-        Ok(Self(sandboxes::open(id)?.into()))
+        Ok(Self::new(sandboxes::open(id)?))
     }
 
-    /// This instance's live sandboxes that carry all of `labels`, oldest first.
-    pub fn list(labels: &[(&str, &str)]) -> Result<Vec<SandboxInfo>, Failure> {
-        let labels: Vec<_> = labels.iter().map(|&(k, v)| (k.to_owned(), v.to_owned())).collect();
-        Ok(sandboxes::list_sandboxes(&labels)?.iter().map(SandboxInfo::new).collect())
+    /// The sandbox that the embedder lent under this name, if it did.
+    ///
+    /// The plugin can work in it, but cannot end it, put it to rest, fork it or change it.
+    pub fn lent(name: &str) -> Result<Option<Self>, Failure> {
+        Ok(sandboxes::lent(name)?.map(Self::new))
+    }
+
+    pub(crate) fn new(handle: sandboxes::Sandbox) -> Self {
+        Self(handle.into())
     }
 
     /// The id that [`open`](Self::open) takes.
@@ -60,12 +68,14 @@ impl Sandbox {
         Ok(SandboxInfo::new(&self.0.info()?))
     }
 
-    /// Makes it end this long from now, within `sandboxes.max-lifetime` of its creation.
+    /// Moves its timeout to this long from now, within `sandboxes.max-lifetime` of its creation.
     pub fn set_lifetime(&self, lifetime: Duration) -> Result<(), Failure> {
         Ok(self.0.set_lifetime_seconds(seconds(lifetime))?)
     }
 
     /// Ends it, with its processes and files. Succeeds if it has already ended.
+    ///
+    /// A kept one frees its key, and a lent one fails as `sandbox.lent`.
     pub fn destroy(&self) -> Result<(), Failure> {
         Ok(self.0.destroy()?)
     }
@@ -113,110 +123,6 @@ impl Sandbox {
     }
 }
 
-/// Settings for a new sandbox. One that the provider cannot honour fails as `unsupported`.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct SandboxOptions {
-    template: Option<String>,
-    env: BTreeMap<String, String>,
-    labels: BTreeMap<String, String>,
-    lifetime: Option<Duration>,
-    cpus: Option<u32>,
-    memory_mib: Option<u32>,
-    disk_mib: Option<u32>,
-}
-
-impl SandboxOptions {
-    /// What to start from. Default: the first of `sandboxes.templates`.
-    pub fn template(self, template: impl Into<String>) -> Self {
-        Self { template: Some(template.into()), ..self }
-    }
-
-    /// Sets an environment variable for every command.
-    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.env.insert(name.into(), value.into());
-        self
-    }
-
-    /// Sets a label. Names that start with `sandplug` are reserved.
-    pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.labels.insert(name.into(), value.into());
-        self
-    }
-
-    /// When the provider ends the sandbox. Default: `sandboxes.max-lifetime`.
-    pub fn lifetime(self, lifetime: Duration) -> Self {
-        Self { lifetime: Some(lifetime), ..self }
-    }
-
-    /// Needs `sandboxes.max-cpus`. Default: the template's.
-    pub fn cpus(self, count: u32) -> Self {
-        Self { cpus: Some(count), ..self }
-    }
-
-    /// Needs `sandboxes.max-memory`. Default: the template's.
-    pub fn memory_mib(self, mib: u32) -> Self {
-        Self { memory_mib: Some(mib), ..self }
-    }
-
-    /// Needs `sandboxes.max-disk`. Default: the template's.
-    pub fn disk_mib(self, mib: u32) -> Self {
-        Self { disk_mib: Some(mib), ..self }
-    }
-
-    /// Creates a sandbox and waits until it runs.
-    pub fn create(&self) -> Result<Sandbox, Failure> {
-        Ok(Sandbox(sandboxes::create(self.to_wit())?.into()))
-    }
-
-    /// Starts to create a sandbox, so that several can be on their way at once.
-    pub fn start(&self) -> Result<PendingSandbox, Failure> {
-        Ok(PendingSandbox(sandboxes::start_create(self.to_wit())?))
-    }
-
-    fn to_wit(&self) -> sandboxes::SandboxOptions {
-        let options = sandboxes::SandboxOptions::new();
-        if let Some(template) = &self.template {
-            options.set_template(template);
-        }
-        for (name, value) in &self.env {
-            options.set_env(name, value);
-        }
-        for (name, value) in &self.labels {
-            options.set_label(name, value);
-        }
-        if let Some(lifetime) = self.lifetime {
-            options.set_lifetime_seconds(seconds(lifetime));
-        }
-        if let Some(count) = self.cpus {
-            options.set_cpus(count);
-        }
-        if let Some(mib) = self.memory_mib {
-            options.set_memory_mib(mib);
-        }
-        if let Some(mib) = self.disk_mib {
-            options.set_disk_mib(mib);
-        }
-        options
-    }
-}
-
-/// A sandbox that is being created.
-#[derive(Debug)]
-pub struct PendingSandbox(sandboxes::PendingSandbox);
-
-impl PendingSandbox {
-    /// Ready when [`finish`](Self::finish) would not wait.
-    pub fn subscribe(&self) -> Waitable {
-        Waitable(self.0.subscribe())
-    }
-
-    /// Waits for the sandbox, or for the reason that there is none.
-    pub fn finish(self) -> Result<Sandbox, Failure> {
-        Ok(Sandbox(self.0.finish()?.into()))
-    }
-}
-
 /// What was true of a sandbox when it was asked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -225,14 +131,14 @@ pub struct SandboxInfo {
     pub id: String,
     /// What it was started from.
     pub template: String,
-    /// From an open set: `running`, `paused`, or the provider's own word.
+    /// From an open set: `running`, `paused`, `stopped`, or the provider's own word.
     pub state: String,
     /// Its labels, without the reserved ones.
     pub labels: BTreeMap<String, String>,
     /// When it was created.
     pub created_at: SystemTime,
-    /// When the provider will end it.
-    pub expires_at: SystemTime,
+    /// When its timeout comes or, if it rests, when the provider will end it, if ever.
+    pub expires_at: Option<SystemTime>,
     /// Its processors, where they are capped.
     pub cpus: Option<u32>,
     /// Its memory, where that is capped.
@@ -242,22 +148,17 @@ pub struct SandboxInfo {
 }
 
 impl SandboxInfo {
-    fn new(info: &sandboxes::SandboxInfo) -> Self {
-        let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
+    pub(crate) fn new(info: &sandboxes::SandboxInfo) -> Self {
         Self {
             id: info.id(),
             template: info.template(),
             state: info.state(),
             labels: info.labels().into_iter().collect(),
-            created_at: time(info.created_at_millis()),
-            expires_at: time(info.expires_at_millis()),
+            created_at: moment(info.created_at_millis()),
+            expires_at: info.expires_at_millis().map(moment),
             cpus: info.cpus(),
             memory_mib: info.memory_mib(),
             disk_mib: info.disk_mib(),
         }
     }
-}
-
-fn seconds(duration: Duration) -> u32 {
-    duration.as_millis().div_ceil(1000).try_into().unwrap_or(u32::MAX)
 }

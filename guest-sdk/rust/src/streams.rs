@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{CHUNK_BYTES, Change, Failure, Waitable, host::files, waiting::millis};
+use crate::{CHUNK_BYTES, Change, Failure, Waitable, host::files, time::millis};
 
 /// How many changes one read of a watch returns.
 const MAX_CHANGES: u32 = 1024;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Failure, host::waiting};
+use crate::{Failure, host::waiting, time::millis};
 
 /// Something that becomes ready, made by a `subscribe` method.
 ///
@@ -21,11 +21,6 @@ pub fn wait_any<'a>(
     let items: Vec<_> = items.into_iter().map(|item| &item.0).collect();
     let ready = waiting::wait_any(&items, millis(timeout))?;
     Ok(ready.into_iter().map(|index| index as usize).collect())
-}
-
-/// Rounds up, so that a short time does not become none, and stops at about 49 days.
-pub(crate) fn millis(duration: Duration) -> u32 {
-    duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX)
 }
 
 /// Repeats a bounded wait until it has a result.

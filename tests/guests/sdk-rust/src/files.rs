@@ -6,15 +6,11 @@ use std::{
 };
 
 use sandplug_guest::{
-    ChangeKind, CopyOptions, Entry, EntryKind, Failure, Folder, NewFile, Result, Sandbox, Value,
-    tool, value, wait_any,
+    ChangeKind, CopyOptions, Entry, EntryKind, Folder, NewFile, Result, Sandbox, Value, tool,
+    value, wait_any,
 };
 
-use crate::in_sandbox;
-
-fn code<T>(result: Result<T, Failure>) -> Option<String> {
-    result.err().map(|failure| failure.code().into())
-}
+use crate::{code_of, in_sandbox};
 
 fn names(entries: Vec<Entry>) -> Vec<String> {
     entries.into_iter().map(|entry| entry.name).collect()
@@ -44,16 +40,16 @@ pub(crate) fn files() -> Result<Value> {
             "bytes": files.read("d/bytes")?,
             "sha256": sha256(sandbox, "d/bytes")?,
             "text": files.read_to_string("d/sub/café 🦀")?,
-            "not_text": code(files.read_to_string("d/bytes")),
-            "too_large": code(files.read_at_most("d/bytes", 255)),
-            "many": many.into_iter().map(code).collect::<Value>(),
+            "not_text": code_of(files.read_to_string("d/bytes")),
+            "too_large": code_of(files.read_at_most("d/bytes", 255)),
+            "many": many.into_iter().map(code_of).collect::<Value>(),
             "made": made,
             "modes": [files.stat("d/sub/café 🦀")?.mode, files.stat("d/moved")?.mode],
             "listed": names(files.list_dir("d")?),
             "walked": names(files.walk("d", 2)?),
-            "not_empty": code(files.remove("d")),
-            "empty_path": code(files.remove_all("")),
-            "removed": code(files.remove_all("d")),
+            "not_empty": code_of(files.remove("d")),
+            "empty_path": code_of(files.remove_all("")),
+            "removed": code_of(files.remove_all("d")),
             "exists": files.exists("d")?,
         }))
     })
@@ -114,7 +110,7 @@ pub(crate) fn whole_file(size: u32) -> Result<Value> {
         Ok(value!({
             "size": files.stat("whole")?.size,
             "intact": files.read("whole")? == content,
-            "one_short": code(files.read_at_most("whole", size - 1)),
+            "one_short": code_of(files.read_at_most("whole", size - 1)),
         }))
     })
 }

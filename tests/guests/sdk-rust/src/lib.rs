@@ -5,10 +5,12 @@
 
 mod failures;
 mod files;
+mod kept;
+mod lasting;
 mod processes;
 mod runtime;
 
-use sandplug_guest::{Result, Sandbox};
+use sandplug_guest::{Failure, Result, Sandbox};
 
 sandplug_guest::plugin! {
     tools: [
@@ -32,6 +34,15 @@ sandplug_guest::plugin! {
         runtime::leak,
         runtime::report,
         runtime::echo,
+        lasting::rest,
+        lasting::amend,
+        lasting::copy,
+        lasting::volume,
+        lasting::serve,
+        kept::workspace,
+        kept::forget,
+        kept::borrow,
+        kept::remember,
     ],
     capabilities: [
         Sandboxes,
@@ -41,6 +52,11 @@ sandplug_guest::plugin! {
         FilesWrite,
         FolderRead("data"),
         FolderWrite("data"),
+        Snapshots,
+        Volumes,
+        Ports,
+        Kept,
+        State,
     ],
 }
 
@@ -49,4 +65,8 @@ fn in_sandbox<T>(job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
     let result = job(&sandbox);
     sandbox.destroy()?;
     result
+}
+
+fn code_of<T>(result: Result<T, Failure>) -> Option<String> {
+    result.err().map(|failure| failure.code().into())
 }

@@ -11,6 +11,8 @@ use sandplug_guest::{
     value, wait_any,
 };
 
+use crate::code_of;
+
 /// Takes a sandbox through its life.
 #[tool]
 pub(crate) fn sandboxes() -> Result<Value> {
@@ -21,13 +23,14 @@ pub(crate) fn sandboxes() -> Result<Value> {
     let info = sandbox.info()?;
     sandbox.set_lifetime(Duration::from_mins(4))?;
     let extended = sandbox.info()?.expires_at > info.expires_at;
-    let found = [Sandbox::list(&[("job", "é")])?.len(), Sandbox::list(&[("job", "x")])?.len()];
+    let with_job = |job| Sandbox::query().label("job", job).list();
+    let found = [with_job("é")?.len(), with_job("x")?.len()];
     let env = sandbox.shell("printf $A").output()?.stdout_text();
     sandbox.destroy()?;
 
     let options = Sandbox::options;
     let sized = [options().cpus(1), options().memory_mib(512), options().disk_mib(512)];
-    let sized = sized.map(|options| options.create().err().map(|it| it.code().to_owned()));
+    let sized = sized.map(|options| code_of(options.create()));
     Ok(value!({
         "provider": provider(),
         "supports": [supports("files"), supports("time-travel")],

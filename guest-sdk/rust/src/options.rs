@@ -1,0 +1,155 @@
+//! Settings for a new sandbox, and its creation.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{Failure, NetworkRules, Sandbox, Timers, Waitable, host::sandboxes, time::seconds};
+
+/// Settings for a new sandbox. One that the provider cannot honour fails as `unsupported`.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SandboxOptions {
+    template: Option<String>,
+    snapshot: Option<String>,
+    env: BTreeMap<String, String>,
+    labels: BTreeMap<String, String>,
+    lifetime: Option<Duration>,
+    timers: Option<Timers>,
+    network: Option<NetworkRules>,
+    public_ports: Option<bool>,
+    volumes: BTreeMap<String, String>,
+    cpus: Option<u32>,
+    memory_mib: Option<u32>,
+    disk_mib: Option<u32>,
+}
+
+impl SandboxOptions {
+    /// What to start from. Default: the first of `sandboxes.templates`.
+    pub fn template(self, template: impl Into<String>) -> Self {
+        Self { template: Some(template.into()), ..self }
+    }
+
+    /// Starts from a snapshot, by its name, instead of a template.
+    pub fn snapshot(self, name: impl Into<String>) -> Self {
+        Self { snapshot: Some(name.into()), ..self }
+    }
+
+    /// Sets an environment variable for every command.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets a label. Names that start with `sandplug` are reserved.
+    pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(name.into(), value.into());
+        self
+    }
+
+    /// How long it runs until its timeout. Default: `sandboxes.lifetime`.
+    pub fn lifetime(self, lifetime: Duration) -> Self {
+        Self { lifetime: Some(lifetime), ..self }
+    }
+
+    /// What happens then, and while it is idle or rests. Default: it is destroyed.
+    pub fn timers(self, timers: Timers) -> Self {
+        Self { timers: Some(timers), ..self }
+    }
+
+    /// What it may reach. Default: all that the policy allows.
+    pub fn network(self, rules: NetworkRules) -> Self {
+        Self { network: Some(rules), ..self }
+    }
+
+    /// Whether the URLs of its ports work without their headers. Needs `ports.public`. Default: no.
+    pub fn public_ports(self, public: bool) -> Self {
+        Self { public_ports: Some(public), ..self }
+    }
+
+    /// Mounts the volume called `name` at `path`.
+    pub fn volume(mut self, path: impl Into<String>, name: impl Into<String>) -> Self {
+        self.volumes.insert(path.into(), name.into());
+        self
+    }
+
+    /// Needs `sandboxes.max-cpus`. Default: the template's.
+    pub fn cpus(self, count: u32) -> Self {
+        Self { cpus: Some(count), ..self }
+    }
+
+    /// Needs `sandboxes.max-memory`. Default: the template's.
+    pub fn memory_mib(self, mib: u32) -> Self {
+        Self { memory_mib: Some(mib), ..self }
+    }
+
+    /// Needs `sandboxes.max-disk`. Default: the template's.
+    pub fn disk_mib(self, mib: u32) -> Self {
+        Self { disk_mib: Some(mib), ..self }
+    }
+
+    /// Creates a sandbox and waits until it runs.
+    pub fn create(&self) -> Result<Sandbox, Failure> {
+        Ok(Sandbox::new(sandboxes::create(self.to_wit())?))
+    }
+
+    /// Starts to create a sandbox, so that several can be on their way at once.
+    pub fn start(&self) -> Result<PendingSandbox, Failure> {
+        Ok(PendingSandbox(sandboxes::start_create(self.to_wit())?))
+    }
+
+    fn to_wit(&self) -> sandboxes::SandboxOptions {
+        let options = sandboxes::SandboxOptions::new();
+        if let Some(template) = &self.template {
+            options.set_template(template);
+        }
+        if let Some(name) = &self.snapshot {
+            options.set_snapshot(name);
+        }
+        for (name, value) in &self.env {
+            options.set_env(name, value);
+        }
+        for (name, value) in &self.labels {
+            options.set_label(name, value);
+        }
+        if let Some(lifetime) = self.lifetime {
+            options.set_lifetime_seconds(seconds(lifetime));
+        }
+        if let Some(timers) = self.timers {
+            options.set_timers(timers.to_wit());
+        }
+        if let Some(rules) = &self.network {
+            options.set_network(rules);
+        }
+        if let Some(public) = self.public_ports {
+            options.set_public_ports(public);
+        }
+        for (path, name) in &self.volumes {
+            options.mount_volume(name, path);
+        }
+        if let Some(count) = self.cpus {
+            options.set_cpus(count);
+        }
+        if let Some(mib) = self.memory_mib {
+            options.set_memory_mib(mib);
+        }
+        if let Some(mib) = self.disk_mib {
+            options.set_disk_mib(mib);
+        }
+        options
+    }
+}
+
+/// A sandbox that is being created.
+#[derive(Debug)]
+pub struct PendingSandbox(sandboxes::PendingSandbox);
+
+impl PendingSandbox {
+    /// Ready when [`finish`](Self::finish) would not wait.
+    pub fn subscribe(&self) -> Waitable {
+        Waitable(self.0.subscribe())
+    }
+
+    /// Waits for the sandbox, or for the reason that there is none.
+    pub fn finish(self) -> Result<Sandbox, Failure> {
+        Ok(Sandbox::new(self.0.finish()?))
+    }
+}
