@@ -8,29 +8,38 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"sandplug.invalid/sandplug/internal/abi"
+	failures "sandplug.invalid/sandplug/internal/wit/imports/sandplug_host_failures"
 	files "sandplug.invalid/sandplug/internal/wit/imports/sandplug_host_files"
 )
 
 const codeTooLarge = "file.too-large"
 
-// Files are the files of one sandbox, as one user. A relative path, or one that
-// starts with "~/", is under /home/user.
+// Files are the files of a volume, or of a sandbox as one user. In a sandbox, a
+// relative path, or one that starts with "~/", is under /home/user.
 type Files struct {
-	sandbox *Sandbox
-	user    string
+	open func() result[*files.Filesystem]
+	user string
 }
 
 // Files returns the sandbox's files, as "user".
-func (s *Sandbox) Files() Files { return Files{sandbox: s} }
+func (s *Sandbox) Files() Files {
+	return Files{open: func() result[*files.Filesystem] {
+		return abi.Ok[*files.Filesystem, failures.Failure](files.MakeFilesystem(s.handle))
+	}}
+}
 
 // As returns the same files as another user, who owns what is created.
-func (f Files) As(user string) Files { return Files{f.sandbox, user} }
+func (f Files) As(user string) Files { return Files{f.open, user} }
 
 // withFiles holds a handle for one operation only, so that Files needs no Close.
-func withFiles[T any](f Files, operation func(*files.Filesystem) result[T]) (T, error) {
+func withFiles[T any](f Files, operation func(*files.Filesystem) result[T]) (zero T, _ error) {
+	handle, err := ask(f.open)
+	if err != nil {
+		return zero, err
+	}
+	defer handle.Drop()
 	return ask(func() result[T] {
-		handle := files.MakeFilesystem(f.sandbox.handle)
-		defer handle.Drop()
 		setUnlessZero(handle.SetUser, f.user)
 		return operation(handle)
 	})

@@ -41,6 +41,11 @@ const (
 	Sandboxes    Capability = "sandboxes"     // creating sandboxes
 	Processes    Capability = "processes"     // running commands in them
 	Terminals    Capability = "terminals"     // running commands on a terminal
+	Snapshots    Capability = "snapshots"     // saving sandboxes, and starting from what was saved
+	Volumes      Capability = "volumes"       // folders that outlive sandboxes
+	Ports        Capability = "ports"         // reaching the servers in a sandbox
+	Kept         Capability = "kept"          // sandboxes, snapshots and volumes that outlive the instance
+	State        Capability = "state"         // the key-value store
 	FilesRead    Capability = "files.read"    // reading a sandbox's files
 	FilesWrite   Capability = "files.write"   // writing a sandbox's files
 	FoldersRead  Capability = "folders.read"  // reading any granted host folder

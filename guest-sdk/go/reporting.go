@@ -33,8 +33,3 @@ func Progress(message string) {
 func ProgressOf(message string, done, total float64) {
 	reporting.Progress(asText(message), abi.Some(done), unlessZero(total))
 }
-
-func unlessZero[T comparable](value T) abi.Option[T] {
-	var zero T
-	return abi.Option[T]{Value: value, Present: value != zero}
-}

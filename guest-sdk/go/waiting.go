@@ -42,23 +42,3 @@ func forever[T any](wait func(millis uint32) result[abi.Option[T]]) (T, error) {
 		}
 	}
 }
-
-func millis(duration time.Duration) uint32 { return count(duration, time.Millisecond) }
-
-// count rounds up, so that a short time does not become none.
-func count(duration, unit time.Duration) uint32 {
-	if duration <= 0 {
-		return 0
-	}
-	return clamp((duration-1)/unit + 1)
-}
-
-func clamp[N ~int | ~int64](n N) uint32 { return uint32(min(max(int64(n), 0), math.MaxUint32)) }
-
-func convert[A, B any](items []A, each func(A) B) []B {
-	converted := make([]B, len(items))
-	for i, item := range items {
-		converted[i] = each(item)
-	}
-	return converted
-}

@@ -15,6 +15,7 @@ func main() {
 			sandplug.Sandboxes, sandplug.Processes, sandplug.Terminals,
 			sandplug.FilesRead, sandplug.FilesWrite,
 			sandplug.FolderRead("data"), sandplug.FolderWrite("data"),
+			sandplug.Snapshots, sandplug.Volumes, sandplug.Ports, sandplug.Kept, sandplug.State,
 		},
 		Tools: []sandplug.Tool{
 			inSandbox("commands", "Runs commands to their end, with every setting.", commands),
@@ -33,14 +34,26 @@ func main() {
 			inSandbox("fail", "Fails.", fail),
 			inSandbox("panic", "Crashes while it has a sandbox.", crash),
 			sandplug.NewTool("sandboxes", "Takes a sandbox through its life.", sandboxes),
+			sandplug.NewTool("rest", "Pauses, stops and resumes a sandbox.", resting),
+			sandplug.NewTool("amend", "Changes a sandbox's settings, and reads its telemetry.", amend),
+			inSandbox("copy", "Forks a sandbox, and restores its snapshot.", copies),
+			sandplug.NewTool("volume", "Shares a volume with a sandbox.", volume),
+			sandplug.NewTool("serve", "Leaves a web server running, and narrows its network.", serve),
+			sandplug.NewTool("workspace", "Works in the sandbox that is kept under a key.", workspace),
+			sandplug.NewTool("forget", "Frees a key.", forget),
+			sandplug.NewTool("borrow", "Reads from a lent sandbox, and fails to destroy it.", borrow),
+			sandplug.NewTool("remember", "Uses every operation on the state.", remember),
 			sandplug.NewTool("random", "Returns a random number, as text.", random),
 			sandplug.NewTool("leak", "Leaks handles, and their sandbox.", leak),
 			sandplug.NewTool("report", "Prints, logs and reports progress.", report),
 			sandplug.NewTool("echo", "Repeats a text.\n\nIts schema shows what the SDK makes of types and tags.", echo),
 
 			inSandbox("misuse", "Passes what the host would trap on.", misuse),
-			inSandbox("forget", "Opens files and never closes them.", forget),
+			inSandbox("unclosed", "Opens files and never closes them.", unclosed),
 			inSandbox("crowd", "Calls the host from goroutines that keep the collector busy.", crowd),
+			sandplug.NewTool("closing", "Closes a kept sandbox through every kind of handle.", closing),
+			sandplug.NewTool("bad_setup", "Gets or creates with a setup that fails or panics.", badSetup),
+			inSandbox("zeros", "Passes and gets zero values that mean something.", zeros),
 			sandplug.NewTool("measure", "Returns the length of a text.", measure),
 			sandplug.NewTool("index", "Panics if it is out of range.", index),
 		},
@@ -71,6 +84,8 @@ func inSandbox[In any](name, description string, job func(*sandplug.Sandbox, In)
 
 // A stop carries an error up to inSandbox, so that the steps of a test read straight through.
 type stop struct{ error }
+
+func (s stop) Unwrap() error { return s.error }
 
 func check(err error) {
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"sandplug.invalid/sandplug"
 )
@@ -31,7 +32,7 @@ func misuse(sandbox *sandplug.Sandbox, _ nothing) object {
 	}
 }
 
-func forget(sandbox *sandplug.Sandbox, input countInput) object {
+func unclosed(sandbox *sandplug.Sandbox, input countInput) object {
 	check(sandbox.Files().WriteFile("f", []byte("x")))
 	read := 0
 	for range input.Count {
@@ -59,6 +60,63 @@ func crowd(sandbox *sandplug.Sandbox, input countInput) object {
 	}
 	group.Wait()
 	return object{"intact": intact}
+}
+
+func closing(input keyInput) (object, error) {
+	created := must(sandplug.CreateSandbox())
+	id := created.ID()
+	openedBefore := must(sandplug.OpenSandbox(id))
+	claim := must(sandplug.ClaimKey(input.Key, 0))
+	defer claim.Close()
+	check(claim.Keep(created))
+	for _, sandbox := range []*sandplug.Sandbox{created, openedBefore, must(sandplug.OpenSandbox(id)), must(claim.Existing())} {
+		check(sandbox.Close())
+	}
+	closed := code(created.Destroy())
+
+	survivor := must(claim.Existing())
+	state := must(survivor.Info()).State
+	check(survivor.Destroy())
+	return object{"closed": closed, "state": state, "keys": must(sandplug.ListKeys())}, nil
+}
+
+type setupInput struct {
+	Panics bool `json:"panics"`
+}
+
+func badSetup(input setupInput) (any, error) {
+	return sandplug.SandboxOptions{}.GetOrCreate("bad", func(*sandplug.Sandbox) error {
+		err := sandplug.Failf(sandplug.Failed, "scenario.setup", "it broke")
+		if input.Panics {
+			panic(err)
+		}
+		return err
+	})
+}
+
+func zeros(sandbox *sandplug.Sandbox, _ nothing) object {
+	check(sandplug.SetState("empty", nil))
+	empty := must(sandplug.GetState("empty"))
+	swaps := []bool{
+		must(sandplug.CompareAndSwapState("empty", nil, nil)),
+		must(sandplug.CompareAndSwapState("empty", empty, nil)),
+	}
+
+	defer must(sandplug.CreateSandbox()).Close()
+	first := must(sandplug.SearchSandboxes(sandplug.Query{Limit: 1}))
+	last := must(sandplug.SearchSandboxes(sandplug.Query{Limit: 1, Cursor: first.Next}))
+	return object{
+		"swaps":  swaps,
+		"nil":    []bool{empty == nil, must(sandplug.GetState("empty")) == nil},
+		"next":   []bool{first.Next != "", last.Next != ""},
+		"listed": len(must(sandplug.ListSandboxes(sandplug.Query{Limit: 1}))),
+		"timers": []any{
+			code(sandbox.SetTimers(sandplug.Timers{IdleTimeout: sandplug.Forever})),
+			code(sandbox.SetTimers(sandplug.Timers{IdleTimeout: time.Minute})),
+			code(sandbox.SetTimers(sandplug.Timers{OnIdle: sandplug.Pause})),
+			code(sandbox.SetTimers(sandplug.Timers{OnTimeout: "sleep"})),
+		},
+	}
 }
 
 func measure(input text) (int, error) { return len(input.Text), nil }

@@ -25,7 +25,8 @@ func sandboxes(nothing) (object, error) {
 	info := must(sandbox.Info())
 	check(sandbox.SetLifetime(4 * time.Minute))
 	extended := must(sandbox.Info()).ExpiresAt.After(info.ExpiresAt)
-	found := []int{len(must(sandplug.ListSandboxes(job("é")))), len(must(sandplug.ListSandboxes(job("x"))))}
+	withJob := func(name string) int { return len(must(sandplug.ListSandboxes(sandplug.Query{Labels: job(name)}))) }
+	found := []int{withJob("é"), withJob("x")}
 	env := stdout(sandbox.Shell("printf $A"))
 	check(created.Close())
 

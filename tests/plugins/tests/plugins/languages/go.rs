@@ -51,9 +51,41 @@ async fn misuse_is_an_ordinary_error_and_never_a_trap() {
 }
 
 #[tokio::test]
+async fn no_handle_destroys_a_kept_sandbox_by_closing() {
+    let Some(mut rig) = start().await else { return };
+    let expected = json!({ "closed": "handle.closed", "state": "running", "keys": [] });
+    assert_eq!(rig.ok("closing", json!({ "key": "k" })).await, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_setup_that_fails_or_panics_leaves_no_sandbox() {
+    let Some(mut rig) = start().await else { return };
+    for panics in [true, false] {
+        rig.fails("bad_setup", json!({ "panics": panics }), "scenario.setup").await;
+        assert_eq!(rig.sandboxes().await.len(), 0);
+    }
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn zero_values_are_never_mistaken_for_others() {
+    let Some(mut rig) = start().await else { return };
+    let expected = json!({
+        "swaps": [false, true],
+        "nil": [false, true],
+        "next": [true, false],
+        "listed": 2,
+        "timers": [null, "timers.invalid", "timers.invalid", "timers.invalid"],
+    });
+    assert_eq!(rig.ok("zeros", json!({})).await, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
 async fn forgotten_handles_are_dropped_before_they_reach_a_limit() {
     let Some(mut rig) = start().await else { return };
-    assert_eq!(rig.ok("forget", json!({ "count": 600 })).await, json!({ "read": 600 }));
+    assert_eq!(rig.ok("unclosed", json!({ "count": 600 })).await, json!({ "read": 600 }));
     rig.close().await;
 }
 
