@@ -8,8 +8,8 @@
 //   empty values (never NULL), and the tool ends with that failure in place of its result.
 //   `sp_failed` asks, `sp_catch` recovers, and `sp_sandbox_destroy` works regardless.
 //
-// For the rest of the API (streams, watches, host folders), include "plugin.h", which is
-// generated from the WIT into .sandplug/bindings, and see `sp_sandbox_handle`.
+// For the rest of the API, such as streams, snapshots, ports and kept sandboxes, include
+// "plugin.h", which is generated from the WIT into .sandplug/bindings, and see the last section.
 
 #ifndef SANDPLUG_H
 #define SANDPLUG_H
@@ -127,8 +127,6 @@ void sp_sandbox_destroy(sp_sandbox *sandbox);
 // To use a sandbox in a later call, keep a copy of its id, and open that.
 const char *sp_sandbox_id(sp_sandbox *sandbox);
 sp_sandbox *sp_sandbox_open(const char *id);
-// The `__handle` of a borrowed sandbox in "plugin.h". Check `sp_failed` before using it.
-int32_t sp_sandbox_handle(sp_sandbox *sandbox);
 
 // Commands
 
@@ -162,6 +160,13 @@ sp_bytes sp_read_file(sp_sandbox *sandbox, const char *path);
 // Creates its parents too. Needs `files.write`.
 void sp_write_file(sp_sandbox *sandbox, const char *path, sp_bytes content);
 
+// State, which outlives the instance and is private to its scope. Needs `state`.
+
+// Whether the key has a value. If it has none, `value` is made empty.
+bool sp_state_get(const char *key, sp_bytes *value);
+void sp_state_set(const char *key, sp_bytes value);
+void sp_state_remove(const char *key);
+
 // Reporting. stdout and stderr reach the embedder too.
 
 typedef enum { SP_DEBUG, SP_INFO, SP_WARN, SP_ERROR } sp_level;
@@ -169,5 +174,16 @@ typedef enum { SP_DEBUG, SP_INFO, SP_WARN, SP_ERROR } sp_level;
 void sp_log(sp_level level, const char *format, ...) SP_PRINTF(2, 3);
 // A negative `done` or `total` is unknown.
 void sp_progress(double done, double total, const char *format, ...) SP_PRINTF(3, 4);
+
+// To and from "plugin.h"
+
+// The `__handle` of a borrowed sandbox. Check `sp_failed` before using it.
+int32_t sp_sandbox_handle(sp_sandbox *sandbox);
+// Gives the call the `__handle` of an owned sandbox, such as a fork, or a kept or lent one.
+// The end of the call drops the handle, which destroys nothing.
+sp_sandbox *sp_sandbox_adopt(int32_t handle);
+// Like `sp_fail`, for a failure of the host's. It takes over the failure's strings.
+struct sandplug_host_failures_failure_t;
+void sp_fail_with(struct sandplug_host_failures_failure_t *failure);
 
 #endif

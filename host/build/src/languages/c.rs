@@ -47,7 +47,7 @@ impl Recipe for C {
         if sources.is_empty() {
             return Err(Error::Project(format!("{} has no `.c` file in src/", folder.display())));
         }
-        sources.push(".sandplug/guest-sdk/c/sandplug.c".into());
+        sources.extend(sources_under(folder, Path::new(".sandplug/guest-sdk/c/src"))?);
         let sources = sources.into_iter().map(|source| (source, flags.as_slice()));
         // Generated code can't be held to the author's warnings.
         let generated = (".sandplug/bindings/plugin.c".into(), &[][..]);

@@ -7,12 +7,19 @@
 #include <stdlib.h>
 
 #include "plugin.h"
+#include "src/internal.h"
 
 static void echo(void) {
     sp_result_bytes("text", sp_input_bytes("text"));
     if (sp_input_has("name")) sp_result_string("name", sp_input_string("name"));
     if (sp_input_has("number")) sp_result_number("number", sp_input_number("number"));
     if (sp_input_has("flag")) sp_result_bool("flag", sp_input_bool("flag"));
+}
+
+// Another host may spell the input with any escapes. This one uses as few as it can.
+static void echo_json(void) {
+    spi_input_set(sp_input_string("json"));
+    echo();
 }
 
 static void nested(void) {
@@ -94,6 +101,41 @@ static void revisit(void) {
     sp_result_number("pages", __builtin_wasm_memory_size(0));
 }
 
+static void save(void) {
+    sp_sandbox *box = sp_sandbox_create();
+    sp_write_file(box, "note", sp_input_bytes("note"));
+    sandplug_host_snapshots_borrow_sandbox_t borrowed = {sp_sandbox_handle(box)};
+    if (sp_failed()) return;
+    plugin_string_t name;
+    sandplug_host_failures_failure_t failure;
+    if (sandplug_host_snapshots_create_snapshot(
+            borrowed, sandplug_host_snapshots_constructor_snapshot_options(), &name, &failure)) {
+        sp_state_set("saved", (sp_bytes){(const char *)name.ptr, name.len});
+        plugin_string_free(&name);
+    } else {
+        sp_fail_with(&failure);
+    }
+    sp_sandbox_destroy(box);
+}
+
+static void restore(void) {
+    sp_bytes saved;
+    if (!sp_state_get("saved", &saved)) sp_fail(SP_NOT_FOUND, "probe.unsaved", "nothing is saved");
+    if (sp_failed()) return;
+    sandplug_host_sandboxes_own_sandbox_options_t options =
+        sandplug_host_sandboxes_constructor_sandbox_options();
+    sandplug_host_sandboxes_method_sandbox_options_set_snapshot(
+        sandplug_host_sandboxes_borrow_sandbox_options(options),
+        &(plugin_string_t){(uint8_t *)saved.data, saved.size});
+    sandplug_host_sandboxes_own_sandbox_t restored = {0};
+    sandplug_host_failures_failure_t failure;
+    if (!sandplug_host_sandboxes_create(options, &restored, &failure)) sp_fail_with(&failure);
+    sp_sandbox *box = sp_sandbox_adopt(restored.__handle);
+    sp_result_bytes("note", sp_read_file(box, "note"));
+    sp_state_remove("saved");
+    sp_sandbox_destroy(box);
+}
+
 static void report(void) {
     printf("out 🦀");
     fputs("err\n", stderr);
@@ -119,7 +161,9 @@ static void crash(void) {
 SP_PLUGIN(
     .name = "probe-c",
     .version = "0.1.0",
-    .capabilities = SP_LIST("sandboxes", "processes", "terminals", "files.read", "files.write"),
-    .tools = SP_TOOLS(TOOL(echo), TOOL(nested), TOOL(work), TOOL(denied), TOOL(refuse),
-                      TOOL(infinite), TOOL(create), TOOL(revisit), TOOL(report), TOOL(crash)),
+    .capabilities = SP_LIST("sandboxes", "processes", "terminals", "files.read", "files.write",
+                            "snapshots", "state"),
+    .tools = SP_TOOLS(TOOL(echo), TOOL(echo_json), TOOL(nested), TOOL(work), TOOL(denied),
+                      TOOL(refuse), TOOL(infinite), TOOL(create), TOOL(revisit), TOOL(save),
+                      TOOL(restore), TOOL(report), TOOL(crash)),
 );

@@ -45,6 +45,22 @@ async fn values_survive_the_way_in_and_out() {
 }
 
 #[tokio::test]
+async fn a_surrogate_pair_is_one_character() {
+    let Some(mut rig) = probe().await else { return };
+    for (escaped, text) in [
+        (r"\ud83e\udd80", "🦀"),
+        (r"a\uD83E\uDD80\ud83e\udd80z", "a🦀🦀z"),
+        (r"\ud800\udc00\udbff\udfff", "\u{10000}\u{10ffff}"),
+        (r"\ud7ff\ue000\u00e9\uffff", "\u{d7ff}\u{e000}é\u{ffff}"),
+        (r"\\ud83e\\udd80", r"\ud83e\udd80"),
+    ] {
+        let json = format!(r#"{{"\ud83e\udd80": 1, "t\u0065xt": "{escaped}"}}"#);
+        assert_eq!(rig.ok("echo_json", json!({ "json": json })).await, json!({ "text": text }));
+    }
+    rig.close().await;
+}
+
+#[tokio::test]
 async fn the_first_failure_ends_the_call_with_its_code() {
     let Some(mut rig) = probe().await else { return };
     for (input, says) in [
@@ -70,6 +86,17 @@ async fn commands_terminals_and_files_work_and_failures_can_be_caught() {
         "no_program": "command.program", "bindings": true, "destroyed": "sandbox.gone",
     });
     assert_eq!(rig.ok("work", json!({})).await, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_snapshot_is_found_again_through_the_state() {
+    let Some(mut rig) = probe().await else { return };
+    rig.ok("save", json!({ "note": "é" })).await;
+    let refused = rig.instance.call("save", json!({ "note": "one too many" })).await.unwrap_err();
+    assert_says(&refused, "snapshots.max-live");
+    assert_eq!(rig.ok("restore", json!({})).await, json!({ "note": "é" }));
+    rig.fails("restore", json!({}), "probe.unsaved").await;
     rig.close().await;
 }
 
