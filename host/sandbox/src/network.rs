@@ -162,15 +162,14 @@ impl FromStr for Destination {
         let (hosts, port) = match text.rsplit_once(':') {
             _ if text.contains("://") => return Err(unfit(text, "give the host, not a URL")),
             Some((hosts, port)) if !hosts.contains(':') || hosts.ends_with(']') => {
-                let port = port.parse().ok().filter(|port| *port != 0);
+                let port = number(port).filter(|port| *port != 0);
                 (hosts, Some(port.ok_or_else(|| unfit(text, "a port is from 1 to 65535"))?))
             }
             _ => (text, None),
         };
         let address = hosts.strip_prefix('[').and_then(|h| h.strip_suffix(']')).unwrap_or(hosts);
-        let single = address.parse().map(|address: IpAddr| address.to_canonical().into());
-        let hosts = match (single.or_else(|_| address.parse::<IpNet>()), hosts.strip_prefix("*.")) {
-            (Ok(range), _) => Some(Hosts::Range(range.trunc())),
+        let hosts = match (normal_range(address), hosts.strip_prefix("*.")) {
+            (Some(range), _) => Some(Hosts::Range(range)),
             _ if hosts == "*" => Some(Hosts::Any),
             (_, Some(parent)) => normal_name(parent).map(Hosts::Subdomains),
             (_, None) => normal_name(hosts).map(Hosts::Name),
@@ -199,6 +198,24 @@ impl fmt::Display for Destination {
     }
 }
 
+/// Digits only, which `parse` alone does not insist on.
+fn number<T: FromStr>(text: &str) -> Option<T> {
+    text.parse().ok().filter(|_| !text.starts_with('+'))
+}
+
+/// Addresses are judged in their IPv4 form, so a range in the mapped form would match none.
+fn normal_range(text: &str) -> Option<IpNet> {
+    const MAPPED_PREFIX: u8 = 96;
+    let range = match text.split_once('/') {
+        Some((address, prefix)) => IpNet::new(address.parse().ok()?, number(prefix)?).ok()?.trunc(),
+        None => text.parse::<IpAddr>().ok()?.into(),
+    };
+    match range.addr().to_canonical() {
+        address if address == range.addr() => Some(range),
+        mapped => IpNet::new(mapped, range.prefix_len().checked_sub(MAPPED_PREFIX)?).ok(),
+    }
+}
+
 /// Nothing for what is no host name. Resolvers read one that ends in a number as an address.
 fn normal_name(text: &str) -> Option<String> {
     let name = text.strip_suffix('.').unwrap_or(text);
@@ -215,11 +232,13 @@ fn unfit(rule: &str, fix: &str) -> Failure {
 }
 
 /// What is not the public internet, and the IPv6 ranges that can carry an IPv4 address.
-const PRIVATE: [IpNet; 18] = [
+const PRIVATE: [IpNet; 19] = [
     v4([0, 0, 0, 0], 8),
     v4([10, 0, 0, 0], 8),
     v4([100, 64, 0, 0], 10),
     v4([127, 0, 0, 0], 8),
+    // Azure's host agent, which looks public.
+    v4([168, 63, 129, 16], 32),
     v4([169, 254, 0, 0], 16),
     v4([172, 16, 0, 0], 12),
     v4([192, 0, 0, 0], 24),

@@ -5,6 +5,7 @@ use std::time::UNIX_EPOCH;
 use crate::{Failure, Labels, Result, SandboxInfo, SandboxState};
 
 const MAX_PAGE: u32 = 100;
+const TIME_DIGITS: usize = 20;
 
 /// Which sandboxes to find. The default is the first page of all.
 #[derive(Clone, Debug)]
@@ -36,8 +37,14 @@ impl Query {
     }
 
     /// Answers from a full list, oldest first. Sandboxes may come and go between pages.
+    ///
+    /// A cursor that no page can have given is invalid, with the code `search.cursor`.
     pub fn page(&self, mut sandboxes: Vec<SandboxInfo>) -> Result<Page> {
         self.check()?;
+        if !self.cursor.as_deref().is_none_or(is_position) {
+            let message = "this is no cursor; give the one of the page before, or none";
+            return Err(Failure::invalid("search.cursor", message));
+        }
         sandboxes.retain(|info| {
             info.has_labels(&self.labels)
                 && self.state.as_ref().is_none_or(|state| *state == info.state)
@@ -53,7 +60,13 @@ impl Query {
 
 fn position(info: &SandboxInfo) -> String {
     let created = info.created_at.duration_since(UNIX_EPOCH).unwrap_or_default();
-    format!("{:020}-{}", created.as_micros(), info.id)
+    format!("{:0TIME_DIGITS$}-{}", created.as_micros(), info.id)
+}
+
+fn is_position(text: &str) -> bool {
+    let is_time =
+        |time: &str| time.len() == TIME_DIGITS && time.bytes().all(|b| b.is_ascii_digit());
+    text.split_once('-').is_some_and(|(time, _)| is_time(time))
 }
 
 /// Some of the sandboxes that a [`Query`] matches.

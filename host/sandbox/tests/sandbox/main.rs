@@ -7,9 +7,11 @@ mod backlog;
 mod copies;
 #[cfg(unix)]
 mod folders;
+mod network;
 mod paths;
 #[cfg(unix)]
 mod scripted;
+mod search;
 
 use proptest::test_runner::{Config, RngSeed};
 
