@@ -2,7 +2,9 @@
 
 use futures::{FutureExt, future::LocalBoxFuture};
 use sandplug_sandbox::feature::{
-    FILES, FILES_USER, FILES_WATCH, PROCESSES, PROCESSES_USER, SEPARATE_USERS, TERMINALS,
+    FILES, FILES_USER, FILES_WATCH, LIFECYCLE, LIFECYCLE_IDLE, LIFECYCLE_RETENTION, LIFECYCLE_WAKE,
+    PORTS, PROCESSES, PROCESSES_USER, SANDBOX_NETWORK, SANDBOX_RELABEL, SANDBOX_UPDATE_ENV,
+    SEPARATE_USERS, SNAPSHOTS, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
 };
 
 use crate::{
@@ -24,7 +26,6 @@ macro_rules! with_cases {
                 a_refused_create_leaves_nothing,
                 a_size_is_honoured_or_refused,
                 a_ceiling_is_kept_or_refused,
-                a_missing_feature_is_refused,
                 a_lifetime_can_grow_and_shrink,
                 a_sandbox_ends_at_its_lifetime,
                 a_sandbox_destroyed_elsewhere_is_gone,
@@ -135,6 +136,84 @@ macro_rules! with_cases {
                 one_file_is_copied_under_a_new_name_within_the_limit,
                 setuid_bits_and_fifos_stay_behind [PROCESSES],
                 a_link_that_leads_out_stops_the_copy_before_it_writes,
+            }
+            refusals [] {
+                a_setting_for_a_missing_feature_creates_nothing,
+                a_call_works_exactly_if_its_feature_is_supported,
+                missing_parts_of_commands_and_files_are_refused,
+            }
+            finding [] {
+                pages_hold_every_match_once_and_oldest_first,
+                a_search_tells_states_apart [LIFECYCLE],
+                labels_are_replaced_as_a_whole [SANDBOX_RELABEL],
+            }
+            variables [SANDBOX_UPDATE_ENV, PROCESSES] {
+                changes_reach_later_commands_of_every_handle,
+                changes_survive_a_rest [LIFECYCLE],
+            }
+            resting [LIFECYCLE, PROCESSES] {
+                files_survive_three_pauses,
+                a_process_keeps_its_memory_and_stdin_through_pauses,
+                a_paused_process_does_no_work,
+                a_stop_ends_processes_and_keeps_files_and_variables,
+                a_resting_sandbox_is_found_but_takes_no_work,
+                a_repeated_call_changes_nothing,
+                any_handle_can_resume_it_with_a_new_timeout,
+                a_wait_ends_with_the_state_or_the_time,
+                a_resting_sandbox_can_be_destroyed,
+            }
+            timers [LIFECYCLE] {
+                every_timeout_pauses_it_if_asked [PROCESSES],
+                a_timeout_stops_it_if_asked [PROCESSES],
+                timers_change_together_or_not_at_all,
+                a_retention_counts_from_each_rest [LIFECYCLE_RETENTION],
+                a_short_retention_is_honoured_or_refused [LIFECYCLE_RETENTION],
+                a_resting_sandbox_is_kept_until_its_max_age [LIFECYCLE_RETENTION],
+                a_short_idle_time_is_honoured_or_refused [LIFECYCLE_IDLE],
+                a_request_wakes_it_if_asked [LIFECYCLE_WAKE, PROCESSES],
+            }
+            telemetry [TELEMETRY] {
+                metrics_are_recent_and_possible,
+                logs_are_in_order_and_within_their_bounds,
+            }
+            snapshots [SNAPSHOTS, PROCESSES] {
+                a_snapshot_holds_one_moment_and_outlives_its_source,
+                a_snapshot_of_a_restored_sandbox_keeps_its_removals,
+                a_restored_sandbox_has_its_own_settings,
+                memory_is_saved_or_left_out_as_asked,
+                snapshots_are_listed_by_prefix_and_deleted_alone,
+                deleting_a_snapshot_never_breaks_a_sandbox,
+                an_unknown_snapshot_creates_nothing,
+                a_resting_source_is_refused [LIFECYCLE],
+            }
+            forks [SNAPSHOTS, PROCESSES] {
+                forks_start_alike_and_then_part_ways,
+                memory_is_copied_or_left_out_as_asked,
+                a_fork_is_destroyed_at_its_timeout [LIFECYCLE],
+                a_refused_fork_leaves_nothing,
+            }
+            volumes [VOLUMES] {
+                volumes_are_named_once_listed_by_prefix_and_deleted_alone,
+                content_outlives_a_sandbox [PROCESSES],
+                a_volume_stays_mounted_through_a_rest [PROCESSES, LIFECYCLE],
+                an_unknown_volume_creates_nothing,
+                a_mounted_volume_is_deleted_or_left_whole [PROCESSES],
+                a_snapshot_holds_nothing_of_a_volume [PROCESSES, SNAPSHOTS],
+                content_is_used_with_no_sandbox [VOLUMES_FILES],
+                moving_and_linking_work_or_are_unsupported [VOLUMES_FILES],
+                a_sandbox_and_the_content_calls_see_the_same [VOLUMES_FILES, PROCESSES],
+            }
+            ports [PORTS, PROCESSES] {
+                listening_ports_are_listed_and_awaited,
+                a_web_server_answers_at_its_url,
+                only_a_public_port_answers_without_its_token,
+                a_url_answers_again_after_a_pause [LIFECYCLE],
+            }
+            egress [SANDBOX_NETWORK] {
+                rules_are_closed_at_first_and_replaced_as_a_whole,
+                rules_are_kept_exactly_or_refused,
+                rules_survive_a_rest [LIFECYCLE],
+                a_fork_has_its_sources_rules_and_a_restore_its_own [SNAPSHOTS],
             }
         }
     };

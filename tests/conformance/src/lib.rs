@@ -5,12 +5,13 @@
 //! ```
 //!
 //! Each case is a `#[test]` with its own runtime and its own provider. It touches only the
-//! sandboxes that it created, and destroys them even when it fails. A case that needs a
-//! feature which the provider does not support is skipped, and says so.
+//! sandboxes, snapshots and volumes that it created, and removes them even when it fails. A case
+//! that needs a feature which the provider does not support is skipped, and says so.
 //!
 //! `SANDPLUG_SLOW_TESTS=1` adds the cases that take minutes.
 //!
-//! The `base` template must have `bash`, `sh`, coreutils and `/proc`.
+//! The `base` template must have `bash`, `sh`, coreutils and `/proc`. The cases on ports also
+//! need `python3`.
 
 #![allow(
     clippy::expect_used,

@@ -1,10 +1,14 @@
 //! Shorthand for driving a sandbox and judging what it answers.
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{
+    ops::Deref,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use sandplug_sandbox::{
     Command, ExitStatus, FailureKind, Files, Output, Process, ProcessEvent, Result, Sandbox,
-    SandboxPath,
+    SandboxPath, SandboxState,
 };
 use tokio::time::{sleep, timeout};
 
@@ -55,6 +59,56 @@ impl Machine {
         self.processes().unwrap().attach(id, Command::DEFAULT_MAX_OUTPUT).await.unwrap()
     }
 
+    pub(crate) async fn state(&self) -> SandboxState {
+        self.info().await.unwrap().state
+    }
+
+    pub(crate) async fn expires_at(&self) -> SystemTime {
+        self.info().await.unwrap().expires_at.expect("it never expires")
+    }
+
+    pub(crate) async fn pause(&self) {
+        self.lifecycle().unwrap().pause().await.unwrap();
+    }
+
+    pub(crate) async fn stop(&self) {
+        self.lifecycle().unwrap().stop().await.unwrap();
+    }
+
+    pub(crate) async fn rest_as(&self, state: &SandboxState) {
+        match state {
+            SandboxState::Paused => self.pause().await,
+            SandboxState::Stopped => self.stop().await,
+            _ => (),
+        }
+    }
+
+    pub(crate) async fn resume(&self) {
+        self.lifecycle().unwrap().resume(Duration::from_mins(10)).await.unwrap();
+    }
+
+    /// Brings its timeout forward, and waits for what that makes of it.
+    pub(crate) async fn time_out_into(&self, state: SandboxState) {
+        self.set_lifetime(Duration::from_secs(1)).await.unwrap();
+        assert!(self.wait_for(&state, PATIENCE).await.unwrap(), "it is never {state:?}");
+    }
+
+    pub(crate) async fn await_end(&self) {
+        eventually("it ends", async || self.info().await.is_err()).await;
+        assert_fails(self.info().await, FailureKind::Gone, "sandbox.gone");
+    }
+
+    /// Starts a process that [`has_sleeper`](Self::has_sleeper) finds, also in a copy.
+    pub(crate) async fn start_sleeper(&self) {
+        self.sh("sleep 987 >/dev/null 2>&1 &").await;
+        eventually("it has started", async || self.has_sleeper().await).await;
+    }
+
+    pub(crate) async fn has_sleeper(&self) -> bool {
+        let script = r"cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' :";
+        self.sh(script).await.contains("sleep:987:")
+    }
+
     /// How many of these pids still run. A zombie does not.
     pub(crate) async fn alive(&self, pids: &str) -> usize {
         let script = "for pid in $PIDS; do cut -d' ' -f3 /proc/$pid/stat; done 2>/dev/null; true";
@@ -87,6 +141,17 @@ pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool)
     assert!(timeout(PATIENCE, polling).await.is_ok(), "gave up waiting until {what}");
 }
 
+/// Deletes what a sandbox that was just destroyed may hold for a little longer.
+pub(crate) async fn once_free(delete: impl AsyncFn() -> Result<()>) -> Result<()> {
+    let mut outcome = Ok(());
+    eventually("it is no longer in use", async || {
+        outcome = delete().await;
+        !outcome.as_ref().is_err_and(|failure| failure.code().ends_with(".in-use"))
+    })
+    .await;
+    outcome
+}
+
 /// Reads standard output until it holds `wanted`, and returns all that was read.
 pub(crate) async fn read_until(process: &Process, wanted: &str) -> String {
     let mut seen = Vec::new();
@@ -113,4 +178,12 @@ pub(crate) fn assert_fails<T>(result: Result<T>, kind: FailureKind, code: &str) 
 pub(crate) fn assert_killed(status: ExitStatus, signal: i32) {
     assert_eq!(status.code, None, "{status:?}");
     assert!(status.signal.is_none_or(|number| number == signal), "{status:?}");
+}
+
+/// Allows for rounding, a slow call and a provider's own clock.
+#[track_caller]
+pub(crate) fn assert_minutes_away(time: SystemTime, minutes: u64) {
+    let expected = SystemTime::now() + Duration::from_mins(minutes);
+    let error = time.duration_since(expected).unwrap_or_else(|early| early.duration());
+    assert!(error < Duration::from_mins(2), "{error:?} away from {minutes} minutes from now");
 }

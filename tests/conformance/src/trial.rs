@@ -10,10 +10,15 @@ use std::{
 };
 
 use futures::FutureExt;
-use sandplug_sandbox::{Labels, Provider, Result, Sandbox, SandboxSpec};
+use sandplug_sandbox::{
+    FailureKind, ForkSpec, Labels, Provider, Result, Sandbox, SandboxSpec, Stored,
+};
 use tokio::time::timeout;
 
-use crate::{index, machine::Machine};
+use crate::{
+    index,
+    machine::{Machine, once_free},
+};
 
 /// Stands among a case's features when it belongs to the slow tier.
 pub(crate) const SLOW: &str = "SANDPLUG_SLOW_TESTS=1";
@@ -23,6 +28,8 @@ pub(crate) struct Trial {
     pub(crate) provider: Box<dyn Provider>,
     /// On every sandbox of this run, and on no other.
     pub(crate) labels: Labels,
+    /// Starts the name of every snapshot and volume of this run, and of no other.
+    prefix: String,
     created: Mutex<Vec<String>>,
 }
 
@@ -41,7 +48,69 @@ impl Trial {
     }
 
     pub(crate) async fn machine(&self) -> Machine {
-        Machine(self.create(&self.spec()).await.unwrap())
+        self.machine_with(|_| ()).await
+    }
+
+    pub(crate) async fn try_machine(
+        &self,
+        adjust: impl FnOnce(&mut SandboxSpec),
+    ) -> Result<Machine> {
+        let mut spec = self.spec();
+        adjust(&mut spec);
+        self.create(&spec).await.map(Machine)
+    }
+
+    pub(crate) async fn machine_with(&self, adjust: impl FnOnce(&mut SandboxSpec)) -> Machine {
+        self.try_machine(adjust).await.unwrap()
+    }
+
+    /// A second handle, as another process would have.
+    pub(crate) async fn reopen(&self, machine: &Machine) -> Machine {
+        Machine(self.provider.open(machine.id()).await.unwrap())
+    }
+
+    /// A name for a snapshot or a volume, by which the clean-up finds it.
+    pub(crate) fn name(&self, ending: &str) -> String {
+        format!("{}{ending}", self.prefix)
+    }
+
+    pub(crate) async fn snapshot(
+        &self,
+        source: &Machine,
+        ending: &str,
+        memory: Option<bool>,
+    ) -> Result<Stored> {
+        self.provider.snapshots()?.create(source.id(), &self.name(ending), memory).await
+    }
+
+    pub(crate) async fn volume(&self, ending: &str) -> Result<Stored> {
+        self.provider.volumes()?.create(&self.name(ending)).await
+    }
+
+    /// Forks, each of which must start.
+    pub(crate) async fn fork(
+        &self,
+        source: &Machine,
+        adjust: impl FnOnce(&mut ForkSpec),
+    ) -> Result<Vec<Machine>> {
+        let mut spec = ForkSpec::default();
+        adjust(&mut spec);
+        let forks = self.provider.snapshots()?.fork(source.id(), &spec).await?;
+        self.created.lock().unwrap().extend(forks.iter().flatten().map(|fork| fork.id().into()));
+        assert_eq!(forks.len(), spec.count as usize);
+        Ok(forks.into_iter().map(|fork| Machine(fork.unwrap())).collect())
+    }
+
+    pub(crate) fn has(&self, feature: &str) -> bool {
+        self.provider.supports(feature)
+    }
+
+    /// Checks that a call was refused, in the name of a feature that the provider really lacks.
+    #[track_caller]
+    pub(crate) fn assert_unsupported<T>(&self, result: Result<T>) {
+        let Err(failure) = result else { panic!("succeeded, but should be unsupported") };
+        assert_eq!(failure.kind(), FailureKind::Unsupported, "{failure}");
+        assert!(!self.has(failure.code()), "`supports` says otherwise: {failure}");
     }
 
     /// The sorted ids of this run's sandboxes that also carry `labels`.
@@ -55,6 +124,24 @@ impl Trial {
     }
 
     async fn clean_up(&self) -> Result<()> {
+        // A snapshot or a volume may be held by a sandbox.
+        let mut outcome = self.destroy_sandboxes().await;
+        let ours = |stored: &Stored| stored.name.starts_with(&self.prefix);
+        if let Ok(snapshots) = self.provider.snapshots() {
+            for snapshot in snapshots.list(&self.prefix).await?.into_iter().filter(ours) {
+                outcome =
+                    outcome.and(once_free(async || snapshots.delete(&snapshot.id).await).await);
+            }
+        }
+        if let Ok(volumes) = self.provider.volumes() {
+            for volume in volumes.list(&self.prefix).await?.into_iter().filter(ours) {
+                outcome = outcome.and(once_free(async || volumes.delete(&volume.id).await).await);
+            }
+        }
+        outcome
+    }
+
+    async fn destroy_sandboxes(&self) -> Result<()> {
         let mut ids = self.created.lock().unwrap().clone();
         // The labels find what a failed create left. A broken filter must not cost anyone a sandbox.
         let found = self.provider.list(&self.labels).await.unwrap_or_default();
@@ -91,8 +178,9 @@ pub fn run(name: &str, provider: impl Future<Output = impl Provider>) {
         }
 
         let run = format!("{:016x}", RandomState::new().hash_one(name));
+        let prefix = format!("conformance-{run}-");
         let labels = Labels::from([("conformance-run".into(), run)]);
-        let trial = Trial { provider, labels, created: Mutex::default() };
+        let trial = Trial { provider, labels, prefix, created: Mutex::default() };
         let limit = Duration::from_mins(if needs.contains(&SLOW) { 60 } else { 5 });
         let outcome = timeout(limit, AssertUnwindSafe(case(&trial)).catch_unwind()).await;
         let cleaned = timeout(Duration::from_mins(2), trial.clean_up()).await;

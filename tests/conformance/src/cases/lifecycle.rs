@@ -1,26 +1,18 @@
 //! Creating, finding and ending sandboxes.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures::future::join_all;
 use sandplug_sandbox::{
     Command,
     FailureKind::{Gone, Invalid, NotFound, Unsupported},
-    SandboxState, Size, Terminal, feature,
+    SandboxState, Size, feature,
 };
 
 use crate::{
-    machine::{Machine, assert_fails, eventually, path},
+    machine::{Machine, PATIENCE, assert_fails, assert_minutes_away, eventually, path},
     trial::Trial,
 };
-
-/// Allows for rounding, a slow call and a provider's own clock.
-#[track_caller]
-fn assert_minutes_away(time: SystemTime, minutes: u64) {
-    let expected = SystemTime::now() + Duration::from_mins(minutes);
-    let error = time.duration_since(expected).unwrap_or_else(|early| early.duration());
-    assert!(error < Duration::from_mins(2), "{error:?} away from {minutes} minutes from now");
-}
 
 pub(crate) async fn a_new_sandbox_describes_itself(trial: &Trial) {
     let name = trial.provider.name();
@@ -116,7 +108,7 @@ pub(crate) async fn a_size_is_honoured_or_refused(trial: &Trial) {
                 assert_eq!(*dimension(&mut sandbox.info().await.unwrap().size), Some(amount));
                 sandbox.destroy().await.unwrap();
             }
-            Err(failure) if trial.provider.supports(feature) => panic!("{feature}: {failure}"),
+            Err(failure) if trial.has(feature) => panic!("{feature}: {failure}"),
             refused => assert_fails(refused, Unsupported, feature),
         }
     }
@@ -139,42 +131,6 @@ pub(crate) async fn a_ceiling_is_kept_or_refused(trial: &Trial) {
     }
 }
 
-pub(crate) async fn a_missing_feature_is_refused(trial: &Trial) {
-    let lacks = |feature| !trial.provider.supports(feature);
-    assert!(lacks("no.such.feature") && lacks(""));
-
-    if lacks(feature::SANDBOX_NETWORK) {
-        let mut spec = trial.spec();
-        spec.network.allow = vec!["host.invalid".parse().unwrap()];
-        assert_fails(trial.create(&spec).await, Unsupported, feature::SANDBOX_NETWORK);
-    }
-    let machine = trial.machine().await;
-    if lacks(feature::PROCESSES) {
-        assert_fails(machine.processes(), Unsupported, feature::PROCESSES);
-    } else {
-        if lacks(feature::TERMINALS) {
-            let command = Command::new(["true"]).terminal(Terminal::new(24, 80));
-            assert_fails(machine.try_run(command).await, Unsupported, feature::TERMINALS);
-        }
-        if lacks(feature::PROCESSES_USER) {
-            let command = Command::new(["true"]).user("root");
-            assert_fails(machine.try_run(command).await, Unsupported, feature::PROCESSES_USER);
-        }
-    }
-    if lacks(feature::FILES) {
-        assert_fails(machine.files(None), Unsupported, feature::FILES);
-    } else {
-        if lacks(feature::FILES_WATCH) {
-            let watched = machine.fs().watch(&path("."), false).await;
-            assert_fails(watched, Unsupported, feature::FILES_WATCH);
-        }
-        if lacks(feature::FILES_USER) {
-            let as_root = async { machine.files(Some("root"))?.stat(&path("/")).await };
-            assert_fails(as_root.await, Unsupported, feature::FILES_USER);
-        }
-    }
-}
-
 pub(crate) async fn a_lifetime_can_grow_and_shrink(trial: &Trial) {
     let machine = trial.machine().await;
     for minutes in [30, 5] {
@@ -186,7 +142,7 @@ pub(crate) async fn a_lifetime_can_grow_and_shrink(trial: &Trial) {
 pub(crate) async fn a_sandbox_ends_at_its_lifetime(trial: &Trial) {
     let machine = trial.machine().await;
     machine.set_lifetime(Duration::from_secs(1)).await.unwrap();
-    eventually("it expires", async || machine.info().await.is_err()).await;
+    machine.await_end().await;
     assert_has_ended(trial, &machine).await;
 }
 
@@ -207,17 +163,29 @@ pub(crate) async fn destroy_ends_a_wait_for_a_process(trial: &Trial) {
     assert_has_ended(trial, &machine).await;
 }
 
-async fn assert_has_ended(trial: &Trial, machine: &Machine) {
+pub(super) async fn assert_has_ended(trial: &Trial, machine: &Machine) {
     assert_fails(machine.info().await, Gone, "sandbox.gone");
     assert_fails(machine.set_lifetime(Duration::from_mins(1)).await, Gone, "sandbox.gone");
-    if trial.provider.supports(feature::PROCESSES) {
+    if trial.has(feature::PROCESSES) {
         assert_fails(machine.try_run(Command::new(["true"])).await, Gone, "sandbox.gone");
         assert_fails(async { machine.processes()?.list().await }.await, Gone, "sandbox.gone");
     }
-    if trial.provider.supports(feature::FILES) {
+    if trial.has(feature::FILES) {
         let exists = async { machine.files(None)?.exists(&path("nope")).await };
         assert_fails(exists.await, Gone, "sandbox.gone");
     }
+    if trial.has(feature::LIFECYCLE) {
+        assert_fails(async { machine.lifecycle()?.pause().await }.await, Gone, "sandbox.gone");
+        let resumed = async { machine.lifecycle()?.resume(Duration::from_mins(1)).await };
+        assert_fails(resumed.await, Gone, "sandbox.gone");
+    }
+    if trial.has(feature::SANDBOX_NETWORK) {
+        assert_fails(async { machine.egress()?.rules().await }.await, Gone, "sandbox.gone");
+    }
+    if trial.has(feature::PORTS) {
+        assert_fails(async { machine.ports()?.list().await }.await, Gone, "sandbox.gone");
+    }
+    assert_fails(machine.wait_for(&SandboxState::Running, PATIENCE).await, Gone, "sandbox.gone");
     assert_fails(trial.provider.open(machine.id()).await, NotFound, "sandbox.not-found");
     machine.destroy().await.unwrap();
     eventually("it is not listed", async || trial.listed(&[]).await.is_empty()).await;
