@@ -5,36 +5,43 @@ use std::{cell::RefCell, mem::forget};
 use serde_json::{Value, json};
 
 use crate::{
+    Outcome,
     bindings::sandplug::host::{
-        failures::Failure,
         files::{Filesystem, NewFile},
         folders::{self, CopyOptions},
         processes::{self, Command},
-        sandboxes::{self, Sandbox, SandboxOptions},
+        sandboxes::{self, Sandbox, SandboxInfo},
         terminals::{self, TerminalOptions},
-        waiting,
+        volumes, waiting,
     },
-    number, text,
+    lasting, lossy, number, options, pairs, text,
 };
-
-type Outcome = Result<Value, Failure>;
 
 thread_local! {
     static SANDBOX: RefCell<Option<Sandbox>> = const { RefCell::new(None) };
 }
 
+/// Makes it the sandbox of later steps, and returns its id.
+pub(crate) fn enter(sandbox: Sandbox) -> Value {
+    let id = sandbox.id();
+    forget(SANDBOX.replace(Some(sandbox)));
+    id.into()
+}
+
+pub(crate) fn with_sandbox(work: impl FnOnce(&Sandbox) -> Outcome) -> Outcome {
+    SANDBOX.with_borrow(|sandbox| work(sandbox.as_ref().unwrap()))
+}
+
 pub(crate) fn perform(step: &Value) -> Outcome {
-    let keep = |sandbox: Sandbox| {
-        let id = sandbox.id();
-        forget(SANDBOX.replace(Some(sandbox)));
-        id.into()
-    };
+    if let Some(name) = step["volume"].as_str() {
+        return on_files(step, &volumes::volume_files(name)?);
+    }
     Ok(match text(step, "do") {
-        "create" => keep(sandboxes::create(options(step))?),
-        "open" => keep(sandboxes::open(text(step, "id"))?),
+        "create" => enter(sandboxes::create(options::sandbox(step))?),
+        "open" => enter(sandboxes::open(text(step, "id"))?),
         "create-many" => {
-            let starts =
-                (0..number(step, "times", 0)).map(|_| sandboxes::start_create(options(step)));
+            let starts = (0..number(step, "times", 0))
+                .map(|_| sandboxes::start_create(options::sandbox(step)));
             let created = starts.collect::<Vec<_>>().into_iter().map(|pending| {
                 let pending = pending?;
                 assert_eq!(waiting::wait_any(&[&pending.subscribe()], 60_000)?, [0]);
@@ -44,10 +51,13 @@ pub(crate) fn perform(step: &Value) -> Outcome {
                 .map(|created| created.map_or_else(|failure| failure.code, |_| "ok".into()))
                 .collect()
         }
-        "list" => sandboxes::list_sandboxes(&pairs(step, "labels"))?
-            .iter()
-            .map(|info| json!({ "id": info.id(), "labels": info.labels(), "cpus": info.cpus() }))
-            .collect(),
+        "lent" => sandboxes::lent(text(step, "name"))?.map(enter).into(),
+        "list" => sandboxes::search(options::query(step))?.sandboxes.iter().map(facts).collect(),
+        "search" => {
+            let page = sandboxes::search(options::query(step))?;
+            let ids: Vec<_> = page.sandboxes.iter().map(SandboxInfo::id).collect();
+            json!({ "ids": ids, "next": page.next })
+        }
         "wait" => waiting::wait_any(&[], number(step, "millis", 0))?.into(),
         "supports" => json!([sandboxes::provider(), sandboxes::supports(text(step, "feature"))]),
         "folder-read" => {
@@ -56,12 +66,17 @@ pub(crate) fn perform(step: &Value) -> Outcome {
         "folder-write" => {
             folders::open(text(step, "name"))?.write(text(step, "path"), &content(step))?.into()
         }
-        _ => return SANDBOX.with_borrow(|sandbox| in_sandbox(step, sandbox.as_ref().unwrap())),
+        _ => match lasting::in_scope(step)? {
+            Some(result) => result,
+            None => with_sandbox(|sandbox| in_sandbox(step, sandbox))?,
+        },
     })
 }
 
 fn in_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome {
     Ok(match text(step, "do") {
+        "id" => sandbox.id().into(),
+        "info" => facts(&sandbox.info()?),
         "destroy" => sandbox.destroy()?.into(),
         "lifetime" => sandbox.set_lifetime_seconds(number(step, "seconds", 0))?.into(),
         "run" => describe(&processes::run(sandbox, command(step))?),
@@ -79,7 +94,10 @@ fn in_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome {
             &terminals::open(sandbox, command(step), TerminalOptions::new(24, 80))?.finish()?,
         ),
         "attach-terminal" => terminals::attach(sandbox, text(step, "id"))?.id().into(),
-        _ => return on_files(step, &Filesystem::new(sandbox)),
+        _ => match lasting::on_sandbox(step, sandbox)? {
+            Some(result) => result,
+            None => on_files(step, &Filesystem::new(sandbox))?,
+        },
     })
 }
 
@@ -123,20 +141,6 @@ fn on_files(step: &Value, files: &Filesystem) -> Outcome {
     })
 }
 
-fn options(step: &Value) -> SandboxOptions {
-    let options = SandboxOptions::new();
-    step["template"].as_str().inspect(|template| options.set_template(template));
-    for (name, value) in pairs(step, "labels") {
-        options.set_label(&name, &value);
-    }
-    let given = |key| step[key].is_number().then(|| number(step, key, 0));
-    given("seconds").inspect(|seconds| options.set_lifetime_seconds(*seconds));
-    given("cpus").inspect(|count| options.set_cpus(*count));
-    given("memory").inspect(|mib| options.set_memory_mib(*mib));
-    given("disk").inspect(|mib| options.set_disk_mib(*mib));
-    options
-}
-
 fn command(step: &Value) -> Command {
     let command = Command::shell(text(step, "script"));
     for (name, value) in pairs(step, "env") {
@@ -148,19 +152,22 @@ fn command(step: &Value) -> Command {
     command
 }
 
+fn facts(info: &SandboxInfo) -> Value {
+    json!({
+        "id": info.id(),
+        "template": info.template(),
+        "state": info.state(),
+        "labels": info.labels(),
+        "cpus": info.cpus(),
+        "created": info.created_at_millis(),
+        "expires": info.expires_at_millis(),
+    })
+}
+
 fn describe(output: &processes::Output) -> Value {
     json!({ "code": output.status.code, "stdout": lossy(&output.stdout), "dropped": output.dropped_bytes })
 }
 
 fn content(step: &Value) -> Vec<u8> {
     text(step, "text").repeat(number(step, "times", 1) as usize).into()
-}
-
-fn pairs(step: &Value, key: &str) -> Vec<(String, String)> {
-    let entries = step[key].as_object().into_iter().flatten();
-    entries.map(|(name, value)| (name.clone(), value.as_str().unwrap().into())).collect()
-}
-
-fn lossy(bytes: &[u8]) -> Value {
-    String::from_utf8_lossy(bytes).into()
 }

@@ -6,7 +6,9 @@
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test guest")]
 
 mod calls;
+mod lasting;
 mod mischief;
+mod options;
 
 use serde_json::{Value, json};
 
@@ -21,7 +23,9 @@ mod bindings {
 }
 
 /// Tests blank out parts of this text in the binary, to get a plugin that requests less.
-const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write"]"#;
+const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","kept","state"]"#;
+
+type Outcome<T = Value> = Result<T, Failure>;
 
 struct Probe;
 
@@ -44,19 +48,36 @@ impl Guest for Probe {
                 let text = step["text"].as_str().unwrap();
                 return Ok(text.repeat(number(&step, "times", 1) as usize));
             }
-            last = match mischief::perform(&step).map_or_else(|| calls::perform(&step), Ok) {
-                Err(failure) if step["try"] == true => failure.code.into(),
-                result => result?,
-            };
+            last = take(&step)?;
         }
         Ok(last.to_string())
     }
 }
 
+fn take(step: &Value) -> Outcome {
+    match mischief::perform(step).map_or_else(|| calls::perform(step), Ok) {
+        Err(failure) if step["try"] == true => Ok(failure.code.into()),
+        result => result,
+    }
+}
+
+fn given(step: &Value, key: &str) -> Option<u32> {
+    step[key].as_u64().map(|number| number.try_into().unwrap())
+}
+
 fn number(step: &Value, key: &str, default: u32) -> u32 {
-    step[key].as_u64().map_or(default, |number| number.try_into().unwrap())
+    given(step, key).unwrap_or(default)
 }
 
 fn text<'a>(step: &'a Value, key: &str) -> &'a str {
     step[key].as_str().unwrap_or_default()
+}
+
+fn pairs(step: &Value, key: &str) -> Vec<(String, String)> {
+    let entries = step[key].as_object().into_iter().flatten();
+    entries.map(|(name, value)| (name.clone(), value.as_str().unwrap().into())).collect()
+}
+
+fn lossy(bytes: &[u8]) -> Value {
+    String::from_utf8_lossy(bytes).into()
 }
