@@ -11,6 +11,9 @@ pub(crate) const HEADER_BYTES: usize = 8;
 /// Room for the largest command, with the largest environment.
 const MAX_BODY_BYTES: usize = 4 << 20;
 
+/// The version of what is kept on disk, which outlasts any init. The protocol has its own.
+const STORED_VERSION: u32 = 1;
+
 /// A value that can cross the socket.
 pub(crate) trait Wire: Sized {
     fn put(&self, output: &mut Vec<u8>);
@@ -41,6 +44,24 @@ pub(crate) fn decode<T: Wire>(frame: &[u8]) -> io::Result<T> {
     let body = frame.get(HEADER_BYTES..frame_size(frame)?);
     body.and_then(|mut body| T::take(&mut body).filter(|_| body.is_empty()))
         .ok_or_else(|| io::ErrorKind::InvalidData.into())
+}
+
+#[allow(dead_code, reason = "only the host stores")]
+pub(crate) fn to_stored(value: &impl Wire) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    STORED_VERSION.put(&mut bytes);
+    value.put(&mut bytes);
+    bytes
+}
+
+/// Padding after the value is ignored.
+#[allow(dead_code, reason = "the init only writes")]
+pub(crate) fn from_stored<T: Wire>(mut bytes: &[u8]) -> io::Result<T> {
+    match u32::take(&mut bytes) {
+        Some(STORED_VERSION) => T::take(&mut bytes).ok_or(io::ErrorKind::InvalidData.into()),
+        Some(_) => Err(io::ErrorKind::Unsupported.into()),
+        None => Err(io::ErrorKind::InvalidData.into()),
+    }
 }
 
 fn put_count(count: usize, output: &mut Vec<u8>) {

@@ -80,6 +80,10 @@ choice! {
         7 => CloseInput { id: u64 },
         8 => Resize { id: u64, size: (u16, u16) },
         9 => Signal { id: u64, signal: i32 },
+        /// Answered by `Done`, with a new TCP socket. Only a use wakes the sandbox or keeps it busy.
+        10 => OpenSocket { ipv6: bool, is_use: bool },
+        /// Answered by `Done`, with the kernel's table of the sandbox's TCP sockets.
+        11 => OpenTcpTable { ipv6: bool },
     }
 }
 

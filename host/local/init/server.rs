@@ -144,6 +144,13 @@ impl Server {
                 return self.hand_over(peer, &reply, sys::own_pidfd());
             }
             Request::OpenRoot => return self.hand_over(peer, &Reply::Done, sys::open_folder("")),
+            Request::OpenSocket { ipv6, .. } => {
+                return self.hand_over(peer, &Reply::Done, sys::tcp_socket(ipv6));
+            }
+            Request::OpenTcpTable { ipv6 } => {
+                let table = File::open(if ipv6 { "/proc/net/tcp6" } else { "/proc/net/tcp" });
+                return self.hand_over(peer, &Reply::Done, table);
+            }
             Request::Expire { at_millis } => {
                 self.description.expires_at_millis = at_millis;
                 Reply::Done

@@ -189,6 +189,12 @@ pub(crate) fn raise_loopback() -> io::Result<()> {
     call!(16 / 29, socket.as_raw_fd(), 0x8914, &raw const request).map(drop) // SIOCSIFFLAGS
 }
 
+pub(crate) fn tcp_socket(ipv6: bool) -> io::Result<File> {
+    const STREAM: usize = 1;
+    let family = if ipv6 { 10 } else { 2 };
+    call!(41 / 198, family, STREAM | CLOEXEC | NONBLOCK).map(own) // socket
+}
+
 // Mounts
 
 pub(crate) fn mount(

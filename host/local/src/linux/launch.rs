@@ -31,6 +31,7 @@ use super::{
     erase::path_of,
     link::{self, Link},
     protocol::{Description, Launch, Reply},
+    record::Record,
     sandbox::{LocalSandbox, millis_from_now},
     seccomp,
     store::{self, Slot, Store},
@@ -152,7 +153,7 @@ pub(super) fn launch(
     let (slot, lock) = store.reserve().map_err(Refusal::at("use its state folder"))?;
     let started = check_hidden(&store, settings)
         .map_err(Refusal::at("hide its state folder"))
-        .and_then(|()| start(&slot, &launch, lock, base.lock));
+        .and_then(|()| start(&slot, spec, &launch, lock, base.lock));
     match started {
         Ok(link) => {
             let sandbox = LocalSandbox::new(slot, link, launch.description.env);
@@ -175,10 +176,17 @@ fn check_hidden(store: &Store, settings: &Settings) -> io::Result<()> {
     Ok(())
 }
 
-fn start(slot: &Slot, launch: &Launch, lock: File, base_lock: File) -> Result<Link, Refusal> {
+fn start(
+    slot: &Slot,
+    spec: &SandboxSpec,
+    launch: &Launch,
+    lock: File,
+    base_lock: File,
+) -> Result<Link, Refusal> {
     let group = launch.host_id.unwrap_or_else(|| getegid().as_raw());
     let folder = fs::create_dir(&slot.path)
         .and_then(|()| chown(&slot.path, launch.host_id, Some(group)))
+        .and_then(|()| Record::new(spec)?.write(&slot.path))
         .and_then(|()| slot.open())
         .map_err(Refusal::at("use its state folder"))?;
     match run_init(slot, launch, lock, base_lock).map_err(Refusal::at("start the init"))? {

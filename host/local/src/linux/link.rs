@@ -1,9 +1,11 @@
 //! The host's line to one init.
 
 use std::{
+    fs::File,
     io::{self, IoSliceMut},
     mem::MaybeUninit,
     os::fd::{AsFd, OwnedFd},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -22,9 +24,11 @@ use tokio::{
 };
 
 use super::{
-    codec,
+    blocking, codec,
     erase::path_of,
     protocol::{Description, Reply, Request, SOCKET},
+    record::Record,
+    state_failure,
 };
 
 /// How long an init may take over something that it should do at once.
@@ -77,6 +81,34 @@ impl Link {
             Reply::Done => Ok(exchange),
             other => Err(unexpected(other)),
         }
+    }
+
+    pub(super) fn record(&self) -> Result<Record> {
+        Record::read(path_of(&self.folder).as_ref()).map_err(|error| self.unreadable(&error))
+    }
+
+    pub(super) async fn change_record(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Record) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.check_alive()?;
+        let link = Arc::clone(self);
+        let changing = blocking(move || {
+            let folder = PathBuf::from(path_of(&link.folder));
+            let turn = File::open(&folder)?;
+            turn.lock()?;
+            let mut record = Record::read(&folder)?;
+            match change(&mut record) {
+                Ok(()) => record.write(&folder).map(Ok),
+                refused => Ok(refused),
+            }
+        });
+        changing.await.map_err(|error| self.unreadable(&error))?
+    }
+
+    fn unreadable(&self, error: &io::Error) -> Failure {
+        let is_gone = error.kind() == io::ErrorKind::NotFound;
+        if is_gone { Failure::gone(&self.id) } else { state_failure(error) }
     }
 
     pub(super) fn kill(&self) -> io::Result<()> {

@@ -8,9 +8,12 @@ mod erase;
 mod files;
 mod launch;
 mod link;
+mod namespace;
+mod network;
 mod processes;
 #[path = "../../init/protocol.rs"]
 mod protocol;
+mod record;
 mod sandbox;
 mod seccomp;
 mod store;
@@ -31,6 +34,8 @@ pub(crate) const FEATURES: &[&str] = &[
     feature::FILES_USER,
     feature::FILES_WATCH,
     feature::SANDBOX_CPUS,
+    feature::SANDBOX_NETWORK,
+    feature::PORTS,
 ];
 
 const TEMPLATE: &str = "base";
@@ -41,7 +46,11 @@ pub(crate) async fn create(
 ) -> Result<Arc<dyn Sandbox>> {
     refuse_unsupported(spec)?;
     let processors = launch::choose_processors(spec)?;
-    Ok(Arc::new(start(settings, spec, processors).await?))
+    let sandbox = start(settings, spec, processors).await?;
+    if let Err(failure) = sandbox.network.sandbox_runs().await {
+        return sandbox.destroy().await.and(Err(failure));
+    }
+    Ok(Arc::new(sandbox))
 }
 
 async fn start(
@@ -64,7 +73,6 @@ fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
     let asked = [
         (feature::SANDBOX_MEMORY, spec.size.memory_mib.or(spec.max_size.memory_mib).is_some()),
         (feature::SANDBOX_DISK, spec.size.disk_mib.or(spec.max_size.disk_mib).is_some()),
-        (feature::SANDBOX_NETWORK, !spec.network.is_closed()),
     ];
     match asked.into_iter().find(|&(_, asked)| asked) {
         Some((name, _)) => Err(Failure::unsupported(name, "leave it out, or use another provider")),
@@ -74,7 +82,10 @@ fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
 
 pub(crate) async fn open(settings: &Arc<Settings>, id: &str) -> Result<Arc<dyn Sandbox>> {
     match find(&Store::of(&settings.home), id).await? {
-        Some((sandbox, _)) => Ok(Arc::new(sandbox)),
+        Some((sandbox, _)) => {
+            sandbox.network.sandbox_runs().await?;
+            Ok(Arc::new(sandbox))
+        }
         None => Err(Failure::no_such_sandbox(id)),
     }
 }

@@ -25,7 +25,7 @@ impl Processes for LocalSandbox {
         let user = user_name(command.user.as_deref())?;
         let start = Start {
             argv: command.argv().into_iter().map(String::from).collect(),
-            env: self.environment(command, user),
+            env: self.environment(command, user).await?,
             cwd: command.cwd.to_string(),
             as_root: user == "root",
             takes_input: command.takes_input(),
@@ -78,7 +78,8 @@ impl Processes for LocalSandbox {
 }
 
 impl LocalSandbox {
-    fn environment(&self, command: &Command, user: &str) -> Vec<(String, String)> {
+    async fn environment(&self, command: &Command, user: &str) -> Result<Vec<(String, String)>> {
+        let network = self.network.variables().await?;
         let home = SandboxPath::home();
         let mut env = BTreeMap::from([
             ("HOME", if user == "root" { "/root" } else { home.as_str() }),
@@ -88,9 +89,11 @@ impl LocalSandbox {
             ("USER", user),
         ]);
         env.extend(command.terminal.map(|_| ("TERM", "xterm-256color")));
-        env.extend(self.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        env.extend(
+            network.iter().chain(&*self.env).map(|(name, value)| (name.as_str(), value.as_str())),
+        );
         env.extend(command.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        env.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+        Ok(env.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 
     fn control(&self, id: u64) -> Control {

@@ -7,13 +7,16 @@ use std::{
 };
 
 use sandplug_sandbox::{
-    Failure, FailureKind, Files, Processes, Result, Sandbox, SandboxInfo, async_trait,
+    Egress, Failure, FailureKind, Files, Ports, Processes, Result, Sandbox, SandboxInfo,
+    async_trait,
 };
 
 use super::{
     TEMPLATE, blocking,
     files::LocalFiles,
     link::{Link, PATIENCE, unexpected},
+    namespace::Namespace,
+    network::Networking,
     protocol::{Description, Reply, Request},
     store::Slot,
 };
@@ -23,11 +26,14 @@ pub(super) struct LocalSandbox {
     slot: Slot,
     pub(super) link: Arc<Link>,
     pub(super) env: Arc<[(String, String)]>,
+    pub(super) network: Arc<Networking>,
 }
 
 impl LocalSandbox {
     pub(super) fn new(slot: Slot, link: Link, env: Vec<(String, String)>) -> Self {
-        Self { slot, link: Arc::new(link), env: env.into() }
+        let link = Arc::new(link);
+        let network = Arc::new(Networking::new(Namespace::new(Arc::clone(&link))));
+        Self { slot, link, env: env.into(), network }
     }
 
     /// Blocks until its processes and its folder are gone.
@@ -65,7 +71,17 @@ impl Sandbox for LocalSandbox {
         blocking(move || sandbox.end()).await.map_err(|error| {
             let message = format!("cannot destroy sandbox {}: {error}", self.id());
             Failure::new(FailureKind::Failed, "local.destroy", message)
-        })
+        })?;
+        self.network.sandbox_ended();
+        Ok(())
+    }
+
+    fn egress(&self) -> Result<&dyn Egress> {
+        Ok(&*self.network)
+    }
+
+    fn ports(&self) -> Result<&dyn Ports> {
+        Ok(&*self.network)
     }
 
     fn processes(&self) -> Result<&dyn Processes> {

@@ -7,6 +7,7 @@ mod files;
 mod fixture;
 mod isolation;
 mod lifetime;
+mod network;
 mod processes;
 mod seccomp;
 mod settings;

@@ -1,0 +1,90 @@
+//! A sandbox's network namespace and its settings, as any host process can reach them.
+
+#![allow(dead_code, reason = "the proxy and the port forwarder are still to come")]
+
+use std::{fs::File, os::fd::OwnedFd, sync::Arc};
+
+use sandplug_sandbox::{Network, Result, SandboxState};
+
+use super::{
+    link::Link,
+    protocol::{Reply, Request},
+};
+
+/// It stays valid when the sandbox is stopped and resumed, though that makes a new namespace.
+#[derive(Clone)]
+pub(super) struct Namespace {
+    link: Arc<Link>,
+}
+
+/// On whose behalf the host reaches into a sandbox.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// A caller's. It restarts the idle timer; a paused sandbox wakes, or is `sandbox.not-running`.
+    Request,
+    /// The provider's own. It works on a paused sandbox too, and leaves it and its timers alone.
+    Upkeep,
+}
+
+/// Who may use a sandbox's ports.
+pub(super) struct PortAccess {
+    pub(super) public: bool,
+    /// Random, and the same for all of the sandbox's life.
+    pub(super) token: String,
+}
+
+impl Namespace {
+    pub(super) fn new(link: Arc<Link>) -> Self {
+        Self { link }
+    }
+
+    /// The sandbox's id.
+    pub(super) fn id(&self) -> &str {
+        self.link.id()
+    }
+
+    /// A new TCP socket inside: unbound and non-blocking. A stopped sandbox has none to give.
+    pub(super) async fn tcp_socket(&self, ipv6: bool, purpose: Purpose) -> Result<OwnedFd> {
+        let is_use = purpose == Purpose::Request;
+        self.link.order(&Request::OpenSocket { ipv6, is_use }).await?.descriptor()
+    }
+
+    /// The sandbox's `/proc/net/tcp` or `tcp6`, as a [`Purpose::Request`].
+    pub(super) async fn tcp_table(&self, ipv6: bool) -> Result<File> {
+        Ok(self.link.order(&Request::OpenTcpTable { ipv6 }).await?.descriptor()?.into())
+    }
+
+    /// A descriptor that turns readable when the present namespace ends, whoever ends it.
+    pub(super) async fn end_signal(&self) -> Result<OwnedFd> {
+        let mut exchange = self.link.send(&Request::Describe).await?;
+        match exchange.reply().await? {
+            Reply::Described { .. } => exchange.descriptor(),
+            other => Err(super::link::unexpected(other)),
+        }
+    }
+
+    /// The sandbox's state, or `sandbox.gone`. Asking is no use of it.
+    pub(super) async fn state(&self) -> Result<SandboxState> {
+        self.end_signal().await.map(|_| SandboxState::Running)
+    }
+
+    /// The rules as they are now. Cheap enough to ask for each connection.
+    pub(super) fn rules(&self) -> Result<Network> {
+        self.link.record()?.network()
+    }
+
+    /// Replaces the rules for every process, in any state of the sandbox.
+    pub(super) async fn set_rules(&self, rules: &Network) -> Result<()> {
+        let rules = rules.clone();
+        let change = self.link.change_record(move |record| {
+            record.set_network(&rules);
+            Ok(())
+        });
+        change.await
+    }
+
+    pub(super) fn port_access(&self) -> Result<PortAccess> {
+        let record = self.link.record()?;
+        Ok(PortAccess { public: record.public_ports, token: record.port_token })
+    }
+}
