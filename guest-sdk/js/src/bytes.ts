@@ -15,11 +15,11 @@ export function toBytes(data: Data): Uint8Array {
   throw new TypeError("expected a string or a Uint8Array");
 }
 
-export function fileText(path: string, content: Uint8Array): string {
+export function toText(name: string, content: Uint8Array, code = "file.not-text"): string {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(content);
   } catch {
-    throw new Failure("invalid", "file.not-text", `${path} is not UTF-8 text`);
+    throw new Failure("invalid", code, `${name} is not UTF-8 text`);
   }
 }
 

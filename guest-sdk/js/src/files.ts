@@ -1,8 +1,7 @@
-import * as wit from "sandplug:host/files@0.1.0";
+import type * as wit from "sandplug:host/files@0.1.0";
 
-import { MAX_CALL_BYTES, concat, discard, fileText, toBytes, type Data } from "./bytes.ts";
-import { Failure, fromWit } from "./failure.ts";
-import type { Handle } from "./handle.ts";
+import { MAX_CALL_BYTES, concat, discard, toBytes, toText, type Data } from "./bytes.ts";
+import { Failure, fromWit, host } from "./failure.ts";
 import { MAX_U32, refuseUnknown, whole } from "./options.ts";
 import { Reader, Watcher, Writer } from "./streams.ts";
 
@@ -33,25 +32,25 @@ interface ReadOptions {
   maxBytes?: number | undefined;
 }
 
-/** The files of one sandbox. A relative path, or one that starts with `~/`, is under `/home/user`. */
+/** The files of a volume, or of a sandbox, where a relative path or `~/` is under `/home/user`. */
 export class Files {
-  readonly #sandbox: Handle<wit.Sandbox>;
+  readonly #connect: () => wit.Filesystem;
   readonly #user: string | undefined;
 
   /** @internal */
-  constructor(sandbox: Handle<wit.Sandbox>, user?: string) {
-    this.#sandbox = sandbox;
+  constructor(connect: () => wit.Filesystem, user?: string) {
+    this.#connect = connect;
     this.#user = user;
   }
 
   /** The same files for another user than `user`, who then owns what is created. */
   as(user: string): Files {
-    return new Files(this.#sandbox, user);
+    return new Files(this.#connect, user);
   }
 
   /** Returns a whole file as text. One that is not UTF-8 fails with the code `file.not-text`. */
   read(path: string, options?: ReadOptions): string {
-    return fileText(path, this.readBytes(path, options));
+    return toText(path, this.readBytes(path, options));
   }
 
   /** Returns a whole file. */
@@ -173,8 +172,8 @@ export class Files {
 
   /** @internal A handle lasts for one call, so that there is none for an author to release. */
   [withFilesystem]<T>(call: (filesystem: wit.Filesystem) => T): T {
-    return this.#sandbox.use((sandbox) => {
-      using filesystem = new wit.Filesystem(sandbox);
+    return host(() => {
+      using filesystem = this.#connect();
       if (this.#user !== undefined) filesystem.setUser(this.#user);
       return call(filesystem);
     });

@@ -1,10 +1,10 @@
 import * as wit from "sandplug:host/folders@0.1.0";
 
-import { MAX_CALL_BYTES, fileText, toBytes, type Data } from "./bytes.ts";
+import { MAX_CALL_BYTES, toBytes, toText, type Data } from "./bytes.ts";
 import { host } from "./failure.ts";
 import { toEntry, withFilesystem, type Entry, type Files } from "./files.ts";
 import { configured } from "./handle.ts";
-import { invalid, refuseUnknown } from "./options.ts";
+import { array, refuseUnknown } from "./options.ts";
 
 /** Settings for copying a tree. */
 export interface CopyOptions {
@@ -37,7 +37,7 @@ export class Folder {
 
   /** Returns a whole file as text. One that is not UTF-8 fails with the code `file.not-text`. */
   read(path: string): string {
-    return fileText(path, this.readBytes(path));
+    return toText(path, this.readBytes(path));
   }
 
   /** Returns a whole file. */
@@ -94,8 +94,7 @@ export class Folder {
 
 function toWit({ exclude = [], ...unknown }: CopyOptions): wit.CopyOptions {
   refuseUnknown(unknown);
-  if (typeof exclude === "string") throw invalid("`exclude` must be an array of patterns");
   return configured(new wit.CopyOptions(), (it) => {
-    for (const pattern of exclude) it.exclude(pattern);
+    for (const pattern of array("exclude", exclude)) it.exclude(pattern);
   });
 }

@@ -10,6 +10,8 @@ import "./globals.ts";
 
 export * as z from "zod";
 
+export type { Data } from "./bytes.ts";
+export type { Claim } from "./claim.ts";
 export type {
   CommandOptions,
   Commands,
@@ -20,13 +22,19 @@ export type {
 export { Failure, type FailureKind } from "./failure.ts";
 export type { Entry, Files, NewFile } from "./files.ts";
 export { Folder, type Copied, type CopyOptions } from "./folder.ts";
+export type { Network, NetworkRules } from "./network.ts";
 export type { ExitStatus, Output } from "./output.ts";
 export { plugin, tool, type Capability, type Plugin, type Tool } from "./plugin.ts";
+export type { PortUrl, Ports } from "./ports.ts";
 export type { Process, ProcessEvent, ProcessInfo, Signal } from "./process.ts";
 export { log, progress, stderr, stdout, type Level } from "./reporting.ts";
-export { Sandbox, provider, supports } from "./sandbox.ts";
-export type { PendingSandbox, SandboxInfo, SandboxOptions } from "./sandbox.ts";
+export { Sandbox, provider, supports, type PendingSandbox } from "./sandbox.ts";
 export type { Schema } from "./schema.ts";
+export type { Filter, Page, Query, SandboxInfo } from "./search.ts";
+export type { Expiry, SandboxOptions, Timers } from "./settings.ts";
+export { snapshots, type ForkOptions, type SnapshotOptions } from "./snapshots.ts";
+export { state } from "./state.ts";
 export type { Change, Reader, Watcher, Writer } from "./streams.ts";
-export type { Data } from "./bytes.ts";
+export type { LogEntry, LogOptions, Metrics } from "./telemetry.ts";
+export { Volume, type VolumeOptions } from "./volume.ts";
 export { waitAny, type Waitable, type WaitOptions } from "./waiting.ts";

@@ -20,6 +20,11 @@ export function whole(name: string, value: number, max = MAX_U32): number {
   throw invalid(`\`${name}\` must be a whole number from 0 to ${max}, not ${value}`);
 }
 
+export function array<T>(name: string, value: readonly T[]): T[] {
+  if (Array.isArray(value)) return value as T[];
+  throw invalid(`\`${name}\` must be an array`);
+}
+
 /** Rounds up, so that a short time does not become none, and stops at the most that the host takes. */
 export function duration(name: string, value: number): number {
   if (value >= 0) return Math.min(Math.ceil(value), MAX_U32);

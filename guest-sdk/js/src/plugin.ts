@@ -6,6 +6,11 @@ export type Capability =
   | "sandboxes"
   | "processes"
   | "terminals"
+  | "snapshots"
+  | "volumes"
+  | "ports"
+  | "kept"
+  | "state"
   | `files.${"read" | "write"}`
   | `folders.${"read" | "write"}${"" | `:${string}`}`;
 

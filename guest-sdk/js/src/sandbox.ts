@@ -1,51 +1,23 @@
+import { Filesystem } from "sandplug:host/files@0.1.0";
+import * as kept from "sandplug:host/kept@0.1.0";
+import * as lifecycle from "sandplug:host/lifecycle@0.1.0";
 import * as wit from "sandplug:host/sandboxes@0.1.0";
 
+import { Claim, ended, keepWith } from "./claim.ts";
 import { Commands, Terminals } from "./commands.ts";
-import { Failure, host } from "./failure.ts";
+import { Failure, fromWit, host } from "./failure.ts";
 import { Files } from "./files.ts";
-import { Handle, configured } from "./handle.ts";
-import { duration, refuseUnknown, whole } from "./options.ts";
-import { subscribe, type Waitable } from "./waiting.ts";
-
-/** Settings for a new sandbox. One that the provider cannot honour fails as `unsupported`. */
-export interface SandboxOptions {
-  /** What to start from. Default: the first of `sandboxes.templates`. */
-  template?: string | undefined;
-  /** Environment variables for every command. */
-  env?: Record<string, string> | undefined;
-  /** Labels to find it by. Names that start with `sandplug` are reserved. */
-  labels?: Record<string, string> | undefined;
-  /** When the provider ends it. Default: `sandboxes.max-lifetime`. */
-  lifetimeSeconds?: number | undefined;
-  /** Needs `sandboxes.max-cpus`. Default: the template's. */
-  cpus?: number | undefined;
-  /** Needs `sandboxes.max-memory`. Default: the template's. */
-  memoryMib?: number | undefined;
-  /** Needs `sandboxes.max-disk`. Default: the template's. */
-  diskMib?: number | undefined;
-}
-
-/** What was true of a sandbox when it was asked. */
-export interface SandboxInfo {
-  /** The id that `Sandbox.open` takes. */
-  id: string;
-  /** What it was started from. */
-  template: string;
-  /** From an open set: `running`, `paused`, or the provider's own word. */
-  state: string;
-  /** Its labels, without the reserved ones. */
-  labels: Record<string, string>;
-  /** When it was created. */
-  createdAt: Date;
-  /** When the provider will end it. */
-  expiresAt: Date;
-  /** Its processors, where they are capped. */
-  cpus: number | undefined;
-  /** Its memory, where that is capped. */
-  memoryMib: number | undefined;
-  /** Its disk, where that is capped. */
-  diskMib: number | undefined;
-}
+import { Handle } from "./handle.ts";
+import { Network } from "./network.ts";
+import { duration, refuseUnknown } from "./options.ts";
+import { Ports } from "./ports.ts";
+import { list, search, toInfo } from "./search.ts";
+import type { Filter, Page, Query, SandboxInfo } from "./search.ts";
+import { toSettings, toTimers, type SandboxOptions, type Timers } from "./settings.ts";
+import { createSnapshot, fork, type ForkOptions, type SnapshotOptions } from "./snapshots.ts";
+import { latestMetrics, readLogs } from "./telemetry.ts";
+import type { LogEntry, LogOptions, Metrics } from "./telemetry.ts";
+import { subscribe, waitMillis, type WaitOptions, type Waitable } from "./waiting.ts";
 
 /** A sandbox that is being created. */
 export interface PendingSandbox extends Disposable, Waitable {
@@ -54,7 +26,7 @@ export interface PendingSandbox extends Disposable, Waitable {
 }
 
 /**
- * A Linux machine. `using` destroys it at the end of the block.
+ * A Linux machine. `using` destroys it at the end of the block, unless it is kept or lent.
  *
  * Otherwise it lives on between tool calls, until it is destroyed or the instance closes.
  */
@@ -68,7 +40,13 @@ export class Sandbox implements Disposable {
   readonly pty: Terminals;
   /** Its files. */
   readonly files: Files;
+  /** Its servers. */
+  readonly ports: Ports;
+  /** What it may reach. */
+  readonly network: Network;
   readonly #handle: Handle<wit.Sandbox>;
+  /** Whether this instance made it and has not kept it: only then may `using` destroy it. */
+  #owned = false;
 
   /** @param id The id that {@link open} takes. */
   private constructor(
@@ -79,21 +57,23 @@ export class Sandbox implements Disposable {
     this.#handle = new Handle(() => resource, gone);
     this.commands = new Commands(this.#handle);
     this.pty = new Terminals(this.#handle);
-    this.files = new Files(this.#handle);
+    this.files = new Files(() => this.#handle.use((it) => new Filesystem(it)));
+    this.ports = new Ports(this.#handle);
+    this.network = new Network(this.#handle);
   }
 
   /** Creates a sandbox and waits until it runs. */
   static create(options: SandboxOptions = {}): Sandbox {
-    return Sandbox.#adopt(host(() => wit.create(toWit(options))));
+    return Sandbox.#own(host(() => wit.create(toSettings(options))));
   }
 
   /** Starts to create a sandbox, so that several can be on their way at once. */
   static start(options: SandboxOptions = {}): PendingSandbox {
-    const pending = new Handle(() => wit.startCreate(toWit(options)));
+    const pending = new Handle(() => wit.startCreate(toSettings(options)));
     return {
       finish() {
         try {
-          return Sandbox.#adopt(pending.use((it) => it.finish()));
+          return Sandbox.#own(pending.use((it) => it.finish()));
         } finally {
           pending.release();
         }
@@ -103,17 +83,71 @@ export class Sandbox implements Disposable {
     };
   }
 
-  /** Finds one of this instance's sandboxes. Any other id is `not-found`. */
+  /**
+   * Resumes the sandbox that is kept under `key`, or creates one, sets it up and keeps it.
+   *
+   * Others who want the key wait meanwhile. If `setup` throws, nothing is left. A sandbox that
+   * has ended fails as `sandbox.lost`, until a {@link claim} forgets it. Needs `kept`.
+   */
+  static getOrCreate(
+    key: string,
+    options: SandboxOptions = {},
+    setup?: (sandbox: Sandbox) => unknown,
+  ): Sandbox {
+    // A bad option shows now, and not on the day that the key is free.
+    toSettings(options)[Symbol.dispose]();
+    using claim = Sandbox.claim(key);
+    const existing = claim.existing();
+    if (existing) {
+      existing.resume();
+      return existing;
+    }
+    using created = Sandbox.create(options);
+    const outcome = setup?.(created);
+    if (outcome instanceof Promise) {
+      outcome.catch(() => undefined);
+      throw new TypeError("`setup` cannot be async; use `Sandbox.claim` to await something");
+    }
+    claim.keep(created);
+    return created;
+  }
+
+  /**
+   * Claims a key of up to 128 bytes, which is private to the scope. Needs `kept`.
+   *
+   * Fails as `claim.held` if this instance has it, or another still does after the timeout.
+   */
+  static claim(key: string, options: WaitOptions = {}): Claim {
+    return new Claim(key, options, Sandbox.#adopt);
+  }
+
+  /** The keys of the scope's kept sandboxes, in order, lost ones included. Needs `kept`. */
+  static keys(): string[] {
+    return host(() => kept.listKeys());
+  }
+
+  /** The sandbox that the embedder lent under this name, to work in but not to change. */
+  static lent(name: string): Sandbox | undefined {
+    const found = host(() => wit.lent(name));
+    return found && Sandbox.#adopt(found);
+  }
+
+  /** Finds a sandbox that is owned, kept or lent. Any other id is `not-found`. */
   static open(id: string): Sandbox {
     return Sandbox.#adopt(host(() => wit.open(id)));
   }
 
-  /** This instance's live sandboxes that carry all of `labels`, oldest first. */
-  static list(labels: Record<string, string> = {}): SandboxInfo[] {
-    return host(() => wit.listSandboxes(Object.entries(labels))).map(toInfo);
+  /** The sandboxes that {@link open} would find, oldest first. */
+  static list(filter: Filter = {}): SandboxInfo[] {
+    return list(filter);
   }
 
-  static #adopt(resource: wit.Sandbox): Sandbox {
+  /** One page of {@link list}. */
+  static search(query: Query = {}): Page {
+    return search(query);
+  }
+
+  static #adopt(this: void, resource: wit.Sandbox): Sandbox {
     const id = resource.id();
     const known = Sandbox.#known.get(id);
     if (known) resource[Symbol.dispose]();
@@ -122,25 +156,110 @@ export class Sandbox implements Disposable {
     return sandbox;
   }
 
+  static #own(resource: wit.Sandbox): Sandbox {
+    const sandbox = Sandbox.#adopt(resource);
+    sandbox.#owned = true;
+    return sandbox;
+  }
+
   /** Asks the provider about it. */
   info(): SandboxInfo {
     return toInfo(this.#handle.use((it) => it.info()));
   }
 
-  /** Makes it end this long from now, within `sandboxes.max-lifetime` of its creation. */
+  /** The latest sample of what it uses, if one has been taken yet. */
+  metrics(): Metrics | undefined {
+    return this.#handle.use(latestMetrics);
+  }
+
+  /** The provider's log about it, oldest first. */
+  logs(options: LogOptions = {}): LogEntry[] {
+    return this.#handle.use((it) => readLogs(it, options));
+  }
+
+  /** Moves its timeout to this long from now, within `sandboxes.max-lifetime` of its creation. */
   setLifetime(seconds: number): void {
     this.#handle.use((it) => it.setLifetimeSeconds(duration("seconds", seconds)));
   }
 
-  /** Ends it, with its processes and files. Succeeds if it has already ended. */
+  /** Changes the timers that are given, and leaves the others. */
+  setTimers(timers: Timers): void {
+    this.#handle.use((it) => lifecycle.setTimers(it, toTimers(timers)));
+  }
+
+  /** Restarts the idle timer, for work that the provider cannot see. */
+  resetIdleTimer(): void {
+    this.#handle.use((it) => lifecycle.resetIdleTimer(it));
+  }
+
+  /** Replaces all of its labels. */
+  setLabels(labels: Record<string, string>): void {
+    this.#handle.use((it) => lifecycle.setLabels(it, Object.entries(labels)));
+  }
+
+  /** Changes the variables of later commands. `undefined` removes one. */
+  updateEnv(changes: Record<string, string | undefined>): void {
+    this.#handle.use((it) => lifecycle.updateEnv(it, Object.entries(changes)));
+  }
+
+  /** Freezes it with its memory. After {@link resume}, attach to its processes again. */
+  pause(): void {
+    this.#handle.use((it) => lifecycle.pause(it));
+  }
+
+  /** Ends its processes and keeps its files. A paused one fails as `sandbox.paused`. */
+  stop(): void {
+    this.#handle.use((it) => lifecycle.stop(it));
+  }
+
+  /** Runs it again, by default for as long as at first. A running one is left alone. */
+  resume({ lifetimeSeconds, ...unknown }: Pick<SandboxOptions, "lifetimeSeconds"> = {}): void {
+    refuseUnknown(unknown);
+    const seconds =
+      lifetimeSeconds === undefined ? undefined : duration("lifetimeSeconds", lifetimeSeconds);
+    this.#handle.use((it) => lifecycle.resume(it, seconds));
+  }
+
+  /** Waits until it is in `state`, such as `paused`. Returns false after the timeout. */
+  waitForState(state: string, options: WaitOptions = {}): boolean {
+    return this.#handle.use((it) => lifecycle.waitForState(it, state, waitMillis(options)));
+  }
+
+  /** Saves it without its volumes, and returns the name to create from. Needs `snapshots`. */
+  snapshot(options: SnapshotOptions = {}): string {
+    return this.#handle.use((it) => createSnapshot(it, options));
+  }
+
+  /**
+   * Makes up to 256 running copies, without its volumes. Each gives its sandbox or its failure.
+   *
+   * If the policy has no room for all, none is made.
+   */
+  fork(count = 1, options: ForkOptions = {}): (Sandbox | Failure)[] {
+    const forks = this.#handle.use((it) => fork(it, count, options));
+    return forks.map((it) => (it.tag === "ok" ? Sandbox.#own(it.val) : fromWit(it.val)));
+  }
+
+  /** Ends it, with its processes and files, and frees its key. Succeeds if it has ended. */
   destroy(): void {
     this.#handle.ifOpen((it) => it.destroy());
-    this.#handle.release();
-    Sandbox.#known.delete(this.id);
+    this[ended]();
   }
 
   [Symbol.dispose](): void {
-    this.destroy();
+    if (this.#owned) this.destroy();
+  }
+
+  /** @internal */
+  [keepWith](claim: kept.Claim): void {
+    this.#handle.use((it) => claim.keep(it));
+    this.#owned = false;
+  }
+
+  /** @internal */
+  [ended](): void {
+    this.#handle.release();
+    Sandbox.#known.delete(this.id);
   }
 }
 
@@ -152,43 +271,4 @@ export function provider(): string {
 /** Whether the provider has a feature, such as `files.watch`. */
 export function supports(feature: string): boolean {
   return wit.supports(feature);
-}
-
-function toWit(options: SandboxOptions): wit.SandboxOptions {
-  const {
-    template,
-    env = {},
-    labels = {},
-    lifetimeSeconds,
-    cpus,
-    memoryMib,
-    diskMib,
-    ...unknown
-  } = options;
-  refuseUnknown(unknown);
-  return configured(new wit.SandboxOptions(), (it) => {
-    if (template !== undefined) it.setTemplate(template);
-    for (const [name, value] of Object.entries(env)) it.setEnv(name, value);
-    for (const [name, value] of Object.entries(labels)) it.setLabel(name, value);
-    if (lifetimeSeconds !== undefined)
-      it.setLifetimeSeconds(duration("lifetimeSeconds", lifetimeSeconds));
-    if (cpus !== undefined) it.setCpus(whole("cpus", cpus));
-    if (memoryMib !== undefined) it.setMemoryMib(whole("memoryMib", memoryMib));
-    if (diskMib !== undefined) it.setDiskMib(whole("diskMib", diskMib));
-  });
-}
-
-function toInfo(resource: wit.SandboxInfo): SandboxInfo {
-  using info = resource;
-  return {
-    id: info.id(),
-    template: info.template(),
-    state: info.state(),
-    labels: Object.fromEntries(info.labels()),
-    createdAt: new Date(Number(info.createdAtMillis())),
-    expiresAt: new Date(Number(info.expiresAtMillis())),
-    cpus: info.cpus(),
-    memoryMib: info.memoryMib(),
-    diskMib: info.diskMib(),
-  };
 }

@@ -10,6 +10,7 @@ def kernel() -> str:
         return sandbox.commands.run("uname -r").stdout
 """
 
+from . import state
 from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize
 from ._errors import (
     CancelledError,
@@ -27,17 +28,24 @@ from ._errors import (
 )
 from ._files import EntryInfo, Filesystem, WriteEntry
 from ._folders import Copied, Folder
+from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider, supports
+from ._kept import Claim
+from ._network import Network, NetworkRules
 from ._output import CommandResult, Dropped, Event, ExitStatus, Interrupted, Stderr, Stdout
+from ._ports import Ports, PortUrl
 from ._process import Process, Signal, Terminal
 from ._reporting import log, progress
-from ._sandbox import PendingSandbox, Sandbox, SandboxInfo, SandboxOptions, provider, supports
+from ._sandbox import PendingSandbox, Sandbox
+from ._settings import Expiry, SandboxOptions, Timers
 from ._streams import Change, Reader, Watcher
 from ._tools import plugin, tool
+from ._volumes import Volume
 from ._waiting import Waitable, wait_any
 
 __all__ = [
     "CancelledError",
     "Change",
+    "Claim",
     "CommandOptions",
     "CommandResult",
     "Commands",
@@ -48,14 +56,20 @@ __all__ = [
     "EntryInfo",
     "Event",
     "ExitStatus",
+    "Expiry",
     "Filesystem",
     "Folder",
     "GoneError",
     "Interrupted",
     "InvalidError",
     "LimitError",
+    "LogEntry",
+    "Network",
+    "NetworkRules",
     "NotFoundError",
     "PendingSandbox",
+    "PortUrl",
+    "Ports",
     "Process",
     "ProcessInfo",
     "Pty",
@@ -63,16 +77,20 @@ __all__ = [
     "Reader",
     "Sandbox",
     "SandboxInfo",
+    "SandboxMetrics",
     "SandboxOptions",
+    "SandboxPage",
     "SandplugError",
     "Signal",
     "Stderr",
     "Stdout",
     "Terminal",
     "TimedOutError",
+    "Timers",
     "UnauthenticatedError",
     "UnavailableError",
     "UnsupportedError",
+    "Volume",
     "Waitable",
     "Watcher",
     "WriteEntry",
@@ -80,6 +98,7 @@ __all__ = [
     "plugin",
     "progress",
     "provider",
+    "state",
     "supports",
     "tool",
     "wait_any",

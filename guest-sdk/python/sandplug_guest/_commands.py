@@ -10,6 +10,7 @@ from wit_world.imports import processes, sandboxes, terminals
 
 from ._host import (
     CHUNK_BYTES,
+    MAX_U16,
     Data,
     Path,
     binary,
@@ -147,7 +148,7 @@ class Pty:
 
         A `raw` one passes bytes unchanged: no echo, line editing or signal keys.
         """
-        settings = terminals.TerminalOptions(*(unsigned(length, 0xFFFF) for length in size))
+        settings = terminals.TerminalOptions(*(unsigned(length, MAX_U16) for length in size))
         settings.set_raw(bool(raw))
         return Terminal(terminals.open(self._sandbox, _command(cmd, options), settings))
 

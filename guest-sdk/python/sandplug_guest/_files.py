@@ -1,14 +1,14 @@
-"""A sandbox's files."""
+"""The files of a sandbox or a volume."""
 
 import builtins
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NotRequired, TypedDict, cast, overload
 
 from componentize_py_types import Err
-from wit_world.imports import files, sandboxes
+from wit_world.imports import files
 
 from ._errors import InvalidError, LimitError, SandplugError
 from ._host import (
@@ -61,15 +61,16 @@ class WriteEntry(TypedDict):
 
 
 class Filesystem:
-    """The files of one sandbox, as one user. A relative path is under `/home/user`."""
+    """The files of a volume, or of a sandbox, where a relative path is under `/home/user`."""
 
-    def __init__(self, sandbox: sandboxes.Sandbox) -> None:
-        self._sandbox = sandbox
-        self._files = files.Filesystem(sandbox)
+    def __init__(self, connect: Callable[[], files.Filesystem]) -> None:
+        self._connect = connect
+        self._files = connect()
 
+    @host_call
     def as_user(self, user: str) -> "Filesystem":
         """The same files as another user, who then owns what is created."""
-        other = Filesystem(self._sandbox)
+        other = Filesystem(self._connect)
         other._files.set_user(text(user))
         return other
 
@@ -205,15 +206,19 @@ def info_of(entry: files.Entry) -> EntryInfo:
     return EntryInfo(entry.name, entry.path, kind, entry.size, entry.mode, modified, entry.target)
 
 
-def formatted(path: Path, content: bytes, format: Format) -> str | bytes:
+def formatted(
+    name: Path, content: bytes, format: Format, code: str = "file.not-text"
+) -> str | bytes:
     if format == "bytes":
         return content
     if format != "text":
-        raise ValueError(f"the format is text or bytes, not {format!r}; `open` gives a stream")
+        raise ValueError(
+            f"the format is text or bytes, not {format!r}; `files.open` gives a stream"
+        )
     try:
         return content.decode()
     except UnicodeDecodeError:
-        raise InvalidError("file.not-text", f"{path} is not UTF-8 text") from None
+        raise InvalidError(code, f"{name} is not UTF-8 text") from None
 
 
 def _new_file(entry: WriteEntry) -> files.NewFile:

@@ -21,6 +21,7 @@ from ._errors import BY_KIND, SandplugError
 
 CHUNK_BYTES = 1 << 20
 MAX_CALL_BYTES = 16 << 20
+MAX_U16 = (1 << 16) - 1
 MAX_U32 = (1 << 32) - 1
 
 Path = str | PurePath
@@ -113,9 +114,14 @@ def unsigned(number: int, most: int = MAX_U32) -> int:
     return int(number)
 
 
-def millis(seconds: float | None) -> int:
-    """Rounds up, so that a short time does not become none. `None` is the longest there is."""
-    return MAX_U32 if seconds is None else math.ceil(min(max(seconds, 0) * 1000, MAX_U32))
+def seconds(duration: float) -> int:
+    """Rounds up, so that a short time does not become none."""
+    return unsigned(math.ceil(duration))
+
+
+def millis(duration: float | None) -> int:
+    """From seconds, rounded up too. `None` is the longest there is."""
+    return MAX_U32 if duration is None else math.ceil(min(max(duration, 0) * 1000, MAX_U32))
 
 
 def moment(epoch_millis: int) -> datetime:

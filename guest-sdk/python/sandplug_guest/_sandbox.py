@@ -1,84 +1,143 @@
-"""Creating and ending sandboxes."""
+"""A sandbox, from its creation to its end."""
 
 import builtins
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Self, TypedDict, Unpack
+from functools import partial
+from typing import Self, Unpack
 
-from wit_world.imports import sandboxes
+from componentize_py_types import Err
+from wit_world.imports import files, kept, lifecycle, sandboxes, snapshots, telemetry
 
 from ._commands import Commands, Pty
+from ._errors import SandplugError
 from ._files import Filesystem
-from ._host import Handle, host_call, known, moment, pairs, text, unsigned
+from ._host import (
+    Handle,
+    error_of,
+    host_call,
+    known,
+    millis,
+    moment,
+    pairs,
+    seconds,
+    text,
+    unsigned,
+)
+from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, info_of, metrics_of, page_of
+from ._kept import Claim, owned
+from ._network import Network
+from ._ports import Ports
+from ._settings import SandboxOptions, Timers, settings_of, timers_of
 from ._waiting import Waitable
 
 
-class SandboxOptions(TypedDict, total=False):
-    """The keyword options of a new sandbox. `None` is the default.
-
-    Attributes:
-        timeout: Seconds until the provider ends it. Default: `sandboxes.max-lifetime`.
-        metadata: Labels. Names that start with `sandplug` are reserved.
-        envs: Environment variables for every command.
-        cpus: Needs `sandboxes.max-cpus`.
-        memory_mib: Needs `sandboxes.max-memory`.
-        disk_mib: Needs `sandboxes.max-disk`.
-    """
-
-    timeout: float | None
-    metadata: Mapping[str, str] | None
-    envs: Mapping[str, str] | None
-    cpus: int | None
-    memory_mib: int | None
-    disk_mib: int | None
-
-
-@dataclass(frozen=True)
-class SandboxInfo:
-    """What was true of a sandbox when it was asked. A size is `None` where it is not capped."""
-
-    sandbox_id: str
-    template: str
-    state: str
-    metadata: dict[str, str]
-    started_at: datetime
-    end_at: datetime
-    cpus: int | None
-    memory_mib: int | None
-    disk_mib: int | None
-
-
 class Sandbox:
-    """A Linux machine. It lives until `kill`, the end of a `with` block, or the instance's end."""
+    """A Linux machine. It lives until `kill`, the end of a `with` block, or the instance's end.
+
+    Only `kill` ends one that is kept, and the plugin cannot end one that is lent.
+    """
 
     def __init__(self, resource: sandboxes.Sandbox) -> None:
         self._sandbox = resource
 
     @classmethod
+    def _own(cls, resource: sandboxes.Sandbox) -> Self:
+        owned.add(resource.id())
+        return cls(resource)
+
+    @classmethod
     @host_call
     def create(cls, template: str | None = None, **options: Unpack[SandboxOptions]) -> Self:
         """Creates a sandbox and waits until it runs. The default template is the policy's first."""
-        return cls(sandboxes.create(_options(template, options)))
+        return cls._own(sandboxes.create(settings_of(template, options)))
 
     @staticmethod
     @host_call
     def start(template: str | None = None, **options: Unpack[SandboxOptions]) -> "PendingSandbox":
         """Starts to create a sandbox, so that several can be on their way at once."""
-        return PendingSandbox(sandboxes.start_create(_options(template, options)))
+        return PendingSandbox(sandboxes.start_create(settings_of(template, options)))
+
+    @classmethod
+    @host_call
+    def get_or_create(
+        cls,
+        key: str,
+        template: str | None = None,
+        *,
+        setup: "Callable[[Sandbox], object] | None" = None,
+        **options: Unpack[SandboxOptions],
+    ) -> "Sandbox":
+        """Resumes the sandbox that is kept under `key`, or creates one, sets it up and keeps it.
+
+        Others who want the key wait meanwhile. If `setup` raises, nothing is left. Needs `kept`.
+
+        Raises:
+            GoneError: `sandbox.lost`, if it has ended. `Claim.forget` frees the key.
+        """
+        settings = settings_of(template, options)
+        with cls.claim(key) as claim:
+            if existing := claim.existing():
+                existing.resume()
+                return existing
+            with cls._own(sandboxes.create(settings)) as created:
+                if setup is not None:
+                    setup(created)
+                claim.keep(created)
+                return created
+
+    @classmethod
+    @host_call
+    def claim(cls, key: str, timeout: float | None = None) -> Claim:
+        """Claims a key of up to 128 bytes, which is private to the scope. Needs `kept`.
+
+        Raises:
+            ConflictError: `claim.held`, if this instance has it, or another does after `timeout`.
+        """
+        return Claim(kept.claim_key(text(key), millis(timeout)), cls)
+
+    @staticmethod
+    @host_call
+    def list_keys() -> builtins.list[str]:
+        """The keys of the scope's kept sandboxes, in order, lost ones included. Needs `kept`."""
+        return kept.list_keys()
+
+    @classmethod
+    @host_call
+    def lent(cls, name: str) -> Self | None:
+        """The sandbox that the embedder lent under this name, to work in but not to change."""
+        found = sandboxes.lent(text(name))
+        return None if found is None else cls(found)
 
     @classmethod
     @host_call
     def connect(cls, sandbox_id: str) -> Self:
-        """Finds one of this instance's sandboxes."""
+        """Finds a sandbox that is owned, kept or lent. It does not `resume` it."""
         return cls(sandboxes.open(text(sandbox_id)))
+
+    @classmethod
+    def list(
+        cls, metadata: Mapping[str, str] | None = None, state: str | None = None
+    ) -> builtins.list[SandboxInfo]:
+        """All that `search` finds, on every page."""
+        page = cls.search(metadata, state)
+        found = page.sandboxes
+        while page.next_token is not None:
+            page = cls.search(metadata, state, next_token=page.next_token)
+            found += page.sandboxes
+        return found
 
     @staticmethod
     @host_call
-    def list(metadata: Mapping[str, str] | None = None) -> builtins.list[SandboxInfo]:
-        """This instance's live sandboxes that carry all of `metadata`, oldest first."""
-        return [_info(info) for info in sandboxes.list_sandboxes(pairs(metadata))]
+    def search(
+        metadata: Mapping[str, str] | None = None,
+        state: str | None = None,
+        *,
+        limit: int | None = None,
+        next_token: str | None = None,
+    ) -> SandboxPage:
+        """Up to 100 of those that `connect` finds, with all of `metadata` and in `state`."""
+        return page_of(metadata, state, limit, next_token)
 
     @property
     def sandbox_id(self) -> str:
@@ -98,28 +157,145 @@ class Sandbox:
     @property
     def files(self) -> Filesystem:
         """Its files."""
-        return Filesystem(self._sandbox)
+        return Filesystem(partial(files.Filesystem, self._sandbox))
+
+    @property
+    def ports(self) -> Ports:
+        """Its servers."""
+        return Ports(self._sandbox)
+
+    @property
+    def network(self) -> Network:
+        """What it may reach."""
+        return Network(self._sandbox)
 
     @host_call
     def get_info(self) -> SandboxInfo:
         """Asks the provider about it."""
-        return _info(self._sandbox.info())
+        return info_of(self._sandbox.info())
+
+    @host_call
+    def get_metrics(self) -> SandboxMetrics | None:
+        """The latest sample of what it uses, if one has been taken yet."""
+        sample = telemetry.latest_metrics(self._sandbox)
+        return None if sample is None else metrics_of(sample)
+
+    @host_call
+    def get_logs(self, start: datetime | None = None, limit: int = 1000) -> builtins.list[LogEntry]:
+        """The provider's first `limit` entries about it from `start` on, and at most 1,000."""
+        since = 0 if start is None else max(round(start.timestamp() * 1000), 0)
+        entries = telemetry.read_logs(self._sandbox, since, unsigned(limit))
+        return [LogEntry(moment(it.written_at_millis), it.level, it.message) for it in entries]
 
     @host_call
     def set_timeout(self, timeout: float) -> None:
-        """Makes it end this many seconds from now, within `sandboxes.max-lifetime`."""
-        self._sandbox.set_lifetime_seconds(unsigned(math.ceil(timeout)))
+        """Moves its timeout to this many seconds from now, within `sandboxes.max-lifetime`."""
+        self._sandbox.set_lifetime_seconds(seconds(timeout))
+
+    @host_call
+    def set_timers(self, **timers: Unpack[Timers]) -> None:
+        """Changes the timers that are given, and leaves the others."""
+        known(timers, Timers.__optional_keys__)
+        lifecycle.set_timers(self._sandbox, timers_of(timers))
+
+    @host_call
+    def reset_idle_timer(self) -> None:
+        """Restarts the idle timer, for work that the provider cannot see."""
+        lifecycle.reset_idle_timer(self._sandbox)
+
+    @host_call
+    def set_metadata(self, metadata: Mapping[str, str]) -> None:
+        """Replaces all of its labels."""
+        lifecycle.set_labels(self._sandbox, pairs(metadata))
+
+    @host_call
+    def update_envs(self, envs: Mapping[str, str | None]) -> None:
+        """Changes the variables of later commands. `None` removes one."""
+        changes = [(text(name), None if to is None else text(to)) for name, to in envs.items()]
+        lifecycle.update_env(self._sandbox, changes)
+
+    @host_call
+    def pause(self) -> None:
+        """Freezes it with its memory. After `resume`, connect to its processes again."""
+        lifecycle.pause(self._sandbox)
+
+    @host_call
+    def stop(self) -> None:
+        """Ends its processes and keeps its files. A paused one refuses, as `sandbox.paused`."""
+        lifecycle.stop(self._sandbox)
+
+    @host_call
+    def resume(self, timeout: float | None = None) -> None:
+        """Runs it again, by default for as long as at first. A running one is left alone."""
+        lifecycle.resume(self._sandbox, None if timeout is None else seconds(timeout))
+
+    @host_call
+    def wait_for_state(self, state: str, timeout: float | None = None) -> bool:
+        """Waits until it is in `state`, such as `paused`. Returns false after `timeout` seconds."""
+        return lifecycle.wait_for_state(self._sandbox, text(state), millis(timeout))
+
+    @host_call
+    def create_snapshot(
+        self, name: str | None = None, *, memory: bool | None = None, kept: bool = False
+    ) -> str:
+        """Saves it without its volumes, and returns the name for `snapshot=`. Needs `snapshots`.
+
+        Args:
+            name: Default: a random one.
+            memory: Whether the running processes are saved too. Default: where the provider can.
+            kept: Whether the snapshot outlives the instance. Needs `kept.snapshots`.
+        """
+        options = snapshots.SnapshotOptions()
+        if name is not None:
+            options.set_name(text(name))
+        if memory is not None:
+            options.set_memory(bool(memory))
+        options.set_kept(bool(kept))
+        return snapshots.create_snapshot(self._sandbox, options)
+
+    @staticmethod
+    @host_call
+    def list_snapshots() -> builtins.list[str]:
+        """The names of the instance's snapshots and of those that its scope keeps, in order."""
+        return snapshots.list_snapshots()
+
+    @staticmethod
+    @host_call
+    def delete_snapshot(name: str) -> None:
+        """Deletes one. While a sandbox that was started from it exists, some providers refuse."""
+        snapshots.delete_snapshot(text(name))
+
+    @host_call
+    def fork(
+        self, count: int = 1, *, timeout: float | None = None, memory: bool | None = None
+    ) -> builtins.list[Self | SandplugError]:
+        """Makes running copies, without its volumes: for each, the sandbox or its error.
+
+        Args:
+            count: Up to 256. If the policy has no room for all, none is made.
+            timeout: Seconds until they end. Default: `sandboxes.lifetime`.
+            memory: Whether they have the running processes too. Default: where the provider can.
+        """
+        options = snapshots.ForkOptions(unsigned(count))
+        if timeout is not None:
+            options.set_lifetime_seconds(seconds(timeout))
+        if memory is not None:
+            options.set_memory(bool(memory))
+        forks = snapshots.fork(self._sandbox, options)
+        return [error_of(it.value) if isinstance(it, Err) else self._own(it.value) for it in forks]
 
     @host_call
     def kill(self) -> None:
-        """Ends it, with its processes and files. Succeeds if it has already ended."""
+        """Ends it, with its processes and files, and frees its key. Succeeds if it has ended."""
         self._sandbox.destroy()
+        owned.discard(self.sandbox_id)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.kill()
+        if self.sandbox_id in owned:
+            self.kill()
 
 
 class PendingSandbox(Handle[sandboxes.PendingSandbox]):
@@ -128,54 +304,8 @@ class PendingSandbox(Handle[sandboxes.PendingSandbox]):
     @host_call
     def wait(self) -> Sandbox:
         """Waits for the sandbox."""
-        return Sandbox(self._live.finish())
+        return Sandbox._own(self._live.finish())
 
     def subscribe(self) -> Waitable:
         """Ready when `wait` would not wait."""
         return Waitable(self._live.subscribe())
-
-
-@host_call
-def provider() -> str:
-    """Who runs the sandboxes, such as `local`."""
-    return sandboxes.provider()
-
-
-@host_call
-def supports(feature: str) -> bool:
-    """Whether the provider has a feature, such as `files.watch`."""
-    return sandboxes.supports(text(feature))
-
-
-def _options(template: str | None, options: SandboxOptions) -> sandboxes.SandboxOptions:
-    known(options, SandboxOptions.__optional_keys__)
-    settings = sandboxes.SandboxOptions()
-    if template is not None:
-        settings.set_template(text(template))
-    if (timeout := options.get("timeout")) is not None:
-        settings.set_lifetime_seconds(unsigned(math.ceil(timeout)))
-    for name, value in pairs(options.get("metadata")):
-        settings.set_label(name, value)
-    for name, value in pairs(options.get("envs")):
-        settings.set_env(name, value)
-    if (cpus := options.get("cpus")) is not None:
-        settings.set_cpus(unsigned(cpus))
-    if (memory := options.get("memory_mib")) is not None:
-        settings.set_memory_mib(unsigned(memory))
-    if (disk := options.get("disk_mib")) is not None:
-        settings.set_disk_mib(unsigned(disk))
-    return settings
-
-
-def _info(info: sandboxes.SandboxInfo) -> SandboxInfo:
-    return SandboxInfo(
-        sandbox_id=info.id(),
-        template=info.template(),
-        state=info.state(),
-        metadata=dict(info.labels()),
-        started_at=moment(info.created_at_millis()),
-        end_at=moment(info.expires_at_millis()),
-        cpus=info.cpus(),
-        memory_mib=info.memory_mib(),
-        disk_mib=info.disk_mib(),
-    )

@@ -2,7 +2,7 @@
 
 from sandplug_guest import plugin
 
-from scenario import failures, files, language, processes, runtime  # noqa: F401
+from scenario import additions, failures, files, kept, language, lasting, processes, runtime  # noqa: F401
 
 plugin(
     capabilities=[
@@ -13,5 +13,10 @@ plugin(
         "files.write",
         "folders.read:data",
         "folders.write:data",
+        "snapshots",
+        "volumes",
+        "ports",
+        "kept",
+        "state",
     ]
 )

@@ -2,14 +2,26 @@
 
 import { plugin } from "@sandplug/guest";
 
+import * as additions from "./additions.ts";
 import * as failures from "./failures.ts";
 import * as files from "./files.ts";
+import * as kept from "./kept.ts";
 import * as language from "./language.ts";
+import * as lasting from "./lasting.ts";
 import * as processes from "./processes.ts";
 import * as runtime from "./runtime.ts";
 
 export default plugin({
-  tools: { ...processes, ...files, ...failures, ...runtime, ...language },
+  tools: {
+    ...processes,
+    ...files,
+    ...failures,
+    ...runtime,
+    ...lasting,
+    ...kept,
+    ...language,
+    ...additions,
+  },
   capabilities: [
     "sandboxes",
     "processes",
@@ -18,5 +30,10 @@ export default plugin({
     "files.write",
     "folders.read:data",
     "folders.write:data",
+    "snapshots",
+    "volumes",
+    "ports",
+    "kept",
+    "state",
   ],
 });

@@ -48,6 +48,12 @@ export const misuse = tool({
       options: [{ timeout: 1 }, { timeoutMs: -1 }, { maxOutputBytes: 2 ** 32 }].map((it) =>
         code(() => touch(it)),
       ),
+      settings: [
+        { onTimeout: "kill" },
+        { onIdle: "stop" },
+        { idle: 1 },
+        { network: { allow: "a.example.invalid" } },
+      ].map((it: object) => code(() => Sandbox.create(it))),
       ran: sandbox.files.exists("ran"),
       closed: code(() => detached.write("x")),
     };
@@ -67,6 +73,8 @@ export const churn = tool({
       waitAny([reader]);
       lines = [...reader.lines()];
       sandbox.info();
+      Sandbox.list();
+      code(() => sandbox.setTimers({ retentionSeconds: NaN }));
       code(() => sandbox.commands.run(["true"], { timeoutMs: NaN }));
       sandbox.commands.start(["true"]).finish();
     }

@@ -28,8 +28,8 @@ export const sandboxes = tool({
     const sandbox = Sandbox.open(pending.finish().id);
     const { template, state, labels, expiresAt } = sandbox.info();
     sandbox.setLifetime(240);
-    const extended = sandbox.info().expiresAt > expiresAt;
-    const found = ["é", "x"].map((job) => Sandbox.list({ job }).length);
+    const extended = Number(sandbox.info().expiresAt) > Number(expiresAt);
+    const found = ["é", "x"].map((job) => Sandbox.list({ labels: { job } }).length);
     const env = sandbox.commands.run("printf $A").stdout;
     sandbox.destroy();
     const sizes = [{ cpus: 1 }, { memoryMib: 512 }, { diskMib: 512 }];

@@ -79,7 +79,7 @@ def load(module: str) -> None:
 
 
 @contextmanager
-def workspace() -> Iterator[Sandbox]:
+def managed() -> Iterator[Sandbox]:
     with Sandbox.create() as sandbox:
         yield sandbox
 
@@ -87,7 +87,7 @@ def workspace() -> Iterator[Sandbox]:
 @tool
 def through_a_context_manager() -> str:
     """Lets a failure pass through a generator."""
-    with workspace() as sandbox:
+    with managed() as sandbox:
         return sandbox.files.read("nope")
 
 
@@ -103,6 +103,10 @@ def misuse() -> list[str]:
             lambda: sandbox.commands.run("true", **{"cdw": wrong}),
             lambda: sandbox.files.write("f", wrong),
             lambda: wait_any([wrong]),
+            lambda: sandbox.network.set(allow="a.example.invalid"),
+            lambda: sandbox.set_timers(on_idle="stop"),
+            lambda: sandbox.set_timers(on_timeout=wrong),
+            lambda: sandbox.ports.url(1 << 16),
             lambda: sandbox.files.chmod("f", -1),
             lambda: sandbox.files.read("\ud800"),
             closed.wait,

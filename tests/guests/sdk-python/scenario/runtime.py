@@ -28,7 +28,8 @@ def sandboxes() -> Json:
     with Sandbox.connect(pending.wait().sandbox_id) as sandbox:
         info = sandbox.get_info()
         sandbox.set_timeout(240)
-        extended = sandbox.get_info().end_at > info.end_at
+        later = sandbox.get_info().end_at
+        extended = later and info.end_at and later > info.end_at
         found = [len(Sandbox.list({"job": job})) for job in "éx"]
         env = sandbox.commands.run("printf $A").stdout
     destroyed = None

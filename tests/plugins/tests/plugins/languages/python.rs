@@ -89,7 +89,9 @@ async fn late_imports_work_or_say_why_not() {
 async fn a_wrong_argument_is_an_exception_and_no_trap() {
     let Some(mut rig) = start().await else { return };
     let (kind, value) = ("TypeError", "ValueError");
-    let expected = json!([kind, kind, kind, kind, value, "UnicodeEncodeError", value, value]);
+    let text = "UnicodeEncodeError";
+    let expected =
+        json!([kind, kind, kind, kind, kind, kind, value, value, value, text, value, value]);
     assert_eq!(rig.ok("misuse", json!({})).await, expected);
     rig.close().await;
 }
@@ -98,6 +100,24 @@ async fn a_wrong_argument_is_an_exception_and_no_trap() {
 async fn handles_go_with_their_last_reference() {
     let Some(mut rig) = start().await else { return };
     assert_eq!(rig.ok("churn", json!({ "rounds": 300 })).await, "b\n");
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn with_kills_only_what_the_instance_owns() {
+    let Some(mut rig) = start().await else { return };
+    let expected = json!({ "setup": "file.not-found", "left": [0, 0, 1], "keys": [] });
+    assert_eq!(rig.ok("scopes", json!({})).await, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn pages_and_stored_values_arrive_whole() {
+    let Some(mut rig) = start().await else { return };
+    assert_eq!(rig.ok("pages", json!({})).await, json!([2, 1]));
+    let expected =
+        json!({ "empty": "", "absent": false, "bytes": [255, 0], "text": "state.not-text" });
+    assert_eq!(rig.ok("values", json!({})).await, expected);
     rig.close().await;
 }
 

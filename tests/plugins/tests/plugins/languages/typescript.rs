@@ -72,6 +72,7 @@ async fn bad_options_and_closed_handles_throw() {
     let Some(mut rig) = scenario().await else { return };
     let expected = json!({
         "options": ["option.invalid", "option.invalid", "option.invalid"],
+        "settings": ["option.invalid", "option.invalid", "option.invalid", "option.invalid"],
         "ran": false,
         "closed": "handle.closed",
     });
@@ -83,6 +84,41 @@ async fn bad_options_and_closed_handles_throw() {
 async fn ordinary_use_stays_under_the_limit_on_handles() {
     let Some(mut rig) = scenario().await else { return };
     assert_eq!(rig.ok("churn", json!({ "rounds": 300 })).await, json!(["a\r\n", "b"]));
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn using_destroys_only_what_the_instance_owns() {
+    let Some(mut rig) = scenario().await else { return };
+    let expected = json!({ "setup": "file.not-found", "left": [0, 0, 1], "keys": [] });
+    assert_eq!(rig.ok("scopes", json!({})).await, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn pages_and_stored_values_arrive_whole() {
+    let Some(mut rig) = scenario().await else { return };
+    assert_eq!(rig.ok("pages", json!({})).await, json!([2, 1]));
+    let expected =
+        json!({ "empty": "", "absent": false, "bytes": [255, 0], "text": "state.not-text" });
+    assert_eq!(rig.ok("values", json!({})).await, expected);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn an_async_setup_is_refused_and_keeps_nothing() {
+    let Some(mut rig) = scenario().await else { return };
+    assert_says(&rig.fails("impatient", json!({}), "tool.failed").await, "cannot be async");
+    assert_eq!(rig.sandboxes().await.len(), 0);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_sandbox_that_has_left_its_key_holds_no_handle() {
+    let Some(component) = project(SCENARIO) else { return };
+    let policy = "version = 1\n[limits]\nhandles = 8\n[sandboxes]\ntemplates = ['base']\nmax-live = 2\n[kept]\nsandboxes = 1";
+    let mut rig = Rig::start(component, policy.parse().unwrap(), None).await;
+    rig.ok("replace", json!({ "rounds": 10 })).await;
     rig.close().await;
 }
 

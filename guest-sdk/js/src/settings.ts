@@ -1,0 +1,101 @@
+import * as wit from "sandplug:host/sandboxes@0.1.0";
+
+import { configured } from "./handle.ts";
+import { toRules, type NetworkRules } from "./network.ts";
+import { duration, invalid, refuseUnknown, whole } from "./options.ts";
+import type { Volume } from "./volume.ts";
+
+/** What becomes of a sandbox when a timer runs out. */
+export type Expiry = wit.Expiry;
+
+/** What happens to a sandbox that nobody attends to. What is left out stays as it is. */
+export interface Timers {
+  /** What happens at the end of its lifetime. At first: `destroy`. */
+  onTimeout?: Expiry | undefined;
+  /** How long it is kept each time that it rests. At first: until `sandboxes.max-lifetime`. */
+  retentionSeconds?: number | undefined;
+  /** How long it may go unused until `onIdle`. 0 turns that off, as it is at first. */
+  idleSeconds?: number | undefined;
+  /** Goes with `idleSeconds`. Default: `pause`. */
+  onIdle?: Expiry | undefined;
+  /** Whether a request resumes it when it is paused. Needs `sandboxes.wake-on-request`. */
+  wakeOnRequest?: boolean | undefined;
+}
+
+/** Settings for a new sandbox. One that the provider cannot honour fails as `unsupported`. */
+export interface SandboxOptions extends Timers {
+  /** What to start from. Default: the first of `sandboxes.templates`. */
+  template?: string | undefined;
+  /** The name of a snapshot to start from, instead of a template. */
+  snapshot?: string | undefined;
+  /** Environment variables for every command. */
+  env?: Record<string, string> | undefined;
+  /** Labels to find it by. Names that start with `sandplug` are reserved. */
+  labels?: Record<string, string> | undefined;
+  /** How long it runs until `onTimeout`. Default: `sandboxes.lifetime`. */
+  lifetimeSeconds?: number | undefined;
+  /** What it may reach. Default: all that the policy allows. */
+  network?: NetworkRules | undefined;
+  /** Whether the URLs of its ports work without their headers. Needs `ports.public`. */
+  publicPorts?: boolean | undefined;
+  /** For each path, the volume to mount there, or its name. */
+  volumes?: Record<string, Volume | string> | undefined;
+  /** Needs `sandboxes.max-cpus`. Default: the template's. */
+  cpus?: number | undefined;
+  /** Needs `sandboxes.max-memory`. Default: the template's. */
+  memoryMib?: number | undefined;
+  /** Needs `sandboxes.max-disk`. Default: the template's. */
+  diskMib?: number | undefined;
+}
+
+export function toSettings({
+  template,
+  snapshot,
+  env = {},
+  labels = {},
+  lifetimeSeconds,
+  network,
+  publicPorts,
+  volumes = {},
+  cpus,
+  memoryMib,
+  diskMib,
+  ...timers
+}: SandboxOptions): wit.SandboxOptions {
+  return configured(new wit.SandboxOptions(), (it) => {
+    it.setTimers(toTimers(timers));
+    if (template !== undefined) it.setTemplate(template);
+    if (snapshot !== undefined) it.setSnapshot(snapshot);
+    for (const [name, value] of Object.entries(env)) it.setEnv(name, value);
+    for (const [name, value] of Object.entries(labels)) it.setLabel(name, value);
+    if (lifetimeSeconds !== undefined)
+      it.setLifetimeSeconds(duration("lifetimeSeconds", lifetimeSeconds));
+    if (network !== undefined) it.setNetwork(toRules(network));
+    if (publicPorts !== undefined) it.setPublicPorts(publicPorts);
+    for (const [path, volume] of Object.entries(volumes))
+      it.mountVolume(typeof volume === "string" ? volume : volume.name, path);
+    if (cpus !== undefined) it.setCpus(whole("cpus", cpus));
+    if (memoryMib !== undefined) it.setMemoryMib(whole("memoryMib", memoryMib));
+    if (diskMib !== undefined) it.setDiskMib(whole("diskMib", diskMib));
+  });
+}
+
+export function toTimers(timers: Timers): wit.Timers {
+  const { onTimeout, retentionSeconds, idleSeconds, onIdle, wakeOnRequest, ...unknown } = timers;
+  refuseUnknown(unknown);
+  if (onIdle !== undefined && idleSeconds === undefined)
+    throw invalid("`onIdle` needs `idleSeconds`");
+  return configured(new wit.Timers(), (it) => {
+    if (onTimeout !== undefined) it.setOnTimeout(expiry("onTimeout", onTimeout));
+    if (retentionSeconds !== undefined)
+      it.setRetentionSeconds(duration("retentionSeconds", retentionSeconds));
+    if (idleSeconds !== undefined)
+      it.setIdle(duration("idleSeconds", idleSeconds), expiry("onIdle", onIdle ?? "pause"));
+    if (wakeOnRequest !== undefined) it.setWakeOnRequest(wakeOnRequest);
+  });
+}
+
+function expiry(name: string, action: Expiry): Expiry {
+  if (["destroy", "pause", "stop"].includes(action)) return action;
+  throw invalid(`\`${name}\` must be destroy, pause or stop, not ${action}`);
+}
