@@ -7,16 +7,13 @@ import (
 	kept "sandplug.invalid/sandplug/internal/wit/imports/sandplug_host_kept"
 )
 
-// claimWait leaves time for another instance's setup, which may install packages.
-const claimWait = 10 * time.Minute
-
 // GetOrCreate returns the sandbox that is kept under key, running. If there is none, it
 // creates one with these options, runs setup unless that is nil, and keeps it. If setup
 // fails, the new sandbox is destroyed. Others who ask for the key meanwhile wait their turn.
 //
 // A kept sandbox that has ended fails with the code "sandbox.lost", until [Claim.Forget].
 func (o SandboxOptions) GetOrCreate(key string, setup func(*Sandbox) error) (*Sandbox, error) {
-	claim, err := ClaimKey(key, claimWait)
+	claim, err := ClaimKey(key, Forever)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package sandplug
 
 import (
+	"cmp"
 	"time"
 
 	lifecycle "sandplug.invalid/sandplug/internal/wit/imports/sandplug_host_lifecycle"
@@ -33,7 +34,7 @@ type Timers struct {
 	// IdleTimeout is how long it may go unused before OnIdle happens.
 	// [Forever] turns that off, as it is at first.
 	IdleTimeout time.Duration
-	// OnIdle goes with IdleTimeout, and has no default.
+	// OnIdle goes with IdleTimeout. Default: [Pause].
 	OnIdle Expiry
 	// WakeOnRequest lets a request resume it when it is paused.
 	// Needs the policy's sandboxes.wake-on-request. At first: [No].
@@ -63,8 +64,8 @@ func (t Timers) validate() error {
 			return Failf(Invalid, "timers.invalid", "%q is not an expiry; use destroy, pause or stop", expiry)
 		}
 	}
-	if t.IdleTimeout != Forever && (t.IdleTimeout == 0) != (t.OnIdle == "") {
-		return Failf(Invalid, "timers.invalid", "set both IdleTimeout and OnIdle, or neither")
+	if t.OnIdle != "" && t.IdleTimeout == 0 {
+		return Failf(Invalid, "timers.invalid", "OnIdle needs an IdleTimeout")
 	}
 	return nil
 }
@@ -81,11 +82,12 @@ func withTimers[T any](t Timers, use func(*sandboxes.Timers) result[T]) (zero T,
 		if t.OnTimeout != "" {
 			timers.SetOnTimeout(expiries[t.OnTimeout])
 		}
+		onIdle := expiries[cmp.Or(t.OnIdle, Pause)]
 		if t.IdleTimeout == Forever {
-			timers.SetIdle(0, expiries[t.OnIdle])
+			timers.SetIdle(0, onIdle)
 		} else if t.IdleTimeout != 0 {
 			// One that is already over, as from time.Until, must not mean never.
-			timers.SetIdle(max(1, seconds(t.IdleTimeout)), expiries[t.OnIdle])
+			timers.SetIdle(max(1, seconds(t.IdleTimeout)), onIdle)
 		}
 		return use(timers)
 	})

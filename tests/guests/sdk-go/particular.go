@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"sandplug.invalid/sandplug"
 )
@@ -112,7 +111,6 @@ func zeros(sandbox *sandplug.Sandbox, _ nothing) object {
 		"listed": len(must(sandplug.ListSandboxes(sandplug.Query{Limit: 1}))),
 		"timers": []any{
 			code(sandbox.SetTimers(sandplug.Timers{IdleTimeout: sandplug.Forever})),
-			code(sandbox.SetTimers(sandplug.Timers{IdleTimeout: time.Minute})),
 			code(sandbox.SetTimers(sandplug.Timers{OnIdle: sandplug.Pause})),
 			code(sandbox.SetTimers(sandplug.Timers{OnTimeout: "sleep"})),
 		},

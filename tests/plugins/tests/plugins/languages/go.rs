@@ -76,7 +76,7 @@ async fn zero_values_are_never_mistaken_for_others() {
         "nil": [false, true],
         "next": [true, false],
         "listed": 2,
-        "timers": [null, "timers.invalid", "timers.invalid", "timers.invalid"],
+        "timers": [null, "timers.invalid", "timers.invalid"],
     });
     assert_eq!(rig.ok("zeros", json!({})).await, expected);
     rig.close().await;
