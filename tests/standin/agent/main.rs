@@ -14,6 +14,7 @@ mod sys;
 use std::{
     env,
     io::{self, Read, Write},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream},
     os::{fd::OwnedFd, unix::net::UnixStream},
     str::FromStr,
     thread,
@@ -61,6 +62,13 @@ fn perform(request: &[&str]) -> io::Result<Reply> {
         }
         ["signal", pid, signal] => sys::signal_process(number(pid)?, number(signal)?)?,
         ["reap", pid] => reply.fields.push(sys::reap(number(pid)?)?.to_string()),
+        ["lifeline"] => {
+            let (reader, writer) = io::pipe()?;
+            // Only the agent's death closes it.
+            std::mem::forget(writer);
+            reply.descriptors.push(reader.into());
+        }
+        ["connect", port] => reply.descriptors.push(connect(number(port)?)?.into()),
         ["open", path] => reply.descriptors.push(std::fs::File::open(path)?.into()),
         ["create", path] => reply.descriptors.push(std::fs::File::create(path)?.into()),
         ["is-folder", path] => reply.fields.push(std::fs::metadata(path)?.is_dir().to_string()),
@@ -73,6 +81,11 @@ fn perform(request: &[&str]) -> io::Result<Reply> {
         _ => return Err(invalid()),
     }
     Ok(reply)
+}
+
+fn connect(port: u16) -> io::Result<TcpStream> {
+    let to = |address: IpAddr| TcpStream::connect((address, port));
+    to(Ipv4Addr::LOCALHOST.into()).or_else(|_| to(Ipv6Addr::LOCALHOST.into()))
 }
 
 fn number<T: FromStr>(field: &str) -> io::Result<T> {

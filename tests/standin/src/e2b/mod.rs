@@ -2,31 +2,27 @@
 
 mod api;
 mod envd;
+mod network;
+mod platform;
 mod proxy;
+mod refusal;
 mod routes;
 mod sandbox;
+mod templates;
+mod volumes;
 
-use std::{
-    collections::BTreeMap,
-    io, iter,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeMap, io, iter, net::SocketAddr, sync::Arc, time::Duration};
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use sandplug_sandbox::Home;
-use semver::Version;
-use serde_json::json;
 
-pub use self::routes::routes;
-use self::sandbox::Sandbox;
+use self::{platform::Platform, refusal::Refusal};
+pub use self::{routes::routes, sandbox::Interruption};
 pub use crate::server::{Fault, Request, Rule};
-use crate::{
-    machine::Machines,
-    server::{Answer, Call, Server, Service, Shutdown, lock},
-};
+use crate::server::{Server, lock};
 
 /// Never resolves, so that nothing can fall through to the real service.
 const DOMAIN: &str = "sbx.invalid";
-const ENVD_VERSION: &str = "0.6.13";
 
 /// Serves on 127.0.0.1 from threads of its own. Dropping it destroys its sandboxes.
 pub struct StandIn {
@@ -68,7 +64,7 @@ impl StandIn {
         self.server.traffic.log.take()
     }
 
-    /// The running sandboxes.
+    /// The running and the paused sandboxes.
     pub fn sandbox_ids(&self) -> Vec<String> {
         lock(&self.platform.sandboxes).keys().cloned().collect()
     }
@@ -76,6 +72,24 @@ impl StandIn {
     /// How many streams and downloads are being answered.
     pub fn open_streams(&self) -> usize {
         self.server.traffic.open_streams()
+    }
+
+    /// Every pause, snapshot and fork so far, with the streams that it cut.
+    pub fn interruptions(&self) -> Vec<Interruption> {
+        lock(&self.platform.interruptions).clone()
+    }
+
+    /// While this is on, a pause, snapshot or fork cuts its streams and then does not finish.
+    pub fn hold_transitions(&self, held: bool) {
+        self.platform.transitions_held.send_replace(held);
+    }
+
+    /// Brings every timeout, end of a retention and expiry of a volume token this much nearer.
+    pub fn pass_time(&self, time: Duration) {
+        self.platform.volumes.pass_time(time);
+        for sandbox in self.platform.all_sandboxes() {
+            sandbox.pass_time(time);
+        }
     }
 
     /// Adds a fault. A request suffers the oldest one whose rule strikes it.
@@ -95,6 +109,9 @@ impl StandIn {
 pub struct StandInBuilder {
     home: Option<Home>,
     envd_version: Option<String>,
+    max_sandboxes: Option<usize>,
+    max_connections: Option<usize>,
+    public_servers: Vec<SocketAddr>,
 }
 
 impl StandInBuilder {
@@ -110,69 +127,30 @@ impl StandInBuilder {
         self
     }
 
+    /// How many sandboxes may run at once. Default: any number.
+    pub fn max_sandboxes(mut self, count: usize) -> Self {
+        self.max_sandboxes = Some(count);
+        self
+    }
+
+    /// How many requests the proxy carries to one sandbox at once. Default: any number.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.max_connections = Some(count);
+        self
+    }
+
+    /// Counts a test's loopback server as part of the internet, so that a sandbox reaches it if
+    /// its network rules let it reach that IP. E2B closes all other private addresses.
+    pub fn public_server(mut self, address: SocketAddr) -> Self {
+        self.public_servers.push(address);
+        self
+    }
+
     /// Starts to serve, and raises this process's limit on open files.
     pub fn start(self) -> io::Result<StandIn> {
-        let version = self.envd_version.as_deref().unwrap_or(ENVD_VERSION);
-        let platform = Arc::new(Platform {
-            api_key: format!("e2b_{:040x}", fastrand::u128(..)),
-            envd_version: Version::parse(version).map_err(io::Error::other)?,
-            machines: Machines::new(self.home)?,
-            sandboxes: Mutex::default(),
-            attempts: api::Attempts::default(),
-            shutdown: Shutdown::default(),
-        });
+        let platform = Arc::new(Platform::new(self)?);
         let server = Server::start(Arc::clone(&platform), platform.shutdown.clone())?;
         Ok(StandIn { server, platform })
-    }
-}
-
-/// One project's share of E2B.
-struct Platform {
-    api_key: String,
-    envd_version: Version,
-    machines: Machines,
-    sandboxes: Mutex<BTreeMap<String, Arc<Sandbox>>>,
-    attempts: api::Attempts,
-    shutdown: Shutdown,
-}
-
-impl Platform {
-    fn sandbox(&self, id: &str) -> Option<Arc<Sandbox>> {
-        lock(&self.sandboxes).get(id).cloned()
-    }
-}
-
-impl Service for Platform {
-    async fn serve(self: Arc<Self>, call: Call) -> Answer {
-        if proxy::claims(&call) {
-            proxy::serve(&self, &call).await
-        } else {
-            api::serve(&self, &call).await.unwrap_or_else(Answer::from)
-        }
-    }
-}
-
-/// A failure of the control plane or of `/files`, whose code is a number.
-struct Refusal {
-    status: u16,
-    message: String,
-    error_code: Option<&'static str>,
-}
-
-impl Refusal {
-    fn new(status: u16, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), error_code: None }
-    }
-
-    fn coded(self, error_code: &'static str) -> Self {
-        Self { error_code: Some(error_code), ..self }
-    }
-}
-
-impl From<Refusal> for Answer {
-    fn from(Refusal { status, message, error_code }: Refusal) -> Self {
-        let body = json!({ "code": status, "message": message, "error_code": error_code });
-        Self::json(status, &without(body, serde_json::Value::is_null))
     }
 }
 
@@ -185,6 +163,10 @@ fn without(
         fields.retain(|_, value| !unwanted(value));
     }
     object
+}
+
+fn timestamp(time: impl Into<DateTime<Utc>>) -> String {
+    time.into().to_rfc3339_opts(SecondsFormat::AutoSi, true)
 }
 
 /// Lower-case letters and digits.

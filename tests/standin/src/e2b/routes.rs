@@ -7,6 +7,26 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET", "/sandboxes/{id}"),
     ("DELETE", "/sandboxes/{id}"),
     ("POST", "/sandboxes/{id}/timeout"),
+    ("POST", "/sandboxes/{id}/pause"),
+    ("PUT", "/sandboxes/{id}/paused-retention"),
+    ("PUT", "/sandboxes/{id}/network"),
+    ("POST", "/sandboxes/{id}/fork"),
+    ("POST", "/sandboxes/{id}/snapshots"),
+    ("GET", "/sandboxes/{id}/metrics"),
+    ("GET", "/v2/sandboxes/{id}/logs"),
+    ("GET", "/snapshots"),
+    ("DELETE", "/templates/{id}"),
+    ("POST", "/volumes"),
+    ("GET", "/volumes"),
+    ("GET", "/volumes/{id}"),
+    ("DELETE", "/volumes/{id}"),
+    ("GET", "/volumecontent/{id}/path"),
+    ("PATCH", "/volumecontent/{id}/path"),
+    ("DELETE", "/volumecontent/{id}/path"),
+    ("GET", "/volumecontent/{id}/dir"),
+    ("POST", "/volumecontent/{id}/dir"),
+    ("GET", "/volumecontent/{id}/file"),
+    ("PUT", "/volumecontent/{id}/file"),
     ("GET", "/health"),
     ("GET", "/files"),
     ("POST", "/files"),
@@ -29,7 +49,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST", "/filesystem.Filesystem/RemoveWatcher"),
 ];
 
-/// The method and path of every route that is served. `{id}` stands for a sandbox's id.
+/// The method and path of every route that is served. `{id}` stands for any id.
 pub fn routes() -> Vec<(&'static str, &'static str)> {
     ROUTES.to_vec()
 }

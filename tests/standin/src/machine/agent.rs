@@ -16,16 +16,18 @@ use sandplug_sandbox::{Command, Process, Sandbox, SandboxPath};
 use tempfile::NamedTempFile;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, Interest},
-    net::{UnixListener, UnixStream},
+    net::{TcpStream, UnixListener, UnixStream},
 };
 
-use super::User;
+use super::{Stream, User};
 
 const MAX_REPLY_BYTES: u64 = 256 << 20;
 
 pub(crate) struct Agent {
     listener: NamedTempFile<UnixListener>,
-    process: Process,
+    /// Ends with the agent. The provider's own stream may also end at a pause.
+    lifeline: Stream,
+    _process: Process,
 }
 
 pub(crate) struct Reply {
@@ -45,36 +47,29 @@ impl Agent {
         let argv = [&shared.join("agent"), listener.path()].map(|path| path.display().to_string());
         let command = Command::new(argv).user(user.name()).cwd(SandboxPath::root());
         let process = async { sandbox.processes()?.spawn(&command).await };
-        let agent = Self { listener, process: process.await.map_err(io::Error::other)? };
-        agent.is_folder("/").await?;
-        Ok(agent)
+        let process = process.await.map_err(io::Error::other)?;
+        let lifeline = exchange(listener.as_file(), &["lifeline"], process.wait()).await?;
+        Ok(Self {
+            listener,
+            lifeline: Stream::new(lifeline.into_descriptor()?)?,
+            _process: process,
+        })
     }
 
     /// Completes if the agent dies.
     pub(crate) async fn ended(&self) {
-        let _ = self.process.wait().await;
+        self.lifeline.read(1).await;
     }
 
     pub(crate) async fn call(&self, request: &[&str]) -> io::Result<Reply> {
-        if request.iter().any(|field| field.contains('\0')) {
-            return Err(Errno::INVAL.into());
-        }
-        let (mut connection, _) = tokio::select! {
-            accepted = self.listener.as_file().accept() => accepted?,
-            () = self.ended() => return Err(io::Error::other("the sandbox's agent has ended")),
-        };
-        connection.write_all(format!("={}\0", request.join("\0")).as_bytes()).await?;
-        connection.shutdown().await?;
+        exchange(self.listener.as_file(), request, self.ended()).await
+    }
 
-        let descriptors = connection.async_io(Interest::READABLE, || receive(&connection)).await?;
-        let mut text = String::new();
-        connection.take(MAX_REPLY_BYTES).read_to_string(&mut text).await?;
-        let mut fields = text.split_terminator('\0').map(String::from);
-        match fields.next().and_then(|errno| errno.parse().ok()) {
-            Some(0) => Ok(Reply { fields: fields.collect(), descriptors }),
-            Some(errno) => Err(io::Error::from_raw_os_error(errno)),
-            None => Err(io::ErrorKind::UnexpectedEof.into()),
-        }
+    /// Connects to a server in the sandbox.
+    pub(crate) async fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        let socket = self.call(&["connect", &port.to_string()]).await?.into_descriptor()?;
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        TcpStream::from_std(socket.into())
     }
 
     /// Follows links.
@@ -91,9 +86,38 @@ impl Reply {
     }
 
     /// The only descriptor.
-    pub(crate) fn into_file(mut self) -> io::Result<tokio::fs::File> {
-        let descriptor = self.descriptors.pop().ok_or(io::ErrorKind::InvalidData)?;
-        Ok(fs::File::from(descriptor).into())
+    fn into_descriptor(mut self) -> io::Result<OwnedFd> {
+        self.descriptors.pop().ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+
+    pub(crate) fn into_file(self) -> io::Result<tokio::fs::File> {
+        Ok(fs::File::from(self.into_descriptor()?).into())
+    }
+}
+
+async fn exchange(
+    listener: &UnixListener,
+    request: &[&str],
+    death: impl Future,
+) -> io::Result<Reply> {
+    if request.iter().any(|field| field.contains('\0')) {
+        return Err(Errno::INVAL.into());
+    }
+    let (mut connection, _) = tokio::select! {
+        accepted = listener.accept() => accepted?,
+        _ = death => return Err(io::Error::other("the sandbox's agent has ended")),
+    };
+    connection.write_all(format!("={}\0", request.join("\0")).as_bytes()).await?;
+    connection.shutdown().await?;
+
+    let descriptors = connection.async_io(Interest::READABLE, || receive(&connection)).await?;
+    let mut text = String::new();
+    connection.take(MAX_REPLY_BYTES).read_to_string(&mut text).await?;
+    let mut fields = text.split_terminator('\0').map(String::from);
+    match fields.next().and_then(|errno| errno.parse().ok()) {
+        Some(0) => Ok(Reply { fields: fields.collect(), descriptors }),
+        Some(errno) => Err(io::Error::from_raw_os_error(errno)),
+        None => Err(io::ErrorKind::UnexpectedEof.into()),
     }
 }
 

@@ -5,6 +5,8 @@
 //! starts the agent, which hands over the raw pipes, terminals and files.
 
 mod agent;
+mod guest;
+mod storage;
 mod stream;
 
 use std::{
@@ -18,16 +20,17 @@ use std::{
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sandplug_local::Local;
-use sandplug_sandbox::{ChangeStream, Home, Provider, Sandbox, SandboxPath, SandboxSpec};
+use sandplug_sandbox::{Home, Network, Provider, Result, Sandbox, SandboxSpec, Telemetry, Timers};
 use tempfile::TempDir;
-use tokio::sync::OnceCell;
 
-pub(crate) use self::{agent::Agent, stream::Stream};
+pub(crate) use self::{agent::Agent, guest::Guest, stream::Stream};
 
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
 const MAX_PROCESSES: u32 = 16_384;
 /// How long a sandbox outlives its stated end if the stand-in dies without destroying it.
 const GRACE: Duration = Duration::from_mins(1);
+/// Likewise for one that rests, and so has no stated end.
+const LONGEST_REST: Duration = Duration::from_hours(3);
 
 /// One of a sandbox's two users, who share a uid on the host.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +58,8 @@ pub(crate) struct Machines {
     local: Local,
     /// Holds the agent and its sockets, and is shown to every sandbox.
     shared: TempDir,
+    /// Starts the names of its snapshots and volumes, since a home may be shared.
+    prefix: String,
     _temporary_home: Option<TempDir>,
 }
 
@@ -80,46 +85,51 @@ impl Machines {
         };
         let local = Local::builder().home(home).read_only(shared.path());
         let local = local.max_processes(MAX_PROCESSES).build().map_err(io::Error::other)?;
-        Ok(Self { local, shared, _temporary_home: temporary_home })
+        let prefix = format!("standin-{:016x}-", fastrand::u64(..));
+        Ok(Self { local, shared, prefix, _temporary_home: temporary_home })
     }
 
-    pub(crate) async fn create(&self, lifetime: Duration) -> io::Result<Machine> {
-        let spec = SandboxSpec::default().lifetime(lifetime + GRACE);
-        let sandbox = self.local.create(&spec).await.map_err(io::Error::other)?;
-        let shared = self.shared.path().to_owned();
-        match Agent::start(&*sandbox, &shared, User::Default).await {
-            Ok(agent) => Ok(Machine { sandbox, shared, agent, root_agent: OnceCell::new() }),
-            Err(error) => {
-                let _ = sandbox.destroy().await;
-                Err(error)
-            }
+    /// Ending it after `spec.lifetime` is up to the caller.
+    pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<Machine> {
+        spec.lifetime += GRACE;
+        if !self.local.supports(sandplug_sandbox::feature::SANDBOX_NETWORK) {
+            spec.network = Network::default();
         }
+        let sandbox = self.local.create(&spec).await?;
+        Ok(Machine { sandbox, shared: self.shared.path().to_owned() })
     }
 }
 
-/// A running local sandbox.
+/// A local sandbox.
 pub(crate) struct Machine {
     sandbox: Arc<dyn Sandbox>,
     shared: PathBuf,
-    pub(crate) agent: Agent,
-    root_agent: OnceCell<Agent>,
 }
 
 impl Machine {
-    /// The agent whose commands run as `user`.
-    pub(crate) async fn agent_of(&self, user: User) -> io::Result<&Agent> {
-        if user == User::Default {
-            return Ok(&self.agent);
-        }
-        self.root_agent.get_or_try_init(|| Agent::start(&*self.sandbox, &self.shared, user)).await
+    /// Starts the agent, after a create or a stop.
+    pub(crate) async fn boot(&self) -> io::Result<Guest> {
+        Guest::start(Arc::clone(&self.sandbox), self.shared.clone()).await
     }
 
-    pub(crate) async fn watch(
-        &self,
-        folder: &str,
-        recursive: bool,
-    ) -> sandplug_sandbox::Result<ChangeStream> {
-        self.sandbox.files(None)?.watch(&SandboxPath::parse(folder)?, recursive).await
+    /// Freezes its processes, or ends them.
+    pub(crate) async fn rest(&self, keep_memory: bool) -> Result<()> {
+        let (lifecycle, mut backstop) = (self.sandbox.lifecycle()?, Timers::default());
+        backstop.retention = Some(LONGEST_REST);
+        lifecycle.set_timers(&backstop).await?;
+        if keep_memory { lifecycle.pause().await } else { lifecycle.stop().await }
+    }
+
+    pub(crate) async fn resume(&self, lifetime: Duration) -> Result<()> {
+        self.sandbox.lifecycle()?.resume(lifetime + GRACE).await
+    }
+
+    pub(crate) async fn set_rules(&self, rules: &Network) -> Result<()> {
+        self.sandbox.egress()?.set_rules(rules).await
+    }
+
+    pub(crate) fn telemetry(&self) -> Result<&dyn Telemetry> {
+        self.sandbox.telemetry()
     }
 
     /// Moves the backstop. Ending it on time is up to the caller.

@@ -1,6 +1,6 @@
 //! A request and its answer, as routes see them.
 
-use std::io;
+use std::{io, str::FromStr};
 
 use bytes::Bytes;
 use futures::{
@@ -45,6 +45,12 @@ impl Call {
     pub(crate) fn query(&self, name: &str) -> Option<String> {
         let mut pairs = form_urlencoded::parse(self.head.uri.query()?.as_bytes());
         pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    }
+
+    /// A query parameter as a number, a flag or a time.
+    pub(crate) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>, String> {
+        let unfit = |_| format!("parameter \"{name}\" in query has an invalid value");
+        self.query(name).map(|text| text.parse().map_err(unfit)).transpose()
     }
 
     pub(crate) fn take_body(&self) -> Chunks {

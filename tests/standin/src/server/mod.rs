@@ -34,6 +34,9 @@ pub use self::{
 /// A platform's routes.
 pub(crate) trait Service: Send + Sync + 'static {
     fn serve(self: Arc<Self>, call: Call) -> impl Future<Output = Answer> + Send;
+
+    /// Removes what is left once the [`Shutdown`]'s work is done.
+    fn close(&self) -> impl Future<Output = ()>;
 }
 
 /// Lets a service finish work, such as destroying its sandboxes, before the server ends.
@@ -80,9 +83,11 @@ impl Server {
                     let listener = socket.listen(4096)?;
                     let _ = report.send(listener.local_addr());
                     let Shutdown { begun, awaited } = their_shutdown;
-                    begun.run_until_cancelled(accept(listener, service, their_traffic)).await;
+                    let serving = accept(listener, Arc::clone(&service), their_traffic);
+                    begun.run_until_cancelled(serving).await;
                     awaited.close();
                     awaited.wait().await;
+                    service.close().await;
                     Ok(())
                 });
                 drop(runtime);
@@ -113,7 +118,7 @@ async fn accept(listener: TcpListener, service: Arc<impl Service>, traffic: Arc<
             let answer =
                 service_fn(|request| exchange(request, Arc::clone(&service), Arc::clone(&traffic)));
             let builder = auto::Builder::new(TokioExecutor::new());
-            let _ = builder.serve_connection(TokioIo::new(connection), answer).await;
+            let _ = builder.serve_connection_with_upgrades(TokioIo::new(connection), answer).await;
         });
     }
 }

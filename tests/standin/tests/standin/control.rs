@@ -13,7 +13,7 @@ fn bad_requests_have_their_own_statuses_and_create_nothing() {
         (json!({ "templateID": "base", "timeout": 0 }), 400),
         (json!({ "templateID": "base", "timeout": 86_401 }), 400),
         (json!({ "templateID": "base", "network": { "allowOut": ["a.invalid"] } }), 400),
-        (json!({ "templateID": "base", "autoPause": true }), 501),
+        (json!({ "templateID": "base", "mcp": {} }), 501),
     ] {
         assert_eq!(rig.api(CREATE, &body).json()["code"], status, "{body}");
     }

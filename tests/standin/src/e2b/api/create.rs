@@ -1,75 +1,129 @@
-//! Creating a sandbox, at most once for each idempotency key.
+//! Creating a sandbox.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use sandplug_sandbox::{Mount, SandboxPath};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Settings, invalid, read_json, views};
+use super::{
+    invalid, read_json,
+    values::{self, DEFAULT_SECONDS, WantedSize},
+    views,
+};
 use crate::{
-    e2b::{Platform, Refusal, sandbox::Sandbox},
-    server::{Answer, Call, lock},
+    e2b::{
+        Platform, Refusal,
+        envd::Feature,
+        network::Network,
+        sandbox::{Mode, Sandbox, Settings, Size, VolumeMount},
+        templates::{DEFAULT_TAG, Name, Template},
+    },
+    server::{Answer, Call},
 };
 
-/// By idempotency key.
-#[derive(Default)]
-pub(in crate::e2b) struct Attempts(Mutex<HashMap<String, Attempt>>);
+const BASE_SIZE: Size = Size { cpus: 2, memory_mb: 512 };
 
-struct Attempt {
-    request: Value,
-    answer: Option<Value>,
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    #[serde(rename = "templateID")]
+    template: String,
+    timeout: Option<i32>,
+    #[serde(flatten)]
+    size: WantedSize,
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
+    #[serde(default)]
+    env_vars: BTreeMap<String, String>,
+    #[serde(rename = "allow_internet_access")]
+    allow_internet_access: Option<bool>,
+    #[serde(default)]
+    network: Network,
+    #[serde(default)]
+    auto_pause: bool,
+    auto_pause_memory: Option<bool>,
+    auto_resume: Option<AutoResume>,
+    paused_retention_seconds: Option<u64>,
+    #[serde(default)]
+    volume_mounts: Vec<WantedMount>,
+    mcp: Option<Value>,
+    iam: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct AutoResume {
+    enabled: bool,
+}
+
+#[derive(Deserialize)]
+struct WantedMount {
+    name: String,
+    path: String,
 }
 
 pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Result<Answer, Refusal> {
-    let request: Value = read_json(call).await?;
-    let settings = Settings::parse(&request)?;
-    let key = call.header("idempotency-key");
-    if let Some(key) = key
-        && let Some(answer) = platform.attempts.begin(key, request)?
-    {
-        return Ok(Answer::json(201, &answer));
-    }
-    let answer = Sandbox::start(platform, settings).await.map(|new| views::connection(&new));
-    if let Some(key) = key {
-        platform.attempts.finish(key, answer.as_ref().ok());
-    }
-    let failed = |error| Refusal::new(500, format!("Failed to create sandbox: {error}"));
-    Ok(Answer::json(201, &answer.map_err(|error| failed(error).coded("sandbox_create_failed"))?))
+    let body: Value = read_json(call).await?;
+    let start = async {
+        let settings = Request::deserialize(&body).map_err(invalid)?.settings(platform)?;
+        Ok(views::connection(&Sandbox::start(platform, settings).await?))
+    };
+    platform.attempts.once(call, &body, start).await
 }
 
-impl Attempts {
-    /// Returns the earlier answer, if there is one.
-    fn begin(&self, key: &str, request: Value) -> Result<Option<Value>, Refusal> {
-        let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-        if !(1..=255).contains(&key.len()) || !key.bytes().all(allowed) {
-            return Err(invalid("Idempotency-Key must be 1 to 255 of [a-z0-9-]"));
+impl Request {
+    fn settings(mut self, platform: &Platform) -> Result<Settings, Refusal> {
+        if self.mcp.is_some() || self.iam.is_some() {
+            return Err(Refusal::new(501, "the stand-in serves neither mcp nor iam"));
         }
-        let mut attempts = lock(&self.0);
-        match attempts.get(key) {
-            Some(earlier) if earlier.request != request => {
-                Err(Refusal::new(422, "The idempotency key was used for another request")
-                    .coded("idempotency_request_mismatch"))
+        let name = Name::parse(&self.template)?;
+        let (template, image, size, mut env_vars) = match platform.snapshots.find(&name) {
+            Some(it) => (it.template, Some(it.image), it.size, it.env_vars),
+            None if Template::base().is_named(&name) && name.tag_or_default() == DEFAULT_TAG => {
+                (Template::base(), None, BASE_SIZE, BTreeMap::new())
             }
-            Some(Attempt { answer: None, .. }) => {
-                Err(Refusal::new(409, "A request with this idempotency key is in progress")
-                    .coded("idempotency_in_progress"))
-            }
-            Some(earlier) => Ok(earlier.answer.clone()),
-            None => {
-                attempts.insert(key.into(), Attempt { request, answer: None });
-                Ok(None)
-            }
-        }
-    }
+            None => return Err(name.not_found()),
+        };
+        env_vars.extend(self.env_vars);
 
-    /// A failure frees the key.
-    fn finish(&self, key: &str, answer: Option<&Value>) {
-        let mut attempts = lock(&self.0);
-        match (attempts.get_mut(key), answer) {
-            (Some(attempt), Some(answer)) => attempt.answer = Some(answer.clone()),
-            _ => drop(attempts.remove(key)),
+        let auto_pause = self.auto_pause.then(|| Mode::with_memory(self.auto_pause_memory));
+        let auto_resume = self.auto_resume.is_some_and(|auto_resume| auto_resume.enabled);
+        if auto_resume && auto_pause != Some(Mode::Full) {
+            return Err(Refusal::new(400, "autoResume needs an autoPause that keeps the memory"));
         }
+        self.network.allow_internet_access = self.allow_internet_access;
+        Ok(Settings {
+            template,
+            image,
+            lifetime: values::lifetime(self.timeout.unwrap_or(DEFAULT_SECONDS))?,
+            size: self.size.or(size)?,
+            metadata: self.metadata,
+            env_vars,
+            network: self.network.checked(platform)?,
+            auto_pause,
+            auto_resume,
+            retention: values::retention(self.paused_retention_seconds)?,
+            mounts: mounts(platform, self.volume_mounts)?,
+        })
     }
+}
+
+/// A missing volume is 400, unlike a missing template.
+fn mounts(platform: &Platform, wanted: Vec<WantedMount>) -> Result<Vec<VolumeMount>, Refusal> {
+    let (volumes, mut mounts) = (platform.volumes.all(), Vec::<VolumeMount>::new());
+    for (index, WantedMount { name, path }) in wanted.into_iter().enumerate() {
+        platform.require(Feature::Volumes, "volumes")?;
+        let refuse = |reason: String| {
+            Refusal::new(400, format!("invalid mounts:\n\t- volume mount #{index}: {reason}"))
+        };
+        let volume = volumes.iter().find(|volume| volume.name == name);
+        let volume = volume.ok_or_else(|| refuse(format!("volume '{name}' not found")))?;
+        let clean = SandboxPath::parse(&path).ok().filter(|clean| clean.as_str() == path);
+        let path = clean.ok_or_else(|| refuse("path must be absolute and clean".into()))?;
+        if mounts.iter().any(|mount| mount.local.path == path) {
+            return Err(refuse(format!("path '{path}' is already used")));
+        }
+        mounts.push(VolumeMount { name, local: Mount::new(&volume.disk.name, path) });
+    }
+    Ok(mounts)
 }

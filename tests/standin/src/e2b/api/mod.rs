@@ -1,52 +1,73 @@
 //! The control plane.
 
+mod copies;
 mod create;
+mod idempotency;
 mod list;
-mod settings;
+mod page;
+mod telemetry;
+mod updates;
+mod values;
 mod views;
+mod volumes;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use chrono::Utc;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
-pub(super) use self::{create::Attempts, settings::Settings};
+pub(super) use self::idempotency::Attempts;
 use super::{Platform, Refusal, is_sandbox_id, routes, sandbox::Sandbox};
 use crate::server::{Answer, Call};
 
-/// The plan's limit on a sandbox's life.
-const MAX_SECONDS: u32 = 24 * 60 * 60;
-const DEFAULT_SECONDS: i32 = 300;
-/// The only template, by its id and by its alias.
-const TEMPLATE_ID: &str = "b4se0standin0templat";
-const TEMPLATE_ALIAS: &str = "base";
-
 pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Result<Answer, Refusal> {
-    let authorized = || match call.header("x-api-key") {
-        Some(key) if key == platform.api_key => Ok(platform),
-        Some(_) => Err(Refusal::new(401, "Invalid API key")),
-        None => Err(Refusal::new(401, "authorization header is missing")),
-    };
-    let segments: Vec<_> = call.path().split('/').skip(1).collect();
-    match (call.method(), segments.as_slice()) {
-        _ if !routes::has(call.method(), call.path()) => Err(unknown_route()),
-        ("POST", ["v2", "sandboxes"]) => create::create(authorized()?, call).await,
-        ("GET", ["v2", "sandboxes"]) => list::list(authorized()?, call),
-        ("POST", ["v2", "sandboxes", id, "connect"]) => {
-            connect(&*find(authorized()?, id)?, call).await
+    if !routes::has(call.method(), call.path()) {
+        return Err(unknown_route());
+    }
+    match call.header("x-api-key") {
+        Some(key) if key == platform.api_key => {}
+        Some(_) => return Err(Refusal::new(401, "Invalid API key")),
+        None => return Err(Refusal::new(401, "authorization header is missing")),
+    }
+    let path = call.path().strip_prefix("/v2").unwrap_or(call.path());
+    match (call.method(), &*path.split('/').skip(1).collect::<Vec<_>>()) {
+        ("POST", ["sandboxes"]) => create::create(platform, call).await,
+        ("GET", ["sandboxes"]) => list::list(platform, call),
+        (_, ["sandboxes", id, action @ ..]) => {
+            act(platform, &*find(platform, id)?, action, call).await
         }
-        ("POST", ["sandboxes", id, "timeout"]) => {
-            set_timeout(&*find(authorized()?, id)?, call).await
-        }
-        ("GET", ["sandboxes", id]) => {
-            Ok(Answer::json(200, &views::detail(&*find(authorized()?, id)?)))
-        }
-        ("DELETE", ["sandboxes", id]) => {
-            find(authorized()?, id)?.kill().await;
-            Ok(Answer::empty(204))
-        }
+        ("GET", ["snapshots"]) => copies::list_snapshots(platform, call),
+        ("DELETE", ["templates", name]) => copies::delete_template(platform, name).await,
+        ("POST", ["volumes"]) => volumes::create(platform, call).await,
+        ("GET", ["volumes"]) => Ok(volumes::list(platform)),
+        ("GET", ["volumes", id]) => volumes::get(platform, id),
+        ("DELETE", ["volumes", id]) => volumes::delete(platform, id).await,
         _ => Err(unknown_route()),
     }
+}
+
+async fn act(
+    platform: &Arc<Platform>,
+    sandbox: &Sandbox,
+    action: &[&str],
+    call: &Call,
+) -> Result<Answer, Refusal> {
+    match action {
+        [] if call.method() == "GET" => {
+            return Ok(Answer::json(200, &views::detail(&sandbox.state())));
+        }
+        ["connect"] => return updates::connect(platform, sandbox, call).await,
+        ["fork"] => return copies::fork(platform, sandbox, call).await,
+        ["snapshots"] => return copies::snapshot(platform, sandbox, call).await,
+        ["metrics"] => return telemetry::metrics(sandbox, call).await,
+        ["logs"] => return telemetry::logs(sandbox, call).await,
+        [] => sandbox.kill().await,
+        ["timeout"] => updates::set_timeout(sandbox, call).await?,
+        ["pause"] => updates::pause(platform, sandbox, call).await?,
+        ["paused-retention"] => updates::set_retention(sandbox, call).await?,
+        ["network"] => updates::set_network(platform, sandbox, call).await?,
+        _ => return Err(unknown_route()),
+    }
+    Ok(Answer::empty(204))
 }
 
 fn unknown_route() -> Refusal {
@@ -57,43 +78,7 @@ fn find(platform: &Platform, id: &str) -> Result<Arc<Sandbox>, Refusal> {
     if !is_sandbox_id(id) {
         return Err(Refusal::new(400, "Invalid sandbox ID"));
     }
-    let missing = || Refusal::new(404, format!("sandbox \"{id}\" doesn't exist"));
-    platform.sandbox(id).ok_or_else(missing)
-}
-
-/// Only ever extends the lifetime.
-async fn connect(sandbox: &Sandbox, call: &Call) -> Result<Answer, Refusal> {
-    #[derive(Default, Deserialize)]
-    struct Connect {
-        timeout: Option<i32>,
-    }
-    let bodiless = call.header("content-type").is_none();
-    let request = if bodiless { Connect::default() } else { read_json(call).await? };
-    let lifetime = checked_lifetime(request.timeout)?;
-    if Utc::now() + lifetime > sandbox.end_at() {
-        sandbox.end_in(lifetime).await;
-    }
-    Ok(Answer::json(200, &views::connection(sandbox)))
-}
-
-async fn set_timeout(sandbox: &Sandbox, call: &Call) -> Result<Answer, Refusal> {
-    #[derive(Deserialize)]
-    struct Timeout {
-        timeout: i32,
-    }
-    let Timeout { timeout } = read_json(call).await?;
-    let asked = Duration::from_secs(timeout.try_into().map_err(invalid)?);
-    let allowed = sandbox.started_at + Duration::from_secs(MAX_SECONDS.into()) - Utc::now();
-    sandbox.end_in(asked.min(allowed.to_std().unwrap_or_default())).await;
-    Ok(Answer::empty(204))
-}
-
-fn checked_lifetime(seconds: Option<i32>) -> Result<Duration, Refusal> {
-    match u32::try_from(seconds.unwrap_or(DEFAULT_SECONDS)) {
-        Ok(0) | Err(_) => Err(Refusal::new(400, "Timeout must be greater than 0")),
-        Ok(seconds @ ..=MAX_SECONDS) => Ok(Duration::from_secs(seconds.into())),
-        Ok(_) => Err(Refusal::new(400, "Timeout cannot be greater than 24 hours")),
-    }
+    platform.sandbox(id).ok_or_else(|| Refusal::no_sandbox(id))
 }
 
 async fn read_json<T: DeserializeOwned>(call: &Call) -> Result<T, Refusal> {
@@ -101,6 +86,14 @@ async fn read_json<T: DeserializeOwned>(call: &Call) -> Result<T, Refusal> {
         return Err(invalid("the body's Content-Type must be application/json"));
     }
     serde_json::from_slice(&call.read_body().await.map_err(invalid)?).map_err(invalid)
+}
+
+/// No body is an empty object.
+async fn read_optional_json<T: DeserializeOwned>(call: &Call) -> Result<T, Refusal> {
+    match call.header("content-type") {
+        Some(_) => read_json(call).await,
+        None => serde_json::from_str("{}").map_err(invalid),
+    }
 }
 
 fn invalid(reason: impl std::fmt::Display) -> Refusal {

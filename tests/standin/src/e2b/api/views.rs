@@ -1,61 +1,78 @@
 //! The three shapes in which the API describes a sandbox.
 
-use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
-use super::{TEMPLATE_ALIAS, TEMPLATE_ID};
-use crate::e2b::{DOMAIN, sandbox::Sandbox, without};
+use crate::e2b::{
+    DOMAIN,
+    sandbox::{Mode, Phase, State, VolumeMount},
+    timestamp, without,
+};
 
-const DISK_MB: u32 = 10_240;
+pub(super) const DISK_MB: u32 = 10_240;
 
-/// The answer to a create or a connect.
-pub(super) fn connection(sandbox: &Sandbox) -> Value {
-    let traffic = json!({ "trafficAccessToken": sandbox.traffic_token });
-    merge(merge(identity(sandbox), access(sandbox)), traffic)
+/// The answer to a create, a connect or a fork.
+pub(super) fn connection(state: &State) -> Value {
+    merge([identity(state), access(state), json!({ "trafficAccessToken": state.traffic_token })])
 }
 
-pub(super) fn listed(sandbox: &Sandbox) -> Value {
-    let time = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::AutoSi, true);
-    let state = json!({
-        "startedAt": time(sandbox.started_at),
-        "endAt": time(sandbox.end_at()),
-        "state": "running",
+pub(super) fn listed(state: &State) -> Value {
+    let settings = &state.settings;
+    let mount = |it: &VolumeMount| json!({ "name": it.name, "path": it.local.path.as_str() });
+    let always = json!({
+        "startedAt": timestamp(state.started_at),
+        "endAt": timestamp(state.end_at),
+        "state": state_name(state),
         "diskSizeMB": DISK_MB,
-        "pausedRetentionSeconds": sandbox.settings.paused_retention_seconds,
-        "expiresAt": null,
+        "pausedRetentionSeconds": settings.retention.map(|retention| retention.as_secs()),
+        "expiresAt": state.expires_at.map(timestamp),
+        "volumeMounts": settings.mounts.iter().map(mount).collect::<Value>(),
     });
-    let metadata = Some(&sandbox.settings.metadata).filter(|metadata| !metadata.is_empty());
-    merge(merge(identity(sandbox), state), without(json!({ "metadata": metadata }), Value::is_null))
+    let sometimes = json!({
+        "metadata": Some(&settings.metadata).filter(|metadata| !metadata.is_empty()),
+        "envdUnresponsiveAtPause": state.is_unresponsive().then_some(true),
+    });
+    merge([identity(state), always, without(sometimes, Value::is_null)])
 }
 
-pub(super) fn detail(sandbox: &Sandbox) -> Value {
+pub(super) fn detail(state: &State) -> Value {
+    let settings = &state.settings;
+    let on_timeout = if settings.auto_pause.is_some() { "pause" } else { "kill" };
+    let pause_mode = match state.phase {
+        Phase::Paused(Mode::Full) => Some("full"),
+        Phase::Paused(Mode::Filesystem) => Some("filesystem"),
+        _ => None,
+    };
     let rules = json!({
-        "allowInternetAccess": sandbox.settings.allow_internet_access,
-        "network": sandbox.settings.network,
-        "lifecycle": { "onTimeout": "kill", "autoResume": false },
+        "allowInternetAccess": settings.network.allow_internet_access,
+        "network": settings.network.view(),
+        "lifecycle": { "onTimeout": on_timeout, "autoResume": settings.auto_resume },
+        "pauseMode": pause_mode,
     });
-    merge(merge(listed(sandbox), access(sandbox)), without(rules, Value::is_null))
+    merge([listed(state), access(state), without(rules, Value::is_null)])
 }
 
-fn identity(sandbox: &Sandbox) -> Value {
-    json!({
-        "sandboxID": sandbox.id,
-        "templateID": TEMPLATE_ID,
-        "alias": TEMPLATE_ALIAS,
+pub(super) fn state_name(state: &State) -> &'static str {
+    if state.is_paused() { "paused" } else { "running" }
+}
+
+fn identity(State { envd, settings, .. }: &State) -> Value {
+    let identity = json!({
+        "sandboxID": envd.sandbox_id,
+        "templateID": settings.template.id,
+        "alias": settings.template.alias,
         "clientID": "standin0",
-        "envdVersion": sandbox.envd_version.to_string(),
-        "cpuCount": sandbox.settings.cpu_count,
-        "memoryMB": sandbox.settings.memory_mb,
-    })
+        "envdVersion": envd.version.to_string(),
+        "cpuCount": settings.size.cpus,
+        "memoryMB": settings.size.memory_mb,
+    });
+    without(identity, Value::is_null)
 }
 
-fn access(sandbox: &Sandbox) -> Value {
-    without(json!({ "domain": DOMAIN, "envdAccessToken": sandbox.access_token }), Value::is_null)
+fn access(state: &State) -> Value {
+    without(json!({ "domain": DOMAIN, "envdAccessToken": state.envd.access_token }), Value::is_null)
 }
 
-fn merge(mut object: Value, more: Value) -> Value {
-    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
-        fields.extend(more);
-    }
-    object
+fn merge(objects: [Value; 3]) -> Value {
+    let fields = objects.iter().filter_map(Value::as_object).flatten();
+    fields.map(|(name, value)| (name, value.clone())).collect()
 }

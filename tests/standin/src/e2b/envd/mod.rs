@@ -6,18 +6,44 @@ mod filesystem;
 mod go;
 mod process;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use futures::FutureExt;
 use semver::Version;
+use tokio_util::sync::CancellationToken;
 
 use self::connect::{Code, RpcError};
 pub(super) use self::{files::is_signed_for, filesystem::Watchers, process::Processes};
-use super::{Refusal, routes, sandbox::Sandbox};
+use super::{Refusal, routes};
 use crate::{
-    machine::User,
+    machine::{Guest, User},
     server::{Answer, Call},
 };
+
+/// One boot of a sandbox. It lasts through a pause that keeps the memory.
+pub(super) struct Envd {
+    pub(super) sandbox_id: String,
+    pub(super) version: Version,
+    /// An envd too old to check a token gets none.
+    pub(super) access_token: Option<String>,
+    pub(super) variables: BTreeMap<String, String>,
+    pub(super) guest: Guest,
+    pub(super) processes: Processes,
+    pub(super) watchers: Watchers,
+    /// Comes before its processes die, so that nobody hears of their deaths.
+    pub(super) ending: CancellationToken,
+}
+
+impl Envd {
+    fn has(&self, feature: Feature) -> bool {
+        feature.is_in(&self.version)
+    }
+
+    pub(super) fn has_died(&self) -> bool {
+        self.guest.agent.ended().now_or_never().is_some()
+    }
+}
 
 /// What an older envd lacks. It ignores the fields and headers that it does not know.
 #[derive(Clone, Copy)]
@@ -26,9 +52,12 @@ pub(super) enum Feature {
     Token,
     ClosedStdin,
     DefaultUser,
+    Snapshots,
     CloseStdin,
     /// Octet-stream uploads, and gzip.
     Encodings,
+    NetworkRules,
+    Volumes,
     Metadata,
     WatchEntries,
     IsSymlink,
@@ -41,8 +70,11 @@ impl Feature {
             Self::Token => (0, 2, 0),
             Self::ClosedStdin => (0, 3, 0),
             Self::DefaultUser => (0, 4, 0),
+            Self::Snapshots => (0, 5, 0),
             Self::CloseStdin => (0, 5, 2),
             Self::Encodings => (0, 5, 7),
+            Self::NetworkRules => (0, 5, 13),
+            Self::Volumes => (0, 5, 14),
             Self::Metadata => (0, 6, 2),
             Self::WatchEntries => (0, 6, 3),
             Self::IsSymlink => (0, 6, 14),
@@ -51,20 +83,18 @@ impl Feature {
     }
 }
 
-pub(super) async fn serve(sandbox: &Arc<Sandbox>, call: &Call) -> Answer {
+pub(super) async fn serve(envd: &Arc<Envd>, call: &Call) -> Answer {
     match (call.method(), call.path()) {
         ("GET", "/health") => Answer::empty(204),
-        ("GET" | "POST", "/files") => {
-            files::serve(sandbox, call).await.unwrap_or_else(Answer::from)
-        }
-        _ if !has_token(sandbox, call) => {
+        ("GET" | "POST", "/files") => files::serve(envd, call).await.unwrap_or_else(Answer::from),
+        _ if !has_token(envd, call) => {
             Refusal::new(401, "unauthorized access, please provide a valid access token").into()
         }
         (_, path) => {
             let answer = match path.rsplit_once('/').filter(|_| routes::has("POST", path)) {
-                Some(("/process.Process", method)) => process::serve(sandbox, method, call).await,
+                Some(("/process.Process", method)) => process::serve(envd, method, call).await,
                 Some(("/filesystem.Filesystem", method)) => {
-                    filesystem::serve(sandbox, method, call).await
+                    filesystem::serve(envd, method, call).await
                 }
                 _ => None,
             };
@@ -73,8 +103,8 @@ pub(super) async fn serve(sandbox: &Arc<Sandbox>, call: &Call) -> Answer {
     }
 }
 
-fn has_token(sandbox: &Sandbox, call: &Call) -> bool {
-    let token = sandbox.access_token.as_deref();
+fn has_token(envd: &Envd, call: &Call) -> bool {
+    let token = envd.access_token.as_deref();
     token.is_none() || call.header("x-access-token") == token
 }
 
@@ -89,8 +119,8 @@ fn named_user(call: &Call) -> Result<Option<User>, RpcError> {
 }
 
 /// The user that an RPC acts for.
-fn user(sandbox: &Sandbox, call: &Call) -> Result<User, RpcError> {
-    let user = named_user(call)?.or(sandbox.has(Feature::DefaultUser).then_some(User::Default));
+fn user(envd: &Envd, call: &Call) -> Result<User, RpcError> {
+    let user = named_user(call)?.or(envd.has(Feature::DefaultUser).then_some(User::Default));
     user.ok_or_else(|| Code::Unauthenticated.because("no user specified"))
 }
 

@@ -9,15 +9,18 @@ use tokio_util::io::ReaderStream;
 
 use super::{CHUNK_BYTES, failed, resolve};
 use crate::{
-    e2b::{Refusal, envd::Feature, sandbox::Sandbox},
+    e2b::{
+        Refusal,
+        envd::{Envd, Feature},
+    },
     machine::User,
     server::{Answer, Body, Call},
 };
 
-pub(super) async fn serve(sandbox: &Sandbox, call: &Call, user: User) -> Result<Answer, Refusal> {
+pub(super) async fn serve(envd: &Envd, call: &Call, user: User) -> Result<Answer, Refusal> {
     let path = resolve(&call.query("path").unwrap_or_default(), user)?;
     let opened = async {
-        let file = sandbox.machine.agent.call(&["open", &path]).await?.into_file()?;
+        let file = envd.guest.agent.call(&["open", &path]).await?.into_file()?;
         io::Result::Ok((file.metadata().await?, file))
     };
     let (metadata, mut file) = opened.await.map_err(|error| match error.kind() {
@@ -30,7 +33,7 @@ pub(super) async fn serve(sandbox: &Sandbox, call: &Call, user: User) -> Result<
 
     let size = metadata.len();
     let Some(range) = call.header("range") else {
-        if accepts_gzip(call) && sandbox.has(Feature::Encodings) {
+        if accepts_gzip(call) && envd.has(Feature::Encodings) {
             let file = BufReader::with_capacity(CHUNK_BYTES, file);
             let compressed = GzipEncoder::with_quality(file, Level::Fastest);
             return Ok(content(200, compressed).header("content-encoding", "gzip"));

@@ -11,32 +11,32 @@ use sha2::{Digest, Sha256};
 
 use super::{Feature, go, has_token};
 use crate::{
-    e2b::{Refusal, sandbox::Sandbox},
+    e2b::{Refusal, envd::Envd},
     machine::User,
     server::{Answer, Call},
 };
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-pub(super) async fn serve(sandbox: &Sandbox, call: &Call) -> Result<Answer, Refusal> {
-    authorize(sandbox, call).map_err(|reason| Refusal::new(401, reason))?;
+pub(super) async fn serve(envd: &Envd, call: &Call) -> Result<Answer, Refusal> {
+    authorize(envd, call).map_err(|reason| Refusal::new(401, reason))?;
     let user = match call.query("username") {
         Some(name) => User::named(&name).ok_or_else(|| {
             Refusal::new(401, format!("error looking up user '{name}': user: unknown user {name}"))
         })?,
-        None if sandbox.has(Feature::DefaultUser) => User::Default,
+        None if envd.has(Feature::DefaultUser) => User::Default,
         None => return Err(Refusal::new(400, "Query argument username is required")),
     };
     if call.method() == "GET" {
-        download::serve(sandbox, call, user).await
+        download::serve(envd, call, user).await
     } else {
-        upload::serve(sandbox, call, user).await
+        upload::serve(envd, call, user).await
     }
 }
 
 /// Whether the URL's signature was made with this sandbox's token, expired or not.
-pub(in crate::e2b) fn is_signed_for(sandbox: &Sandbox, call: &Call) -> bool {
-    let Some(token) = sandbox.access_token.clone() else { return false };
+pub(in crate::e2b) fn is_signed_for(envd: &Envd, call: &Call) -> bool {
+    let Some(token) = envd.access_token.clone() else { return false };
     let operation = if call.method() == "GET" { "read" } else { "write" };
     let query = |name| call.query(name).unwrap_or_default();
     let mut parts = vec![query("path"), operation.into(), query("username"), token];
@@ -45,15 +45,15 @@ pub(in crate::e2b) fn is_signed_for(sandbox: &Sandbox, call: &Call) -> bool {
     query("signature") == format!("v1_{digest}")
 }
 
-fn authorize(sandbox: &Sandbox, call: &Call) -> Result<(), &'static str> {
+fn authorize(envd: &Envd, call: &Call) -> Result<(), &'static str> {
     let expired = |at: String| !at.parse().is_ok_and(|at: i64| at >= Utc::now().timestamp());
-    if has_token(sandbox, call) {
+    if has_token(envd, call) {
         Ok(())
     } else if call.header("x-access-token").is_some_and(|token| !token.is_empty()) {
         Err("access token present in header but does not match")
     } else if call.query("signature").is_none() {
         Err("missing signature query parameter")
-    } else if !is_signed_for(sandbox, call) {
+    } else if !is_signed_for(envd, call) {
         Err("invalid signature")
     } else if call.query("signature_expiration").is_some_and(expired) {
         Err("signature is already expired")

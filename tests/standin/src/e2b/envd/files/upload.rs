@@ -14,8 +14,7 @@ use super::{CHUNK_BYTES, failed, resolve};
 use crate::{
     e2b::{
         Refusal,
-        envd::{Feature, connect::proto, go},
-        sandbox::Sandbox,
+        envd::{Envd, Feature, connect::proto, go},
     },
     machine::User,
     server::{Answer, Call, Chunks},
@@ -27,16 +26,16 @@ const MAX_METADATA_BYTES: usize = 4096;
 const KEY_OVERHEAD: usize = 9;
 
 struct Upload<'a> {
-    sandbox: &'a Sandbox,
+    envd: &'a Envd,
     metadata: BTreeMap<&'a str, &'a str>,
     /// The entries of the answer, by path, in order.
     written: Vec<(String, Value)>,
 }
 
-pub(super) async fn serve(sandbox: &Sandbox, call: &Call, user: User) -> Result<Answer, Refusal> {
-    let metadata = if sandbox.has(Feature::Metadata) { metadata(call)? } else { BTreeMap::new() };
-    let mut upload = Upload { sandbox, metadata, written: Vec::new() };
-    let modern = sandbox.has(Feature::Encodings);
+pub(super) async fn serve(envd: &Envd, call: &Call, user: User) -> Result<Answer, Refusal> {
+    let metadata = if envd.has(Feature::Metadata) { metadata(call)? } else { BTreeMap::new() };
+    let mut upload = Upload { envd, metadata, written: Vec::new() };
+    let modern = envd.has(Feature::Encodings);
     let body = match call.header("content-encoding") {
         Some("gzip") if modern => gunzip(call.take_body()),
         Some(other) if modern && other != "identity" => {
@@ -75,7 +74,7 @@ impl Upload<'_> {
             let message = format!("you cannot upload multiple files to the same path '{path}'");
             return Err(Refusal::new(400, message));
         }
-        let agent = &self.sandbox.machine.agent;
+        let agent = &self.envd.guest.agent;
         let made = agent.call(&["make-folders", &go::parent(&path)]).await;
         made.map_err(|error| failed("ensuring directories for", &path, &error))?;
 

@@ -5,28 +5,25 @@ use std::io;
 use chrono::{DateTime, SecondsFormat};
 use serde_json::{Map, Value, json};
 
-use crate::e2b::{
-    envd::{Feature, connect::proto, go},
-    sandbox::Sandbox,
-};
+use crate::e2b::envd::{Envd, Feature, connect::proto, go};
 
-pub(super) async fn describe(sandbox: &Sandbox, path: &str) -> io::Result<Value> {
-    let mut entries = entries(sandbox, &["describe", path]).await?;
+pub(super) async fn describe(envd: &Envd, path: &str) -> io::Result<Value> {
+    let mut entries = entries(envd, &["describe", path]).await?;
     entries.pop().ok_or_else(|| io::ErrorKind::InvalidData.into())
 }
 
-pub(super) async fn list(sandbox: &Sandbox, folder: &str, depth: u32) -> io::Result<Vec<Value>> {
-    entries(sandbox, &["list", folder, &depth.to_string()]).await
+pub(super) async fn list(envd: &Envd, folder: &str, depth: u32) -> io::Result<Vec<Value>> {
+    entries(envd, &["list", folder, &depth.to_string()]).await
 }
 
-async fn entries(sandbox: &Sandbox, request: &[&str]) -> io::Result<Vec<Value>> {
-    let reply = sandbox.machine.agent.call(request).await?;
-    let entries = reply.fields.as_chunks().0.iter().map(|fields| entry(sandbox, fields));
+async fn entries(envd: &Envd, request: &[&str]) -> io::Result<Vec<Value>> {
+    let reply = envd.guest.agent.call(request).await?;
+    let entries = reply.fields.as_chunks().0.iter().map(|fields| entry(envd, fields));
     entries.collect::<Option<_>>().ok_or_else(|| io::ErrorKind::InvalidData.into())
 }
 
 /// A link has its target's `type` and `mode`, but its own `size` and `permissions`.
-fn entry(sandbox: &Sandbox, fields: &[String; 9]) -> Option<Value> {
+fn entry(envd: &Envd, fields: &[String; 9]) -> Option<Value> {
     let [path, mode, size, seconds, nanos, uid, followed_mode, target, attributes] = fields;
     let followed_mode: u32 = followed_mode.parse().ok()?;
     let kind = match followed_mode >> 12 {
@@ -51,7 +48,7 @@ fn entry(sandbox: &Sandbox, fields: &[String; 9]) -> Option<Value> {
         "group": owner,
         "modifiedTime": modified.map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true)),
         "symlinkTarget": target,
-        "isSymlink": !target.is_empty() && sandbox.has(Feature::IsSymlink),
+        "isSymlink": !target.is_empty() && envd.has(Feature::IsSymlink),
         "metadata": metadata,
     })))
 }

@@ -18,7 +18,7 @@ use super::{
     go,
 };
 use crate::{
-    e2b::sandbox::Sandbox,
+    e2b::envd::Envd,
     server::{Answer, Call},
 };
 
@@ -39,12 +39,12 @@ struct Request {
 
 /// One call's view of the files.
 struct Filesystem<'a> {
-    sandbox: &'a Arc<Sandbox>,
+    envd: &'a Arc<Envd>,
     call: &'a Call,
 }
 
-pub(super) async fn serve(sandbox: &Arc<Sandbox>, method: &str, call: &Call) -> Option<Answer> {
-    let (files, watchers) = (&Filesystem { sandbox, call }, &sandbox.watchers);
+pub(super) async fn serve(envd: &Arc<Envd>, method: &str, call: &Call) -> Option<Answer> {
+    let (files, watchers) = (&Filesystem { envd, call }, &envd.watchers);
     Some(match method {
         "Stat" => unary(call, |request| files.stat(request)).await,
         "MakeDir" => unary(call, |request| files.make_dir(request)).await,
@@ -56,7 +56,7 @@ pub(super) async fn serve(sandbox: &Arc<Sandbox>, method: &str, call: &Call) -> 
             server_stream(call, r#"{"keepalive":{}}"#, watch).await
         }
         "CreateWatcher" => {
-            let create = async |request| Ok(watchers.add(sandbox, files.watch(request).await?));
+            let create = async |request| Ok(watchers.add(envd, files.watch(request).await?));
             unary(call, create).await
         }
         "GetWatcherEvents" => unary(call, async |it: Request| watchers.drain(&it.watcher_id)).await,
@@ -72,7 +72,7 @@ impl Filesystem<'_> {
 
     async fn make_dir(&self, request: Request) -> Result<Value, RpcError> {
         let path = self.resolve(&request.path)?;
-        match self.sandbox.machine.agent.is_folder(&path).await {
+        match self.envd.guest.agent.is_folder(&path).await {
             Ok(true) => {
                 Err(Code::AlreadyExists.because(format!("directory already exists: {path}")))
             }
@@ -89,38 +89,38 @@ impl Filesystem<'_> {
     async fn rename(&self, request: Request) -> Result<Value, RpcError> {
         let (from, to) = (self.resolve(&request.source)?, self.resolve(&request.destination)?);
         self.make_folders(&go::parent(&to)).await?;
-        let renamed = self.sandbox.machine.agent.call(&["rename", &from, &to]).await;
+        let renamed = self.envd.guest.agent.call(&["rename", &from, &to]).await;
         renamed.map_err(|error| failed(&format!("rename {from} {to}"), &error))?;
         self.entry(&to).await
     }
 
     async fn remove(&self, request: Request) -> Result<Value, RpcError> {
         let path = self.resolve(&request.path)?;
-        let removed = self.sandbox.machine.agent.call(&["remove", &path]).await;
+        let removed = self.envd.guest.agent.call(&["remove", &path]).await;
         removed.map(|_| json!({})).map_err(|error| failed(&format!("unlinkat {path}"), &error))
     }
 
     async fn list_dir(&self, request: Request) -> Result<Value, RpcError> {
         let folder = self.folder(&request.path).await?;
-        let entries = entry::list(self.sandbox, &folder, request.depth).await;
+        let entries = entry::list(self.envd, &folder, request.depth).await;
         Ok(
             json!({ "entries": entries.map_err(|error| failed(&format!("open {folder}"), &error))? }),
         )
     }
 
     async fn watch(&self, request: Request) -> Result<watch::Events, RpcError> {
-        watch::start(self.sandbox, self.folder(&request.path).await?, &request).await
+        watch::start(self.envd, self.folder(&request.path).await?, &request).await
     }
 
     fn resolve(&self, path: &str) -> Result<String, RpcError> {
-        let resolved = super::resolve(path, super::user(self.sandbox, self.call)?);
+        let resolved = super::resolve(path, super::user(self.envd, self.call)?);
         resolved.map_err(|reason| Code::InvalidArgument.because(reason))
     }
 
     /// Resolves a path that must lead to a folder.
     async fn folder(&self, path: &str) -> Result<String, RpcError> {
         let path = self.resolve(path)?;
-        match self.sandbox.machine.agent.is_folder(&path).await {
+        match self.envd.guest.agent.is_folder(&path).await {
             Ok(true) => Ok(go::join(&path, "")),
             Ok(false) => {
                 Err(Code::InvalidArgument.because(format!("path is not a directory: {path}")))
@@ -133,12 +133,12 @@ impl Filesystem<'_> {
     }
 
     async fn entry(&self, path: &str) -> Result<Value, RpcError> {
-        let entry = entry::describe(self.sandbox, path).await;
+        let entry = entry::describe(self.envd, path).await;
         Ok(json!({ "entry": entry.map_err(|error| failed(&format!("lstat {path}"), &error))? }))
     }
 
     async fn make_folders(&self, path: &str) -> Result<(), RpcError> {
-        let made = self.sandbox.machine.agent.call(&["make-folders", path]).await;
+        let made = self.envd.guest.agent.call(&["make-folders", path]).await;
         made.map(drop).map_err(|error| Code::Internal.during(&format!("mkdir {path}"), &error))
     }
 }

@@ -18,12 +18,11 @@ use super::{Request, entry};
 use crate::{
     e2b::{
         envd::{
-            Feature,
+            Envd, Feature,
             connect::{Code, Messages, RpcError, encode, proto},
             go,
         },
         random_name,
-        sandbox::Sandbox,
     },
     server::lock,
 };
@@ -31,21 +30,21 @@ use crate::{
 pub(super) type Events = BoxStream<'static, Result<Value, RpcError>>;
 
 pub(super) async fn start(
-    sandbox: &Arc<Sandbox>,
+    envd: &Arc<Envd>,
     folder: String,
     request: &Request,
 ) -> Result<Events, RpcError> {
     let failed = |failure| Code::Internal.because(format!("watcher error: {failure}"));
-    let recursive = request.recursive && sandbox.has(Feature::RecursiveWatch);
-    let with_entry = request.include_entry && sandbox.has(Feature::WatchEntries);
-    let changes = sandbox.machine.watch(&folder, recursive).await.map_err(failed)?;
-    let sandbox = Arc::clone(sandbox);
+    let recursive = request.recursive && envd.has(Feature::RecursiveWatch);
+    let with_entry = request.include_entry && envd.has(Feature::WatchEntries);
+    let changes = envd.guest.watch(&folder, recursive).await.map_err(failed)?;
+    let envd = Arc::clone(envd);
     let events = changes.map_err(failed).and_then(move |change| {
-        let (sandbox, path) = (Arc::clone(&sandbox), go::join(&folder, &change.path));
+        let (envd, path) = (Arc::clone(&envd), go::join(&folder, &change.path));
         async move {
             let gone = matches!(change.kind, ChangeKind::Removed | ChangeKind::Renamed);
             let wanted = with_entry && !gone;
-            event(&change, if wanted { entry::describe(&sandbox, &path).await.ok() } else { None })
+            event(&change, if wanted { entry::describe(&envd, &path).await.ok() } else { None })
         }
     });
     Ok(events.boxed())
@@ -80,8 +79,8 @@ struct Watcher {
 }
 
 impl Watchers {
-    pub(super) fn add(&self, sandbox: &Sandbox, events: Events) -> Value {
-        let (id, stop) = (format!("w{}", random_name(20)), sandbox.ending.child_token());
+    pub(super) fn add(&self, envd: &Envd, events: Events) -> Value {
+        let (id, stop) = (format!("w{}", random_name(20)), envd.ending.child_token());
         let (sender, receiver) = mpsc::unbounded_channel();
         let collect = events.for_each(move |event| {
             let _ = sender.send(event);

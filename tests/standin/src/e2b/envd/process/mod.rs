@@ -21,7 +21,7 @@ use super::{
     connect::{self, Code, Frames, Messages, RpcError, proto, server_stream, unary},
 };
 use crate::{
-    e2b::sandbox::Sandbox,
+    e2b::envd::Envd,
     server::{Answer, Call, lock},
 };
 
@@ -70,10 +70,10 @@ impl Processes {
     }
 }
 
-pub(super) async fn serve(sandbox: &Arc<Sandbox>, method: &str, call: &Call) -> Option<Answer> {
-    let processes = &sandbox.processes;
+pub(super) async fn serve(envd: &Arc<Envd>, method: &str, call: &Call) -> Option<Answer> {
+    let processes = &envd.processes;
     Some(match method {
-        "Start" => server_stream(call, KEEPALIVE, |request| start(sandbox, call, request)).await,
+        "Start" => server_stream(call, KEEPALIVE, |request| start(envd, call, request)).await,
         "Connect" => {
             let attach = async |Order { process, .. }| {
                 let found = processes.running(&process);
@@ -85,25 +85,25 @@ pub(super) async fn serve(sandbox: &Arc<Sandbox>, method: &str, call: &Call) -> 
         "StreamInput" => {
             connect::client_stream(call, |frames| stream_input(processes, frames)).await
         }
-        "CloseStdin" if !sandbox.has(Feature::CloseStdin) => return None,
+        "CloseStdin" if !envd.has(Feature::CloseStdin) => return None,
         "SendInput" | "CloseStdin" | "SendSignal" | "Update" => {
-            unary(call, |order| obey(sandbox, method, order)).await
+            unary(call, |order| obey(envd, method, order)).await
         }
         _ => return None,
     })
 }
 
-async fn start(sandbox: &Arc<Sandbox>, call: &Call, request: Start) -> Result<Messages, RpcError> {
+async fn start(envd: &Arc<Envd>, call: &Call, request: Start) -> Result<Messages, RpcError> {
     let deadline = connect::deadline(call)?;
-    let (process, outputs) = Process::spawn(sandbox, super::user(sandbox, call)?, request).await?;
+    let (process, outputs) = Process::spawn(envd, super::user(envd, call)?, request).await?;
     let events = process.attach();
-    lock(&sandbox.processes.0).insert(process.pid, Arc::clone(&process));
+    lock(&envd.processes.0).insert(process.pid, Arc::clone(&process));
 
-    let sandbox = Arc::clone(sandbox);
-    tokio::spawn(sandbox.ending.clone().run_until_cancelled_owned(async move {
-        process.run(&sandbox.machine, outputs, deadline).await;
+    let envd = Arc::clone(envd);
+    tokio::spawn(envd.ending.clone().run_until_cancelled_owned(async move {
+        process.run(&envd.guest, outputs, deadline).await;
         tokio::time::sleep(RETENTION).await;
-        let mut all = lock(&sandbox.processes.0);
+        let mut all = lock(&envd.processes.0);
         if all.get(&process.pid).is_some_and(|kept| Arc::ptr_eq(kept, &process)) {
             all.remove(&process.pid);
         }
@@ -111,12 +111,12 @@ async fn start(sandbox: &Arc<Sandbox>, call: &Call, request: Start) -> Result<Me
     Ok(events)
 }
 
-async fn obey(sandbox: &Sandbox, method: &str, order: Order) -> Result<Value, RpcError> {
-    let process = sandbox.processes.running(&order.process)?;
+async fn obey(envd: &Envd, method: &str, order: Order) -> Result<Value, RpcError> {
+    let process = envd.processes.running(&order.process)?;
     match method {
         "SendInput" => process.write(order.input).await?,
         "CloseStdin" => process.close_stdin().await?,
-        "SendSignal" => process.signal(&sandbox.machine, signal_number(&order.signal)?).await?,
+        "SendSignal" => process.signal(&envd.guest, signal_number(&order.signal)?).await?,
         _ => order.pty.map_or(Ok(()), |pty| process.resize(&pty))?,
     }
     Ok(json!({}))

@@ -15,15 +15,12 @@ use tokio::{sync::mpsc, time::Instant};
 
 use super::messages::{Base64, Config, Input, Pty, Start};
 use crate::{
-    e2b::{
-        envd::{
-            Feature,
-            connect::{self, Code, Messages, RpcError, encode, proto},
-            go, resolve,
-        },
-        sandbox::Sandbox,
+    e2b::envd::{
+        Envd, Feature,
+        connect::{self, Code, Messages, RpcError, encode, proto},
+        go, resolve,
     },
-    machine::{Machine, Stream, User},
+    machine::{Guest, Stream, User},
     server::lock,
 };
 
@@ -55,7 +52,7 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) async fn spawn(
-        sandbox: &Sandbox,
+        envd: &Envd,
         user: User,
         Start { process: config, pty, tag, stdin }: Start,
     ) -> Result<(Arc<Self>, Vec<Output>), RpcError> {
@@ -63,17 +60,17 @@ impl Process {
             .map_err(|reason| Code::InvalidArgument.because(reason))?;
         let input = match pty.as_ref().map(Pty::rows_and_cols) {
             Some((rows, cols)) => format!("{rows}x{cols}"),
-            None if stdin == Some(false) && sandbox.has(Feature::ClosedStdin) => "null".into(),
+            None if stdin == Some(false) && envd.has(Feature::ClosedStdin) => "null".into(),
             None => "pipe".into(),
         };
-        let env = environment(sandbox, user, &config);
+        let env = environment(envd, user, &config);
         let count = env.len().to_string();
         let mut request = vec!["spawn", &input, &cwd, &count];
         request.extend(env.iter().map(String::as_str).chain(WRAPPER).chain([&*config.cmd]));
         request.extend(config.args.iter().map(String::as_str));
 
         let spawned = async {
-            let reply = sandbox.machine.agent_of(user).await?.call(&request).await?;
+            let reply = envd.guest.agent_of(user).await?.call(&request).await?;
             let pid = reply.value()?;
             let streams = reply.descriptors.into_iter().map(Stream::new);
             io::Result::Ok((pid, streams.collect::<io::Result<Vec<_>>>()?.into_iter()))
@@ -119,15 +116,10 @@ impl Process {
     }
 
     /// Relays the output until every writer has closed it, and only then asks how it ended.
-    pub(super) async fn run(
-        &self,
-        machine: &Machine,
-        outputs: Vec<Output>,
-        deadline: Option<Instant>,
-    ) {
+    pub(super) async fn run(&self, guest: &Guest, outputs: Vec<Output>, deadline: Option<Instant>) {
         let reap = async {
             let pid = self.pid.to_string();
-            machine.agent_of(self.user).await?.call(&["reap", &pid]).await?.value()
+            guest.agent_of(self.user).await?.call(&["reap", &pid]).await?.value()
         };
         let mut reap = std::pin::pin!(reap);
         let in_time = tokio::select! {
@@ -140,7 +132,7 @@ impl Process {
         let status = if let Some(status) = in_time {
             status
         } else {
-            let _ = self.signal(machine, SIGKILL).await;
+            let _ = self.signal(guest, SIGKILL).await;
             reap.await
         };
 
@@ -169,9 +161,8 @@ impl Process {
     }
 
     /// Reaches this one pid, and none of its children.
-    pub(super) async fn signal(&self, machine: &Machine, signal: i32) -> Result<(), RpcError> {
-        let sent =
-            machine.agent.call(&["signal", &self.pid.to_string(), &signal.to_string()]).await;
+    pub(super) async fn signal(&self, guest: &Guest, signal: i32) -> Result<(), RpcError> {
+        let sent = guest.agent.call(&["signal", &self.pid.to_string(), &signal.to_string()]).await;
         sent.map(drop).map_err(|error| Code::Internal.during("error sending signal", &error))
     }
 
@@ -218,16 +209,16 @@ impl Process {
 }
 
 /// As `NAME=value`. Of two with one name, the later counts.
-fn environment(sandbox: &Sandbox, user: User, config: &Config) -> Vec<String> {
+fn environment(envd: &Envd, user: User, config: &Config) -> Vec<String> {
     let own = [
         ("PATH", PATH),
         ("HOME", user.home()),
         ("USER", user.name()),
         ("LOGNAME", user.name()),
         ("E2B_SANDBOX", "true"),
-        ("E2B_SANDBOX_ID", &sandbox.id),
+        ("E2B_SANDBOX_ID", &envd.sandbox_id),
     ];
-    let given = sandbox.settings.env_vars.iter().chain(&config.envs);
+    let given = envd.variables.iter().chain(&config.envs);
     let all = own.into_iter().chain(given.map(|(name, value)| (&**name, &**value)));
     all.map(|(name, value)| format!("{name}={value}")).collect()
 }

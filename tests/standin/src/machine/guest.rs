@@ -1,0 +1,34 @@
+//! The inside of a machine, from one boot until its processes end.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use sandplug_sandbox::{ChangeStream, Result, Sandbox, SandboxPath};
+use tokio::sync::OnceCell;
+
+use super::{Agent, User};
+
+pub(crate) struct Guest {
+    sandbox: Arc<dyn Sandbox>,
+    shared: PathBuf,
+    pub(crate) agent: Agent,
+    root_agent: OnceCell<Agent>,
+}
+
+impl Guest {
+    pub(super) async fn start(sandbox: Arc<dyn Sandbox>, shared: PathBuf) -> io::Result<Self> {
+        let agent = Agent::start(&*sandbox, &shared, User::Default).await?;
+        Ok(Self { sandbox, shared, agent, root_agent: OnceCell::new() })
+    }
+
+    /// The agent whose commands run as `user`.
+    pub(crate) async fn agent_of(&self, user: User) -> io::Result<&Agent> {
+        if user == User::Default {
+            return Ok(&self.agent);
+        }
+        self.root_agent.get_or_try_init(|| Agent::start(&*self.sandbox, &self.shared, user)).await
+    }
+
+    pub(crate) async fn watch(&self, folder: &str, recursive: bool) -> Result<ChangeStream> {
+        self.sandbox.files(None)?.watch(&SandboxPath::parse(folder)?, recursive).await
+    }
+}
