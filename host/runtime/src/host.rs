@@ -1,15 +1,25 @@
 //! The host: what all plugins share.
 
-use std::{fmt, fs::File, io::Read, path::Path, sync::Arc};
+use std::{
+    fmt,
+    fs::File,
+    io::Read,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use sandplug_sandbox::{Home, Provider};
 use wasmtime::{Engine, component::Linker};
 
 use crate::{
-    AuditSink, Error, Plugin,
+    AuditSink, Error, Plugin, StateStore,
     cache::Cache,
     capability::{self, InstanceState},
     engine::{self, Ticker},
+    presence::Presence,
+    quota::{HostCaps, Tally},
+    site::Site,
+    space::Space,
 };
 
 /// Loads plugins, and gives their instances a provider. Clones share everything.
@@ -22,7 +32,7 @@ pub(crate) struct Shared {
     pub(crate) linker: Linker<InstanceState>,
     pub(crate) cache: Cache,
     pub(crate) home: Home,
-    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) site: Arc<Site>,
     pub(crate) audit: Option<Arc<dyn AuditSink>>,
     pub(crate) max_plugin_size: u64,
 }
@@ -30,7 +40,16 @@ pub(crate) struct Shared {
 impl Host {
     /// Starts from the defaults.
     pub fn builder() -> HostBuilder {
-        HostBuilder { provider: None, home: None, audit: None, max_plugin_size: 64 << 20 }
+        let caps =
+            HostCaps { max_live: 1024, max_creates_per_minute: 10_000, tally: Tally::default() };
+        HostBuilder {
+            provider: None,
+            home: None,
+            store: None,
+            audit: None,
+            caps,
+            max_plugin_size: 64 << 20,
+        }
     }
 
     /// Loads a plugin from a file. It is compiled once, and then cached by its digest.
@@ -59,13 +78,13 @@ impl Host {
 
     /// Who runs the sandboxes.
     pub fn provider(&self) -> &Arc<dyn Provider> {
-        &self.0.provider
+        &self.0.site.provider
     }
 }
 
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("provider", &self.0.provider.name()).finish_non_exhaustive()
+        f.debug_struct("Host").field("provider", &self.provider().name()).finish_non_exhaustive()
     }
 }
 
@@ -74,6 +93,8 @@ impl fmt::Debug for Host {
 pub struct HostBuilder {
     provider: Option<Arc<dyn Provider>>,
     home: Option<Home>,
+    store: Option<Arc<dyn StateStore>>,
+    caps: HostCaps,
     audit: Option<Arc<dyn AuditSink>>,
     max_plugin_size: u64,
 }
@@ -96,6 +117,26 @@ impl HostBuilder {
         self
     }
 
+    /// Where plugins' state and the record of what they keep go. Default: SQLite, in the home.
+    ///
+    /// Hosts that share a store share each scope's state, keys, snapshots and volumes.
+    pub fn state_store(mut self, store: impl StateStore) -> Self {
+        self.store = Some(Arc::new(store));
+        self
+    }
+
+    /// The most sandboxes that all instances together may own at once. Default: 1,024.
+    pub fn max_live_sandboxes(mut self, count: u32) -> Self {
+        self.caps.max_live = count;
+        self
+    }
+
+    /// The most sandboxes that all instances may create or fork in any minute. Default: 10,000.
+    pub fn max_creates_per_minute(mut self, count: u32) -> Self {
+        self.caps.max_creates_per_minute = count;
+        self
+    }
+
     /// Where audit events go. Default: nowhere.
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
         self.audit = Some(Arc::new(sink));
@@ -115,6 +156,10 @@ impl HostBuilder {
         };
         let home = self.home.map_or_else(Home::from_env, Ok).map_err(Error::Provider)?;
         let provider = self.provider.map_or_else(|| default_provider(&home), Ok)?;
+        let store_facts = self.store.as_ref().map(|store| Space::new(store, &["store"]));
+        let presence = Presence::new(&home, store_facts);
+        let store = self.store.map_or_else(|| default_store(&home), Ok)?;
+        let site = Arc::new(Site { provider, store, caps: Mutex::new(self.caps), presence });
         let engine = engine::new().map_err(unfit)?;
         Ok(Host(Arc::new(Shared {
             ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
@@ -122,7 +167,7 @@ impl HostBuilder {
             cache: Cache::new(home.cache(), &engine),
             engine,
             home,
-            provider,
+            site,
             audit: self.audit,
             max_plugin_size: self.max_plugin_size,
         })))
@@ -138,4 +183,16 @@ fn default_provider(home: &Home) -> Result<Arc<dyn Provider>, Error> {
 #[cfg(not(feature = "local"))]
 fn default_provider(_: &Home) -> Result<Arc<dyn Provider>, Error> {
     Err(Error::Setting("the host has no provider; set one, or enable the `local` feature".into()))
+}
+
+#[cfg(feature = "sqlite")]
+#[allow(clippy::unnecessary_wraps, reason = "without the feature, it fails")]
+fn default_store(home: &Home) -> Result<Arc<dyn StateStore>, Error> {
+    Ok(Arc::new(crate::SqliteStore::at(home.state().join("state.sqlite"))))
+}
+
+#[cfg(not(feature = "sqlite"))]
+fn default_store(_: &Home) -> Result<Arc<dyn StateStore>, Error> {
+    let message = "the host has no state store; set one, or enable the `sqlite` feature";
+    Err(Error::Setting(message.into()))
 }

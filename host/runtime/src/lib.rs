@@ -31,14 +31,23 @@ mod host;
 mod instance;
 mod json;
 pub mod labels;
+mod lease;
+mod ledger;
 mod manifest;
 mod meter;
+mod orphans;
 mod plugin;
 mod policy;
+mod presence;
+mod quota;
 mod report;
 mod schema;
+mod site;
+mod space;
 mod start;
 mod stdio;
+mod stock;
+mod store;
 mod worker;
 
 #[cfg(feature = "e2b")]
@@ -51,11 +60,18 @@ pub use audit::{AuditEvent, AuditSink, JsonLines};
 pub use error::Error;
 pub use host::{Host, HostBuilder};
 pub use instance::Instance;
+pub use ledger::Kind as OrphanKind;
 pub use manifest::{Capability, Manifest, Tool};
+pub use orphans::Orphan;
 pub use plugin::Plugin;
-pub use policy::{Limits, Policy, SandboxGrant};
+pub use policy::{
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+};
 pub use report::{Level, Report};
 pub use start::Start;
+#[cfg(feature = "sqlite")]
+pub use store::SqliteStore;
+pub use store::{MemoryStore, StateStore, StateWrite, Written};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]

@@ -54,6 +54,16 @@ pub enum Capability {
     Processes,
     /// `terminals`: running commands on a terminal.
     Terminals,
+    /// `snapshots`: saving sandboxes, and starting from what was saved.
+    Snapshots,
+    /// `volumes`: creating, mounting and filling volumes.
+    Volumes,
+    /// `ports`: reaching a sandbox's servers.
+    Ports,
+    /// `kept`: keeping sandboxes, snapshots and volumes beyond the instance.
+    Kept,
+    /// `state`: a key-value store that outlives the instance.
+    State,
     /// `files.read`: reading a sandbox's files.
     ReadFiles,
     /// `files.write`: changing a sandbox's files.
@@ -71,6 +81,11 @@ impl Capability {
             Self::Sandboxes => "sandboxes",
             Self::Processes => "processes",
             Self::Terminals => "terminals",
+            Self::Snapshots => "snapshots",
+            Self::Volumes => "volumes",
+            Self::Ports => "ports",
+            Self::Kept => "kept",
+            Self::State => "state",
             Self::ReadFiles => "files.read",
             Self::WriteFiles => "files.write",
             Self::ReadFolder(_) => "folders.read",
@@ -114,6 +129,11 @@ impl TryFrom<String> for Capability {
             ("sandboxes", None) => Self::Sandboxes,
             ("processes", None) => Self::Processes,
             ("terminals", None) => Self::Terminals,
+            ("snapshots", None) => Self::Snapshots,
+            ("volumes", None) => Self::Volumes,
+            ("ports", None) => Self::Ports,
+            ("kept", None) => Self::Kept,
+            ("state", None) => Self::State,
             ("files.read", None) => Self::ReadFiles,
             ("files.write", None) => Self::WriteFiles,
             ("folders.read", folder) => Self::ReadFolder(folder),

@@ -179,10 +179,11 @@ fn newer_api(component: &Component) -> Option<String> {
 async fn describe(code: &Code) -> Result<String, String> {
     let limits = Limits { memory: 512 << 20, cpu_time: DESCRIBE_TIME, ..Limits::default() };
     let gate = Gate::new(
-        Arc::clone(&code.host.0.provider),
+        Arc::clone(&code.host.0.site),
         Arc::new(Policy::new().limits(limits)),
         Arc::default(),
         Trail::new(None, Scope { plugin: String::new(), tenant: String::new() }),
+        Vec::new(),
         Vec::new(),
     );
     let reporter = Arc::new(Reporter::new(None));

@@ -1,13 +1,14 @@
 //! Settings for a new instance.
 
 use std::{
+    collections::HashSet,
     io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use futures::future::BoxFuture;
-use sandplug_sandbox::{Home, HostFolder};
+use sandplug_sandbox::{Home, HostFolder, Sandbox};
 
 use crate::{
     Error, Instance, Plugin, Policy, Report,
@@ -25,16 +26,19 @@ pub struct Start {
     policy: Arc<Policy>,
     scope: Scope,
     folders: Vec<(String, PathBuf)>,
+    lent: Vec<(String, Arc<dyn Sandbox>)>,
     listener: Option<Listener>,
 }
 
 impl Start {
     pub(crate) fn new(plugin: Plugin, policy: Arc<Policy>) -> Self {
         let scope = Scope { plugin: plugin.0.name.clone(), tenant: "default".into() };
-        Self { plugin, policy, scope, folders: Vec::new(), listener: None }
+        Self { plugin, policy, scope, folders: Vec::new(), lent: Vec::new(), listener: None }
     }
 
     /// The plugin's name in labels and the audit trail. It is never taken from the plugin.
+    ///
+    /// With the tenant, it is the scope: whose state and kept sandboxes the instance has.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.scope.plugin = name.into();
         self
@@ -52,6 +56,15 @@ impl Start {
         self
     }
 
+    /// Lets the plugin work in a sandbox of yours, which it asks for by this name.
+    ///
+    /// The policy must grant `[sandboxes]`, but its caps and network rules don't apply to this one.
+    /// The plugin cannot end it, put it to rest, fork it or change its settings.
+    pub fn lend(mut self, name: impl Into<String>, sandbox: Arc<dyn Sandbox>) -> Self {
+        self.lent.push((name.into(), sandbox));
+        self
+    }
+
     /// Receives the plugin's logs, progress and output, in order. The plugin waits meanwhile.
     pub fn on_report(mut self, listener: impl Fn(Report) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
@@ -59,12 +72,20 @@ impl Start {
     }
 
     async fn start(self) -> Result<Instance, Error> {
-        let Self { plugin, policy, scope, folders, listener } = self;
+        let Self { plugin, policy, scope, folders, lent, listener } = self;
         let host = &plugin.0.code.host.0;
         for (what, text) in [("name", &scope.plugin), ("tenant", &scope.tenant)] {
             if !(1..=128).contains(&text.len()) || text.contains(char::is_control) {
                 let fix = "give 1 to 128 bytes of text, with no control characters";
                 return Err(Error::Setting(format!("the instance's {what} is unfit; {fix}")));
+            }
+        }
+
+        let mut names = HashSet::new();
+        for (name, _) in &lent {
+            check_name("sandbox", name).map_err(Error::Setting)?;
+            if !names.insert(name) {
+                return Err(Error::Setting(format!("two sandboxes are lent as `{name}`")));
             }
         }
 
@@ -83,11 +104,12 @@ impl Start {
         }
 
         let gate = Gate::new(
-            Arc::clone(&host.provider),
+            Arc::clone(&host.site),
             policy,
             Arc::clone(plugin.manifest()),
             Trail::new(host.audit.clone(), scope),
             opened,
+            lent,
         );
         let worker = Worker::new(plugin.0.code.clone(), gate, Reporter::new(listener));
         Instance::start(plugin, worker).await

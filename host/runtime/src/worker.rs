@@ -96,6 +96,7 @@ async fn supervise<T>(
 ) -> Result<T, Error> {
     gate.begin_call();
     let outcome = race(gate, guest, cancel).await;
+    gate.end_call().await;
     if let Err(error) = &outcome
         && error.was_reset()
     {

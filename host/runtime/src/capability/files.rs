@@ -1,10 +1,8 @@
-//! `files`: a sandbox's files.
+//! `files`: the files of a sandbox or a volume.
 
 use std::sync::Arc;
 
-use sandplug_sandbox::{
-    Entry, EntryKind, Failure, FailureKind, Files, NewFile, Result, SandboxPath,
-};
+use sandplug_sandbox::{Entry, EntryKind, Failure, FailureKind, Files, NewFile, Result};
 use wasmtime::component::Resource;
 
 use super::{
@@ -38,7 +36,7 @@ impl wit::HostFilesystem for InstanceState {
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> wasmtime::Result<Resource<Filesystem>> {
-        self.add(Filesystem { sandbox: self.table.get(&sandbox)?.clone(), user: None })
+        self.add(Filesystem::of(self.table.get(&sandbox)?.clone()))
     }
 
     async fn set_user(&mut self, fs: Resource<Filesystem>, user: String) -> wasmtime::Result<()> {
@@ -53,7 +51,7 @@ impl wit::HostFilesystem for InstanceState {
         path: String,
         max_bytes: u32,
     ) -> HostResult<Vec<u8>> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::read("files.read", &path)]).await?;
         Ok(self.gate.wait(files.read(&path, read_limit(max_bytes))).await?)
     }
@@ -64,7 +62,8 @@ impl wit::HostFilesystem for InstanceState {
         paths: Vec<String>,
         max_bytes: u32,
     ) -> HostResult<Vec<Result<Vec<u8>, wit::Failure>>> {
-        let paths = parse_many(paths, |path| SandboxPath::parse(&path))?;
+        let filesystem = self.table.get(&fs)?;
+        let paths = parse_many(paths, |path| filesystem.path(&path))?;
         let actions: Vec<_> =
             paths.iter().map(|path| FileAction::read("files.read", path)).collect();
         if actions.is_empty() {
@@ -89,7 +88,7 @@ impl wit::HostFilesystem for InstanceState {
         path: String,
         content: Vec<u8>,
     ) -> HostResult<()> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         check_transfer(content.len())?;
         let files = self.files(&fs, &[FileAction::write("files.write", &path)]).await?;
         Ok(self.gate.wait(files.write(&path, content.into())).await?)
@@ -101,8 +100,9 @@ impl wit::HostFilesystem for InstanceState {
         new: Vec<wit::NewFile>,
     ) -> HostResult<Vec<Result<(), wit::Failure>>> {
         check_transfer(new.iter().map(|file| file.content.len()).sum())?;
+        let filesystem = self.table.get(&fs)?;
         let new = parse_many(new, |wit::NewFile { path, content, mode }| {
-            let mut file = NewFile::new(SandboxPath::parse(&path)?, content);
+            let mut file = NewFile::new(filesystem.path(&path)?, content);
             file.mode = mode.map(check_mode).transpose()?;
             Ok(file)
         })?;
@@ -121,7 +121,7 @@ impl wit::HostFilesystem for InstanceState {
         fs: Resource<Filesystem>,
         path: String,
     ) -> HostResult<Resource<Reader>> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::read("files.read", &path)]).await?;
         let slot = self.gate.stream_slot()?;
         let chunks = self.gate.wait(files.read_stream(&path)).await?;
@@ -133,7 +133,7 @@ impl wit::HostFilesystem for InstanceState {
         fs: Resource<Filesystem>,
         path: String,
     ) -> HostResult<Resource<Writer>> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::write("files.write", &path)]).await?;
         let slot = self.gate.stream_slot()?;
         let writer = self.gate.wait(Writer::open(files, path, slot)).await?;
@@ -146,26 +146,26 @@ impl wit::HostFilesystem for InstanceState {
         path: String,
         depth: u32,
     ) -> HostResult<Vec<wit::Entry>> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::read("files.list", &path)]).await?;
         let entries = self.gate.wait(files.list(&path, depth)).await?;
         Ok(entries.into_iter().map(Into::into).collect())
     }
 
     async fn stat(&mut self, fs: Resource<Filesystem>, path: String) -> HostResult<wit::Entry> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::read("files.stat", &path).on_link()]).await?;
         Ok(self.gate.wait(files.stat(&path)).await?.into())
     }
 
     async fn exists(&mut self, fs: Resource<Filesystem>, path: String) -> HostResult<bool> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::read("files.stat", &path).on_link()]).await?;
         Ok(self.gate.wait(files.exists(&path)).await?)
     }
 
     async fn make_dir(&mut self, fs: Resource<Filesystem>, path: String) -> HostResult<()> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::write("files.make-dir", &path)]).await?;
         Ok(self.gate.wait(files.make_dir(&path)).await?)
     }
@@ -176,8 +176,8 @@ impl wit::HostFilesystem for InstanceState {
         source: String,
         destination: String,
     ) -> HostResult<()> {
-        let (source, destination) =
-            (SandboxPath::parse(&source)?, SandboxPath::parse(&destination)?);
+        let filesystem = self.table.get(&fs)?;
+        let (source, destination) = (filesystem.path(&source)?, filesystem.path(&destination)?);
         // Without the read, a move would bring a file to where it may be read.
         let actions = [
             FileAction::read("files.read", &source),
@@ -194,13 +194,13 @@ impl wit::HostFilesystem for InstanceState {
         path: String,
         recursive: bool,
     ) -> HostResult<()> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::write("files.remove", &path).on_link()]).await?;
         Ok(self.gate.wait(files.remove(&path, recursive)).await?)
     }
 
     async fn chmod(&mut self, fs: Resource<Filesystem>, path: String, mode: u32) -> HostResult<()> {
-        let (path, mode) = (SandboxPath::parse(&path)?, check_mode(mode)?);
+        let (path, mode) = (self.table.get(&fs)?.path(&path)?, check_mode(mode)?);
         let files = self.files(&fs, &[FileAction::write("files.chmod", &path)]).await?;
         Ok(self.gate.wait(files.chmod(&path, mode)).await?)
     }
@@ -211,7 +211,7 @@ impl wit::HostFilesystem for InstanceState {
         path: String,
         recursive: bool,
     ) -> HostResult<Resource<Watcher>> {
-        let path = SandboxPath::parse(&path)?;
+        let path = self.table.get(&fs)?.path(&path)?;
         let files = self.files(&fs, &[FileAction::read("files.watch", &path)]).await?;
         let slot = self.gate.stream_slot()?;
         let changes = self.gate.wait(files.watch(&path, recursive)).await?;

@@ -1,6 +1,6 @@
 //! `folders`: granted folders of the host.
 
-use sandplug_sandbox::{Copied, CopyOptions, SandboxPath};
+use sandplug_sandbox::{Copied, CopyOptions};
 use wasmtime::component::Resource;
 
 use super::{Draft, HostResult, InstanceState, check_transfer, read_limit, wit::folders as wit};
@@ -54,7 +54,8 @@ impl wit::HostFolder for InstanceState {
         destination: String,
         options: Resource<CopyDraft>,
     ) -> HostResult<wit::Copied> {
-        let (options, destination) = (self.take(options)?, SandboxPath::parse(&destination)?);
+        let (options, destination) =
+            (self.take(options)?, self.table.get(&fs)?.path(&destination)?);
         let folder =
             self.gate.read_folder("folders.copy-from", self.table.get(&folder)?, &source)?;
         let files =
@@ -71,7 +72,7 @@ impl wit::HostFolder for InstanceState {
         destination: String,
         options: Resource<CopyDraft>,
     ) -> HostResult<wit::Copied> {
-        let (options, source) = (self.take(options)?, SandboxPath::parse(&source)?);
+        let (options, source) = (self.take(options)?, self.table.get(&fs)?.path(&source)?);
         let folder =
             self.gate.write_folder("folders.copy-to", self.table.get(&folder)?, &destination)?;
         let files = self.files(&fs, &[FileAction::read("files.copy-from", &source)]).await?;

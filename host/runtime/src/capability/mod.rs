@@ -4,16 +4,25 @@ mod command;
 mod failures;
 mod files;
 mod folders;
+mod kept;
+mod lifecycle;
+mod network;
+mod ports;
 mod processes;
 mod reporting;
+mod sandbox_options;
 mod sandboxes;
+mod snapshots;
+mod state;
 mod streams;
+mod telemetry;
 mod terminals;
+mod volumes;
 mod waiting;
 
 use std::{
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use sandplug_sandbox::{Failure, Result};
@@ -46,7 +55,9 @@ mod bindings {
             "sandplug:host/waiting.waitable": super::waiting::Waitable,
             "sandplug:host/sandboxes.sandbox": crate::gate::SandboxHandle,
             "sandplug:host/sandboxes.sandbox-info": super::sandboxes::Info,
-            "sandplug:host/sandboxes.sandbox-options": super::sandboxes::SandboxOptions,
+            "sandplug:host/sandboxes.sandbox-options": super::sandbox_options::SandboxOptions,
+            "sandplug:host/sandboxes.timers": sandplug_sandbox::Timers,
+            "sandplug:host/sandboxes.query": super::sandboxes::QueryDraft,
             "sandplug:host/sandboxes.pending-sandbox": super::sandboxes::Pending,
             "sandplug:host/processes.command": super::command::CommandDraft,
             "sandplug:host/processes.process": crate::gate::ProcessHandle,
@@ -57,6 +68,11 @@ mod bindings {
             "sandplug:host/files.watcher": super::streams::Watcher,
             "sandplug:host/folders.folder": crate::gate::FolderHandle,
             "sandplug:host/folders.copy-options": super::folders::CopyDraft,
+            "sandplug:host/telemetry.metrics": sandplug_sandbox::Metrics,
+            "sandplug:host/snapshots.snapshot-options": super::snapshots::StockDraft,
+            "sandplug:host/snapshots.fork-options": sandplug_sandbox::ForkSpec,
+            "sandplug:host/volumes.volume-options": super::snapshots::StockDraft,
+            "sandplug:host/kept.claim": crate::gate::Claim,
         },
     });
 }
@@ -164,6 +180,14 @@ fn check_transfer(bytes: usize) -> Result<()> {
 
 fn read_limit(max_bytes: u32) -> usize {
     (max_bytes as usize).min(MAX_TRANSFER)
+}
+
+fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+fn millis(count: u32) -> Duration {
+    Duration::from_millis(count.into())
 }
 
 fn unix_millis(time: SystemTime) -> u64 {

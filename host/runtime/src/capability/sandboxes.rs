@@ -1,20 +1,21 @@
 //! `sandboxes`: creating, finding and ending them.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures::FutureExt;
-use sandplug_sandbox::{SandboxInfo, SandboxSpec};
+use sandplug_sandbox::{Page, Query, SandboxInfo};
 use wasmtime::component::Resource;
 
 use super::{
-    Draft, HostResult, InstanceState, unix_millis, waiting::Waitable, wit::sandboxes as wit,
+    Draft, HostResult, InstanceState, sandbox_options::SandboxOptions, seconds, unix_millis,
+    waiting::Waitable, wit::sandboxes as wit,
 };
 use crate::{
     gate::{PendingSandbox, SandboxHandle},
     meter::Charge,
 };
 
-pub type SandboxOptions = Draft<SandboxSpec>;
+pub type QueryDraft = Draft<Query>;
 
 pub struct Pending(Arc<PendingSandbox>);
 
@@ -50,15 +51,19 @@ impl wit::Host for InstanceState {
     }
 
     async fn open(&mut self, id: String) -> HostResult<Resource<SandboxHandle>> {
-        Ok(self.add(self.gate.open(&id)?)?)
+        let sandbox = self.gate.open(&id).await?;
+        Ok(self.add(sandbox)?)
     }
 
-    async fn list_sandboxes(
-        &mut self,
-        labels: Vec<(String, String)>,
-    ) -> HostResult<Vec<Resource<Info>>> {
-        let infos = self.gate.list_sandboxes(&labels.into_iter().collect()).await?;
-        infos.into_iter().map(|info| Ok(self.add_info(info)?)).collect()
+    async fn search(&mut self, query: Resource<QueryDraft>) -> HostResult<wit::Page> {
+        let query = self.take(query)?;
+        let Page { sandboxes, next, .. } = self.gate.search(&query).await?;
+        let sandboxes = sandboxes.into_iter().map(|info| self.add_info(info));
+        Ok(wit::Page { sandboxes: sandboxes.collect::<Result<_, _>>()?, next })
+    }
+
+    async fn lent(&mut self, name: String) -> HostResult<Option<Resource<SandboxHandle>>> {
+        Ok(self.gate.lent(&name)?.map(|sandbox| self.add(sandbox)).transpose()?)
     }
 
     async fn provider(&mut self) -> wasmtime::Result<String> {
@@ -83,10 +88,9 @@ impl wit::HostSandbox for InstanceState {
     async fn set_lifetime_seconds(
         &mut self,
         sandbox: Resource<SandboxHandle>,
-        seconds: u32,
+        count: u32,
     ) -> HostResult<()> {
-        let lifetime = Duration::from_secs(seconds.into());
-        Ok(self.gate.set_lifetime(self.table.get(&sandbox)?, lifetime).await?)
+        Ok(self.gate.set_lifetime(self.table.get(&sandbox)?, seconds(count)).await?)
     }
 
     async fn destroy(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<()> {
@@ -117,71 +121,42 @@ impl wit::HostPendingSandbox for InstanceState {
     }
 }
 
-impl wit::HostSandboxOptions for InstanceState {
-    async fn new(&mut self) -> wasmtime::Result<Resource<SandboxOptions>> {
-        self.draft(self.gate.default_spec(), 0)
-    }
-
-    async fn set_template(
-        &mut self,
-        options: Resource<SandboxOptions>,
-        template: String,
-    ) -> wasmtime::Result<()> {
-        self.amend(&options, template.len(), |spec| spec.template = template)
-    }
-
-    async fn set_env(
-        &mut self,
-        options: Resource<SandboxOptions>,
-        name: String,
-        value: String,
-    ) -> wasmtime::Result<()> {
-        self.amend(&options, name.len() + value.len(), |spec| spec.env.extend([(name, value)]))
+impl wit::HostQuery for InstanceState {
+    async fn new(&mut self) -> wasmtime::Result<Resource<QueryDraft>> {
+        self.draft(Query::default(), 0)
     }
 
     async fn set_label(
         &mut self,
-        options: Resource<SandboxOptions>,
+        query: Resource<QueryDraft>,
         name: String,
         value: String,
     ) -> wasmtime::Result<()> {
-        self.amend(&options, name.len() + value.len(), |spec| spec.labels.extend([(name, value)]))
+        self.amend(&query, name.len() + value.len(), |query| query.labels.extend([(name, value)]))
     }
 
-    async fn set_lifetime_seconds(
+    async fn set_state(
         &mut self,
-        options: Resource<SandboxOptions>,
-        seconds: u32,
+        query: Resource<QueryDraft>,
+        state: String,
     ) -> wasmtime::Result<()> {
-        self.amend(&options, 0, |spec| spec.lifetime = Duration::from_secs(seconds.into()))
+        self.amend(&query, state.len(), |query| query.state = Some(state.as_str().into()))
     }
 
-    async fn set_cpus(
+    async fn set_limit(&mut self, query: Resource<QueryDraft>, limit: u32) -> wasmtime::Result<()> {
+        self.amend(&query, 0, |query| query.limit = limit)
+    }
+
+    async fn set_cursor(
         &mut self,
-        options: Resource<SandboxOptions>,
-        count: u32,
+        query: Resource<QueryDraft>,
+        cursor: String,
     ) -> wasmtime::Result<()> {
-        self.amend(&options, 0, |spec| spec.size.cpus = Some(count))
+        self.amend(&query, cursor.len(), |query| query.cursor = Some(cursor))
     }
 
-    async fn set_memory_mib(
-        &mut self,
-        options: Resource<SandboxOptions>,
-        mib: u32,
-    ) -> wasmtime::Result<()> {
-        self.amend(&options, 0, |spec| spec.size.memory_mib = Some(mib))
-    }
-
-    async fn set_disk_mib(
-        &mut self,
-        options: Resource<SandboxOptions>,
-        mib: u32,
-    ) -> wasmtime::Result<()> {
-        self.amend(&options, 0, |spec| spec.size.disk_mib = Some(mib))
-    }
-
-    async fn drop(&mut self, options: Resource<SandboxOptions>) -> wasmtime::Result<()> {
-        self.release(options)
+    async fn drop(&mut self, query: Resource<QueryDraft>) -> wasmtime::Result<()> {
+        self.release(query)
     }
 }
 
@@ -206,8 +181,8 @@ impl wit::HostSandboxInfo for InstanceState {
         Ok(unix_millis(self.table.get(&info)?.value.created_at))
     }
 
-    async fn expires_at_millis(&mut self, info: Resource<Info>) -> wasmtime::Result<u64> {
-        Ok(unix_millis(self.table.get(&info)?.value.expires_at))
+    async fn expires_at_millis(&mut self, info: Resource<Info>) -> wasmtime::Result<Option<u64>> {
+        Ok(self.table.get(&info)?.value.expires_at.map(unix_millis))
     }
 
     async fn cpus(&mut self, info: Resource<Info>) -> wasmtime::Result<Option<u32>> {

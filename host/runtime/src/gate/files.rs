@@ -1,19 +1,40 @@
-//! The gate for a sandbox's files and for host folders.
+//! The gate for the files of sandboxes and volumes, and for host folders.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use sandplug_sandbox::{EntryKind, Failure, FailureKind, Files, HostFolder, Result, SandboxPath};
+use sandplug_sandbox::{
+    EntryKind, Failure, FailureKind, Files, HostFolder, Result, SandboxPath, feature,
+};
 
 use super::{Gate, SandboxHandle};
-use crate::{Capability, meter::Charge, policy::Need};
+use crate::{Capability, ledger::Kind, meter::Charge, policy::Need};
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
-/// A sandbox's files, as one user.
+/// A sandbox's files as one user, or a volume's.
 pub struct Filesystem {
-    pub(crate) sandbox: SandboxHandle,
+    place: Place,
     pub(crate) user: Option<(String, Charge)>,
+}
+
+enum Place {
+    Sandbox(SandboxHandle),
+    Volume { name: String, files: Arc<dyn Files> },
+}
+
+impl Filesystem {
+    pub(crate) fn of(sandbox: SandboxHandle) -> Self {
+        Self { place: Place::Sandbox(sandbox), user: None }
+    }
+
+    /// A volume has no home folder, so its relative paths start at the top.
+    pub(crate) fn path(&self, text: &str) -> Result<SandboxPath> {
+        match self.place {
+            Place::Sandbox(_) => SandboxPath::parse(text),
+            Place::Volume { .. } => SandboxPath::root().join(text),
+        }
+    }
 }
 
 /// A granted host folder.
@@ -73,8 +94,19 @@ impl Gate {
         filesystem: &Filesystem,
         actions: &[FileAction<'_>],
     ) -> Result<Arc<dyn Files>> {
-        let Filesystem { sandbox, user } = filesystem;
-        let user = user.as_ref().map(|(user, _)| user.as_str());
+        let user = filesystem.user.as_ref().map(|(user, _)| user.as_str());
+        let sandbox = match &filesystem.place {
+            Place::Sandbox(sandbox) => sandbox,
+            Place::Volume { .. } if user.is_some() => {
+                return Err(Failure::unsupported(feature::FILES_USER, "a volume has no users"));
+            }
+            Place::Volume { name, files } => {
+                for FileAction { name: action, path, .. } in actions {
+                    self.admit(action, Need::Use(Kind::Volume), None, &format!("{name}:{path}"))?;
+                }
+                return Ok(Arc::clone(files));
+            }
+        };
         for &action in actions {
             let mut decision = self.decide(action.need(action.path));
             if decision.is_ok() && self.is_boundary(action) {
@@ -87,6 +119,12 @@ impl Gate {
             self.conclude(action.name, decision, Some(sandbox.id()), action.path)?;
         }
         sandbox.0.files(user)
+    }
+
+    pub(crate) async fn volume_files(&self, name: String) -> Result<Filesystem> {
+        let volume = self.find_stock("volumes.open", Kind::Volume, &name).await?.stored;
+        let files = self.wait(self.fleet.site.provider.volumes()?.files(&volume.id)).await?;
+        Ok(Filesystem { place: Place::Volume { name, files }, user: None })
     }
 
     /// Whether a link could carry this action past a rule that nothing else gets around.

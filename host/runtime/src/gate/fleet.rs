@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    hash::{BuildHasher, RandomState},
     mem,
     sync::{Arc, Mutex},
     thread,
@@ -10,15 +9,21 @@ use std::{
 };
 
 use futures::future::join_all;
-use sandplug_sandbox::{Failure, FailureKind, Labels, Provider, Result, Sandbox, SandboxSpec};
+use sandplug_sandbox::{Failure, FailureKind, ForkSpec, Labels, Result, Sandbox, SandboxSpec};
 use tokio::{
     runtime,
     time::{Instant, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::cancelled;
-use crate::{audit::Trail, labels, lock};
+use super::{cancelled, shelf::Shelf};
+use crate::{
+    audit::Trail,
+    labels, lock,
+    presence::Hold,
+    quota::{Seat, Tally},
+    site::{Site, random_id},
+};
 
 /// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
 const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
@@ -27,54 +32,53 @@ const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 const MAX_DOUBTFUL: usize = 8;
 
 pub(super) struct Fleet {
-    pub(super) provider: Arc<dyn Provider>,
+    pub(super) site: Arc<Site>,
     pub(super) trail: Trail,
+    pub(super) tally: Mutex<Tally>,
+    pub(super) shelf: Shelf,
     /// Work that must finish even if nobody waits for it, or something would leak.
     tasks: TaskTracker,
-    roll: Mutex<Roll>,
-}
-
-#[derive(Default)]
-struct Roll {
-    /// Oldest first. A sandbox leaves only once the provider has destroyed it.
-    members: Vec<Member>,
-    being_created: usize,
+    /// Oldest first. A sandbox leaves only once it is destroyed or kept.
+    members: Mutex<Vec<Member>>,
     /// The tickets of the latest creates that failed, but may have made a sandbox all the same.
-    doubtful: VecDeque<String>,
+    doubtful: Mutex<VecDeque<String>>,
 }
 
-struct Member {
-    sandbox: Arc<dyn Sandbox>,
-    created: Instant,
-    /// From its creation.
-    lifetime: Duration,
+#[derive(Clone)]
+pub(super) struct Member {
+    pub(super) sandbox: Arc<dyn Sandbox>,
+    pub(super) created: Instant,
+    pub(super) terms: Terms,
+    pub(super) seat: Arc<Seat>,
     /// Whether the plugin has asked to destroy it.
     doomed: bool,
 }
 
-impl Member {
-    fn is_live(&self) -> bool {
-        self.created.elapsed() < self.lifetime
-    }
+/// What the gate knows of a sandbox from its create.
+#[derive(Clone)]
+pub(super) struct Terms {
+    pub(super) lifetime: Duration,
+    pub(super) max_lifetime: Duration,
+    /// Whether it may be there after its timeout, paused or stopped.
+    pub(super) may_rest: bool,
+    /// Whether it mounts a volume that ends with the instance.
+    pub(super) mounts_owned: bool,
+    /// For a fork, the mark that it has inherited.
+    pub(super) _mark: Option<Arc<Hold>>,
 }
 
 impl Fleet {
-    pub(super) fn new(provider: Arc<dyn Provider>, trail: Trail) -> Self {
+    pub(super) fn new(site: Arc<Site>, trail: Trail) -> Self {
         let tasks = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return.
         tasks.close();
-        Self { provider, trail, tasks, roll: Mutex::default() }
+        let (tally, members, doubtful) = Default::default();
+        Self { site, trail, tally, shelf: Shelf::default(), tasks, members, doubtful }
     }
 
-    /// How many count against `sandboxes.max-live`.
-    pub(super) fn live(&self) -> usize {
-        let roll = lock(&self.roll);
-        roll.being_created + roll.members.iter().filter(|member| member.is_live()).count()
-    }
-
-    /// Lets creates and destroys in flight end, and strikes off what has gone behind our back.
+    /// Strikes off what has gone behind our back, once creates and destroys in flight have ended.
     pub(super) async fn recount(&self) {
-        self.tasks.wait().await;
+        self.settle().await;
         let sandboxes = self.sandboxes();
         let probes = sandboxes.iter().map(async |sandbox| {
             if sandbox.info().await.is_err_and(|failure| failure.kind() == FailureKind::Gone) {
@@ -84,33 +88,38 @@ impl Fleet {
         join_all(probes).await;
     }
 
+    pub(super) async fn settle(&self) {
+        self.tasks.wait().await;
+    }
+
     pub(super) fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
         self.select(|_| true)
     }
 
-    pub(super) fn find(&self, id: &str) -> Option<Arc<dyn Sandbox>> {
-        self.select(|member| member.sandbox.id() == id && member.is_live()).pop()
+    pub(super) fn find(&self, id: &str) -> Option<Member> {
+        self.update(id, |member| member.clone())
     }
 
-    pub(super) fn age(&self, id: &str) -> Option<Duration> {
-        let roll = lock(&self.roll);
-        let member = roll.members.iter().find(|member| member.sandbox.id() == id)?;
-        Some(member.created.elapsed())
+    /// Notes that it may rest from now on, and so counts as live until the end of its time.
+    pub(super) fn let_rest(&self, id: &str) {
+        self.update(id, |member| {
+            member.terms.may_rest = true;
+            member.seat.extend(member.terms.max_lifetime.saturating_sub(member.created.elapsed()));
+        });
     }
 
-    /// Notes that it ends `left` from now. With `at_least`, only if that is later than was known.
-    pub(super) fn note_lifetime(&self, id: &str, left: Duration, at_least: bool) {
-        for member in lock(&self.roll).members.iter_mut().filter(|m| m.sandbox.id() == id) {
-            let lifetime = member.created.elapsed().saturating_add(left);
-            member.lifetime = if at_least { lifetime.max(member.lifetime) } else { lifetime };
-        }
+    /// Whether the plugin has asked to destroy it before.
+    pub(super) fn doom(&self, id: &str) -> Option<bool> {
+        self.update(id, |member| mem::replace(&mut member.doomed, true))
     }
 
-    /// Whether this is the first time that the plugin asks to destroy it.
-    pub(super) fn doom(&self, id: &str) -> bool {
-        let mut roll = lock(&self.roll);
-        let member = roll.members.iter_mut().find(|member| member.sandbox.id() == id);
-        member.is_some_and(|member| !mem::replace(&mut member.doomed, true))
+    /// Gives a sandbox up, so that no clean-up destroys it.
+    pub(super) fn discharge(&self, id: &str) -> Option<Member> {
+        lock(&self.members).extract_if(.., |member| member.sandbox.id() == id).next()
+    }
+
+    pub(super) fn reinstate(&self, member: Member) {
+        lock(&self.members).push(member);
     }
 
     /// Runs `work` to its end even if the result is dropped.
@@ -126,51 +135,72 @@ impl Fleet {
         }
     }
 
-    /// Creates a sandbox, which counts as live from now. If `call` is cancelled first, the create
-    /// is finished and the sandbox destroyed: abandoning the request could leak it.
+    /// Creates a sandbox. If `call` is cancelled first, the create is finished and
+    /// the sandbox destroyed: abandoning the request could leak it.
     pub(super) fn create(
         self: &Arc<Self>,
-        spec: SandboxSpec,
+        mut spec: SandboxSpec,
+        terms: Terms,
+        seat: Arc<Seat>,
         call: CancellationToken,
     ) -> impl Future<Output = Result<Arc<dyn Sandbox>>> + Send + 'static {
-        lock(&self.roll).being_created += 1;
         let fleet = Arc::clone(self);
         self.finish(async move {
-            let expired = fleet.select(|member| !member.is_live());
-            let _ = fleet.destroy_each(expired, "expired").await;
-            fleet.destroy_strays().await;
-
-            let ticket = ticket();
-            let spec = spec.label(labels::TICKET, &ticket);
-            let created = fleet.provider.create(&spec).await;
+            fleet.tidy().await;
+            let ticket = random_id(32);
+            spec.labels.insert(labels::TICKET.into(), ticket.clone());
+            if let Some(mark) = fleet.site.presence.mark().await {
+                spec.labels.insert(labels::HOST.into(), mark.into());
+            }
+            let created = fleet.site.provider.create(&spec).await;
             if created.as_ref().is_err_and(leaves_doubt) {
-                let doubtful = &mut lock(&fleet.roll).doubtful;
+                let mut doubtful = lock(&fleet.doubtful);
                 doubtful.truncate(MAX_DOUBTFUL - 1);
                 doubtful.push_front(ticket);
             }
-            let sandbox = fleet.enrol(created, spec.lifetime)?;
-            fleet.trail.note("sandboxes.created", Some(sandbox.id()), &spec.template);
-            if call.is_cancelled() {
-                fleet.destroy_each(vec![sandbox], "cancelled").await?;
-                return Err(cancelled());
-            }
+            let sandbox = created?;
+            fleet.enrol(&sandbox, terms, seat, spec.snapshot.as_ref().unwrap_or(&spec.template));
+            fleet.undo_if_cancelled(&call, vec![Arc::clone(&sandbox)]).await?;
             Ok(sandbox)
+        })
+    }
+
+    /// Like `create`, with a seat for each fork.
+    pub(super) fn fork(
+        self: &Arc<Self>,
+        source: String,
+        spec: ForkSpec,
+        terms: Terms,
+        seats: Vec<Arc<Seat>>,
+        call: CancellationToken,
+    ) -> impl Future<Output = Result<Vec<Result<Arc<dyn Sandbox>>>>> + Send + 'static {
+        let fleet = Arc::clone(self);
+        self.finish(async move {
+            fleet.tidy().await;
+            let forks = fleet.site.provider.snapshots()?.fork(&source, &spec).await?;
+            let made: Vec<_> = forks.iter().flatten().cloned().collect();
+            for (fork, seat) in made.iter().zip(seats) {
+                fleet.enrol(fork, terms.clone(), seat, &source);
+            }
+            fleet.undo_if_cancelled(&call, made).await?;
+            Ok(forks)
         })
     }
 
     pub(super) async fn destroy(&self, sandbox: &dyn Sandbox) -> Result<()> {
         sandbox.destroy().await?;
-        lock(&self.roll).members.retain(|member| member.sandbox.id() != sandbox.id());
+        self.discharge(sandbox.id());
         Ok(())
     }
 
+    /// Ends all that the instance owns: its sandboxes, and then its snapshots and volumes.
     pub(super) async fn destroy_all(&self, reason: &str) -> Result<()> {
         let everything = async {
             // The first round doesn't wait for slow creates; the second takes those, and retries.
             let _ = self.destroy_each(self.sandboxes(), reason).await;
-            self.tasks.wait().await;
+            self.settle().await;
             self.destroy_strays().await;
-            self.destroy_each(self.sandboxes(), reason).await
+            self.destroy_known(reason).await
         };
         timeout(CLEAN_UP_TIME, everything).await.unwrap_or_else(|_| {
             let message =
@@ -181,13 +211,12 @@ impl Fleet {
 
     /// Like `destroy_all`, for when the Tokio runtime is shutting down and runs nothing more.
     pub(super) fn destroy_all_blocking(&self, reason: &str) {
-        let sandboxes = self.sandboxes();
-        if sandboxes.is_empty() {
+        if self.sandboxes().is_empty() && self.shelf.is_empty() {
             return;
         }
         let destroy = || {
             let runtime = runtime::Builder::new_current_thread().enable_all().build().ok()?;
-            let destroying = self.destroy_each(sandboxes, reason);
+            let destroying = self.destroy_known(reason);
             runtime.block_on(async { timeout(SHUTDOWN_TIME, destroying).await }).ok()?.ok()
         };
         let destroyed = thread::scope(|scope| {
@@ -200,14 +229,37 @@ impl Fleet {
         }
     }
 
+    async fn destroy_known(&self, reason: &str) -> Result<()> {
+        let destroyed = self.destroy_each(self.sandboxes(), reason).await;
+        destroyed.and(self.shelf.clear(&*self.site.provider, &self.trail, reason).await)
+    }
+
+    async fn undo_if_cancelled(
+        &self,
+        call: &CancellationToken,
+        sandboxes: Vec<Arc<dyn Sandbox>>,
+    ) -> Result<()> {
+        if call.is_cancelled() {
+            self.destroy_each(sandboxes, "cancelled").await?;
+            return Err(cancelled());
+        }
+        Ok(())
+    }
+
+    /// Makes sure that what no longer counts against the caps is gone.
+    async fn tidy(&self) {
+        let _ = self.destroy_each(self.select(|member| !member.seat.is_taken()), "expired").await;
+        self.destroy_strays().await;
+    }
+
     /// Looks for what the doubtful creates made. One that shows up later still expires.
     async fn destroy_strays(&self) {
-        let tickets = lock(&self.roll).doubtful.clone();
+        let tickets = lock(&self.doubtful).clone();
         for ticket in tickets {
             let wanted = Labels::from([(labels::TICKET.into(), ticket)]);
-            let Ok(found) = self.provider.list(&wanted).await else { return };
+            let Ok(found) = self.site.provider.list(&wanted).await else { return };
             for info in found.iter().filter(|info| info.has_labels(&wanted)) {
-                if let Ok(stray) = self.provider.open(&info.id).await {
+                if let Ok(stray) = self.site.provider.open(&info.id).await {
                     let _ = self.destroy_each(vec![stray], "stray").await;
                 }
             }
@@ -222,36 +274,24 @@ impl Fleet {
         join_all(destroyed).await.into_iter().collect()
     }
 
-    fn enrol(
-        &self,
-        created: Result<Arc<dyn Sandbox>>,
-        lifetime: Duration,
-    ) -> Result<Arc<dyn Sandbox>> {
-        let mut roll = lock(&self.roll);
-        roll.being_created -= 1;
-        let sandbox = created?;
-        roll.members.push(Member {
-            sandbox: Arc::clone(&sandbox),
-            created: Instant::now(),
-            lifetime,
-            doomed: false,
-        });
-        Ok(sandbox)
+    fn enrol(&self, sandbox: &Arc<dyn Sandbox>, terms: Terms, seat: Arc<Seat>, origin: &str) {
+        seat.set_end(if terms.may_rest { terms.max_lifetime } else { terms.lifetime });
+        self.trail.note("sandboxes.created", Some(sandbox.id()), &origin);
+        let (sandbox, created) = (Arc::clone(sandbox), Instant::now());
+        self.reinstate(Member { sandbox, created, terms, seat, doomed: false });
+    }
+
+    fn update<T>(&self, id: &str, change: impl FnOnce(&mut Member) -> T) -> Option<T> {
+        lock(&self.members).iter_mut().find(|member| member.sandbox.id() == id).map(change)
     }
 
     fn select(&self, wanted: impl Fn(&Member) -> bool) -> Vec<Arc<dyn Sandbox>> {
-        let roll = lock(&self.roll);
-        roll.members.iter().filter(|m| wanted(m)).map(|m| Arc::clone(&m.sandbox)).collect()
+        let members = lock(&self.members);
+        members.iter().filter(|m| wanted(m)).map(|m| Arc::clone(&m.sandbox)).collect()
     }
 }
 
 /// Whether the answer may have been lost on its way back.
-fn leaves_doubt(failure: &Failure) -> bool {
+pub(super) fn leaves_doubt(failure: &Failure) -> bool {
     matches!(failure.kind(), FailureKind::Timeout | FailureKind::Unavailable | FailureKind::Failed)
-}
-
-/// Random, since every `RandomState` has keys of its own.
-fn ticket() -> String {
-    let state = RandomState::new();
-    format!("{:016x}{:016x}", state.hash_one(0), state.hash_one(1))
 }

@@ -3,10 +3,19 @@
 //! Handles keep what they refer to private to this module, and give it out only
 //! for an action that was decided, counted and audited.
 
+mod claims;
+mod creating;
 mod files;
 mod fleet;
+mod kept;
+mod lifecycle;
+mod network;
 mod processes;
 mod sandboxes;
+mod shelf;
+mod state;
+mod stock;
+mod tenure;
 
 use std::{
     collections::HashMap,
@@ -15,26 +24,36 @@ use std::{
     time::Duration,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, HostFolder, Provider, Result, Sandbox};
+use sandplug_sandbox::{Failure, FailureKind, HostFolder, Result, Sandbox};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::fleet::Fleet;
-pub(crate) use self::{files::FileAction, sandboxes::PendingSandbox};
 pub use self::{
+    claims::Claim,
     files::{Filesystem, FolderHandle},
     processes::ProcessHandle,
     sandboxes::SandboxHandle,
+    stock::StockOptions,
 };
+pub(crate) use self::{creating::PendingSandbox, files::FileAction, network::rules_as_text};
 use crate::{
     Capability, Limits, Manifest, Policy, audit::Trail, lock, meter::breach, policy::Need,
+    site::Site,
 };
+
+/// How long the end of a call waits for its claims to be released. After that, they run out.
+const RELEASE_TIME: Duration = Duration::from_secs(10);
+const MAX_NAME_BYTES: usize = 128;
 
 pub(crate) struct Gate {
     policy: Arc<Policy>,
     manifest: Arc<Manifest>,
     fleet: Arc<Fleet>,
     folders: Vec<(String, HostFolder)>,
+    lent: Vec<(String, Arc<dyn Sandbox>)>,
+    /// The tasks that hold claims.
+    leases: TaskTracker,
     streams: Arc<Semaphore>,
     call: Mutex<Call>,
 }
@@ -46,6 +65,8 @@ struct Call {
     actions: u32,
     /// The processes that it started and has not seen end, by sandbox id and process id.
     started: HashMap<(String, String), Arc<dyn Sandbox>>,
+    /// What ends each of its claims, by key.
+    claims: HashMap<String, CancellationToken>,
 }
 
 /// One of `limits.streams`, until it is dropped.
@@ -53,19 +74,24 @@ pub(crate) type StreamSlot = OwnedSemaphorePermit;
 
 impl Gate {
     pub(crate) fn new(
-        provider: Arc<dyn Provider>,
+        site: Arc<Site>,
         policy: Arc<Policy>,
         manifest: Arc<Manifest>,
         trail: Trail,
         folders: Vec<(String, HostFolder)>,
+        lent: Vec<(String, Arc<dyn Sandbox>)>,
     ) -> Self {
+        let leases = TaskTracker::new();
+        leases.close();
         let streams = (policy.limits.streams as usize).min(Semaphore::MAX_PERMITS);
         Self {
             streams: Arc::new(Semaphore::new(streams)),
             policy,
             manifest,
-            fleet: Arc::new(Fleet::new(provider, trail)),
+            fleet: Arc::new(Fleet::new(site, trail)),
             folders,
+            lent,
+            leases,
             call: Mutex::default(),
         }
     }
@@ -82,13 +108,21 @@ impl Gate {
         *lock(&self.call) = Call::default();
     }
 
+    /// Releases the claims that the plugin has left.
+    pub(crate) async fn end_call(&self) {
+        lock(&self.call).claims.drain().for_each(|(_, end)| end.cancel());
+        if !self.leases.is_empty() {
+            let _ = tokio::time::timeout(RELEASE_TIME, self.leases.wait()).await;
+        }
+    }
+
     /// Fails the call's pending and later host calls, and kills what it started.
     pub(crate) async fn cancel_call(&self) {
         self.cancellation().cancel();
         self.kill_started().await;
     }
 
-    /// Destroys every sandbox, those still being created included.
+    /// Ends all that the instance owns, and what is still being created.
     pub(crate) async fn destroy_all(&self, reason: &str) -> Result<()> {
         self.fleet.destroy_all(reason).await
     }
@@ -129,6 +163,11 @@ impl Gate {
         lock(&self.call).cancelled.clone()
     }
 
+    /// For work that goes on after a cancellation, and so must not start after one.
+    fn live_call(&self) -> Result<CancellationToken> {
+        Some(self.cancellation()).filter(|call| !call.is_cancelled()).ok_or_else(cancelled)
+    }
+
     /// Decides, counts and audits one action.
     fn admit(
         &self,
@@ -157,13 +196,13 @@ impl Gate {
         self.manifest.capabilities.iter().any(|requested| requested.covers(needed))
     }
 
-    fn conclude(
+    fn conclude<T>(
         &self,
         action: &'static str,
-        decision: Result<()>,
+        decision: Result<T>,
         sandbox: Option<&str>,
         target: &dyn Display,
-    ) -> Result<()> {
+    ) -> Result<T> {
         let mut call = lock(&self.call);
         if call.actions >= self.limits().actions {
             return Err(breach("actions", format_args!("{} in one call", call.actions)));
@@ -173,6 +212,15 @@ impl Gate {
         self.trail().record(action, sandbox, target, decision.as_ref().err())?;
         decision
     }
+}
+
+/// Checks a key, or the name of a snapshot or a volume. Only the state store ever sees it.
+fn check_name(name: &str) -> Result<()> {
+    if (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    let message = "a name or a key must be 1 to 128 bytes of text, with no control characters";
+    Err(Failure::invalid("name.invalid", message))
 }
 
 fn cancelled() -> Failure {

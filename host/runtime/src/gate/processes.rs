@@ -45,9 +45,7 @@ impl Gate {
         let action = if terminal { "terminals.open" } else { "processes.start" };
         self.admit(action, need(terminal), Some(sandbox.id()), &CommandLine(&command))?;
         let slot = self.stream_slot()?;
-        if self.cancellation().is_cancelled() {
-            return Err(cancelled());
-        }
+        self.live_call()?;
 
         let machine = Arc::clone(&sandbox.0);
         let mut starting = async move { machine.processes()?.spawn(&command).await }.boxed();

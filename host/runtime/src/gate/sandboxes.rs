@@ -1,17 +1,20 @@
-//! The gate for creating, finding and ending sandboxes.
+//! The gate for finding, describing and ending sandboxes.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc};
 
-use futures::{
-    FutureExt, TryFutureExt,
-    future::{BoxFuture, Shared, join_all},
+use futures::{FutureExt, future::join_all};
+use sandplug_sandbox::{Failure, FailureKind, Labels, Page, Query, Result, Sandbox, SandboxInfo};
+
+use super::{Gate, cancelled, check_name, tenure::Tenure};
+use crate::{
+    labels,
+    ledger::{Kind, SandboxFacts},
+    policy::Need,
 };
-use sandplug_sandbox::{Failure, FailureKind, Labels, Result, Sandbox, SandboxInfo, SandboxSpec};
 
-use super::{Gate, cancelled};
-use crate::{SandboxGrant, labels, policy::Need};
+const SANDBOXES: Need<'_> = Need::Use(Kind::Sandbox);
 
-/// A sandbox that the instance owns, or did.
+/// A sandbox that the instance can reach, or could.
 #[derive(Clone)]
 pub struct SandboxHandle(pub(super) Arc<dyn Sandbox>);
 
@@ -21,106 +24,97 @@ impl SandboxHandle {
     }
 }
 
-pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
-
 impl Gate {
     pub(crate) fn provider_name(&self) -> &str {
-        self.fleet.provider.name()
+        self.fleet.site.provider.name()
     }
 
     pub(crate) fn supports(&self, feature: &str) -> bool {
-        self.fleet.provider.supports(feature)
+        self.fleet.site.provider.supports(feature)
     }
 
-    /// A sandbox as the policy would have it, for the plugin to adjust.
-    pub(crate) fn default_spec(&self) -> SandboxSpec {
-        let mut spec = SandboxSpec::default();
-        if let Some(grant) = &self.policy.sandboxes {
-            spec.template = grant.templates.first().cloned().unwrap_or(spec.template);
-            spec.lifetime = grant.max_lifetime;
-            spec.max_size.cpus = grant.max_cpus;
-            spec.max_size.memory_mib = grant.max_memory_mib;
-            spec.max_size.disk_mib = grant.max_disk_mib;
-            spec.network.clone_from(&grant.network);
-        }
-        spec
+    /// The provider is not asked about another's id, which must look like one that never existed.
+    pub(crate) async fn open(&self, id: &str) -> Result<SandboxHandle> {
+        self.admit("sandboxes.open", SANDBOXES, None, &id)?;
+        check_name(id).map_err(|_| Failure::no_such_sandbox(id))?;
+        let found = match self.wait(self.find_tenure(id)).await? {
+            Some(Tenure::Owned(member)) if member.seat.is_taken() => Some(member.sandbox),
+            Some(Tenure::Kept(ledger, entry)) => return self.reopen(&ledger, &entry).await,
+            _ => self.lent.iter().map(|(_, lent)| lent).find(|lent| lent.id() == id).cloned(),
+        };
+        found.map(SandboxHandle).ok_or_else(|| Failure::no_such_sandbox(id))
     }
 
-    pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
-        let is_full = |grant: &SandboxGrant| self.fleet.live() >= grant.max_live as usize;
-        if self.policy.sandboxes.as_ref().is_some_and(is_full) {
-            self.wait(self.fleet.recount().map(Ok)).await?;
-        }
-        let call = self.cancellation();
-        if call.is_cancelled() {
-            return Err(cancelled());
-        }
-        if let Some(name) = spec.labels.keys().find(|name| labels::is_reserved(name)) {
-            let message = format!("cannot set `{name:.64}`: labels named `sandplug…` are reserved");
-            return Err(Failure::invalid("sandbox.labels", message));
-        }
-        let need = Need::NewSandbox { spec: &spec, live: self.fleet.live() };
-        self.admit("sandboxes.create", need, None, &spec.template)?;
-
-        let scope = &self.trail().scope;
-        spec = spec
-            .label(labels::OWNER, labels::PREFIX)
-            .label(labels::PLUGIN, &scope.plugin)
-            .label(labels::TENANT, &scope.tenant);
-        spec.check()?;
-        Ok(self.fleet.create(spec, call).map_ok(SandboxHandle).boxed().shared())
+    pub(crate) fn lent(&self, name: &str) -> Result<Option<SandboxHandle>> {
+        self.admit("sandboxes.lent", SANDBOXES, None, &name)?;
+        let lent = self.lent.iter().find(|(given, _)| given == name);
+        Ok(lent.map(|(_, sandbox)| SandboxHandle(Arc::clone(sandbox))))
     }
 
-    /// Asks nobody: another instance's id must look like one that never existed.
-    pub(crate) fn open(&self, id: &str) -> Result<SandboxHandle> {
-        self.admit("sandboxes.open", Need::Sandboxes, None, &id)?;
-        self.fleet.find(id).map(SandboxHandle).ok_or_else(|| Failure::no_such_sandbox(id))
+    /// The sandbox, for an action that changes nothing.
+    pub(crate) fn observe<'a>(
+        &self,
+        action: &'static str,
+        sandbox: &'a SandboxHandle,
+    ) -> Result<&'a dyn Sandbox> {
+        self.admit(action, SANDBOXES, Some(sandbox.id()), &"").map(|()| &*sandbox.0)
     }
 
     pub(crate) async fn info(&self, sandbox: &SandboxHandle) -> Result<SandboxInfo> {
-        self.admit("sandboxes.info", Need::Sandboxes, Some(sandbox.id()), &"")?;
-        self.wait(sandbox.0.info()).await.map(without_reserved_labels)
+        let sandbox = self.observe("sandboxes.info", sandbox)?;
+        self.wait(sandbox.info()).await.map(without_reserved_labels)
     }
 
-    pub(crate) async fn list_sandboxes(&self, labels: &Labels) -> Result<Vec<SandboxInfo>> {
-        self.admit("sandboxes.list", Need::Sandboxes, None, &"")?;
-        let sandboxes = self.fleet.sandboxes();
+    pub(crate) async fn search(&self, query: &Query) -> Result<Page> {
+        self.admit("sandboxes.search", SANDBOXES, None, &"")?;
+        query.check()?;
+        let mut sandboxes = self.fleet.sandboxes();
+        sandboxes.extend(self.lent.iter().map(|(_, lent)| Arc::clone(lent)));
         let answers = self.wait(join_all(sandboxes.iter().map(|s| s.info())).map(Ok)).await?;
-        answers
-            .into_iter()
-            .map(|answer| answer.map(without_reserved_labels))
-            .filter(|answer| match answer {
-                Ok(info) => info.has_labels(labels),
-                Err(failure) => failure.kind() != FailureKind::Gone,
-            })
-            .collect()
-    }
-
-    pub(crate) async fn set_lifetime(&self, sandbox: &SandboxHandle, left: Duration) -> Result<()> {
-        let id = sandbox.id();
-        let age = self.fleet.age(id).ok_or_else(|| Failure::gone(id))?;
-        let need = Need::Lifetime(Duration::from_secs(age.as_secs()) + left);
-        self.admit("sandboxes.set-lifetime", need, Some(id), &humantime::format_duration(left))?;
-        if left.is_zero() {
-            let message = "a lifetime must be more than zero; destroy the sandbox instead";
-            return Err(Failure::invalid("sandbox.lifetime", message));
-        }
-        // Until the provider answers, it counts as live for the longer of the two.
-        self.fleet.note_lifetime(id, left, true);
-        self.wait(sandbox.0.set_lifetime(left)).await?;
-        self.fleet.note_lifetime(id, left, false);
-        Ok(())
+        let is_gone = |answer: &Result<_>| {
+            answer.as_ref().is_err_and(|failure| failure.kind() == FailureKind::Gone)
+        };
+        let mut infos = answers.into_iter().filter(|a| !is_gone(a)).collect::<Result<Vec<_>>>()?;
+        infos.extend(self.wait(self.kept_infos()).await?);
+        infos.sort_by(|a, b| a.id.cmp(&b.id));
+        infos.dedup_by(|a, b| a.id == b.id);
+        query.page(infos.into_iter().map(without_reserved_labels).collect())
     }
 
     /// Goes ahead even in a cancelled call, which is when a plugin cleans up.
     pub(crate) async fn destroy(&self, sandbox: &SandboxHandle) -> Result<()> {
-        self.admit("sandboxes.destroy", Need::Sandboxes, Some(sandbox.id()), &"")?;
+        let (id, is_cancelled) = (sandbox.id(), self.cancellation().is_cancelled());
         // Nothing waits in a cancelled call, so a loop there could flood the provider.
-        if !self.fleet.doom(sandbox.id()) && self.cancellation().is_cancelled() {
+        if self.fleet.doom(id) != Some(false) && is_cancelled {
             return Err(cancelled());
         }
+        let tenure = self.find_tenure(id).await?;
+        let decision = tenure.as_ref().map_or(Ok(()), Tenure::refuse_lent);
+        self.conclude("sandboxes.destroy", decision.and(self.decide(SANDBOXES)), Some(id), &"")?;
         let (fleet, sandbox) = (Arc::clone(&self.fleet), Arc::clone(&sandbox.0));
-        self.wait(self.fleet.finish(async move { fleet.destroy(&*sandbox).await })).await
+        let work = async move {
+            fleet.destroy(&*sandbox).await?;
+            if let Some(Tenure::Kept(ledger, entry)) = tenure {
+                ledger.swap(&entry.name, Some(&entry), None).await?;
+            }
+            Ok(())
+        };
+        self.wait(self.fleet.finish(work)).await
+    }
+
+    async fn kept_infos(&self) -> Result<Vec<SandboxInfo>> {
+        let Some(ledger) = self.ledger(Kind::Sandbox) else { return Ok(Vec::new()) };
+        let entries = ledger.all::<SandboxFacts>().await?;
+        if entries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: HashSet<_> = entries.iter().map(|e| &e.record.id).collect();
+        let scope = &self.trail().scope;
+        let labels = [(labels::PLUGIN, &scope.plugin), (labels::TENANT, &scope.tenant)];
+        let labels = Labels::from(labels.map(|(name, value)| (name.into(), value.clone())));
+        let mut infos = self.fleet.site.provider.list(&labels).await?;
+        infos.retain(|info| ids.contains(&info.id));
+        Ok(infos)
     }
 }
 

@@ -3,23 +3,40 @@
 use std::{fmt::Display, time::Duration};
 
 use humantime::format_duration;
-use sandplug_sandbox::{Failure, FailureKind, Result, SandboxPath, SandboxSpec};
+use sandplug_sandbox::{Failure, FailureKind, Network, Result, SandboxPath, SandboxSpec, Timers};
 use toml::Value;
 
 use super::{Policy, SandboxGrant};
-use crate::Capability;
+use crate::{Capability, ledger::Kind, quota::Usage};
 
 /// What an action needs from the policy.
 #[derive(Clone, Copy)]
 pub(crate) enum Need<'a> {
-    Sandboxes,
-    /// One more sandbox beside `live` others.
-    NewSandbox {
-        spec: &'a SandboxSpec,
+    /// The table for sandboxes, snapshots or volumes.
+    Use(Kind),
+    Spec(&'a SandboxSpec),
+    /// Room for `count` more sandboxes.
+    NewSandboxes {
+        count: usize,
+        usage: Usage,
+    },
+    /// One more owned snapshot or volume beside `live` others.
+    NewStock {
+        kind: Kind,
         live: usize,
+    },
+    /// One more kept thing beside `kept` others.
+    Keep {
+        kind: Kind,
+        kept: usize,
     },
     /// A sandbox that lasts this long from its creation.
     Lifetime(Duration),
+    Timers(&'a Timers),
+    Network(&'a Network),
+    Ports,
+    PublicPorts,
+    State,
     Processes,
     Terminals,
     ReadFile(&'a SandboxPath),
@@ -32,7 +49,19 @@ impl Need<'_> {
     /// What the plugin must also have requested.
     pub(crate) fn capability(self) -> Capability {
         match self {
-            Self::Sandboxes | Self::NewSandbox { .. } | Self::Lifetime(_) => Capability::Sandboxes,
+            Self::Use(kind) | Self::NewStock { kind, .. } => match kind {
+                Kind::Sandbox => Capability::Sandboxes,
+                Kind::Snapshot => Capability::Snapshots,
+                Kind::Volume => Capability::Volumes,
+            },
+            Self::Spec(_)
+            | Self::NewSandboxes { .. }
+            | Self::Lifetime(_)
+            | Self::Timers(_)
+            | Self::Network(_) => Capability::Sandboxes,
+            Self::Keep { .. } => Capability::Kept,
+            Self::Ports | Self::PublicPorts => Capability::Ports,
+            Self::State => Capability::State,
             Self::Processes => Capability::Processes,
             Self::Terminals => Capability::Terminals,
             Self::ReadFile(_) => Capability::ReadFiles,
@@ -48,8 +77,25 @@ impl Policy {
         let sandboxes =
             || self.sandboxes.as_ref().ok_or_else(|| absent("sandboxes", "use sandboxes"));
         match need {
-            Need::Sandboxes => sandboxes().map(drop),
-            Need::NewSandbox { spec, live } => sandboxes()?.decide(spec, live),
+            Need::Use(kind) => self.max_live(kind).map(drop),
+            Need::Spec(spec) => sandboxes()?.decide(spec),
+            Need::NewSandboxes { count, usage } => sandboxes()?.decide_room(count, usage),
+            Need::NewStock { kind, live } if live < self.max_live(kind)? as usize => Ok(()),
+            Need::NewStock { kind, live } => {
+                let act = format!("create a {} beside its {live} others", kind.as_str());
+                Err(needs_line(&format!("{}.max-live", kind.plural()), act, &number(live + 1)))
+            }
+            Need::Keep { .. } if self.kept.is_none() => Err(absent("kept", "keep anything")),
+            Need::Keep { kind, kept } if kept < self.max_kept(kind) as usize => Ok(()),
+            Need::Keep { kind, kept } => Err(too_many_kept(kind, kept)),
+            Need::Timers(timers) => sandboxes()?.decide_timers(timers),
+            Need::Network(network) => sandboxes()?.decide_network(network),
+            Need::Ports if self.ports.is_some() => Ok(()),
+            Need::Ports => Err(absent("ports", "reach a sandbox's ports")),
+            Need::PublicPorts if self.ports.as_ref().is_some_and(|ports| ports.public) => Ok(()),
+            Need::PublicPorts => Err(needs_line("ports.public", "make ports public", &true.into())),
+            Need::State if self.state.is_some() => Ok(()),
+            Need::State => Err(absent("state", "keep state")),
             Need::Lifetime(lifetime) => sandboxes()?.decide_lifetime(lifetime),
             Need::Processes if self.processes => Ok(()),
             Need::Processes => Err(absent("processes", "run commands")),
@@ -65,12 +111,26 @@ impl Policy {
             }
         }
     }
+
+    fn max_live(&self, kind: Kind) -> Result<u32> {
+        let most = match kind {
+            Kind::Sandbox => self.sandboxes.as_ref().map(|grant| grant.max_live),
+            Kind::Snapshot => self.snapshots.as_ref().map(|grant| grant.max_live),
+            Kind::Volume => self.volumes.as_ref().map(|grant| grant.max_live),
+        };
+        most.ok_or_else(|| absent(kind.plural(), &format!("use {}", kind.plural())))
+    }
 }
 
 impl SandboxGrant {
-    fn decide(&self, spec: &SandboxSpec, live: usize) -> Result<()> {
-        decide_name("sandboxes.templates", "use the template", &self.templates, &spec.template)?;
+    fn decide(&self, spec: &SandboxSpec) -> Result<()> {
+        if spec.snapshot.is_none() {
+            let (key, verb) = ("sandboxes.templates", "use the template");
+            decide_name(key, verb, &self.templates, &spec.template)?;
+        }
         self.decide_lifetime(spec.lifetime)?;
+        self.decide_timers(&spec.timers)?;
+        self.decide_network(&spec.network)?;
         let sizes = [
             ("sandboxes.max-cpus", spec.size.cpus, self.max_cpus, None),
             ("sandboxes.max-memory", spec.size.memory_mib, self.max_memory_mib, Some("MiB")),
@@ -82,15 +142,38 @@ impl SandboxGrant {
                 return Err(needs_line(key, "create a sandbox of that size", &value));
             }
         }
-        if live >= self.max_live as usize {
-            let act = format!("create a sandbox beside its {live} live ones");
-            return Err(needs_line(
-                "sandboxes.max-live",
-                act,
-                &self.max_live.saturating_add(1).into(),
-            ));
+        Ok(())
+    }
+
+    fn decide_room(&self, count: usize, usage: Usage) -> Result<()> {
+        let Usage { live, created_this_minute: recent } = usage;
+        let new = if count == 1 { "a sandbox".into() } else { format!("{count} sandboxes") };
+        if live + count > self.max_live as usize {
+            let act = format!("create {new} beside its {live} live ones");
+            return Err(needs_line("sandboxes.max-live", act, &number(live + count)));
+        }
+        if recent + count > self.max_creates_per_minute as usize {
+            let act = format!("create {new} after {recent} in the last minute");
+            let key = "sandboxes.max-creates-per-minute";
+            return Err(needs_line(key, act, &number(recent + count)));
         }
         Ok(())
+    }
+
+    fn decide_timers(&self, timers: &Timers) -> Result<()> {
+        if timers.wake_on_request == Some(true) && !self.wake_on_request {
+            let act = "let requests wake a sandbox";
+            return Err(needs_line("sandboxes.wake-on-request", act, &true.into()));
+        }
+        timers.retention.map_or(Ok(()), |retention| self.decide_lifetime(retention))
+    }
+
+    fn decide_network(&self, network: &Network) -> Result<()> {
+        let is_granted = |rule: &&_| self.network.iter().any(|granted| granted.covers(rule));
+        let Some(rule) = network.allow.iter().find(|rule| !is_granted(rule)) else { return Ok(()) };
+        let wanted: Vec<_> = self.network.iter().chain([rule]).map(ToString::to_string).collect();
+        let act = format_args!("let a sandbox reach `{rule}`");
+        Err(needs_line("sandboxes.network", act, &wanted.into()))
     }
 
     fn decide_lifetime(&self, lifetime: Duration) -> Result<()> {
@@ -104,6 +187,16 @@ impl SandboxGrant {
             &format_duration(lifetime).to_string().into(),
         ))
     }
+}
+
+pub(crate) fn too_many_kept(kind: Kind, kept: usize) -> Failure {
+    let others = if kept == 0 { String::new() } else { format!(" beside the scope's {kept}") };
+    let act = format_args!("keep a {}{others}", kind.as_str());
+    needs_line(&format!("kept.{}", kind.plural()), act, &number(kept + 1))
+}
+
+fn number(count: usize) -> Value {
+    u32::try_from(count).unwrap_or(u32::MAX).into()
 }
 
 fn decide_path(key: &str, verb: &str, roots: &[SandboxPath], path: &SandboxPath) -> Result<()> {

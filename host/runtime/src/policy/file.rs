@@ -5,7 +5,9 @@ use std::{fs::File, io::Read, path::Path, str::FromStr};
 use sandplug_sandbox::SandboxPath;
 use serde::Deserialize;
 
-use super::{Limits, Policy, SandboxGrant};
+use super::{
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+};
 use crate::{Error, manifest::check_name};
 
 const VERSION: u32 = 1;
@@ -51,9 +53,17 @@ fn parse(text: &str) -> Result<Policy, String> {
     if file.version.is_none() {
         return Err(format!(": it has no version; make `version = {VERSION}` its first line"));
     }
+    if file.sandboxes.as_ref().is_some_and(|grant| grant.lifetime > Some(grant.max_lifetime)) {
+        return Err(": `sandboxes.lifetime` is longer than `max-lifetime`; raise that too".into());
+    }
     Ok(Policy {
         limits: file.limits,
         sandboxes: file.sandboxes,
+        snapshots: file.snapshots,
+        volumes: file.volumes,
+        ports: file.ports,
+        kept: file.kept,
+        state: file.state,
         processes: file.processes.is_some(),
         terminals: file.terminals.is_some(),
         file_reads: file.files.read.into_iter().map(|path| path.0).collect(),
@@ -74,6 +84,11 @@ struct PolicyFile {
     version: Option<u32>,
     limits: Limits,
     sandboxes: Option<SandboxGrant>,
+    snapshots: Option<SnapshotGrant>,
+    volumes: Option<VolumeGrant>,
+    ports: Option<PortGrant>,
+    kept: Option<KeptGrant>,
+    state: Option<StateGrant>,
     processes: Option<Present>,
     terminals: Option<Present>,
     files: Access<Root>,

@@ -2,19 +2,24 @@
 
 mod decide;
 mod file;
+mod grants;
 mod suggest;
 mod units;
 
 use std::time::Duration;
 
-use sandplug_sandbox::SandboxPath;
+use sandplug_sandbox::{Network, SandboxPath};
 use serde::Deserialize;
 
+pub use self::grants::{
+    KeptGrant, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+};
 pub(crate) use self::{
-    decide::Need,
+    decide::{Need, too_many_kept},
     suggest::{suggest, warnings},
     units::Size,
 };
+use crate::ledger::Kind;
 
 /// What an instance is granted. Anything else is denied.
 ///
@@ -34,6 +39,11 @@ pub(crate) use self::{
 pub struct Policy {
     pub(crate) limits: Limits,
     pub(crate) sandboxes: Option<SandboxGrant>,
+    snapshots: Option<SnapshotGrant>,
+    volumes: Option<VolumeGrant>,
+    ports: Option<PortGrant>,
+    kept: Option<KeptGrant>,
+    pub(crate) state: Option<StateGrant>,
     pub(crate) processes: bool,
     pub(crate) terminals: bool,
     file_reads: Vec<SandboxPath>,
@@ -57,6 +67,36 @@ impl Policy {
     /// Grants `[sandboxes]`.
     pub fn allow_sandboxes(mut self, grant: SandboxGrant) -> Self {
         self.sandboxes = Some(grant);
+        self
+    }
+
+    /// Grants `[snapshots]`.
+    pub fn allow_snapshots(mut self, grant: SnapshotGrant) -> Self {
+        self.snapshots = Some(grant);
+        self
+    }
+
+    /// Grants `[volumes]`.
+    pub fn allow_volumes(mut self, grant: VolumeGrant) -> Self {
+        self.volumes = Some(grant);
+        self
+    }
+
+    /// Grants `[ports]`.
+    pub fn allow_ports(mut self, grant: PortGrant) -> Self {
+        self.ports = Some(grant);
+        self
+    }
+
+    /// Grants `[kept]`.
+    pub fn allow_kept(mut self, grant: KeptGrant) -> Self {
+        self.kept = Some(grant);
+        self
+    }
+
+    /// Grants `[state]`.
+    pub fn allow_state(mut self, grant: StateGrant) -> Self {
+        self.state = Some(grant);
         self
     }
 
@@ -94,6 +134,34 @@ impl Policy {
     pub fn allow_folder_writes(mut self, name: impl Into<String>) -> Self {
         self.folder_writes.push(name.into());
         self
+    }
+
+    pub(crate) fn max_lifetime(&self) -> Duration {
+        self.sandboxes.as_ref().map(|grant| grant.max_lifetime).unwrap_or_default()
+    }
+
+    pub(crate) fn max_kept(&self, kind: Kind) -> u32 {
+        self.kept.as_ref().map_or(0, |kept| match kind {
+            Kind::Sandbox => kept.sandboxes,
+            Kind::Snapshot => kept.snapshots,
+            Kind::Volume => kept.volumes,
+        })
+    }
+
+    /// All that a sandbox may reach.
+    pub(crate) fn network(&self) -> Network {
+        let mut network = Network::default();
+        network.allow.extend(self.sandboxes.iter().flat_map(|grant| grant.network.clone()));
+        self.add_denials(&mut network);
+        network
+    }
+
+    pub(crate) fn add_denials(&self, network: &mut Network) {
+        for rule in self.sandboxes.iter().flat_map(|grant| &grant.network_deny) {
+            if !network.deny.contains(rule) {
+                network.deny.push(rule.clone());
+            }
+        }
     }
 
     pub(crate) fn grants_all_files(&self, writes: bool) -> bool {
@@ -149,44 +217,6 @@ impl Default for Limits {
             streams: 64,
             actions: 100_000,
             folder_writes: 1 << 30,
-        }
-    }
-}
-
-/// `[sandboxes]`: which sandboxes an instance may create.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-#[non_exhaustive]
-pub struct SandboxGrant {
-    /// What they may start from; the first is the default. Default: `base`.
-    pub templates: Vec<String>,
-    /// How many may exist at once. Default: 1.
-    pub max_live: u32,
-    /// How long each may exist, from its creation. Default: 30 minutes.
-    #[serde(deserialize_with = "units::duration")]
-    pub max_lifetime: Duration,
-    /// The most processors. Default: the template's, and the plugin can't choose.
-    pub max_cpus: Option<u32>,
-    /// The most memory, in MiB. Default: the template's, and the plugin can't choose.
-    #[serde(rename = "max-memory", deserialize_with = "units::mib")]
-    pub max_memory_mib: Option<u32>,
-    /// The most disk, in MiB. Default: the template's, and the plugin can't choose.
-    #[serde(rename = "max-disk", deserialize_with = "units::mib")]
-    pub max_disk_mib: Option<u32>,
-    /// The hosts that they may reach. Default: none.
-    pub network: Vec<String>,
-}
-
-impl Default for SandboxGrant {
-    fn default() -> Self {
-        Self {
-            templates: vec!["base".into()],
-            max_live: 1,
-            max_lifetime: Duration::from_mins(30),
-            max_cpus: None,
-            max_memory_mib: None,
-            max_disk_mib: None,
-            network: Vec::new(),
         }
     }
 }

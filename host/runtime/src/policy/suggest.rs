@@ -4,7 +4,10 @@ use humantime::format_duration;
 use toml::Value;
 
 use super::{Limits, SandboxGrant, Size};
-use crate::Capability::{self, Processes, ReadFiles, Sandboxes, Terminals, WriteFiles};
+use crate::Capability::{
+    self, Kept, Ports, Processes, ReadFiles, Sandboxes, Snapshots, State, Terminals, Volumes,
+    WriteFiles,
+};
 
 pub(crate) fn suggest(requested: &[Capability]) -> String {
     let limits = Limits::default();
@@ -27,6 +30,15 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     let wanted = |capability, line: &str| requested.contains(&capability).then(|| line.to_owned());
     lines.extend(wanted(Processes, "\n[processes]"));
     lines.extend(wanted(Terminals, "\n[terminals]"));
+    lines.extend(wanted(Snapshots, "\n[snapshots]"));
+    lines.extend(wanted(Volumes, "\n[volumes]"));
+    lines.extend(wanted(Ports, "\n[ports]"));
+    lines.extend(wanted(State, "\n[state]"));
+    if requested.contains(&Kept) {
+        lines.push("\n[kept] # how many may outlive an instance".into());
+        let kinds = [Sandboxes, Snapshots, Volumes].into_iter();
+        lines.extend(kinds.filter_map(|kind| wanted(kind.clone(), &format!("{kind} = 1"))));
+    }
 
     let files =
         [wanted(ReadFiles, "read = [\"/\"]"), wanted(WriteFiles, "write = [\"/home/user\"]")];
@@ -63,6 +75,11 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
         (
             any(&["folders.write"]),
             "it writes to host folders: whatever you later run from one is the plugin's code",
+        ),
+        (
+            any(&["kept"]),
+            "what it keeps outlives the instance, and a provider may charge for it: \
+             snapshots and volumes last until the plugin deletes them",
         ),
     ];
     cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect()

@@ -47,6 +47,12 @@ pub(super) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dur
     })
 }
 
+pub(super) fn some_duration<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Duration>, D::Error> {
+    duration(deserializer).map(Some)
+}
+
 /// A bare number is refused: it could mean bytes or MiB, seconds or milliseconds.
 fn with_unit<'de, D: Deserializer<'de>, T>(
     deserializer: D,

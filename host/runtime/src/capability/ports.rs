@@ -1,0 +1,34 @@
+//! `ports`: reaching a sandbox's servers.
+
+use sandplug_sandbox::PortUrl;
+use wasmtime::component::Resource;
+
+use super::{HostResult, InstanceState, millis, wit::ports as wit};
+use crate::gate::SandboxHandle;
+
+impl wit::Host for InstanceState {
+    async fn list_ports(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<Vec<u16>> {
+        let ports = self.gate.ports("ports.list", self.table.get(&sandbox)?, None)?;
+        Ok(self.gate.wait(ports.list()).await?)
+    }
+
+    async fn wait_for_port(
+        &mut self,
+        sandbox: Resource<SandboxHandle>,
+        port: u16,
+        wait_millis: u32,
+    ) -> HostResult<bool> {
+        let ports = self.gate.ports("ports.wait", self.table.get(&sandbox)?, Some(port))?;
+        Ok(self.gate.wait(ports.wait(port, millis(wait_millis))).await?)
+    }
+
+    async fn url_of(
+        &mut self,
+        sandbox: Resource<SandboxHandle>,
+        port: u16,
+    ) -> HostResult<wit::PortUrl> {
+        let ports = self.gate.ports("ports.url", self.table.get(&sandbox)?, Some(port))?;
+        let PortUrl { url, headers, .. } = self.gate.wait(ports.url(port)).await?;
+        Ok(wit::PortUrl { url, headers })
+    }
+}

@@ -1,0 +1,174 @@
+//! `sandboxes`: the settings for a new one.
+
+use sandplug_sandbox::{Expiry, Mount, Network, SandboxPath, SandboxSpec, Timers};
+use wasmtime::component::Resource;
+
+use super::{Draft, InstanceState, failures::mirror, seconds, wit::sandboxes as wit};
+
+pub type SandboxOptions = Draft<SandboxSpec>;
+
+mirror!(wit::Expiry, Expiry, [Destroy, Pause, Stop]);
+
+impl wit::HostSandboxOptions for InstanceState {
+    async fn new(&mut self) -> wasmtime::Result<Resource<SandboxOptions>> {
+        self.draft(self.gate.default_spec(), 0)
+    }
+
+    async fn set_template(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        template: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, template.len(), |spec| spec.template = template)
+    }
+
+    async fn set_env(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        value: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, name.len() + value.len(), |spec| spec.env.extend([(name, value)]))
+    }
+
+    async fn set_label(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        value: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, name.len() + value.len(), |spec| spec.labels.extend([(name, value)]))
+    }
+
+    async fn set_lifetime_seconds(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        count: u32,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, 0, |spec| spec.lifetime = seconds(count))
+    }
+
+    async fn set_cpus(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        count: u32,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, 0, |spec| spec.size.cpus = Some(count))
+    }
+
+    async fn set_memory_mib(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        mib: u32,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, 0, |spec| spec.size.memory_mib = Some(mib))
+    }
+
+    async fn set_disk_mib(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        mib: u32,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, 0, |spec| spec.size.disk_mib = Some(mib))
+    }
+
+    async fn set_snapshot(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, name.len(), |spec| spec.snapshot = Some(name))
+    }
+
+    async fn set_timers(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        timers: Resource<Timers>,
+    ) -> wasmtime::Result<()> {
+        let timers = self.table.delete(timers)?;
+        self.amend(&options, 0, |spec| spec.timers = timers)
+    }
+
+    async fn set_network(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        rules: wit::NetworkRules,
+    ) -> wasmtime::Result<()> {
+        let bytes = rules.allow.iter().chain(&rules.deny).map(String::len).sum();
+        self.try_amend(&options, bytes, |spec| {
+            spec.network = Network::parse(&rules.allow, &rules.deny)?;
+            Ok(())
+        })
+    }
+
+    async fn set_public_ports(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        public: bool,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, 0, |spec| spec.public_ports = public)
+    }
+
+    async fn mount_volume(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        path: String,
+    ) -> wasmtime::Result<()> {
+        self.try_amend(&options, name.len() + path.len(), |spec| {
+            spec.volumes.push(Mount::new(name, SandboxPath::parse(&path)?));
+            Ok(())
+        })
+    }
+
+    async fn drop(&mut self, options: Resource<SandboxOptions>) -> wasmtime::Result<()> {
+        self.release(options)
+    }
+}
+
+impl wit::HostTimers for InstanceState {
+    async fn new(&mut self) -> wasmtime::Result<Resource<Timers>> {
+        self.add(Timers::default())
+    }
+
+    async fn set_on_timeout(
+        &mut self,
+        timers: Resource<Timers>,
+        action: wit::Expiry,
+    ) -> wasmtime::Result<()> {
+        self.table.get_mut(&timers)?.on_timeout = Some(action.into());
+        Ok(())
+    }
+
+    async fn set_retention_seconds(
+        &mut self,
+        timers: Resource<Timers>,
+        count: u32,
+    ) -> wasmtime::Result<()> {
+        self.table.get_mut(&timers)?.retention = Some(seconds(count));
+        Ok(())
+    }
+
+    async fn set_idle(
+        &mut self,
+        timers: Resource<Timers>,
+        count: u32,
+        action: wit::Expiry,
+    ) -> wasmtime::Result<()> {
+        self.table.get_mut(&timers)?.idle = Some((seconds(count), action.into()));
+        Ok(())
+    }
+
+    async fn set_wake_on_request(
+        &mut self,
+        timers: Resource<Timers>,
+        wake: bool,
+    ) -> wasmtime::Result<()> {
+        self.table.get_mut(&timers)?.wake_on_request = Some(wake);
+        Ok(())
+    }
+
+    async fn drop(&mut self, timers: Resource<Timers>) -> wasmtime::Result<()> {
+        self.release(timers)
+    }
+}

@@ -1,0 +1,55 @@
+//! `volumes`: folders that outlive sandboxes.
+
+use wasmtime::component::Resource;
+
+use super::{HostResult, InstanceState, snapshots::StockDraft, wit::volumes as wit};
+use crate::{
+    gate::{Filesystem, StockOptions},
+    ledger::Kind,
+};
+
+impl wit::Host for InstanceState {
+    async fn create_volume(&mut self, options: Resource<StockDraft>) -> HostResult<String> {
+        let options = self.take(options)?;
+        Ok(self.gate.create_stock(None, options).await?)
+    }
+
+    async fn list_volumes(&mut self) -> HostResult<Vec<String>> {
+        Ok(self.gate.list_stock(Kind::Volume).await?)
+    }
+
+    async fn delete_volume(&mut self, name: String) -> HostResult<()> {
+        Ok(self.gate.delete_stock(Kind::Volume, &name).await?)
+    }
+
+    async fn volume_files(&mut self, name: String) -> HostResult<Resource<Filesystem>> {
+        let filesystem = self.gate.volume_files(name).await?;
+        Ok(self.add(filesystem)?)
+    }
+}
+
+impl wit::HostVolumeOptions for InstanceState {
+    async fn new(&mut self) -> wasmtime::Result<Resource<StockDraft>> {
+        self.draft(StockOptions::default(), 0)
+    }
+
+    async fn set_name(
+        &mut self,
+        options: Resource<StockDraft>,
+        name: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, name.len(), |options| options.name = Some(name))
+    }
+
+    async fn set_kept(
+        &mut self,
+        options: Resource<StockDraft>,
+        kept: bool,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, 0, |options| options.kept = kept)
+    }
+
+    async fn drop(&mut self, options: Resource<StockDraft>) -> wasmtime::Result<()> {
+        self.release(options)
+    }
+}

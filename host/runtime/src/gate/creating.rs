@@ -1,0 +1,141 @@
+//! The gate for new sandboxes: created, restored and forked.
+
+use std::{fmt::Display, sync::Arc};
+
+use futures::{
+    FutureExt, TryFutureExt,
+    future::{BoxFuture, Shared},
+};
+use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers};
+
+use super::{Gate, SandboxHandle, fleet::Terms, tenure::Tenure};
+use crate::{labels, ledger::Kind, lock, policy::Need, quota::Seat};
+
+pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
+
+impl Gate {
+    /// A sandbox as the policy would have it, for the plugin to adjust.
+    pub(crate) fn default_spec(&self) -> SandboxSpec {
+        let mut spec = SandboxSpec::default();
+        if let Some(grant) = &self.policy.sandboxes {
+            spec.template = grant.templates.first().cloned().unwrap_or(spec.template);
+            spec.lifetime = grant.lifetime.unwrap_or(grant.max_lifetime);
+            spec.max_age = Some(grant.max_lifetime);
+            spec.max_size.cpus = grant.max_cpus;
+            spec.max_size.memory_mib = grant.max_memory_mib;
+            spec.max_size.disk_mib = grant.max_disk_mib;
+        }
+        spec.network = self.policy.network();
+        spec
+    }
+
+    /// `spec` has the plugin's names for its snapshot and volumes.
+    pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
+        self.make_room(1).await?;
+        let call = self.live_call()?;
+        labels::refuse_reserved(&spec.labels)?;
+        if spec.snapshot.is_some() && spec.template != self.default_spec().template {
+            let message = "a sandbox starts from a template or from a snapshot; set only one";
+            return Err(Failure::invalid("sandbox.template", message));
+        }
+        let origin = spec.snapshot.clone().unwrap_or_else(|| spec.template.clone());
+        let mut decision = self.decide(Need::Spec(&spec));
+        if spec.public_ports {
+            decision = decision.and_then(|()| self.decide(Need::PublicPorts));
+        }
+        let mounts_owned = decision.is_ok() && self.resolve_names(&mut spec).await?;
+
+        let scope = &self.trail().scope;
+        spec = spec
+            .label(labels::OWNER, labels::PREFIX)
+            .label(labels::PLUGIN, &scope.plugin)
+            .label(labels::TENANT, &scope.tenant);
+        self.policy.add_denials(&mut spec.network);
+        if decision.is_ok() {
+            spec.check()?;
+        }
+        let mut seats = self.take_seats("sandboxes.create", decision, 1, None, &origin)?;
+        let terms = Terms {
+            lifetime: spec.lifetime,
+            max_lifetime: self.policy.max_lifetime(),
+            may_rest: lets_rest(&spec.timers),
+            mounts_owned,
+            _mark: None,
+        };
+        let creating = self.fleet.create(spec, terms, seats.pop().unwrap_or_default(), call);
+        Ok(creating.map_ok(SandboxHandle).boxed().shared())
+    }
+
+    pub(crate) async fn fork(
+        &self,
+        source: &SandboxHandle,
+        spec: ForkSpec,
+    ) -> Result<Vec<Result<SandboxHandle>>> {
+        spec.check()?;
+        self.make_room(spec.count as usize).await?;
+        let tenure = self.tenure(source).await?;
+        let decision = self.decide(Need::Lifetime(spec.lifetime)).and(tenure.refuse_lent());
+        let (action, count) = ("sandboxes.fork", spec.count as usize);
+        let seats = self.take_seats(action, decision, count, Some(source.id()), &count)?;
+
+        // Forks have their source's labels, so `gc` takes them for its creator's.
+        let info = self.wait(source.0.info()).await?;
+        let mark = info.labels.get(labels::HOST).map_or("", String::as_str);
+        let terms = Terms {
+            lifetime: spec.lifetime,
+            max_lifetime: self.policy.max_lifetime(),
+            // Some providers pass the source's timers on.
+            may_rest: !matches!(tenure, Tenure::Owned(member) if !member.terms.may_rest),
+            mounts_owned: false,
+            _mark: self.fleet.site.presence.adopt(mark).await?.map(Arc::new),
+        };
+        let forking = self.fleet.fork(source.id().into(), spec, terms, seats, self.live_call()?);
+        Ok(self.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
+    }
+
+    /// Before refusing a create, finds out whether the sandboxes in its way still exist.
+    async fn make_room(&self, count: usize) -> Result<()> {
+        let live = lock(&self.fleet.tally).usage().live;
+        if self.policy.sandboxes.as_ref().is_some_and(|g| live + count > g.max_live as usize) {
+            self.wait(self.fleet.recount().map(Ok)).await?;
+        }
+        Ok(())
+    }
+
+    /// Concludes a decision with the caps of the instance and of the host.
+    fn take_seats(
+        &self,
+        action: &'static str,
+        decision: Result<()>,
+        count: usize,
+        source: Option<&str>,
+        target: &dyn Display,
+    ) -> Result<Vec<Arc<Seat>>> {
+        let usage = lock(&self.fleet.tally).usage();
+        let seats = decision
+            .and_then(|()| self.decide(Need::NewSandboxes { count, usage }))
+            .and_then(|()| lock(&self.fleet.site.caps).reserve(count));
+        let seats = self.conclude(action, seats, source, target)?;
+        lock(&self.fleet.tally).add(&seats);
+        Ok(seats)
+    }
+
+    /// Puts in the provider's words for the plugin's. Returns whether a volume is an owned one.
+    async fn resolve_names(&self, spec: &mut SandboxSpec) -> Result<bool> {
+        if let Some(name) = &mut spec.snapshot {
+            *name = self.find_stock("snapshots.restore", Kind::Snapshot, name).await?.stored.id;
+        }
+        let mut mounts_owned = false;
+        for mount in &mut spec.volumes {
+            let found = self.find_stock("volumes.mount", Kind::Volume, &mount.volume).await?;
+            mounts_owned |= found.kept.is_none();
+            mount.volume = found.stored.name;
+        }
+        Ok(mounts_owned)
+    }
+}
+
+pub(super) fn lets_rest(timers: &Timers) -> bool {
+    let actions = [timers.on_timeout, timers.idle.map(|(_, action)| action)];
+    actions.into_iter().flatten().any(|action| action != Expiry::Destroy)
+}

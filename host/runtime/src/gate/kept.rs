@@ -1,0 +1,185 @@
+//! The gate for sandboxes that outlive the instance.
+
+use std::{sync::Arc, time::SystemTime};
+
+use sandplug_sandbox::{Failure, FailureKind, Result};
+
+use super::{
+    Claim, Gate, SandboxHandle, claims::KEEP, fleet::Fleet, network::rules_as_text, tenure::Tenure,
+};
+use crate::{
+    Written,
+    ledger::{Entry, Kind, Ledger, Record, SandboxFacts},
+    policy::too_many_kept,
+    space::{Space, encode},
+    stock,
+};
+
+/// How many keys of sandboxes past their time a scope remembers outside its quota.
+const MAX_LOST: u32 = 100_000;
+
+impl Gate {
+    pub(crate) async fn existing(&self, claim: &Claim) -> Result<Option<SandboxHandle>> {
+        self.admit("kept.open", KEEP, claim.seen.as_deref(), &claim.key)?;
+        match self.entry(claim).await? {
+            Some(entry) => self.reopen(&claim.ledger, &entry).await.map(Some),
+            None if self.wait(self.lost_keys().get(&claim.key)).await?.is_some() => {
+                Err(lost(&claim.key))
+            }
+            None => Ok(None),
+        }
+    }
+
+    pub(crate) async fn keep(&self, claim: &mut Claim, sandbox: &SandboxHandle) -> Result<()> {
+        let tenure = self.admit_change("kept.keep", KEEP, sandbox, &claim.key).await?;
+        let old = self.entry(claim).await?;
+        let member = match tenure {
+            Tenure::Kept(_, entry) if entry.name == claim.key => return Ok(()),
+            Tenure::Owned(member) if !member.terms.mounts_owned => member,
+            Tenure::Owned(_) => {
+                let message = "it mounts a volume that ends with the instance; mount a kept one";
+                return Err(Failure::new(FailureKind::Conflict, "volume.not-kept", message));
+            }
+            _ => {
+                let message = format!("sandbox {} is kept under another key", sandbox.id());
+                return Err(Failure::new(FailureKind::Conflict, "sandbox.not-owned", message));
+            }
+        };
+        let facts = SandboxFacts {
+            created_at: SystemTime::now() - member.created.elapsed(),
+            lifetime: member.terms.lifetime,
+            max_lifetime: member.terms.max_lifetime,
+            network: rules_as_text(&self.policy.network()),
+        };
+        let record = Record { id: sandbox.id().into(), facts };
+        let (fleet, lost_keys) = (Arc::clone(&self.fleet), self.lost_keys());
+        let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
+
+        // From here on, a trap must not destroy what the ledger may already name.
+        self.live_call()?;
+        let member = self.fleet.discharge(sandbox.id());
+        let work = async move {
+            let written = enter(&fleet, &ledger, &lost_keys, &key, old.as_ref(), &record).await;
+            match (&written, member, old) {
+                (Ok(Written::Done), _, Some(old)) => discard(&fleet, &old, "replaced").await,
+                (Ok(Written::Done), ..) | (_, None, _) => {}
+                (_, Some(member), _) => fleet.reinstate(member),
+            }
+            written
+        };
+        match self.wait(self.fleet.finish(work)).await? {
+            Written::Done => claim.seen = Some(sandbox.id().into()),
+            Written::Mismatch => return Err(claim.ended()),
+            Written::OverQuota => {
+                let denial =
+                    too_many_kept(Kind::Sandbox, self.policy.max_kept(Kind::Sandbox) as usize);
+                return self.conclude("kept.keep", Err(denial), Some(sandbox.id()), &claim.key);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn forget(&self, claim: &Claim) -> Result<()> {
+        self.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key)?;
+        let old = self.entry(claim).await?;
+        let (fleet, lost_keys) = (Arc::clone(&self.fleet), self.lost_keys());
+        let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
+        let work = async move {
+            if let Some(old) = old {
+                stock::remove(&*fleet.site.provider, Kind::Sandbox, &old.record.id).await?;
+                ledger.swap(&key, Some(&old), None).await?;
+            }
+            lost_keys.put(&key, None).await.map(drop)
+        };
+        self.wait(self.fleet.finish(work)).await
+    }
+
+    pub(crate) async fn list_keys(&self) -> Result<Vec<String>> {
+        self.admit("kept.list", KEEP, None, &"")?;
+        let mut keys = self.wait(self.lost_keys().keys("")).await?;
+        if let Some(ledger) = self.ledger(Kind::Sandbox) {
+            keys.extend(self.wait(ledger.names()).await?);
+        }
+        keys.sort();
+        keys.dedup();
+        Ok(keys)
+    }
+
+    pub(super) async fn reopen(
+        &self,
+        ledger: &Ledger,
+        entry: &Entry<SandboxFacts>,
+    ) -> Result<SandboxHandle> {
+        let sandbox = match self.wait(self.fleet.site.provider.open(&entry.record.id)).await {
+            Err(failure) if matches!(failure.kind(), FailureKind::NotFound | FailureKind::Gone) => {
+                return Err(lost(&entry.name));
+            }
+            opened => SandboxHandle(opened?),
+        };
+        self.bind_network(&sandbox, ledger, entry).await.map(|()| sandbox)
+    }
+
+    /// A part of the state store for this scope's keys on this provider.
+    pub(super) fn kept_space(&self, what: &str) -> Space {
+        let (site, scope) = (&self.fleet.site, &self.trail().scope);
+        Space::new(&site.store, &[what, site.provider.name(), &scope.plugin, &scope.tenant])
+    }
+
+    fn lost_keys(&self) -> Space {
+        self.kept_space("lost").max_keys(MAX_LOST)
+    }
+
+    /// What is under a key whose claim still holds.
+    async fn entry(&self, claim: &Claim) -> Result<Option<Entry<SandboxFacts>>> {
+        claim.check()?;
+        match self.wait(claim.ledger.get(&claim.key)).await? {
+            Some(entry) if claim.seen.as_ref() != Some(&entry.record.id) => Err(claim.ended()),
+            entry => Ok(entry),
+        }
+    }
+}
+
+/// Writes an entry. If the ledger is full, the sandboxes that are past their time make way.
+async fn enter(
+    fleet: &Fleet,
+    ledger: &Ledger,
+    lost_keys: &Space,
+    key: &str,
+    old: Option<&Entry<SandboxFacts>>,
+    record: &Record<SandboxFacts>,
+) -> Result<Written> {
+    let mut written = ledger.swap(key, old, Some(record)).await?;
+    if matches!(written, Written::OverQuota) {
+        for entry in ledger.all::<SandboxFacts>().await? {
+            // Its key must go on answering as lost, and never as new.
+            if entry.record.facts.age() > entry.record.facts.max_lifetime
+                && let Written::Done =
+                    lost_keys.put(&entry.name, Some(&encode(&entry.record)?)).await?
+                && let Written::Done = ledger.swap(&entry.name, Some(&entry), None).await?
+            {
+                discard(fleet, &entry, "expired").await;
+            }
+        }
+        written = ledger.swap(key, old, Some(record)).await?;
+    }
+    if matches!(written, Written::Done) && lost_keys.get(key).await.is_ok_and(|was| was.is_some()) {
+        let _ = lost_keys.put(key, None).await;
+    }
+    Ok(written)
+}
+
+/// Destroys a sandbox that is no longer kept. If that fails, it is left to its timers and to `gc`.
+async fn discard(fleet: &Fleet, entry: &Entry<SandboxFacts>, reason: &str) {
+    let id = &entry.record.id;
+    fleet.trail.note("sandboxes.clean-up", Some(id), &reason);
+    if let Err(failure) = stock::remove(&*fleet.site.provider, Kind::Sandbox, id).await {
+        tracing::warn!(%failure, "cannot destroy a sandbox that is no longer kept");
+    }
+}
+
+fn lost(key: &str) -> Failure {
+    let message = format!(
+        "the sandbox kept as `{key}` was destroyed or has expired; forget the key to start afresh"
+    );
+    Failure::new(FailureKind::Gone, "sandbox.lost", message)
+}

@@ -1,0 +1,85 @@
+//! The gate for what goes out of a sandbox, and for what comes in.
+
+use sandplug_sandbox::{Network, Ports, Result};
+
+use super::{Gate, SandboxHandle, tenure::Tenure};
+use crate::{
+    Written,
+    ledger::{Entry, Ledger, SandboxFacts},
+    policy::Need,
+};
+
+impl Gate {
+    /// With no `rules`, goes back to the policy's.
+    pub(crate) async fn set_network(
+        &self,
+        sandbox: &SandboxHandle,
+        rules: Option<Network>,
+    ) -> Result<()> {
+        let mut rules = rules.unwrap_or_else(|| self.policy.network());
+        let [allowed, _] = rules_as_text(&rules);
+        let need = Need::Network(&rules);
+        let tenure = self.admit_change("network.set", need, sandbox, &allowed.join(" ")).await?;
+        self.policy.add_denials(&mut rules);
+        rules.check()?;
+        if let Tenure::Kept(ledger, entry) = tenure {
+            // First, so that an instance with another policy never trusts rules that we have set.
+            self.wait(self.note_network(&ledger, &entry)).await?;
+        }
+        self.wait(sandbox.0.egress()?.set_rules(&rules)).await
+    }
+
+    pub(crate) fn ports<'a>(
+        &self,
+        action: &'static str,
+        sandbox: &'a SandboxHandle,
+        port: Option<u16>,
+    ) -> Result<&'a dyn Ports> {
+        let port = port.map(|port| port.to_string()).unwrap_or_default();
+        self.admit(action, Need::Ports, Some(sandbox.id()), &port)?;
+        sandbox.0.ports()
+    }
+
+    /// Holds a kept sandbox to this instance's policy, if it was last under another.
+    pub(super) async fn bind_network(
+        &self,
+        sandbox: &SandboxHandle,
+        ledger: &Ledger,
+        entry: &Entry<SandboxFacts>,
+    ) -> Result<()> {
+        let rules = self.policy.network();
+        if entry.record.facts.network == rules_as_text(&rules) {
+            return Ok(());
+        }
+        self.trail().record("network.set", Some(sandbox.id()), &"the policy has changed", None)?;
+        let egress = sandbox.0.egress()?;
+        match self.wait(egress.set_rules(&rules)).await {
+            // Some providers change the rules of running sandboxes only.
+            Err(failure) if failure.code() == "sandbox.not-running" => {
+                self.resume(sandbox, None).await?;
+                self.wait(egress.set_rules(&rules)).await?;
+            }
+            set => set?,
+        }
+        self.wait(self.note_network(ledger, entry)).await
+    }
+
+    async fn note_network(&self, ledger: &Ledger, entry: &Entry<SandboxFacts>) -> Result<()> {
+        let (mut entry, ours) = (entry.clone(), rules_as_text(&self.policy.network()));
+        while entry.record.facts.network != ours {
+            let mut record = entry.record.clone();
+            record.facts.network.clone_from(&ours);
+            let written = ledger.swap(&entry.name, Some(&entry), Some(&record)).await?;
+            match ledger.find(&record.id).await? {
+                Some(changed) if matches!(written, Written::Mismatch) => entry = changed,
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The allow list and the deny list.
+pub(crate) fn rules_as_text(rules: &Network) -> [Vec<String>; 2] {
+    [&rules.allow, &rules.deny].map(|list| list.iter().map(ToString::to_string).collect())
+}

@@ -1,0 +1,69 @@
+//! The snapshots and volumes that an instance owns.
+
+use std::sync::Mutex;
+
+use futures::future::join_all;
+use sandplug_sandbox::{FailureKind, Provider, Result, Stored};
+
+use crate::{audit::Trail, ledger::Kind, lock, stock};
+
+#[derive(Default)]
+pub(super) struct Shelf(Mutex<Vec<Item>>);
+
+#[derive(Clone)]
+struct Item {
+    kind: Kind,
+    /// The plugin's name for it.
+    name: String,
+    stored: Stored,
+}
+
+impl Shelf {
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
+    pub(super) fn names(&self, kind: Kind) -> Vec<String> {
+        let items = lock(&self.0);
+        items.iter().filter(|item| item.kind == kind).map(|item| item.name.clone()).collect()
+    }
+
+    pub(super) fn find(&self, kind: Kind, name: &str) -> Option<Stored> {
+        let items = lock(&self.0);
+        let item = items.iter().find(|item| item.kind == kind && item.name == name)?;
+        Some(item.stored.clone())
+    }
+
+    pub(super) fn add(&self, kind: Kind, name: String, stored: Stored) {
+        lock(&self.0).push(Item { kind, name, stored });
+    }
+
+    /// Gives one up, so that no clean-up deletes it.
+    pub(super) fn discharge(&self, kind: Kind, id: &str) {
+        lock(&self.0).retain(|item| item.kind != kind || item.stored.id != id);
+    }
+
+    pub(super) async fn delete(&self, provider: &dyn Provider, kind: Kind, id: &str) -> Result<()> {
+        stock::remove(provider, kind, id).await.map(|()| self.discharge(kind, id))
+    }
+
+    pub(super) async fn clear(
+        &self,
+        provider: &dyn Provider,
+        trail: &Trail,
+        reason: &str,
+    ) -> Result<()> {
+        let items = lock(&self.0).clone();
+        let deleted = items.iter().map(async |Item { kind, name, stored }| {
+            let action =
+                if *kind == Kind::Volume { "volumes.clean-up" } else { "snapshots.clean-up" };
+            trail.note(action, None, &format_args!("{name}: {reason}"));
+            match self.delete(provider, *kind, &stored.id).await {
+                // A kept sandbox was started from it. Once that has ended, it is an orphan.
+                Err(failure) if failure.kind() == FailureKind::Conflict => Ok(()),
+                deleted => deleted,
+            }
+        });
+        join_all(deleted).await.into_iter().collect()
+    }
+}

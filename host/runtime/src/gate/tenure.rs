@@ -1,0 +1,81 @@
+//! On what terms the instance has a sandbox. It can change while the plugin holds a handle.
+
+use std::time::Duration;
+
+use sandplug_sandbox::{Failure, FailureKind, Result};
+
+use super::{Gate, SandboxHandle, fleet::Member};
+use crate::{
+    ledger::{Entry, Kind, Ledger, SandboxFacts},
+    policy::Need,
+};
+
+pub(super) enum Tenure {
+    Owned(Member),
+    Kept(Ledger, Entry<SandboxFacts>),
+    Lent,
+}
+
+impl Tenure {
+    pub(super) fn refuse_lent(&self) -> Result<()> {
+        let Self::Lent = self else { return Ok(()) };
+        let message = "a lent sandbox cannot be ended, put to rest, forked, kept or changed";
+        Err(Failure::new(FailureKind::Denied, "sandbox.lent", message))
+    }
+
+    /// In whole seconds, so that a plugin can ask for all of the time that the policy gives.
+    pub(super) fn age(&self) -> Duration {
+        let age = match self {
+            Self::Owned(member) => member.created.elapsed(),
+            Self::Kept(_, entry) => entry.record.facts.age(),
+            Self::Lent => Duration::ZERO,
+        };
+        Duration::from_secs(age.as_secs())
+    }
+
+    /// The lifetime that it was created with.
+    pub(super) fn lifetime(&self) -> Duration {
+        match self {
+            Self::Owned(member) => member.terms.lifetime,
+            Self::Kept(_, entry) => entry.record.facts.lifetime,
+            Self::Lent => Duration::ZERO,
+        }
+    }
+}
+
+impl Gate {
+    /// The scope's kept things of one kind, if the instance may reach them.
+    pub(super) fn ledger(&self, kind: Kind) -> Option<Ledger> {
+        self.decide(Need::Keep { kind, kept: 0 }).ok()?;
+        Some(Ledger::new(&self.fleet.site, &self.trail().scope, kind, self.policy.max_kept(kind)))
+    }
+
+    pub(super) async fn tenure(&self, sandbox: &SandboxHandle) -> Result<Tenure> {
+        let id = sandbox.id();
+        self.wait(self.find_tenure(id)).await?.ok_or_else(|| Failure::gone(id))
+    }
+
+    pub(super) async fn find_tenure(&self, id: &str) -> Result<Option<Tenure>> {
+        if self.lent.iter().any(|(_, lent)| lent.id() == id) {
+            return Ok(Some(Tenure::Lent));
+        }
+        if let Some(member) = self.fleet.find(id) {
+            return Ok(Some(Tenure::Owned(member)));
+        }
+        let Some(ledger) = self.ledger(Kind::Sandbox) else { return Ok(None) };
+        Ok(ledger.find(id).await?.map(|entry| Tenure::Kept(ledger, entry)))
+    }
+
+    /// Admits a change to a sandbox, which must not be a lent one.
+    pub(super) async fn admit_change(
+        &self,
+        action: &'static str,
+        need: Need<'_>,
+        sandbox: &SandboxHandle,
+        target: &str,
+    ) -> Result<Tenure> {
+        let tenure = self.tenure(sandbox).await?;
+        let decision = tenure.refuse_lent().and_then(|()| self.decide(need));
+        self.conclude(action, decision, Some(sandbox.id()), &target).map(|()| tenure)
+    }
+}

@@ -1,0 +1,164 @@
+//! Telling whether the host that made something is still running.
+//!
+//! All that a host makes carries its mark, `LINEAGE-HOST`. The lineage stands for one home with
+//! one state store. While the host runs, it holds a shared lock on the file `hosts/MARK` in that
+//! home, which the kernel releases however the process ends.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use same_file::Handle;
+use sandplug_sandbox::{Failure, FailureKind, Home, Result};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use tokio::{sync::OnceCell, task::spawn_blocking};
+
+use crate::{site::random_id, space::Space};
+
+const DIGITS: usize = 12;
+const MARK_BYTES: usize = 2 * DIGITS + 1;
+const HOME_ID: &str = "home-id.v1";
+
+pub(crate) struct Presence {
+    folder: PathBuf,
+    /// Only for a store that doesn't lie in the home, and so needs an id of its own.
+    store_facts: Option<Space>,
+    lineage: OnceCell<String>,
+    own: OnceCell<(String, Hold)>,
+}
+
+/// Keeps a mark alive until it is dropped.
+pub(crate) struct Hold {
+    path: PathBuf,
+    file: File,
+}
+
+impl Presence {
+    pub(crate) fn new(home: &Home, store_facts: Option<Space>) -> Self {
+        let folder = home.state().join("hosts");
+        Self { folder, store_facts, lineage: OnceCell::new(), own: OnceCell::new() }
+    }
+
+    /// This host's mark. With no disk to write to there is none, and nothing is ever an orphan.
+    pub(crate) async fn mark(&self) -> Option<&str> {
+        let announce = || async {
+            let mark = format!("{}-{}", self.lineage().await?, random_id(DIGITS));
+            let (folder, path) = (self.folder.clone(), self.folder.join(&mark));
+            let hold = on_disk(move || sweep(&folder).and_then(|()| Hold::take(path))).await?;
+            Ok::<_, Failure>((mark, hold))
+        };
+        let own = self.own.get_or_try_init(announce).await;
+        let own = own.inspect_err(|failure| tracing::warn!(%failure, "`gc` will miss this host"));
+        own.ok().map(|(mark, _)| mark.as_str())
+    }
+
+    /// Keeps another host's mark alive, for a fork that inherits it.
+    pub(crate) async fn adopt(&self, mark: &str) -> Result<Option<Hold>> {
+        if !is_mark(mark) || self.own.get().is_some_and(|(own, _)| own == mark) {
+            return Ok(None);
+        }
+        let path = self.folder.join(mark);
+        on_disk(|| Hold::take(path)).await.map(Some)
+    }
+
+    /// Whether this is the mark of a host of our lineage that has ended.
+    pub(crate) async fn has_ended(&self, mark: &str) -> Result<bool> {
+        if !is_mark(mark) || !mark.starts_with(self.lineage().await?) {
+            return Ok(false);
+        }
+        let path = self.folder.join(mark);
+        on_disk(move || remove_unless_held(&path)).await
+    }
+
+    pub(crate) async fn lineage(&self) -> Result<&str> {
+        let find = || async {
+            let folder = self.folder.clone();
+            let mut hasher = Sha256::new_with_prefix(on_disk(move || home_id(&folder)).await?);
+            if let Some(facts) = &self.store_facts {
+                facts.swap("id", None, Some(random_id(32).as_bytes())).await?;
+                hasher.update(facts.get("id").await?.unwrap_or_default());
+            }
+            Ok::<_, Failure>(format!("{:.DIGITS$}", hex::encode(hasher.finalize())))
+        };
+        self.lineage.get_or_try_init(find).await.map(String::as_str)
+    }
+}
+
+impl Hold {
+    fn take(path: PathBuf) -> io::Result<Self> {
+        loop {
+            let file = File::options().read(true).append(true).create(true).open(&path)?;
+            file.lock_shared()?;
+            // A sweep can take the file in the moment before it is locked.
+            if Handle::from_path(&path).ok() == Some(Handle::from_file(file.try_clone()?)?) {
+                return Ok(Self { path, file });
+            }
+        }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let _ = self.file.unlock().and_then(|()| remove_unless_held(&self.path));
+    }
+}
+
+/// Marks come back from providers, and must not act as paths.
+fn is_mark(text: &str) -> bool {
+    text.len() == MARK_BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+fn home_id(folder: &Path) -> io::Result<Vec<u8>> {
+    let path = folder.join(HOME_ID);
+    if !path.exists() {
+        fs::create_dir_all(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(random_id(32).as_bytes())?;
+        // If another process was first, its id stands.
+        let _ = file.persist_noclobber(&path);
+    }
+    fs::read(path)
+}
+
+/// Removes the files of hosts that were killed.
+fn sweep(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().to_str().is_some_and(is_mark) {
+            remove_unless_held(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether nobody held it.
+fn remove_unless_held(path: &Path) -> io::Result<bool> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(true),
+        file => file?,
+    };
+    match file.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => return Ok(false),
+        locked => locked?,
+    }
+    match Handle::from_path(path) {
+        // It was removed and taken again since we opened it.
+        Ok(current) if current != Handle::from_file(file.try_clone()?)? => Ok(false),
+        Ok(_) => fs::remove_file(path).map(|()| true),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+async fn on_disk<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
+        let message =
+            format!("cannot use the state folder ({}); check SANDPLUG_HOME", error.kind());
+        Failure::new(FailureKind::Unavailable, "home.unusable", message)
+    })
+}
