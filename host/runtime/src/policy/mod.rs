@@ -196,7 +196,7 @@ pub struct Limits {
     pub log: u64,
     /// Handles of any kind held at once. Default: 4,096.
     pub handles: u32,
-    /// Processes, terminals, watchers, readers and writers open at once. Default: 64.
+    /// Processes, terminals, watchers, readers, writers and claims open at once. Default: 64.
     pub streams: u32,
     /// Decisions asked of the policy per call, which bounds the audit trail. Default: 100,000.
     pub actions: u32,
