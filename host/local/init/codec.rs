@@ -46,7 +46,6 @@ pub(crate) fn decode<T: Wire>(frame: &[u8]) -> io::Result<T> {
         .ok_or_else(|| io::ErrorKind::InvalidData.into())
 }
 
-#[allow(dead_code, reason = "only the host stores")]
 pub(crate) fn to_stored(value: &impl Wire) -> Vec<u8> {
     let mut bytes = Vec::new();
     STORED_VERSION.put(&mut bytes);

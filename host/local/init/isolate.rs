@@ -48,10 +48,10 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<Inside>, Reply> {
         // with no capabilities, would own the host's files and its kernel settings.
         let folders = HostFolders::open(launch)?;
         sys::become_user(id).step("switch to an unused host uid")?;
-        create_namespaces()?;
+        create_namespaces(NAMESPACES)?;
         folders
     } else {
-        create_namespaces()?;
+        create_namespaces(NAMESPACES)?;
         HostFolders::open(launch)?
     };
     if sys::split().step("start the init")?.is_some() {
@@ -69,9 +69,20 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<Inside>, Reply> {
     Ok(Some(Inside { listener, root_namespace }))
 }
 
-fn create_namespaces() -> Result<(), Reply> {
+/// Takes the sandbox's uid, with power over its files and nothing else. Ends when the host does.
+pub(crate) fn as_copier(host_id: Option<u32>) -> Result<(), Reply> {
+    sys::umask(0o077);
+    host_id.map_or(Ok(()), sys::become_user).step("switch to an unused host uid")?;
+    create_namespaces(sys::NEW_USER)?;
+    sys::limit(0, FILE_LIMIT)
+        .and_then(|most| sys::set_limit(FILE_LIMIT, most))
+        .and_then(|()| sys::end_with_parent())
+        .step("set the limits")
+}
+
+fn create_namespaces(namespaces: usize) -> Result<(), Reply> {
     let host_ids = (sys::geteuid(), sys::getegid());
-    sys::unshare(NAMESPACES).step("create namespaces")?;
+    sys::unshare(namespaces).step("create namespaces")?;
     // A change of uid leaves the files in /proc/self to root.
     sys::set_traceable(true).and_then(|()| map_ids("self", USER_ID, host_ids)).step("map user ids")
 }

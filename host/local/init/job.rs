@@ -4,13 +4,13 @@ use std::{
     collections::VecDeque,
     fs::File,
     io::{self, ErrorKind::WouldBlock, Read, Write},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use crate::{
     peer::Peer,
     protocol::{Reply, Start},
-    server::Readiness,
+    readiness::Readiness,
     spawn::Streams,
     sys::{self, READABLE, WRITABLE},
 };
@@ -22,7 +22,8 @@ const TERMINAL_CAPACITY: usize = 1 << 20;
 pub(crate) struct Job {
     pub(crate) pid: i32,
     pub(crate) argv: Vec<String>,
-    pub(crate) deadline: Option<Instant>,
+    /// By the freezer's clock.
+    pub(crate) deadline: Option<Duration>,
     pub(crate) timed_out: bool,
     streams: Streams,
     /// Who gets the output. With nobody, it is read and dropped.
@@ -32,12 +33,12 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    pub(crate) fn new(pid: i32, streams: Streams, command: Start) -> Self {
+    pub(crate) fn new(pid: i32, streams: Streams, command: Start, now: Duration) -> Self {
         let timeout = command.timeout_millis.map(Duration::from_millis);
         Self {
             pid,
             argv: command.argv,
-            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            deadline: timeout.and_then(|timeout| now.checked_add(timeout)),
             timed_out: false,
             streams,
             listener: None,
@@ -58,6 +59,20 @@ impl Job {
     pub(crate) fn attach(&mut self, id: u64, mut peer: Peer) -> Option<Peer> {
         peer.send(&Reply::Attached { id, terminal: self.terminal().is_some() });
         self.listener.replace(peer)
+    }
+
+    pub(crate) fn is_attended(&self) -> bool {
+        self.listener.is_some()
+    }
+
+    /// Tells everyone who waits on it that the sandbox rests, and returns them.
+    pub(crate) fn dismiss_all(&mut self) -> Vec<Peer> {
+        let writers = self.writes.drain(..).map(|(peer, _)| peer);
+        let mut peers: Vec<_> = writers.chain(self.listener.take()).collect();
+        for peer in &mut peers {
+            peer.send(&Reply::NotRunning);
+        }
+        peers
     }
 
     pub(crate) fn write(&mut self, peer: Peer, bytes: Box<[u8]>) {

@@ -1,19 +1,25 @@
 //! The first process of a local sandbox.
 //!
 //! The host starts it in the sandbox's state folder, with a socket as stdin.
-//! Stdout and stderr are files that it only keeps open: their locks tell other
-//! processes that the state folder and the base layer are in use.
+//! Stdout and stderr are files that it keeps open: their locks tell other processes
+//! that the state folder and the base layer are in use. It writes its [`life`] to stdout.
 //!
-//! It has one thread, and never waits for a process of the sandbox, which is hostile.
+//! It has one thread, and never waits long for a process of the sandbox, which is hostile.
 
 #![cfg(local_sandboxes)]
 
+mod census;
 mod codec;
+mod copy;
+mod freezer;
 mod isolate;
 mod job;
+mod keeper;
+mod life;
 mod mounts;
 mod peer;
 mod protocol;
+mod readiness;
 mod server;
 mod spawn;
 mod sys;
@@ -24,19 +30,31 @@ use std::{
     os::{fd::AsFd, unix::net::UnixStream},
 };
 
-use protocol::{Launch, Reply};
+use isolate::Step;
+use keeper::Keeper;
+use protocol::{Reply, Task};
 use server::Server;
 
-/// Builds the sandbox that stdin describes, and serves it until it expires.
+/// Does the task that stdin describes: serves a sandbox until it stops or ends, or copies one.
 pub fn main() -> io::Result<()> {
     sys::forget_parent()?;
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut frame = Vec::new();
     host.read_to_end(&mut frame)?;
-    let launch: Launch = codec::decode(&frame)?;
+    let (launch, life) = match codec::decode(&frame)? {
+        Task::Launch { launch, life } => (launch, life),
+        Task::Merge { order } => {
+            return host.write_all(&codec::encode(&copy::run(&order).err().unwrap_or(Reply::Done)));
+        }
+    };
 
-    let server = match isolate::enter(&launch) {
-        Ok(Some(inside)) => Server::new(launch, inside)?,
+    let life_file = io::stdout().as_fd().try_clone_to_owned()?.into();
+    let entered = isolate::enter(&launch).and_then(|inside| {
+        let Some(inside) = inside else { return Ok(None) };
+        Ok(Some((inside, Keeper::new(life, life_file).step("write in its state folder")?)))
+    });
+    let server = match entered {
+        Ok(Some((inside, keeper))) => Server::new(keeper, launch.filter, inside)?,
         Ok(None) => return Ok(()),
         Err(refusal) => return host.write_all(&codec::encode(&refusal)),
     };

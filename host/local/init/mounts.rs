@@ -5,13 +5,16 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io,
-    os::unix::{ffi::OsStrExt, fs::symlink},
-    path::Path,
+    os::{
+        fd::AsRawFd,
+        unix::{ffi::OsStrExt, fs::symlink},
+    },
+    path::{Path, PathBuf},
 };
 
 use crate::{
     isolate::Step,
-    protocol::{Launch, Reply},
+    protocol::{Launch, MOUNT_VOLUME, Reply, UPPERS, WORKS},
     sys,
 };
 
@@ -34,60 +37,106 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 
 /// The host's folders that the sandbox is made from, as mounts that need no path to reach.
 pub(crate) struct HostFolders<'a> {
-    layers: File,
-    read_only: Vec<(&'a [u8], File)>,
+    base: File,
+    layers: Vec<File>,
+    read_only: Vec<(&'a Path, File)>,
+    volumes: Vec<(&'a Path, File)>,
 }
 
 impl<'a> HostFolders<'a> {
     pub(crate) fn open(launch: &'a Launch) -> Result<Self, Reply> {
-        let layers = sys::read_only_tree(&launch.layers).step("mount the base layer")?;
-        let read_only =
-            launch.read_only.iter().map(|path| Ok((&**path, sys::read_only_tree(path)?)));
-        let read_only = read_only.collect::<io::Result<_>>().step("open a read-only folder")?;
-        Ok(Self { layers, read_only })
+        let layers = launch.layers.iter().map(|layer| sys::clone_tree(layer, true));
+        let read_only = launch.read_only.iter().map(|folder| {
+            Ok((Path::new(OsStr::from_bytes(folder)), sys::clone_tree(folder, true)?))
+        });
+        let volumes = launch.volumes.iter();
+        let volumes = volumes.map(|(from, to)| Ok((Path::new(to), sys::clone_tree(from, false)?)));
+        Ok(Self {
+            base: sys::clone_tree(&launch.base, true).step("mount the base layer")?,
+            layers: layers.collect::<io::Result<_>>().step("open a snapshot")?,
+            read_only: read_only.collect::<io::Result<_>>().step("open a read-only folder")?,
+            volumes: volumes.collect::<io::Result<_>>().step("open a volume")?,
+        })
     }
 
     /// Assembles the new root and moves into it. Nothing else of the host stays mounted.
     pub(crate) fn become_root(self) -> Result<(), Reply> {
         sys::mount("", "/", c"", ALL_PRIVATE, "").step("make the mounts private")?;
-        mount_root(&self.layers).step("mount the overlay for /")?;
-        mount_usr().step("mount /usr")?;
+        self.mount_root().step("mount the overlay for /")?;
+        self.mount_usr().step("mount /usr")?;
         mount_dev().step("mount /dev")?;
         mount_proc().step("mount /proc")?;
         env::set_current_dir("root").and_then(|()| sys::pivot_here()).step("change the root")?;
         // Only now, so that links on the way resolve inside the sandbox.
-        self.read_only.iter().try_for_each(|(path, tree)| {
-            fs::create_dir_all(OsStr::from_bytes(path))
-                .and_then(|()| sys::attach_tree(tree, path))
-                .step("mount a read-only folder")
-        })
+        attach_inside(&self.read_only).step("mount a read-only folder")?;
+        attach_inside(&self.volumes).step(MOUNT_VOLUME)
     }
-}
 
-fn mount_root(layers: &File) -> io::Result<()> {
-    fs::create_dir("layers")?;
-    fs::create_dir("root")?;
-    sys::attach_tree(layers, b"layers")?;
-    overlay("root", "layers/root", "root")
-}
-
-fn mount_usr() -> io::Result<()> {
-    match overlay("usr", "layers/usr:/usr", "root/usr") {
-        // A folder with mounts inside it, as on WSL, cannot be a layer.
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-            sys::attach_tree(&sys::read_only_tree(b"/usr")?, b"root/usr")
+    fn mount_root(&self) -> io::Result<()> {
+        attach(&self.base, "base")?;
+        for (number, layer) in self.layers.iter().enumerate() {
+            attach(layer, &number.to_string())?;
         }
-        result => result,
+        fs::create_dir_all("root")?;
+        self.overlay(UPPERS[0], WORKS[0], "base/root", "root")?;
+        // They are mounted on while links still lead to the host, and the layers are not ours.
+        for folder in ["root/usr", "root/dev", "root/proc"] {
+            if !fs::symlink_metadata(folder)?.is_dir() {
+                return Err(io::ErrorKind::NotADirectory.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn mount_usr(&self) -> io::Result<()> {
+        match self.overlay(UPPERS[1], WORKS[1], "base/usr:/usr", "root/usr") {
+            // A folder with mounts inside it, as on WSL, cannot be a layer.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                attach(&sys::clone_tree(b"/usr", true)?, "root/usr")
+            }
+            result => result,
+        }
+    }
+
+    fn overlay(&self, upper: &str, work: &str, base: &str, target: &str) -> io::Result<()> {
+        fs::create_dir_all(upper)?;
+        fs::create_dir(work)?;
+        let layers = (0..self.layers.len()).map(|number| format!("{number}/{upper}"));
+        let lower = layers.chain([base.into()]).collect::<Vec<_>>().join(":");
+        // Without `volatile`, the end of a sandbox would flush the host's whole disk.
+        // An index would tie the upper layer to this base, which a resume may find replaced.
+        let options = format!(
+            "lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile,index=off"
+        );
+        sys::mount("overlay", target, c"overlay", NO_SETUID | NO_DEVICES, &options)
     }
 }
 
-fn overlay(name: &str, lower: &str, target: &str) -> io::Result<()> {
-    let (upper, work) = (format!("{name}.upper"), format!("{name}.work"));
-    fs::create_dir(&upper)?;
-    fs::create_dir(&work)?;
-    // Without `volatile`, the end of a sandbox would flush the host's whole disk.
-    let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile");
-    sys::mount("overlay", target, c"overlay", NO_SETUID | NO_DEVICES, &options)
+fn attach(tree: &File, folder: &str) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    sys::attach_tree(tree, &sys::open_folder(folder)?)
+}
+
+/// A snapshot may have left links on the way, and another sandbox may be changing a volume.
+fn attach_inside(trees: &[(&Path, File)]) -> io::Result<()> {
+    let path_of = |folder: &File| PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+    for (path, tree) in trees {
+        let (mut reached, mut folder) = (PathBuf::new(), sys::open_folder("")?);
+        for name in *path {
+            reached.push(name);
+            folder = sys::open_folder(&reached).or_else(|_| {
+                fs::create_dir(path_of(&folder).join(name))?;
+                sys::open_folder(&reached)
+            })?;
+        }
+        // The init trusts what it finds in these.
+        let real = fs::read_link(path_of(&folder))?;
+        if real.parent().is_none() || real.starts_with("/proc") || real.starts_with("/dev") {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        sys::attach_tree(tree, &folder)?;
+    }
+    Ok(())
 }
 
 fn mount_dev() -> io::Result<()> {

@@ -5,9 +5,12 @@
 //! takes a new tag, which that init answers with [`Reply::NotUnderstood`].
 //! Any other change to a request or a reply needs a new [`VERSION`].
 
-use super::codec::{Wire, choice, record};
+use super::{
+    codec::{Wire, choice, record},
+    life::{Life, Timers},
+};
 
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// The init's socket, in the sandbox's state folder.
 pub(crate) const SOCKET: &str = "socket";
@@ -18,32 +21,54 @@ pub(crate) const USER_ID: u32 = 1000;
 /// `RLIMIT_LOCKS`. Linux ignores it, so the init uses it to mark each command's descendants.
 pub(crate) const MARK_LIMIT: u32 = 10;
 
+/// What a sandbox has written in `/` and in `/usr`: in its state folder, and in a snapshot's layer.
+#[allow(dead_code, reason = "only the init looks inside")]
+pub(crate) const UPPERS: [&str; 2] = ["root.upper", "usr.upper"];
+/// The overlays' scratch folders, which serve for one mount only.
+pub(crate) const WORKS: [&str; 2] = ["root.work", "usr.work"];
+
+/// How deep the folders of a snapshot may be.
+pub(crate) const MAX_DEPTH: usize = 512;
+
+/// The step that fails when a volume's path is at fault.
+pub(crate) const MOUNT_VOLUME: &str = "mount a volume";
+
+choice! {
+    /// What the program is started for. The reply is `Done` or `Failed`.
+    #[allow(clippy::large_enum_variant, reason = "a process has one")]
+    enum Task {
+        /// `Done` comes with the init's pidfd.
+        0 => Launch { launch: Launch, life: Life },
+        1 => Merge { order: Merge },
+    }
+}
+
 record! {
-    /// How to build the sandbox. The reply is `Done` with the init's pidfd, or `Failed`.
+    /// What to copy into a new layer.
+    struct Merge {
+        host_id: Option<u32>,
+        /// Host folders that hold [`UPPERS`], topmost first.
+        sources: Vec<Box<[u8]>>,
+    }
+}
+
+record! {
+    /// How to build the sandbox.
     struct Launch {
-        description: Description,
         /// The host uid and gid to become first, when started as root.
         host_id: Option<u32>,
-        /// The host folder that holds the lower layers, `root` and `usr`.
-        layers: Box<[u8]>,
+        /// The host folder that holds the lowest layers, `root` and `usr`.
+        base: Box<[u8]>,
+        /// The host folders of a snapshot's layers, topmost first.
+        layers: Vec<Box<[u8]>>,
         read_only: Vec<Box<[u8]>>,
+        /// Host folders, and where they appear.
+        volumes: Vec<(Box<[u8]>, String)>,
         /// The processors to stay on. None means all.
         processors: Vec<u32>,
         max_processes: u32,
         /// The seccomp program for commands, one instruction each.
         filter: Vec<u64>,
-    }
-}
-
-record! {
-    /// What the init remembers for every host process that opens the sandbox.
-    #[derive(Clone)]
-    struct Description {
-        labels: Vec<(String, String)>,
-        env: Vec<(String, String)>,
-        cpus: Option<u32>,
-        created_at_millis: u64,
-        expires_at_millis: u64,
     }
 }
 
@@ -66,8 +91,27 @@ choice! {
     enum Request {
         /// Answered by `Described`, with the init's pidfd.
         0 => Describe,
-        1 => Expire { at_millis: u64 },
-        /// Answered by `Done`, with a descriptor of the sandbox's `/`.
+        1 => Measure,
+        /// Answered by `Done`, with a new TCP socket.
+        2 => OpenSocket { ipv6: bool },
+        3 => Expire { at_millis: u64 },
+        4 => SetTimers { timers: Timers },
+        5 => Pause,
+        /// Answered only by a paused sandbox, which refuses.
+        6 => Stop,
+        7 => Resume { lifetime_millis: u64 },
+        8 => Use { usage: Use },
+    }
+}
+
+choice! {
+    /// A request that restarts the idle timer. A paused sandbox wakes, or answers `NotRunning`.
+    enum Use {
+        0 => Nothing,
+        /// Answered by `Done` once the sandbox is still, as it stays until the connection ends.
+        1 => Hold,
+        /// Answered by `Done`, with a descriptor of the sandbox's `/`. The use lasts as long as
+        /// the connection, which turns readable when the sandbox stops running.
         2 => OpenRoot,
         /// Answered by `Attached`, then output, then `Exited` or `Detached`.
         3 => Start { command: Start },
@@ -80,8 +124,7 @@ choice! {
         7 => CloseInput { id: u64 },
         8 => Resize { id: u64, size: (u16, u16) },
         9 => Signal { id: u64, signal: i32 },
-        /// Answered by `Done`, with a new TCP socket. Only a use wakes the sandbox or keeps it busy.
-        10 => OpenSocket { ipv6: bool, is_use: bool },
+        10 => OpenSocket { ipv6: bool },
         /// Answered by `Done`, with the kernel's table of the sandbox's TCP sockets.
         11 => OpenTcpTable { ipv6: bool },
     }
@@ -93,7 +136,7 @@ choice! {
         1 => NotUnderstood,
         /// The kernel refused a step, which is worded to follow "cannot".
         2 => Failed { step: String, errno: i32 },
-        3 => Described { description: Description },
+        3 => Described { life: Life },
         4 => Attached { id: u64, terminal: bool },
         5 => Stdout { bytes: Box<[u8]> },
         6 => Stderr { bytes: Box<[u8]> },
@@ -105,5 +148,7 @@ choice! {
         10 => NoSuchProcess,
         11 => InputClosed,
         12 => BadCwd { errno: i32 },
+        13 => NotRunning,
+        14 => Measured { cpu_ticks: u64, memory_bytes: u64 },
     }
 }

@@ -1,29 +1,33 @@
-//! The init's event loop: requests, output, exits, timeouts and the sandbox's expiry.
+//! The init's event loop: requests, output, exits and timeouts.
 
 use std::{
     collections::BTreeMap,
     fs::File,
     io::{self, Read},
     mem,
-    os::{fd::AsRawFd, unix::net::UnixListener},
-    time::{Duration, Instant, SystemTime},
+    os::unix::net::UnixListener,
+    time::Duration,
 };
 
 use crate::{
+    census,
     isolate::{Inside, Step},
     job::{self, Job},
+    keeper::Keeper,
+    life::{Cause, Phase},
     peer::Peer,
-    protocol::{Description, Launch, Reply, Request},
+    protocol::{Reply, Request, Use},
+    readiness::Readiness,
     spawn::Spawner,
-    sys::{self, PollFd, READABLE, WRITABLE},
+    sys::{self, READABLE, WRITABLE},
     tree::Mark,
 };
 
-/// Expiry is by the wall clock, which jumps when the machine wakes from sleep.
+/// Timers go by the wall clock, which jumps when the machine wakes from sleep.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Server {
-    description: Description,
+    keeper: Keeper,
     spawner: Spawner,
     listener: UnixListener,
     child_signals: File,
@@ -31,32 +35,37 @@ pub(crate) struct Server {
     arriving: Vec<Peer>,
     /// Connections whose last reply has not all gone.
     leaving: Vec<Peer>,
+    /// Uses that wait until a snapshot has been taken.
+    waiting: Vec<(Use, Peer)>,
     jobs: BTreeMap<u64, Job>,
-    last_id: u64,
     /// Streams of finished commands. Their children must neither block nor get SIGPIPE.
     leftovers: Vec<File>,
 }
 
 impl Server {
-    pub(crate) fn new(launch: Launch, inside: Inside) -> io::Result<Self> {
+    pub(crate) fn new(keeper: Keeper, filter: Vec<u64>, inside: Inside) -> io::Result<Self> {
         inside.listener.set_nonblocking(true)?;
         Ok(Self {
-            description: launch.description,
-            spawner: Spawner { root_namespace: inside.root_namespace, filter: launch.filter },
+            keeper,
+            spawner: Spawner { root_namespace: inside.root_namespace, filter },
             listener: inside.listener,
             child_signals: sys::child_signals()?,
             arriving: Vec::new(),
             leaving: Vec::new(),
+            waiting: Vec::new(),
             jobs: BTreeMap::new(),
-            last_id: 0,
             leftovers: Vec::new(),
         })
     }
 
     pub(crate) fn run(mut self) -> io::Result<()> {
         let mut buffer = vec![0; job::CHUNK_BYTES];
-        while let Some(time_left) = self.time_left() {
-            let readiness = self.wait(time_left)?;
+        while !self.keeper.is_over() {
+            let readiness = self.wait()?;
+            if self.keeper.advance(&readiness, self.jobs.values().any(Job::is_attended)) {
+                // Nobody may ever resume it, so nobody is left waiting.
+                self.leaving.extend(self.jobs.values_mut().flat_map(Job::dismiss_all));
+            }
             for job in self.jobs.values_mut() {
                 job.advance(&readiness, &mut buffer);
             }
@@ -82,13 +91,9 @@ impl Server {
         Ok(())
     }
 
-    fn time_left(&self) -> Option<Duration> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Duration::from_millis(self.description.expires_at_millis).checked_sub(now)
-    }
-
-    fn wait(&self, time_left: Duration) -> io::Result<Readiness> {
-        let mut readiness = Readiness(Vec::new());
+    fn wait(&self) -> io::Result<Readiness> {
+        let mut readiness = Readiness::default();
+        let time_left = self.keeper.register(&mut readiness);
         readiness.want([&self.listener], READABLE);
         readiness.want(self.leftovers.iter().chain([&self.child_signals]), READABLE);
         readiness.want(&self.arriving, READABLE);
@@ -96,9 +101,11 @@ impl Server {
         for job in self.jobs.values() {
             job.register(&mut readiness);
         }
+        let freezer = &self.keeper.freezer;
         let timeouts = self.jobs.values().filter_map(|job| job.deadline);
         let patience = timeouts
-            .map(|deadline| deadline.saturating_duration_since(Instant::now()))
+            .filter(|_| !freezer.is_frozen())
+            .map(|deadline| deadline.saturating_sub(freezer.uptime()))
             .fold(time_left.min(LONGEST_WAIT), Duration::min);
         readiness.wait(patience)
     }
@@ -118,7 +125,7 @@ impl Server {
     }
 
     fn enforce_timeouts(&mut self) {
-        let now = Instant::now();
+        let now = self.keeper.freezer.uptime();
         for (&id, job) in &mut self.jobs {
             if job.deadline.take_if(|deadline| *deadline <= now).is_some() {
                 job.timed_out = true;
@@ -128,6 +135,11 @@ impl Server {
     }
 
     fn take_requests(&mut self) {
+        for (usage, peer) in mem::take(&mut self.waiting) {
+            if !peer.has_left() {
+                self.serve(Request::Use { usage }, peer);
+            }
+        }
         for mut peer in mem::take(&mut self.arriving) {
             match peer.request() {
                 Ok(request) => self.serve(request, peer),
@@ -137,56 +149,88 @@ impl Server {
         }
     }
 
-    fn serve(&mut self, request: Request, mut peer: Peer) {
+    fn serve(&mut self, request: Request, peer: Peer) {
         let reply = match request {
+            // The host finds the connection closed, and reads what became of the sandbox.
+            _ if self.keeper.is_over() => return,
             Request::Describe => {
-                let reply = Reply::Described { description: self.description.clone() };
+                let reply = Reply::Described { life: self.keeper.life().clone() };
                 return self.hand_over(peer, &reply, sys::own_pidfd());
             }
-            Request::OpenRoot => return self.hand_over(peer, &Reply::Done, sys::open_folder("")),
-            Request::OpenSocket { ipv6, .. } => {
+            Request::Measure => census::measure(),
+            Request::OpenSocket { ipv6 } => {
                 return self.hand_over(peer, &Reply::Done, sys::tcp_socket(ipv6));
             }
-            Request::OpenTcpTable { ipv6 } => {
+            Request::Expire { at_millis } => self.keeper.set_timeout(at_millis),
+            Request::SetTimers { timers } => {
+                self.keeper.set_timers(timers);
+                Reply::Done
+            }
+            Request::Pause => {
+                self.keeper.rest(Phase::Paused, Cause::Order);
+                Reply::Done
+            }
+            Request::Stop if self.keeper.life().phase == Phase::Paused => Reply::NotRunning,
+            Request::Stop => return self.keeper.rest(Phase::Stopped, Cause::Order),
+            Request::Resume { lifetime_millis } => {
+                self.keeper.resume(lifetime_millis, Cause::Order);
+                Reply::Done
+            }
+            Request::Use { .. } if !self.keeper.admit_use() => Reply::NotRunning,
+            Request::Use { usage } => return self.serve_use(usage, peer),
+        };
+        self.dismiss(peer, &reply);
+    }
+
+    fn serve_use(&mut self, usage: Use, mut peer: Peer) {
+        let reply = match usage {
+            Use::Nothing => Reply::Done,
+            Use::Hold => return self.keeper.hold(peer),
+            _ if self.keeper.is_held() => return self.waiting.push((usage, peer)),
+            Use::OpenRoot => match sys::open_folder("").step("open its root") {
+                Ok(root) => {
+                    peer.send_with(&Reply::Done, &root);
+                    return self.keeper.lease(peer);
+                }
+                Err(refusal) => refusal,
+            },
+            Use::OpenSocket { ipv6 } => return self.serve(Request::OpenSocket { ipv6 }, peer),
+            Use::OpenTcpTable { ipv6 } => {
                 let table = File::open(if ipv6 { "/proc/net/tcp6" } else { "/proc/net/tcp" });
                 return self.hand_over(peer, &Reply::Done, table);
             }
-            Request::Expire { at_millis } => {
-                self.description.expires_at_millis = at_millis;
-                Reply::Done
-            }
-            Request::Start { command } => {
-                self.last_id += 1;
-                match self.spawner.spawn(self.last_id, &command) {
+            Use::Start { command } => {
+                let (id, now) = (self.keeper.next_command(), self.keeper.freezer.uptime());
+                match self.spawner.spawn(id, &command) {
                     Ok((pid, streams)) => {
-                        self.jobs.insert(self.last_id, Job::new(pid, streams, command));
-                        return self.attach(self.last_id, peer);
+                        self.jobs.insert(id, Job::new(pid, streams, command, now));
+                        return self.attach(id, peer);
                     }
                     Err(refusal) => refusal,
                 }
             }
-            Request::Attach { id } => return self.attach(id, peer),
-            Request::List => {
+            Use::Attach { id } => return self.attach(id, peer),
+            Use::List => {
                 for (&id, job) in &self.jobs {
                     let terminal = job.terminal().is_some();
                     peer.send(&Reply::Running { id, argv: job.argv.clone(), terminal });
                 }
                 Reply::Done
             }
-            Request::Write { id, bytes } => match self.jobs.get_mut(&id) {
+            Use::Write { id, bytes } => match self.jobs.get_mut(&id) {
                 Some(job) => return job.write(peer, bytes),
                 None => Reply::InputClosed,
             },
-            Request::CloseInput { id } => {
+            Use::CloseInput { id } => {
                 self.jobs.entry(id).and_modify(Job::close_input);
                 Reply::Done
             }
-            Request::Resize { id, size } => {
+            Use::Resize { id, size } => {
                 let resized = self.jobs.get(&id).map_or(Ok(()), |job| job.resize(size));
                 resized.step("resize the terminal").err().unwrap_or(Reply::Done)
             }
-            Request::Signal { id, signal: number } => {
-                if (1..=self.last_id).contains(&id) {
+            Use::Signal { id, signal: number } => {
+                if (1..=self.keeper.life().last_command).contains(&id) {
                     signal(id, self.jobs.get(&id).map(|job| job.pid), number);
                 }
                 Reply::Done
@@ -221,33 +265,5 @@ impl Server {
 fn signal(id: u64, leader: Option<i32>, number: i32) {
     if let Ok(mark) = Mark::of(id) {
         mark.signal(leader, number);
-    }
-}
-
-/// The descriptors to wait for, and afterwards those that are ready.
-pub(crate) struct Readiness(Vec<PollFd>);
-
-impl Readiness {
-    pub(crate) fn want<'a, F: AsRawFd + 'a>(
-        &mut self,
-        files: impl IntoIterator<Item = &'a F>,
-        wanted: i16,
-    ) {
-        let entry = |file: &F| PollFd { fd: file.as_raw_fd(), wanted, happened: 0 };
-        self.0.extend(files.into_iter().map(entry));
-    }
-
-    fn wait(mut self, patience: Duration) -> io::Result<Self> {
-        let millis = i32::try_from(patience.as_millis() + 1).unwrap_or(i32::MAX);
-        match sys::wait_for(&mut self.0, millis) {
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
-            _ => self.0.retain(|entry| entry.happened != 0),
-        }
-        self.0.sort_unstable_by_key(|entry| entry.fd);
-        Ok(self)
-    }
-
-    pub(crate) fn has(&self, file: &impl AsRawFd) -> bool {
-        self.0.binary_search_by_key(&file.as_raw_fd(), |entry| entry.fd).is_ok()
     }
 }

@@ -4,9 +4,9 @@
 //! So each command gets its own value of a resource limit that Linux ignores.
 //! Every descendant inherits it, and the seccomp filter keeps it from changing.
 
-use std::{collections::BTreeSet, fs, io};
+use std::{collections::BTreeSet, io};
 
-use crate::{protocol::MARK_LIMIT, sys};
+use crate::{census, protocol::MARK_LIMIT, sys};
 
 /// What the processes of one command carry.
 #[derive(Clone, Copy)]
@@ -41,9 +41,7 @@ impl Mark {
     }
 
     fn carriers(self) -> impl Iterator<Item = i32> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        census::pids()
             .filter(move |&pid| sys::limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0))
     }
 }

@@ -1,16 +1,38 @@
 //! Systems that have no local sandboxes: everything fails closed.
 
-#![expect(clippy::unused_async, reason = "these mirror the functions for Linux")]
+#![expect(
+    clippy::unused_async,
+    clippy::unused_self,
+    reason = "these mirror the functions for Linux"
+)]
 
 use std::sync::Arc;
 
-use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec};
+use sandplug_sandbox::{
+    Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes, feature,
+};
 
 use crate::{Check, provider::Settings};
 
 const PROBLEM: &str = "local sandboxes need Linux on x86-64 or arm64";
 
 pub(crate) const FEATURES: &[&str] = &[];
+
+pub(crate) struct Storage;
+
+impl Storage {
+    pub(crate) fn new(_: &Arc<Settings>) -> Self {
+        Self
+    }
+
+    pub(crate) fn snapshots(&self) -> Result<&dyn Snapshots> {
+        Err(Failure::unsupported(feature::SNAPSHOTS, PROBLEM))
+    }
+
+    pub(crate) fn volumes(&self) -> Result<&dyn Volumes> {
+        Err(Failure::unsupported(feature::VOLUMES, PROBLEM))
+    }
+}
 
 pub(crate) async fn create(_: &Arc<Settings>, _: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
     let message = format!("{PROBLEM}; run `sandplug doctor` for the fix");

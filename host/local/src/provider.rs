@@ -1,13 +1,14 @@
 //! The provider and its settings.
 
 use std::{
-    fs,
+    fmt, fs,
     path::{self, Component, Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicU64},
 };
 
 use sandplug_sandbox::{
-    Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, async_trait,
+    Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes,
+    async_trait,
 };
 
 use crate::{Check, platform};
@@ -18,9 +19,16 @@ const DEFAULT_MAX_PROCESSES: u32 = 1024;
 ///
 /// They outlive this value and this process, until they are destroyed or expire.
 /// Any process of the same user with the same [`Home`] finds them.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Local {
     settings: Arc<Settings>,
+    storage: Arc<platform::Storage>,
+}
+
+impl fmt::Debug for Local {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").field("settings", &self.settings).finish_non_exhaustive()
+    }
 }
 
 #[derive(Debug)]
@@ -30,6 +38,8 @@ pub(crate) struct Settings {
     /// Absolute, and sorted so that a folder comes before those inside it.
     pub(crate) read_only: Vec<PathBuf>,
     pub(crate) max_processes: u32,
+    /// When a create last swept the home.
+    pub(crate) swept_in_second: AtomicU64,
 }
 
 impl Local {
@@ -73,6 +83,14 @@ impl Provider for Local {
         sandboxes.retain(|sandbox| sandbox.has_labels(labels));
         sandboxes.sort_by_key(|sandbox| sandbox.created_at);
         Ok(sandboxes)
+    }
+
+    fn snapshots(&self) -> Result<&dyn Snapshots> {
+        self.storage.snapshots()
+    }
+
+    fn volumes(&self) -> Result<&dyn Volumes> {
+        self.storage.volumes()
     }
 }
 
@@ -118,13 +136,15 @@ impl LocalBuilder {
         read_only.sort();
         read_only.dedup();
         let home = self.home.map_or_else(Home::from_env, Ok)?;
-        Ok(Local { settings: Arc::new(Settings { home, read_only, max_processes }) })
+        let swept_in_second = AtomicU64::new(0);
+        let settings = Arc::new(Settings { home, read_only, max_processes, swept_in_second });
+        Ok(Local { storage: Arc::new(platform::Storage::new(&settings)), settings })
     }
 }
 
 /// Where a read-only folder appears. Links stay as written, since programs name it that way.
 fn locate(folder: &Path) -> Result<PathBuf> {
-    let refuse = |reason: &dyn std::fmt::Display| {
+    let refuse = |reason: &dyn fmt::Display| {
         let message = format!("cannot show `{}` to sandboxes: {reason}", folder.display());
         Failure::invalid("local.read-only", message)
     };

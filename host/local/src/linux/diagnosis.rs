@@ -4,7 +4,12 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use sandplug_sandbox::{Command, Processes, Result, Sandbox, SandboxSpec};
 
-use super::{launch::Refusal, sandbox::LocalSandbox, start, store::Store};
+use super::{
+    launch::{self, Refusal},
+    plan,
+    sandbox::LocalSandbox,
+    store::Store,
+};
 use crate::{Check, provider::Settings};
 
 /// The first release that counts processes by user namespace.
@@ -39,8 +44,8 @@ pub(crate) async fn doctor(settings: &Arc<Settings>) -> Vec<Check> {
     }
     let mut checks = vec![Check::passed("kernel")];
     let spec = SandboxSpec::default().lifetime(Duration::from_mins(1));
-    let sandbox = match start(settings, &spec, Vec::new()).await {
-        Ok(sandbox) => sandbox,
+    let sandbox = match launch::create(settings, plan(settings, &spec, None)).await {
+        Ok(sandbox) => sandbox.claim(),
         Err(refusal) => {
             checks.push(Check::failed("sandbox", refusal.to_string(), fix(&refusal, settings)));
             return checks;
@@ -78,7 +83,7 @@ fn fix(refusal: &Refusal, settings: &Settings) -> &'static str {
     let about = |words: &str| refusal.step.contains(words);
     let errno = refusal.error.raw_os_error();
     let forbidden = matches!(errno, Some(libc::EPERM | libc::EACCES));
-    let on_overlay = rustix::fs::statfs(&Store::of(&settings.home).path)
+    let on_overlay = rustix::fs::statfs(&Store::sandboxes(&settings.home).path)
         .is_ok_and(|disk| disk.f_type == 0x794C_7630);
     let restricted = fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
         .is_ok_and(|value| value.trim() == "1");

@@ -1,47 +1,37 @@
-//! Starts a sandbox's init. Everything here blocks.
+//! Starts a sandbox's init: the first, or the next after a stop.
 
 use std::{
     fmt,
     fs::{self, File},
-    io::{self, Read, Write},
-    net::Shutdown,
-    os::{
-        fd::OwnedFd,
-        unix::{ffi::OsStrExt, fs::chown, net::UnixStream, process::CommandExt},
-    },
+    io,
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
-    process::Command,
-    sync::OnceLock,
+    sync::Arc,
     thread,
-    time::Duration,
 };
 
-use rustix::{
-    fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create},
-    io::Errno,
-    process::{getegid, geteuid},
-    thread::{CpuSet, sched_getaffinity},
-};
-use sandplug_sandbox::{Failure, FailureKind, Result, SandboxSpec, feature};
+use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox};
 
 use super::{
     base::{Base, SYSTEM_FOLDERS},
-    codec,
+    catalog::{Catalog, Held, record_use},
     diagnosis::kernel_is_recent,
-    erase::path_of,
-    link::{self, Link},
-    protocol::{Description, Launch, Reply},
+    erase::erase_path,
+    life::Life,
+    link::Link,
+    presence::{self, Stopped},
+    processors, program,
+    protocol::{Launch, MOUNT_VOLUME, Reply, SOCKET, Task, WORKS},
     record::Record,
-    sandbox::{LocalSandbox, millis_from_now},
+    sandbox::LocalSandbox,
     seccomp,
-    store::{self, Slot, Store},
+    store::{Slot, Store, host_id, unless_missing},
+    sweep_if_due,
 };
 use crate::provider::Settings;
 
-const INIT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/init"));
-
-/// The host uid and gid of root's sandboxes: above the ranges of users and of containers.
-const UNUSED_HOST_ID: u32 = 2_100_000_000;
+const USE_STATE: &str = "use its state folder";
+const START_INIT: &str = "start the init";
 
 /// A step of starting a sandbox that failed.
 pub(super) struct Refusal {
@@ -51,11 +41,11 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(step: &str, error: io::Error) -> Self {
+    fn new(step: &str, error: io::Error) -> Self {
         Self { step: step.into(), error }
     }
 
-    fn at(step: &str) -> impl FnOnce(io::Error) -> Self {
+    pub(super) fn at(step: &str) -> impl FnOnce(io::Error) -> Self {
         move |error| Self::new(step, error)
     }
 }
@@ -68,182 +58,157 @@ impl fmt::Display for Refusal {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
+        if refusal.step == MOUNT_VOLUME {
+            let fix = "its path must lead to a folder that can be made, outside /proc and /dev";
+            return Self::invalid("volume.mount", format!("the sandbox {refusal}; {fix}"));
+        }
         let message = format!("a local sandbox {refusal}; run `sandplug doctor` for the fix");
         Self::new(FailureKind::Unavailable, "local.unavailable", message)
     }
 }
 
+/// What a new sandbox is made from.
+pub(super) struct Plan {
+    /// It may be another sandbox's: what is particular to one is filled in.
+    pub(super) record: Record,
+    pub(super) life: Life,
+    pub(super) snapshot: Option<Arc<Held>>,
+    /// Each with its path in the sandbox.
+    pub(super) volumes: Vec<(Held, String)>,
+}
+
 /// A new sandbox, which is destroyed if its creator has stopped waiting for it.
 pub(super) struct Unclaimed {
     sandbox: LocalSandbox,
-    claimed: bool,
+    /// The init's pidfd, until the sandbox is claimed.
+    init: Option<OwnedFd>,
 }
 
 impl Unclaimed {
+    pub(super) async fn connect(self) -> Result<Self> {
+        match self.sandbox.network.sandbox_runs().await {
+            Ok(()) => Ok(self),
+            Err(failure) => self.claim().destroy().await.and(Err(failure)),
+        }
+    }
+
     pub(super) fn claim(mut self) -> LocalSandbox {
-        self.claimed = true;
+        self.init = None;
         self.sandbox.clone()
     }
 }
 
 impl Drop for Unclaimed {
     fn drop(&mut self) {
-        if !self.claimed {
-            // Killed at once, in case this process is ending. Then the next sweep tidies up.
-            let sandbox = self.sandbox.clone();
-            let _ = sandbox.link.kill();
-            let _ = thread::Builder::new().spawn(move || sandbox.end());
+        let Some(init) = &self.init else { return };
+        // At once, in case this process is ending. With an empty lock file, a sweep tidies up.
+        let slot = Arc::clone(&self.sandbox.link.slot);
+        let _ = presence::kill(init).and_then(|()| slot.open_lock()?.set_len(0));
+        self.sandbox.network.sandbox_ended();
+        let _ = thread::Builder::new().spawn(move || presence::destroy(&slot));
+    }
+}
+
+pub(super) async fn create(settings: &Arc<Settings>, plan: Plan) -> Result<Unclaimed, Refusal> {
+    let settings = Arc::clone(settings);
+    let creating = tokio::task::spawn_blocking(move || {
+        if !kernel_is_recent() {
+            let step = "run on a kernel before 5.14";
+            return Err(Refusal::new(step, io::ErrorKind::Unsupported.into()));
         }
-    }
+        sweep_if_due(&settings).map_err(Refusal::at(USE_STATE))?;
+        let base = obtain_base(&settings)?;
+        let store = Store::sandboxes(&settings.home);
+        let (slot, lock) = store.reserve().map_err(Refusal::at(USE_STATE))?;
+        let life = plan.life.clone();
+        let started = furnish(&slot, plan)
+            .map_err(Refusal::at(USE_STATE))
+            .and_then(|record| start(&settings, &slot, record, life, lock, base));
+        let init = started.inspect_err(|_| drop(slot.remove()))?;
+        Ok(Unclaimed { sandbox: LocalSandbox::new(settings, Link::new(slot)), init: Some(init) })
+    });
+    creating.await.map_err(|error| Refusal::new(START_INIT, error.into()))?
 }
 
-/// The processors for a new sandbox, or none for all.
-pub(super) fn choose_processors(spec: &SandboxSpec) -> Result<Vec<u32>> {
-    let Some(wanted) = spec.size.cpus.or(spec.max_size.cpus) else { return Ok(Vec::new()) };
-    let refused = |error| Refusal::new("choose processors", error);
-    let allowed = sched_getaffinity(None).map_err(|errno| refused(errno.into()))?;
-    let mut processors: Vec<u32> = (0..)
-        .zip(0..CpuSet::MAX_CPU)
-        .filter(|&(_, at)| allowed.is_set(at))
-        .map(|(n, _)| n)
-        .collect();
-    if spec.size.cpus.is_some_and(|cpus| cpus > allowed.count()) {
-        let advice = format!("this machine has only {} processors to give", allowed.count());
-        return Err(Failure::unsupported(feature::SANDBOX_CPUS, advice));
-    }
-    // Otherwise every small sandbox would share the first processor.
-    let first = store::random().map_err(refused)? % u64::from(allowed.count().max(1));
-    processors.rotate_left(usize::try_from(first).unwrap_or_default());
-    processors.truncate(wanted as usize);
-    Ok(processors)
+/// Blocks. If it fails, the sandbox stays stopped.
+pub(super) fn restart(settings: &Settings, slot: &Slot, stopped: Stopped) -> Result<(), Refusal> {
+    let Stopped { life, lock, turn: _turn } = stopped;
+    let clear = || {
+        // Only sweeps can have it, each for a moment.
+        lock.lock()?;
+        unless_missing(fs::remove_file(slot.path.join(SOCKET)))?;
+        WORKS.iter().try_for_each(|work| erase_path(&slot.path.join(work)))?;
+        Record::read(&slot.path)
+    };
+    let record = clear().map_err(Refusal::at(USE_STATE))?;
+    start(settings, slot, record, life, lock, obtain_base(settings)?).map(drop)
 }
 
-pub(super) fn launch(
+fn obtain_base(settings: &Settings) -> Result<Base, Refusal> {
+    Base::obtain(&settings.home, host_id()).map_err(Refusal::at("use its cache folder"))
+}
+
+/// Writes the record of a new sandbox, and makes it a user of its snapshot and volumes.
+fn furnish(slot: &Slot, plan: Plan) -> io::Result<Record> {
+    let Plan { mut record, snapshot, volumes, .. } = plan;
+    for item in volumes.iter().map(|(volume, _)| volume).chain(snapshot.as_deref()) {
+        record_use(&item.slot, slot)?;
+    }
+    let layers = snapshot.iter().flat_map(|top| [&top.tag.id].into_iter().chain(&top.tag.below));
+    record.layers = layers.cloned().collect();
+    record.volumes = volumes.into_iter().map(|(volume, path)| (volume.tag.id, path)).collect();
+    record.stamp()?;
+    record.write(&slot.path).map(|()| record)
+}
+
+/// Returns the init's pidfd.
+fn start(
     settings: &Settings,
-    spec: &SandboxSpec,
-    processors: Vec<u32>,
-) -> Result<Unclaimed, Refusal> {
-    if !kernel_is_recent() {
-        return Err(Refusal::new("run on a kernel before 5.14", io::ErrorKind::Unsupported.into()));
-    }
-    let host_id = geteuid().is_root().then_some(UNUSED_HOST_ID);
-    let store = Store::of(&settings.home);
-    store.sweep().map_err(Refusal::at("use its state folder"))?;
-    let base =
-        Base::obtain(&settings.home, host_id).map_err(Refusal::at("use its cache folder"))?;
-
+    slot: &Slot,
+    record: Record,
+    life: Life,
+    lock: File,
+    base: Base,
+) -> Result<OwnedFd, Refusal> {
+    check_hidden(slot, &record).map_err(Refusal::at("hide its state folder"))?;
+    let processors = processors::choose(record.cpus).map_err(Refusal::at("choose processors"))?;
+    let folder = |catalog: Catalog, id: &str| {
+        catalog.slot(id).map(|item| as_bytes(&item.path)).map_err(Refusal::at(USE_STATE))
+    };
+    let layers = record.layers.iter().map(|id| folder(Catalog::snapshots(&settings.home), id));
+    let volumes = record.volumes.into_iter();
+    let volumes = volumes.map(|(id, at)| Ok((folder(Catalog::volumes(&settings.home), &id)?, at)));
     let unmerged = SYSTEM_FOLDERS.iter().map(Path::new).filter(|f| f.is_dir() && !f.is_symlink());
-    let read_only = unmerged.chain(settings.read_only.iter().map(PathBuf::as_path));
     let launch = Launch {
-        description: Description {
-            labels: spec.labels.clone().into_iter().collect(),
-            env: spec.env.clone().into_iter().collect(),
-            cpus: u32::try_from(processors.len()).ok().filter(|&count| count > 0),
-            created_at_millis: millis_from_now(Duration::ZERO),
-            expires_at_millis: millis_from_now(spec.lifetime),
-        },
-        host_id,
-        layers: base.path.as_os_str().as_bytes().into(),
-        read_only: read_only.map(|path| path.as_os_str().as_bytes().into()).collect(),
+        host_id: host_id(),
+        base: as_bytes(&base.path),
+        layers: layers.collect::<Result<_, _>>()?,
+        read_only: unmerged.map(as_bytes).chain(record.read_only).collect(),
+        volumes: volumes.collect::<Result<_, _>>()?,
         filter: seccomp::filter(!processors.is_empty()),
         processors,
-        max_processes: settings.max_processes,
+        max_processes: record.max_processes,
     };
-
-    let (slot, lock) = store.reserve().map_err(Refusal::at("use its state folder"))?;
-    let started = check_hidden(&store, settings)
-        .map_err(Refusal::at("hide its state folder"))
-        .and_then(|()| start(&slot, spec, &launch, lock, base.lock));
-    match started {
-        Ok(link) => {
-            let sandbox = LocalSandbox::new(slot, link, launch.description.env);
-            Ok(Unclaimed { sandbox, claimed: false })
+    let outcome = program::run(&Task::Launch { launch, life }, slot, lock, base.lock.into());
+    match outcome.map_err(Refusal::at(START_INIT))? {
+        (Reply::Done, Some(pidfd)) => Ok(pidfd),
+        (Reply::Failed { step, errno }, _) => {
+            Err(Refusal { step, error: io::Error::from_raw_os_error(errno) })
         }
-        Err(refusal) => {
-            let _ = slot.remove();
-            Err(refusal)
-        }
+        _ => Err(Refusal::new(START_INIT, io::ErrorKind::InvalidData.into())),
     }
 }
 
 /// A sandbox that saw the state folder could read the others' files, and command their inits.
-fn check_hidden(store: &Store, settings: &Settings) -> io::Result<()> {
-    let state = store.path.canonicalize()?;
-    let shown = settings.read_only.iter().filter_map(|folder| folder.canonicalize().ok());
-    if shown.chain(["/usr".into()]).any(|folder| state.starts_with(folder)) {
+fn check_hidden(slot: &Slot, record: &Record) -> io::Result<()> {
+    let state = slot.path.canonicalize()?;
+    let shown = record.read_only_folders().filter_map(|folder| folder.canonicalize().ok());
+    if shown.chain([PathBuf::from("/usr")]).any(|folder| state.starts_with(folder)) {
         return Err(io::Error::other("SANDPLUG_HOME lies in /usr or in a read-only folder"));
     }
     Ok(())
 }
 
-fn start(
-    slot: &Slot,
-    spec: &SandboxSpec,
-    launch: &Launch,
-    lock: File,
-    base_lock: File,
-) -> Result<Link, Refusal> {
-    let group = launch.host_id.unwrap_or_else(|| getegid().as_raw());
-    let folder = fs::create_dir(&slot.path)
-        .and_then(|()| chown(&slot.path, launch.host_id, Some(group)))
-        .and_then(|()| Record::new(spec)?.write(&slot.path))
-        .and_then(|()| slot.open())
-        .map_err(Refusal::at("use its state folder"))?;
-    match run_init(slot, launch, lock, base_lock).map_err(Refusal::at("start the init"))? {
-        (Reply::Done, Some(pidfd)) => Ok(Link::new(&slot.id, folder, pidfd)),
-        (Reply::Failed { step, errno }, _) => {
-            Err(Refusal { step, error: io::Error::from_raw_os_error(errno) })
-        }
-        _ => Err(Refusal::new("start the init", io::ErrorKind::InvalidData.into())),
-    }
-}
-
-fn run_init(
-    slot: &Slot,
-    launch: &Launch,
-    lock: File,
-    base_lock: File,
-) -> io::Result<(Reply, Option<OwnedFd>)> {
-    let (mut ours, theirs) = UnixStream::pair()?;
-    ours.set_read_timeout(Some(link::PATIENCE))?;
-    // No code of ours runs between fork and exec, so this is safe in a threaded process.
-    let mut launcher = Command::new(path_of(executable()?))
-        .arg0("sandplug-init")
-        .arg(&slot.id)
-        .env_clear()
-        .current_dir(&slot.path)
-        .stdin(OwnedFd::from(theirs))
-        .stdout(lock)
-        .stderr(base_lock)
-        .spawn()?;
-    let sent = ours.write_all(&codec::encode(launch));
-    let ended = ours.shutdown(Shutdown::Write);
-    // It exits once it has forked the init. A host that reaps all its children may get there first.
-    let _ = launcher.wait();
-    sent.and(ended)?;
-
-    let mut frame = vec![0; codec::HEADER_BYTES];
-    let (count, pidfd) = link::receive_with_descriptor(&ours, &mut frame)?;
-    frame.truncate(count);
-    let missing = codec::frame_size(&frame)? - count;
-    ours.take(missing as u64).read_to_end(&mut frame)?;
-    Ok((codec::decode(&frame)?, pidfd))
-}
-
-/// The init, in memory and sealed, so that no sandbox can change it for the next.
-fn executable() -> io::Result<&'static File> {
-    static EXECUTABLE: OnceLock<File> = OnceLock::new();
-    if let Some(file) = EXECUTABLE.get() {
-        return Ok(file);
-    }
-    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-    let mut file = File::from(match memfd_create("sandplug-init", flags | MemfdFlags::EXEC) {
-        // Before Linux 6.3 there is no such flag, and no need for it.
-        Err(Errno::INVAL) => memfd_create("sandplug-init", flags)?,
-        other => other?,
-    });
-    file.write_all(INIT)?;
-    let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
-    fcntl_add_seals(&file, seals)?;
-    Ok(EXECUTABLE.get_or_init(|| file))
+pub(super) fn as_bytes(path: &Path) -> Box<[u8]> {
+    path.as_os_str().as_bytes().into()
 }

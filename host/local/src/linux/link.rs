@@ -1,21 +1,8 @@
-//! The host's line to one init.
+//! The host's line to one sandbox. It holds nothing open, so it lasts from one init to the next.
 
-use std::{
-    fs::File,
-    io::{self, IoSliceMut},
-    mem::MaybeUninit,
-    os::fd::{AsFd, OwnedFd},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, os::fd::OwnedFd, sync::Arc, time::Duration};
 
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    io::{Errno, retry_on_intr},
-    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
-    process::{Signal, pidfd_send_signal},
-};
+use rustix::io::Errno;
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, Interest},
@@ -25,57 +12,62 @@ use tokio::{
 
 use super::{
     blocking, codec,
-    erase::path_of,
-    protocol::{Description, Reply, Request, SOCKET},
+    life::Life,
+    presence::{self, Answer},
+    protocol::{Reply, Request, Use},
     record::Record,
+    socket::{self, PATIENCE},
     state_failure,
+    store::Slot,
 };
 
-/// How long an init may take over something that it should do at once.
-pub(super) const PATIENCE: Duration = Duration::from_mins(1);
 pub(super) const OTHER_VERSION: &str = "local.version";
 
+#[derive(Clone)]
 pub(super) struct Link {
-    id: Arc<str>,
-    /// The state folder, whose path may be too long for a socket's address.
-    folder: OwnedFd,
-    /// Readable once the init, and with it every other process, has ended.
-    pub(super) pidfd: OwnedFd,
+    pub(super) slot: Arc<Slot>,
 }
 
 /// One request, and its replies.
 pub(super) struct Exchange {
-    id: Arc<str>,
+    link: Link,
     stream: UnixStream,
     descriptor: Option<OwnedFd>,
 }
 
-impl Link {
-    pub(super) fn new(id: &str, folder: OwnedFd, pidfd: OwnedFd) -> Self {
-        Self { id: id.into(), folder, pidfd }
-    }
+/// A use of a sandbox's files that lasts until this is dropped, or the init ends it.
+pub(super) struct Lease {
+    pub(super) link: Link,
+    /// Readable once the init has ended it.
+    pub(super) connection: OwnedFd,
+}
 
-    /// Reaches an init that another process may have started.
-    pub(super) async fn discover(id: &str, folder: OwnedFd) -> Result<(Self, Description)> {
-        let mut exchange = Exchange::begin(id.into(), &folder, &Request::Describe).await?;
-        match exchange.reply().await? {
-            Reply::Described { description } => {
-                Ok((Self::new(id, folder, exchange.descriptor()?), description))
-            }
-            other => Err(unexpected(other)),
-        }
+impl Link {
+    pub(super) fn new(slot: Slot) -> Self {
+        Self { slot: Arc::new(slot) }
     }
 
     pub(super) fn id(&self) -> &str {
-        &self.id
+        &self.slot.id
     }
 
-    pub(super) async fn send(&self, request: &Request) -> Result<Exchange> {
-        Exchange::begin(Arc::clone(&self.id), &self.folder, request).await
+    /// Makes a request of the init. A stopped sandbox has none, and is `sandbox.not-running`.
+    pub(super) async fn send(&self, request: impl Into<Request>) -> Result<Exchange> {
+        let frame = codec::encode(&request.into());
+        let sending = async {
+            let (address, _folder) = socket::address(&self.slot)?;
+            let mut stream = UnixStream::connect(address).await?;
+            stream.write_all(&frame).await?;
+            Ok(stream)
+        };
+        match promptly(sending).await {
+            Ok(stream) => Ok(Exchange { link: self.clone(), stream, descriptor: None }),
+            Err(error) => Err(self.lost(error).await),
+        }
     }
 
     /// Makes a request whose reply is `Done`.
-    pub(super) async fn order(&self, request: &Request) -> Result<Exchange> {
+    pub(super) async fn order(&self, request: impl Into<Request>) -> Result<Exchange> {
         let mut exchange = self.send(request).await?;
         match exchange.reply().await? {
             Reply::Done => Ok(exchange),
@@ -83,82 +75,115 @@ impl Link {
         }
     }
 
+    /// Runs work that blocks on the sandbox's state folder.
+    pub(super) async fn manage<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Slot) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let slot = Arc::clone(&self.slot);
+        blocking(move || work(&slot)).await.map_err(|error| self.failure(&error))
+    }
+
+    pub(super) async fn life(&self) -> Result<Life> {
+        let asking = self.manage(|slot| {
+            Ok(match presence::ask(slot, &Request::Describe)? {
+                Answer::Init(Reply::Described { life }) => Ok(life),
+                Answer::Init(other) => Err(unexpected(other)),
+                Answer::Stopped(stopped) => Ok(stopped.life),
+            })
+        });
+        asking.await?
+    }
+
     pub(super) fn record(&self) -> Result<Record> {
-        Record::read(path_of(&self.folder).as_ref()).map_err(|error| self.unreadable(&error))
+        Record::read(&self.slot.path).map_err(|error| self.failure(&error))
     }
 
     pub(super) async fn change_record(
-        self: &Arc<Self>,
+        &self,
         change: impl FnOnce(&mut Record) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.check_alive()?;
-        let link = Arc::clone(self);
-        let changing = blocking(move || {
-            let folder = PathBuf::from(path_of(&link.folder));
-            let turn = File::open(&folder)?;
-            turn.lock()?;
-            let mut record = Record::read(&folder)?;
+        self.life().await?;
+        let changing = self.manage(|slot| {
+            let _turn = slot.take_turn()?;
+            let mut record = Record::read(&slot.path)?;
             match change(&mut record) {
-                Ok(()) => record.write(&folder).map(Ok),
+                Ok(()) => record.write(&slot.path).map(Ok),
                 refused => Ok(refused),
             }
         });
-        changing.await.map_err(|error| self.unreadable(&error))?
+        changing.await?
     }
 
-    fn unreadable(&self, error: &io::Error) -> Failure {
-        let is_gone = error.kind() == io::ErrorKind::NotFound;
-        if is_gone { Failure::gone(&self.id) } else { state_failure(error) }
+    /// Why the init has broken something off: the sandbox has ended, or has been put to rest.
+    pub(super) async fn interruption(&self) -> Failure {
+        self.life().await.err().unwrap_or_else(|| Failure::not_running(self.id()))
     }
 
-    pub(super) fn kill(&self) -> io::Result<()> {
-        match pidfd_send_signal(&self.pidfd, Signal::KILL) {
-            Ok(()) | Err(Errno::SRCH) => Ok(()),
-            Err(errno) => Err(errno.into()),
+    async fn lost(&self, error: io::Error) -> Failure {
+        if socket::is_hang_up(&error) {
+            return self.interruption().await;
+        }
+        let message = format!("cannot reach sandbox {}: {error}", self.id());
+        match error.kind() {
+            io::ErrorKind::Unsupported | io::ErrorKind::TimedOut => self.failure(&error),
+            _ => Failure::new(FailureKind::Unavailable, "local.connection", message),
         }
     }
 
-    /// Blocks for up to `patience`.
-    pub(super) fn ends_within(&self, patience: Duration) -> bool {
-        let patience = Timespec::try_from(patience).ok();
-        let mut fds = [PollFd::new(&self.pidfd, PollFlags::IN)];
-        retry_on_intr(|| poll(&mut fds, patience.as_ref())).is_ok_and(|ready| ready > 0)
+    fn failure(&self, error: &io::Error) -> Failure {
+        match error.kind() {
+            io::ErrorKind::NotFound => Failure::gone(self.id()),
+            io::ErrorKind::Unsupported => unexpected(Reply::NotUnderstood),
+            io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => {
+                let message = format!("sandbox {} has not answered for a minute", self.id());
+                Failure::new(FailureKind::Timeout, "local.timeout", message)
+            }
+            _ => state_failure(error),
+        }
     }
+}
 
-    pub(super) fn check_alive(&self) -> Result<()> {
-        if self.ends_within(Duration::ZERO) { Err(Failure::gone(&self.id)) } else { Ok(()) }
+impl From<Use> for Request {
+    fn from(usage: Use) -> Self {
+        Self::Use { usage }
     }
 }
 
 impl Exchange {
-    async fn begin(id: Arc<str>, folder: &OwnedFd, request: &Request) -> Result<Self> {
-        let sending = async {
-            let mut stream = UnixStream::connect(format!("{}/{SOCKET}", path_of(folder))).await?;
-            stream.write_all(&codec::encode(request)).await?;
-            Ok(stream)
-        };
-        let stream = promptly(sending).await.map_err(|error| lost(&id, &error))?;
-        Ok(Self { id, stream, descriptor: None })
-    }
-
-    /// A reply that the init gives without waiting for anything.
+    /// A reply that the init gives without waiting for a command.
     pub(super) async fn reply(&mut self) -> Result<Reply> {
-        promptly(self.receive()).await.map_err(|error| lost(&self.id, &error))
+        let received = promptly(self.receive()).await;
+        self.interpret(received).await
     }
 
     /// A reply that depends on a command, and so may take any time.
     pub(super) async fn event(&mut self) -> Result<Reply> {
-        self.receive().await.map_err(|error| lost(&self.id, &error))
+        let received = self.receive().await;
+        self.interpret(received).await
     }
 
     /// The descriptor that came with the last reply.
-    pub(super) fn descriptor(self) -> Result<OwnedFd> {
-        self.descriptor.ok_or_else(|| lost(&self.id, &Errno::MFILE.into()))
+    pub(super) fn descriptor(&mut self) -> Result<OwnedFd> {
+        self.descriptor.take().ok_or_else(|| state_failure(&Errno::MFILE.into()))
+    }
+
+    pub(super) fn into_lease(self) -> Result<Lease> {
+        let connection = self.stream.into_std().map_err(|error| state_failure(&error))?.into();
+        Ok(Lease { link: self.link, connection })
+    }
+
+    async fn interpret(&self, received: io::Result<Reply>) -> Result<Reply> {
+        match received {
+            Ok(Reply::NotRunning) => Err(self.link.interruption().await),
+            Ok(reply) => Ok(reply),
+            Err(error) => Err(self.link.lost(error).await),
+        }
     }
 
     async fn receive(&mut self) -> io::Result<Reply> {
         let mut header = [0; codec::HEADER_BYTES];
-        let reading = || receive_with_descriptor(&self.stream, &mut header);
+        let reading = || socket::receive_with_descriptor(&self.stream, &mut header);
         let (count, descriptor) = self.stream.async_io(Interest::READABLE, reading).await?;
         self.descriptor = descriptor;
         self.stream.read_exact(header.get_mut(count..).unwrap_or_default()).await?;
@@ -171,42 +196,16 @@ impl Exchange {
     }
 }
 
-/// Reads some bytes, and the descriptor that was sent with them.
-pub(super) fn receive_with_descriptor(
-    socket: impl AsFd,
-    buffer: &mut [u8],
-) -> io::Result<(usize, Option<OwnedFd>)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let mut parts = [IoSliceMut::new(buffer)];
-    let flags = RecvFlags::CMSG_CLOEXEC;
-    let received = retry_on_intr(|| recvmsg(&socket, &mut parts, &mut control, flags))?;
-    let descriptor = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    Ok((received.bytes, descriptor))
+impl Lease {
+    /// Fails if the init has ended it.
+    pub(super) async fn check(&self) -> Result<()> {
+        let has_ended = presence::is_readable_within(&self.connection, Duration::ZERO);
+        if has_ended { Err(self.link.interruption().await) } else { Ok(()) }
+    }
 }
 
 async fn promptly<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     timeout(PATIENCE, work).await?
-}
-
-/// The init hangs up only after its last reply, so a broken connection means that it has ended.
-fn lost(id: &str, error: &io::Error) -> Failure {
-    use io::ErrorKind as Io;
-
-    let message = format!("cannot reach sandbox {id}: {error}");
-    match error.kind() {
-        Io::NotFound
-        | Io::ConnectionRefused
-        | Io::ConnectionReset
-        | Io::BrokenPipe
-        | Io::UnexpectedEof => Failure::gone(id),
-        Io::Unsupported => unexpected(Reply::NotUnderstood),
-        Io::TimedOut => Failure::new(FailureKind::Timeout, "local.timeout", message),
-        _ => Failure::new(FailureKind::Unavailable, "local.connection", message),
-    }
 }
 
 /// The failure for a reply that is not the one hoped for.

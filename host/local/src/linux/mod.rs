@@ -1,29 +1,55 @@
 //! The provider on Linux: creating, finding and listing sandboxes.
 
 mod base;
+mod catalog;
 #[path = "../../init/codec.rs"]
 mod codec;
 mod diagnosis;
 mod erase;
 mod files;
 mod launch;
+#[path = "../../init/life.rs"]
+mod life;
+mod lifecycle;
 mod link;
 mod namespace;
 mod network;
+mod presence;
 mod processes;
+mod processors;
+mod program;
 #[path = "../../init/protocol.rs"]
 mod protocol;
 mod record;
 mod sandbox;
 mod seccomp;
+mod snapshots;
+mod socket;
 mod store;
+mod telemetry;
+mod volumes;
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering},
+};
 
-use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec, feature};
+use sandplug_sandbox::{
+    Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes, feature,
+};
 
 pub(crate) use self::diagnosis::doctor;
-use self::{launch::Refusal, link::Link, sandbox::LocalSandbox, store::Store};
+use self::{
+    catalog::Catalog,
+    launch::Plan,
+    life::{Life, Phase},
+    link::Link,
+    record::Record,
+    sandbox::LocalSandbox,
+    snapshots::LocalSnapshots,
+    store::{Slot, Store},
+    volumes::LocalVolumes,
+};
 use crate::provider::Settings;
 
 pub(crate) const FEATURES: &[&str] = &[
@@ -35,33 +61,70 @@ pub(crate) const FEATURES: &[&str] = &[
     feature::FILES_WATCH,
     feature::SANDBOX_CPUS,
     feature::SANDBOX_NETWORK,
+    feature::SANDBOX_RELABEL,
+    feature::SANDBOX_UPDATE_ENV,
+    feature::LIFECYCLE,
+    feature::LIFECYCLE_CHANGE,
+    feature::LIFECYCLE_IDLE,
+    feature::LIFECYCLE_RETENTION,
+    feature::LIFECYCLE_WAKE,
+    feature::SNAPSHOTS,
+    feature::FORKS_WITHOUT_MEMORY,
+    feature::VOLUMES,
+    feature::VOLUMES_FILES,
     feature::PORTS,
+    feature::TELEMETRY,
 ];
 
 const TEMPLATE: &str = "base";
+
+/// What is kept apart from any sandbox.
+pub(crate) struct Storage {
+    snapshots: LocalSnapshots,
+    volumes: LocalVolumes,
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "other systems have neither")]
+impl Storage {
+    pub(crate) fn new(settings: &Arc<Settings>) -> Self {
+        let snapshots = LocalSnapshots(Arc::clone(settings));
+        Self { snapshots, volumes: LocalVolumes(Arc::clone(settings)) }
+    }
+
+    pub(crate) fn snapshots(&self) -> Result<&dyn Snapshots> {
+        Ok(&self.snapshots)
+    }
+
+    pub(crate) fn volumes(&self) -> Result<&dyn Volumes> {
+        Ok(&self.volumes)
+    }
+}
 
 pub(crate) async fn create(
     settings: &Arc<Settings>,
     spec: &SandboxSpec,
 ) -> Result<Arc<dyn Sandbox>> {
     refuse_unsupported(spec)?;
-    let processors = launch::choose_processors(spec)?;
-    let sandbox = start(settings, spec, processors).await?;
-    if let Err(failure) = sandbox.network.sandbox_runs().await {
-        return sandbox.destroy().await.and(Err(failure));
+    let mut plan = plan(settings, spec, processors::count(spec)?);
+    if let Some(id) = &spec.snapshot {
+        let (catalog, wanted) = (Catalog::snapshots(&settings.home), id.clone());
+        let snapshot = on_state(move || catalog.hold(&wanted)).await?;
+        plan.snapshot = Some(Arc::new(snapshot.ok_or_else(|| Failure::no_such_snapshot(id))?));
     }
-    Ok(Arc::new(sandbox))
+    for mount in &spec.volumes {
+        let (catalog, name) = (Catalog::volumes(&settings.home), mount.volume.clone());
+        let volume =
+            on_state(move || catalog.id_of(&name)?.map_or(Ok(None), |id| catalog.hold(&id)));
+        let volume = volume.await?.ok_or_else(|| Failure::no_such_volume(&mount.volume))?;
+        plan.volumes.push((volume, mount.path.to_string()));
+    }
+    Ok(Arc::new(launch::create(settings, plan).await?.connect().await?.claim()))
 }
 
-async fn start(
-    settings: &Arc<Settings>,
-    spec: &SandboxSpec,
-    processors: Vec<u32>,
-) -> Result<LocalSandbox, Refusal> {
-    let (settings, spec) = (Arc::clone(settings), spec.clone());
-    let launched =
-        tokio::task::spawn_blocking(move || launch::launch(&settings, &spec, processors));
-    Ok(launched.await.map_err(|error| Refusal::new("start the init", error.into()))??.claim())
+/// Without the spec's snapshot and volumes.
+fn plan(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Plan {
+    let life = lifecycle::new_life(spec.lifetime, &spec.timers, spec.max_age);
+    Plan { record: Record::new(settings, spec, cpus), life, snapshot: None, volumes: Vec::new() }
 }
 
 fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
@@ -81,23 +144,21 @@ fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
 }
 
 pub(crate) async fn open(settings: &Arc<Settings>, id: &str) -> Result<Arc<dyn Sandbox>> {
-    match find(&Store::of(&settings.home), id).await? {
-        Some((sandbox, _)) => {
-            sandbox.network.sandbox_runs().await?;
-            Ok(Arc::new(sandbox))
-        }
-        None => Err(Failure::no_such_sandbox(id)),
+    let (link, life) = find(settings, id).await?;
+    let sandbox = LocalSandbox::new(Arc::clone(settings), link);
+    if life.phase != Phase::Stopped {
+        sandbox.network.sandbox_runs().await?;
     }
+    Ok(Arc::new(sandbox))
 }
 
 pub(crate) async fn list(settings: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
-    let store = Store::of(&settings.home);
-    let sweeper = store.clone();
-    let ids = blocking(move || sweeper.sweep()).await.map_err(|error| state_failure(&error))?;
+    let settings = Arc::clone(settings);
     let mut sandboxes = Vec::new();
-    for id in ids {
-        match find(&store, &id).await {
-            Ok(found) => sandboxes.extend(found.map(|(_, info)| info)),
+    for link in on_state(move || sweep(&settings)).await?.into_iter().map(Link::new) {
+        match link.life().await.and_then(|life| sandbox::info(&link, &life)) {
+            Ok(info) => sandboxes.push(info),
+            Err(failure) if failure.kind() == FailureKind::Gone => {}
             // Another version of Sandplug shares this home. Its sandboxes are its own.
             Err(failure) if failure.code() == link::OTHER_VERSION => {}
             Err(failure) => return Err(failure),
@@ -106,28 +167,41 @@ pub(crate) async fn list(settings: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
     Ok(sandboxes)
 }
 
-/// A sandbox that has not finished starting is not found, like one that has ended.
-async fn find(store: &Store, id: &str) -> Result<Option<(LocalSandbox, SandboxInfo)>> {
-    let Some(slot) = store.slot(id) else { return Ok(None) };
-    let folder = match slot.open() {
-        Ok(folder) => folder,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(state_failure(&error)),
-    };
-    match Link::discover(id, folder).await {
-        Ok((link, description)) => {
-            let info = sandbox::info(id, &description);
-            Ok(Some((LocalSandbox::new(slot, link, description.env), info)))
-        }
-        Err(failure) if failure.kind() == FailureKind::Gone => Ok(None),
-        Err(failure) => Err(failure),
+async fn find(settings: &Settings, id: &str) -> Result<(Link, Life)> {
+    let slot = Store::sandboxes(&settings.home).slot(id);
+    let link = Link::new(slot.ok_or_else(|| Failure::no_such_sandbox(id))?);
+    match link.life().await {
+        Err(failure) if failure.kind() == FailureKind::Gone => Err(Failure::no_such_sandbox(id)),
+        life => Ok((link, life?)),
     }
+}
+
+/// Removes what has ended and what only that still used. Returns the sandboxes that are left.
+fn sweep(settings: &Settings) -> io::Result<Vec<Slot>> {
+    let sandboxes = presence::sweep(&Store::sandboxes(&settings.home))?;
+    Catalog::snapshots(&settings.home).sweep()?;
+    Catalog::volumes(&settings.home).sweep()?;
+    Ok(sandboxes)
+}
+
+/// Once a second at most, so that a create costs the same however much the home holds.
+fn sweep_if_due(settings: &Settings) -> io::Result<()> {
+    let second = life::now() / 1000;
+    let is_due = settings.swept_in_second.swap(second, Ordering::Relaxed) != second;
+    if is_due { sweep(settings).map(drop) } else { Ok(()) }
 }
 
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await?
+}
+
+/// Runs work that blocks on the state folder.
+async fn on_state<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    blocking(work).await.map_err(|error| state_failure(&error))
 }
 
 fn state_failure(error: &io::Error) -> Failure {

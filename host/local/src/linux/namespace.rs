@@ -2,19 +2,20 @@
 
 #![allow(dead_code, reason = "the proxy and the port forwarder are still to come")]
 
-use std::{fs::File, os::fd::OwnedFd, sync::Arc};
+use std::{fs::File, os::fd::OwnedFd};
 
 use sandplug_sandbox::{Network, Result, SandboxState};
 
 use super::{
-    link::Link,
-    protocol::{Reply, Request},
+    link::{Link, unexpected},
+    protocol::{Reply, Request, Use},
+    sandbox,
 };
 
 /// It stays valid when the sandbox is stopped and resumed, though that makes a new namespace.
 #[derive(Clone)]
 pub(super) struct Namespace {
-    link: Arc<Link>,
+    link: Link,
 }
 
 /// On whose behalf the host reaches into a sandbox.
@@ -34,7 +35,7 @@ pub(super) struct PortAccess {
 }
 
 impl Namespace {
-    pub(super) fn new(link: Arc<Link>) -> Self {
+    pub(super) fn new(link: Link) -> Self {
         Self { link }
     }
 
@@ -45,27 +46,30 @@ impl Namespace {
 
     /// A new TCP socket inside: unbound and non-blocking. A stopped sandbox has none to give.
     pub(super) async fn tcp_socket(&self, ipv6: bool, purpose: Purpose) -> Result<OwnedFd> {
-        let is_use = purpose == Purpose::Request;
-        self.link.order(&Request::OpenSocket { ipv6, is_use }).await?.descriptor()
+        let request = match purpose {
+            Purpose::Request => Use::OpenSocket { ipv6 }.into(),
+            Purpose::Upkeep => Request::OpenSocket { ipv6 },
+        };
+        self.link.order(request).await?.descriptor()
     }
 
     /// The sandbox's `/proc/net/tcp` or `tcp6`, as a [`Purpose::Request`].
     pub(super) async fn tcp_table(&self, ipv6: bool) -> Result<File> {
-        Ok(self.link.order(&Request::OpenTcpTable { ipv6 }).await?.descriptor()?.into())
+        Ok(self.link.order(Use::OpenTcpTable { ipv6 }).await?.descriptor()?.into())
     }
 
     /// A descriptor that turns readable when the present namespace ends, whoever ends it.
     pub(super) async fn end_signal(&self) -> Result<OwnedFd> {
-        let mut exchange = self.link.send(&Request::Describe).await?;
+        let mut exchange = self.link.send(Request::Describe).await?;
         match exchange.reply().await? {
             Reply::Described { .. } => exchange.descriptor(),
-            other => Err(super::link::unexpected(other)),
+            other => Err(unexpected(other)),
         }
     }
 
     /// The sandbox's state, or `sandbox.gone`. Asking is no use of it.
     pub(super) async fn state(&self) -> Result<SandboxState> {
-        self.end_signal().await.map(|_| SandboxState::Running)
+        Ok(sandbox::state(&self.link.life().await?))
     }
 
     /// The rules as they are now. Cheap enough to ask for each connection.

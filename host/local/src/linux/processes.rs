@@ -10,9 +10,10 @@ use sandplug_sandbox::{
 use tokio::sync::Mutex;
 
 use super::{
+    life::millis,
     link::{Exchange, Link, unexpected},
-    protocol::{Reply, Request, Start},
-    sandbox::{LocalSandbox, millis, user_name},
+    protocol::{Reply, Start, Use},
+    sandbox::{LocalSandbox, user_name},
 };
 
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -33,7 +34,7 @@ impl Processes for LocalSandbox {
             terminal: command.terminal.map(|terminal| (terminal.size.rows, terminal.size.cols)),
             raw: command.terminal.is_some_and(|terminal| terminal.raw),
         };
-        let mut exchange = self.link.send(&Request::Start { command: start }).await?;
+        let mut exchange = self.link.send(Use::Start { command: start }).await?;
         match exchange.reply().await? {
             Reply::Attached { id, terminal } => Ok(self.attachment(id, terminal, exchange)),
             Reply::BadCwd { errno } => {
@@ -46,7 +47,7 @@ impl Processes for LocalSandbox {
     }
 
     async fn connect(&self, id: &str) -> Result<Attachment> {
-        let mut exchange = self.link.send(&Request::Attach { id: parse_id(id) }).await?;
+        let mut exchange = self.link.send(Use::Attach { id: parse_id(id) }).await?;
         match exchange.reply().await? {
             Reply::Attached { id, terminal } => Ok(self.attachment(id, terminal, exchange)),
             Reply::NoSuchProcess => Err(Failure::no_such_process(id)),
@@ -55,7 +56,7 @@ impl Processes for LocalSandbox {
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
-        let mut exchange = self.link.send(&Request::List).await?;
+        let mut exchange = self.link.send(Use::List).await?;
         let (mut processes, mut bytes) = (Vec::new(), 0);
         while bytes <= MAX_LISTING_BYTES {
             match exchange.reply().await? {
@@ -80,6 +81,7 @@ impl Processes for LocalSandbox {
 impl LocalSandbox {
     async fn environment(&self, command: &Command, user: &str) -> Result<Vec<(String, String)>> {
         let network = self.network.variables().await?;
+        let own = self.link.record()?.env;
         let home = SandboxPath::home();
         let mut env = BTreeMap::from([
             ("HOME", if user == "root" { "/root" } else { home.as_str() }),
@@ -89,15 +91,13 @@ impl LocalSandbox {
             ("USER", user),
         ]);
         env.extend(command.terminal.map(|_| ("TERM", "xterm-256color")));
-        env.extend(
-            network.iter().chain(&*self.env).map(|(name, value)| (name.as_str(), value.as_str())),
-        );
+        env.extend(network.iter().chain(&own).map(|(name, value)| (name.as_str(), value.as_str())));
         env.extend(command.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         Ok(env.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 
     fn control(&self, id: u64) -> Control {
-        Control { link: Arc::clone(&self.link), id, writing: Mutex::new(()) }
+        Control { link: self.link.clone(), id, writing: Mutex::new(()) }
     }
 
     fn attachment(&self, id: u64, terminal: bool, exchange: Exchange) -> Attachment {
@@ -134,7 +134,7 @@ fn into_event(reply: Reply) -> Result<ProcessEvent> {
 }
 
 struct Control {
-    link: Arc<Link>,
+    link: Link,
     id: u64,
     /// Keeps the chunks of one write together.
     writing: Mutex<()>,
@@ -146,8 +146,8 @@ impl ProcessControl for Control {
         let _turn = self.writing.lock().await;
         // An empty write still finds out whether the input is open.
         for chunk in bytes.chunks(INPUT_CHUNK_BYTES).chain(bytes.is_empty().then_some(&[][..])) {
-            let request = Request::Write { id: self.id, bytes: chunk.into() };
-            match self.link.send(&request).await?.event().await? {
+            let request = Use::Write { id: self.id, bytes: chunk.into() };
+            match self.link.send(request).await?.event().await? {
                 Reply::Done => {}
                 Reply::InputClosed => return Err(Failure::stdin_closed()),
                 other => return Err(unexpected(other)),
@@ -157,15 +157,15 @@ impl ProcessControl for Control {
     }
 
     async fn close_stdin(&self) -> Result<()> {
-        self.link.order(&Request::CloseInput { id: self.id }).await.map(drop)
+        self.link.order(Use::CloseInput { id: self.id }).await.map(drop)
     }
 
     async fn resize(&self, size: TerminalSize) -> Result<()> {
-        let request = Request::Resize { id: self.id, size: (size.rows, size.cols) };
-        self.link.order(&request).await.map(drop)
+        let request = Use::Resize { id: self.id, size: (size.rows, size.cols) };
+        self.link.order(request).await.map(drop)
     }
 
     async fn signal(&self, signal: Signal) -> Result<()> {
-        self.link.order(&Request::Signal { id: self.id, signal: signal as i32 }).await.map(drop)
+        self.link.order(Use::Signal { id: self.id, signal: signal as i32 }).await.map(drop)
     }
 }

@@ -1,9 +1,10 @@
 //! What a sandbox was given, in a file of its state folder that any process can read and replace.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::{ffi::OsStrExt, fs::OpenOptionsExt},
     path::Path,
 };
 
@@ -11,8 +12,11 @@ use sandplug_sandbox::{Destination, Network, Result, SandboxSpec};
 
 use super::{
     codec::{self, Wire, record},
+    launch::as_bytes,
+    life::now,
     store::random,
 };
+use crate::provider::Settings;
 
 const FILE: &str = "record";
 const DRAFT: &str = "record.new";
@@ -20,21 +24,51 @@ const DRAFT: &str = "record.new";
 record! {
     #[derive(Clone)]
     struct Record {
+        created_at_millis: u64,
+        labels: Vec<(String, String)>,
+        env: Vec<(String, String)>,
         allow: Vec<String>,
         deny: Vec<String>,
         public_ports: bool,
         port_token: String,
+        cpus: Option<u32>,
+        /// These two are its creator's settings, whichever process resumes it.
+        max_processes: u32,
+        read_only: Vec<Box<[u8]>>,
+        /// The ids of its snapshot's layers, topmost first.
+        layers: Vec<String>,
+        /// The id of each volume, and its path in the sandbox.
+        volumes: Vec<(String, String)>,
     }
 }
 
 impl Record {
-    pub(super) fn new(spec: &SandboxSpec) -> io::Result<Self> {
-        Ok(Self {
+    pub(super) fn new(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Self {
+        Self {
+            created_at_millis: 0,
+            labels: spec.labels.clone().into_iter().collect(),
+            env: spec.env.clone().into_iter().collect(),
             allow: as_text(&spec.network.allow),
             deny: as_text(&spec.network.deny),
             public_ports: spec.public_ports,
-            port_token: format!("{:016x}{:016x}", random()?, random()?),
-        })
+            port_token: String::new(),
+            cpus,
+            max_processes: settings.max_processes,
+            read_only: settings.read_only.iter().map(|folder| as_bytes(folder)).collect(),
+            layers: Vec::new(),
+            volumes: Vec::new(),
+        }
+    }
+
+    /// Makes it the record of a sandbox that is being created now.
+    pub(super) fn stamp(&mut self) -> io::Result<()> {
+        self.created_at_millis = now();
+        self.port_token = format!("{:016x}{:016x}", random()?, random()?);
+        Ok(())
+    }
+
+    pub(super) fn read_only_folders(&self) -> impl Iterator<Item = &Path> {
+        self.read_only.iter().map(|folder| Path::new(OsStr::from_bytes(folder)))
     }
 
     pub(super) fn read(folder: &Path) -> io::Result<Self> {

@@ -1,48 +1,42 @@
 //! A handle to one sandbox.
 
 use std::{
-    io,
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use sandplug_sandbox::{
-    Egress, Failure, FailureKind, Files, Ports, Processes, Result, Sandbox, SandboxInfo,
-    async_trait,
+    Egress, Failure, FailureKind, Files, Labels, Lifecycle, Ports, Processes, Result, Sandbox,
+    SandboxInfo, SandboxState, Telemetry, async_trait, check_env, check_labels,
 };
 
 use super::{
     TEMPLATE, blocking,
+    catalog::Catalog,
     files::LocalFiles,
-    link::{Link, PATIENCE, unexpected},
+    life::{Life, Phase, now},
+    lifecycle::lifetime_millis,
+    link::Link,
     namespace::Namespace,
     network::Networking,
-    protocol::{Description, Reply, Request},
-    store::Slot,
+    presence,
+    protocol::Request,
+    record::Record,
 };
+use crate::provider::Settings;
 
 #[derive(Clone)]
 pub(super) struct LocalSandbox {
-    slot: Slot,
-    pub(super) link: Arc<Link>,
-    pub(super) env: Arc<[(String, String)]>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) link: Link,
     pub(super) network: Arc<Networking>,
 }
 
 impl LocalSandbox {
-    pub(super) fn new(slot: Slot, link: Link, env: Vec<(String, String)>) -> Self {
-        let link = Arc::new(link);
-        let network = Arc::new(Networking::new(Namespace::new(Arc::clone(&link))));
-        Self { slot, link, env: env.into(), network }
-    }
-
-    /// Blocks until its processes and its folder are gone.
-    pub(super) fn end(&self) -> io::Result<()> {
-        self.link.kill()?;
-        if !self.link.ends_within(PATIENCE) {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        self.slot.remove()
+    pub(super) fn new(settings: Arc<Settings>, link: Link) -> Self {
+        let network = Arc::new(Networking::new(Namespace::new(link.clone())));
+        Self { settings, link, network }
     }
 }
 
@@ -53,27 +47,57 @@ impl Sandbox for LocalSandbox {
     }
 
     async fn info(&self) -> Result<SandboxInfo> {
-        match self.link.send(&Request::Describe).await?.reply().await? {
-            Reply::Described { description } => Ok(info(self.id(), &description)),
-            other => Err(unexpected(other)),
-        }
+        info(&self.link, &self.link.life().await?)
     }
 
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()> {
-        if lifetime.is_zero() {
-            return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
-        }
-        self.link.order(&Request::Expire { at_millis: millis_from_now(lifetime) }).await.map(drop)
+        let at_millis = now().saturating_add(lifetime_millis(lifetime)?);
+        self.link.order(Request::Expire { at_millis }).await.map(drop)
     }
 
     async fn destroy(&self) -> Result<()> {
-        let sandbox = self.clone();
-        blocking(move || sandbox.end()).await.map_err(|error| {
+        let (slot, snapshots) =
+            (Arc::clone(&self.link.slot), Catalog::snapshots(&self.settings.home));
+        let destroying = blocking(move || {
+            let has_layers = Record::read(&slot.path).is_ok_and(|record| !record.layers.is_empty());
+            presence::destroy(&slot)?;
+            if has_layers { snapshots.sweep() } else { Ok(()) }
+        });
+        destroying.await.map_err(|error| {
             let message = format!("cannot destroy sandbox {}: {error}", self.id());
             Failure::new(FailureKind::Failed, "local.destroy", message)
         })?;
         self.network.sandbox_ended();
         Ok(())
+    }
+
+    async fn set_labels(&self, labels: &Labels) -> Result<()> {
+        check_labels(labels)?;
+        let labels = labels.clone().into_iter().collect();
+        let change = self.link.change_record(|record| {
+            record.labels = labels;
+            Ok(())
+        });
+        change.await
+    }
+
+    async fn update_env(&self, changes: &BTreeMap<String, Option<String>>) -> Result<()> {
+        let changes = changes.clone();
+        let change = self.link.change_record(|record| {
+            let mut env: BTreeMap<_, _> = record.env.drain(..).collect();
+            for (name, value) in changes {
+                match value {
+                    Some(value) => env.insert(name, value),
+                    None => env.remove(&name),
+                };
+            }
+            check_env(&env).map(|()| record.env.extend(env))
+        });
+        change.await
+    }
+
+    fn lifecycle(&self) -> Result<&dyn Lifecycle> {
+        Ok(self)
     }
 
     fn egress(&self) -> Result<&dyn Egress> {
@@ -84,13 +108,17 @@ impl Sandbox for LocalSandbox {
         Ok(&*self.network)
     }
 
+    fn telemetry(&self) -> Result<&dyn Telemetry> {
+        Ok(self)
+    }
+
     fn processes(&self) -> Result<&dyn Processes> {
         Ok(self)
     }
 
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
         user_name(user)?;
-        Ok(Arc::new(LocalFiles::new(Arc::clone(&self.link))))
+        Ok(Arc::new(LocalFiles::Sandbox(self.link.clone())))
     }
 }
 
@@ -105,20 +133,23 @@ pub(super) fn user_name(user: Option<&str>) -> Result<&str> {
     }
 }
 
-pub(super) fn info(id: &str, description: &Description) -> SandboxInfo {
+pub(super) fn info(link: &Link, life: &Life) -> Result<SandboxInfo> {
+    let record = link.record()?;
     let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
-    let (created_at, expires_at) =
-        (time(description.created_at_millis), time(description.expires_at_millis));
-    let mut info = SandboxInfo::new(id, TEMPLATE, created_at, expires_at);
-    info.labels = description.labels.iter().cloned().collect();
-    info.size.cpus = description.cpus;
-    info
+    let timeout = (life.phase == Phase::Running).then_some(life.timeout_at);
+    let created_at = time(record.created_at_millis);
+    let mut info = SandboxInfo::new(link.id(), TEMPLATE, created_at, created_at);
+    info.state = state(life);
+    info.expires_at = timeout.into_iter().chain(life.ends_at()).min().map(time);
+    info.labels = record.labels.into_iter().collect();
+    info.size.cpus = record.cpus;
+    Ok(info)
 }
 
-pub(super) fn millis_from_now(delay: Duration) -> u64 {
-    millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_add(delay))
-}
-
-pub(super) fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
+pub(super) fn state(life: &Life) -> SandboxState {
+    match life.phase {
+        Phase::Running => SandboxState::Running,
+        Phase::Paused => SandboxState::Paused,
+        Phase::Stopped | Phase::Ended => SandboxState::Stopped,
+    }
 }

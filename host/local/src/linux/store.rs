@@ -1,20 +1,17 @@
-//! The sandboxes' state folders, which any number of processes share.
+//! Folders in the state folder, which any number of processes share.
 //!
-//! Beside each folder lies a lock file, held first by the creator and then by the
-//! init. The kernel releases it however they end, so an unlocked folder is rubbish.
+//! Beside each lies a lock file, held first by the creator. The kernel releases it
+//! however the holder ends, so a sweep can tell work in progress from its remains.
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io,
-    os::{
-        fd::OwnedFd,
-        unix::fs::{DirBuilderExt, MetadataExt},
-    },
+    os::unix::fs::{DirBuilderExt, MetadataExt, chown},
     path::{Path, PathBuf},
 };
 
 use rustix::{
-    fs::{Mode, OFlags},
+    process::{getegid, geteuid},
     rand::{GetRandomFlags, getrandom},
 };
 use sandplug_sandbox::Home;
@@ -22,14 +19,15 @@ use sandplug_sandbox::Home;
 use super::erase::erase_path;
 
 const ID_DIGITS: usize = 16;
-const LOCK: &str = "lock";
+/// The host uid and gid of root's sandboxes: above the ranges of users and of containers.
+const UNUSED_HOST_ID: u32 = 2_100_000_000;
 
 #[derive(Clone)]
 pub(super) struct Store {
     pub(super) path: PathBuf,
 }
 
-/// The place of one sandbox.
+/// The place of one sandbox, layer or volume.
 #[derive(Clone)]
 pub(super) struct Slot {
     pub(super) id: String,
@@ -37,8 +35,14 @@ pub(super) struct Slot {
 }
 
 impl Store {
-    pub(super) fn of(home: &Home) -> Self {
-        Self { path: home.state().join("local") }
+    pub(super) fn sandboxes(home: &Home) -> Self {
+        Self::named(home, "local")
+    }
+
+    pub(super) fn named(home: &Home, name: &str) -> Self {
+        let path = home.state().join(name);
+        // An init starts in another working folder.
+        Self { path: std::path::absolute(&path).unwrap_or(path) }
     }
 
     /// Nothing for a malformed id, so that an id never acts as a path.
@@ -47,50 +51,72 @@ impl Store {
         well_formed.then(|| Slot { id: id.into(), path: self.path.join(id) })
     }
 
-    /// A new slot and its lock. Its folder is not made yet.
+    pub(super) fn slots(&self) -> io::Result<Vec<Slot>> {
+        Ok(self.stems(".lock")?.iter().filter_map(|id| self.slot(id)).collect())
+    }
+
+    /// The names of the files that end in `suffix`, without it.
+    pub(super) fn stems(&self, suffix: &str) -> io::Result<Vec<String>> {
+        let mut stems = Vec::new();
+        for entry in unless_missing(fs::read_dir(&self.path))?.into_iter().flatten() {
+            let name = entry?.file_name();
+            stems.extend(name.to_str().and_then(|name| name.strip_suffix(suffix)).map(Into::into));
+        }
+        Ok(stems)
+    }
+
+    /// A new slot, with an empty folder that sandboxes own, and its lock.
     pub(super) fn reserve(&self) -> io::Result<(Slot, File)> {
         create_private(&self.path)?;
         loop {
             let id = format!("{:0ID_DIGITS$x}", random()?);
             let slot = Slot { path: self.path.join(&id), id };
-            let lock = File::create_new(slot.path.with_extension(LOCK))?;
+            let lock = File::create_new(slot.lock_path())?;
             lock.lock()?;
             // A sweep can take the file in the moment before it is locked.
             if lock.metadata()?.nlink() > 0 {
+                let group = host_id().unwrap_or_else(|| getegid().as_raw());
+                fs::create_dir(&slot.path)?;
+                chown(&slot.path, host_id(), Some(group))?;
                 return Ok((slot, lock));
             }
         }
     }
-
-    /// Removes what ended sandboxes left, and returns the ids of the others.
-    pub(super) fn sweep(&self) -> io::Result<Vec<String>> {
-        let mut live = Vec::new();
-        for entry in unless_missing(fs::read_dir(&self.path))?.into_iter().flatten() {
-            let path = entry?.path();
-            let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".lock"));
-            let Some(slot) = id.and_then(|id| self.slot(id)) else { continue };
-            let Some(lock) = unless_missing(File::open(&path))? else { continue };
-            match lock.try_lock() {
-                // What cannot be removed now is tried again, and must not stop new sandboxes.
-                Ok(()) => drop(slot.remove()),
-                Err(TryLockError::WouldBlock) => live.push(slot.id),
-                Err(TryLockError::Error(error)) => return Err(error),
-            }
-        }
-        Ok(live)
-    }
 }
 
 impl Slot {
-    pub(super) fn open(&self) -> io::Result<OwnedFd> {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        Ok(rustix::fs::open(&self.path, flags, Mode::empty())?)
+    pub(super) fn lock_path(&self) -> PathBuf {
+        self.path.with_extension("lock")
+    }
+
+    pub(super) fn open_lock(&self) -> io::Result<File> {
+        File::options().read(true).write(true).open(self.lock_path())
+    }
+
+    /// Waits until no other host changes what is here. The turn lasts as long as the file.
+    pub(super) fn take_turn(&self) -> io::Result<File> {
+        let folder = File::open(&self.path)?;
+        folder.lock().map(|()| folder)
     }
 
     /// The lock file goes last, so that a removal that is cut short is found again.
     pub(super) fn remove(&self) -> io::Result<()> {
         erase_path(&self.path)?;
-        unless_missing(fs::remove_file(self.path.with_extension(LOCK))).map(drop)
+        unless_missing(fs::remove_file(self.lock_path())).map(drop)
+    }
+}
+
+/// The host uid and gid of sandboxes, unless they are this process's own.
+pub(super) fn host_id() -> Option<u32> {
+    geteuid().is_root().then_some(UNUSED_HOST_ID)
+}
+
+/// Whether an attempt at a lock got it.
+pub(super) fn acquired(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
     }
 }
 

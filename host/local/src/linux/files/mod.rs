@@ -1,17 +1,20 @@
-//! A sandbox's files, which the host reaches through a descriptor of its root.
+//! The files of a sandbox or a volume, which the host reaches through a descriptor of their root.
 
 mod listing;
+mod moving;
 mod root;
 mod watch;
 
 use std::{
     fs::File,
     io::{self, Read, Write},
+    os::fd::OwnedFd,
     sync::Arc,
     thread,
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
+use rustix::fs::{Mode, OFlags};
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, FailureKind, Files, NewFile, Result,
     SandboxPath, async_trait,
@@ -19,39 +22,69 @@ use sandplug_sandbox::{
 use tokio::sync::oneshot;
 
 use self::root::Root;
-use super::{blocking, link::Link, protocol::Request};
+use super::{
+    blocking,
+    link::{Lease, Link},
+    protocol::Use,
+    state_failure,
+    store::{Slot, unless_missing},
+};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-pub(super) struct LocalFiles {
-    link: Arc<Link>,
+pub(super) enum LocalFiles {
+    Sandbox(Link),
+    Volume(Slot),
+}
+
+/// Says whether the files may still be used. A volume's always may.
+#[derive(Clone)]
+struct Access(Option<Arc<Lease>>);
+
+impl Access {
+    async fn check(&self) -> Result<()> {
+        if let Some(lease) = &self.0 { lease.check().await } else { Ok(()) }
+    }
 }
 
 impl LocalFiles {
-    pub(super) fn new(link: Arc<Link>) -> Self {
-        Self { link }
+    /// Done for each call: that counts as a use, and a kept root would keep its files mounted.
+    async fn open_root(&self) -> Result<(OwnedFd, Access)> {
+        match self {
+            Self::Sandbox(link) => {
+                let mut exchange = link.order(Use::OpenRoot).await?;
+                Ok((exchange.descriptor()?, Access(Some(Arc::new(exchange.into_lease()?)))))
+            }
+            Self::Volume(slot) => {
+                let root =
+                    rustix::fs::open(&slot.path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+                let root = unless_missing(root).map_err(|error| state_failure(&error))?;
+                Ok((root.ok_or_else(|| Failure::no_such_volume(&slot.id))?, Access(None)))
+            }
+        }
     }
 
-    /// Runs `work` on a thread of its own, which has no more power than the sandbox.
+    /// Runs `work` on a thread of its own, which has no more power than a sandbox.
     ///
     /// The thread is never reused, so nothing depends on giving its power back.
     async fn confined<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Root) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Root, Access) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        // Asked for each time: a kept descriptor would keep an ended sandbox's files mounted.
-        let root = self.link.order(&Request::OpenRoot).await?.descriptor()?;
+        let (root, access) = self.open_root().await?;
         let failed = |error: io::Error| {
             let message = format!("cannot act on the sandbox's files: {error}");
             Failure::new(FailureKind::Failed, "file.io", message)
         };
         let (sender, outcome) = oneshot::channel();
+        let lent = access.clone();
         let act = move || {
-            let _ = sender.send(Root::enter(root).map_err(failed).and_then(|root| work(&root)));
+            let root = Root::enter(root).map_err(failed);
+            let _ = sender.send(root.and_then(|root| work(&root, lent)));
         };
         thread::Builder::new().name("sandplug-files".into()).spawn(act).map_err(failed)?;
         let outcome = outcome.await.map_err(|error| failed(io::Error::other(error)))?;
-        self.link.check_alive().and(outcome)
+        access.check().await.and(outcome)
     }
 
     async fn at<T: Send + 'static>(
@@ -59,9 +92,20 @@ impl LocalFiles {
         path: &SandboxPath,
         work: impl FnOnce(&Root, &SandboxPath) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.keeping(path, |root, path, _| work(root, path)).await
+    }
+
+    /// For work whose result goes on using the files.
+    async fn keeping<T: Send + 'static>(
+        &self,
+        path: &SandboxPath,
+        work: impl FnOnce(&Root, &SandboxPath, Access) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
         let path = path.clone();
-        self.confined(move |root| work(root, &path).map_err(|error| Failure::file(&path, &error)))
-            .await
+        let working = self.confined(move |root, access| {
+            work(root, &path, access).map_err(|error| Failure::file(&path, &error))
+        });
+        working.await
     }
 }
 
@@ -69,12 +113,12 @@ impl LocalFiles {
 struct OpenFile {
     file: Arc<File>,
     path: SandboxPath,
-    link: Arc<Link>,
+    access: Access,
 }
 
 impl OpenFile {
-    fn new(file: File, path: &SandboxPath, link: &Arc<Link>) -> Self {
-        Self { file: Arc::new(file), path: path.clone(), link: Arc::clone(link) }
+    fn new(file: File, path: &SandboxPath, access: Access) -> Self {
+        Self { file: Arc::new(file), path: path.clone(), access }
     }
 
     async fn apply<T: Send + 'static>(
@@ -83,7 +127,7 @@ impl OpenFile {
     ) -> Result<T> {
         let file = Arc::clone(&self.file);
         let outcome = blocking(move || work(&file)).await;
-        self.link.check_alive()?;
+        self.access.check().await?;
         outcome.map_err(|error| Failure::file(&self.path, &error))
     }
 }
@@ -105,12 +149,12 @@ fn write_whole(root: &Root, new: &NewFile) -> io::Result<()> {
 #[async_trait]
 impl Files for LocalFiles {
     async fn read_stream(&self, path: &SandboxPath) -> Result<ByteStream> {
-        let opening = self.at(path, |root, path| {
+        let opening = self.keeping(path, |root, path, access| {
             let file = root.open(path)?;
-            Ok((read_chunk(&file)?, file))
+            Ok((read_chunk(&file)?, OpenFile::new(file, path, access)))
         });
         let (first, file) = opening.await?;
-        let more = (first.len() == CHUNK_BYTES).then(|| OpenFile::new(file, path, &self.link));
+        let more = (first.len() == CHUNK_BYTES).then_some(file);
         let rest = stream::try_unfold(more, |file| async {
             let Some(file) = file else { return Ok(None) };
             let chunk = file.apply(read_chunk).await?;
@@ -122,13 +166,16 @@ impl Files for LocalFiles {
     }
 
     async fn write_stream(&self, path: &SandboxPath, mut content: ByteStream) -> Result<u64> {
-        let file = OpenFile::new(self.at(path, Root::create).await?, path, &self.link);
+        let opening = self.keeping(path, |root, path, access| {
+            Ok(OpenFile::new(root.create(path)?, path, access))
+        });
+        let file = opening.await?;
         let mut size = 0;
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
             file.apply(move |mut file| file.write_all(&chunk)).await?;
         }
-        self.link.check_alive().map(|()| size)
+        file.access.check().await.map(|()| size)
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
@@ -137,7 +184,7 @@ impl Files for LocalFiles {
 
     async fn write_many(&self, files: Vec<NewFile>) -> Vec<Result<()>> {
         let count = files.len();
-        let writing = self.confined(move |root| {
+        let writing = self.confined(move |root, _| {
             let write = |new| write_whole(root, new).map_err(|e| Failure::file(&new.path, &e));
             Ok(files.iter().map(write).collect())
         });
@@ -150,7 +197,7 @@ impl Files for LocalFiles {
 
     async fn list(&self, path: &SandboxPath, depth: u32) -> Result<Vec<Entry>> {
         let path = path.clone();
-        self.confined(move |root| listing::list(root, &path, depth)).await
+        self.confined(move |root, _| listing::list(root, &path, depth)).await
     }
 
     async fn make_dir(&self, path: &SandboxPath) -> Result<()> {
@@ -176,7 +223,9 @@ impl Files for LocalFiles {
     }
 
     async fn watch(&self, path: &SandboxPath, recursive: bool) -> Result<ChangeStream> {
-        let link = Arc::clone(&self.link);
-        self.at(path, move |root, path| watch::start(root, path, recursive, link)).await
+        let starting = self.keeping(path, move |root, path, Access(lease)| {
+            watch::start(root, path, recursive, lease)
+        });
+        starting.await
     }
 }

@@ -20,7 +20,11 @@ use rustix::{
 };
 use sandplug_sandbox::SandboxPath;
 
-use crate::platform::erase::{erase, path_of};
+use super::moving::{Place, move_entry};
+use crate::platform::{
+    erase::{erase, path_of},
+    store::unless_missing,
+};
 
 /// For a file that may have been swapped for a FIFO or a terminal.
 const CAUTIOUSLY: OFlags = OFlags::NONBLOCK.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
@@ -132,17 +136,20 @@ impl Root {
     }
 
     pub(super) fn rename(&self, source: &SandboxPath, target: &SandboxPath) -> io::Result<()> {
-        let from = self.find_parent(source)?;
+        let (from, name) = (self.find_parent(source)?, CString::new(source.name())?);
         // First, so that a missing source leaves no new folders behind.
-        fs::statat(&from, source.name(), AtFlags::SYMLINK_NOFOLLOW)?;
+        unmounted((from.as_fd(), &name))?;
         if target != source && target.relative_to(source).is_some() {
             return Err(invalid("it cannot be moved into itself"));
         }
-        Ok(fs::renameat(&from, source.name(), self.make_parent(target)?, target.name())?)
+        let (to, new_name) = (self.make_parent(target)?, CString::new(target.name())?);
+        unless_missing(unmounted((to.as_fd(), &new_name)))?;
+        move_entry((from.as_fd(), &name), (to.as_fd(), &new_name), 0)
     }
 
     pub(super) fn remove(&self, path: &SandboxPath, recursive: bool) -> io::Result<()> {
         let (parent, name) = (self.find_parent(path)?, CString::new(path.name())?);
+        unmounted((parent.as_fd(), &name))?;
         match fs::unlinkat(&parent, &name, AtFlags::empty()) {
             Err(Errno::ISDIR) => {}
             removed => return Ok(removed?),
@@ -190,7 +197,17 @@ fn outside_proc(found: OwnedFd) -> io::Result<OwnedFd> {
     Ok(found)
 }
 
-fn reopen(found: OwnedFd, flags: OFlags) -> io::Result<File> {
+/// Finds an entry itself, unless something is mounted on it. The kernel would let the
+/// host remove or move that, since the mount is not in the host's namespace.
+pub(super) fn unmounted((folder, name): Place) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    match fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_XDEV) {
+        Err(Errno::XDEV) => Err(invalid("it is a mount point, which cannot be moved or removed")),
+        found => Ok(found?),
+    }
+}
+
+pub(super) fn reopen(found: OwnedFd, flags: OFlags) -> io::Result<File> {
     Ok(fs::open(path_of(&regular(found)?), flags | CAUTIOUSLY, Mode::empty())?.into())
 }
 

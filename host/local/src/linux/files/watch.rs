@@ -27,7 +27,7 @@ use super::{
     listing::is_closed,
     root::{Root, open_below},
 };
-use crate::platform::{erase::path_of, link::Link};
+use crate::platform::{erase::path_of, link::Lease};
 
 /// Past this the thread waits, and the kernel's own queue fills and then overflows.
 const QUEUED_CHANGES: usize = 1024;
@@ -55,7 +55,7 @@ pub(super) fn start(
     root: &Root,
     path: &SandboxPath,
     recursive: bool,
-    link: Arc<Link>,
+    lease: Option<Arc<Lease>>,
 ) -> io::Result<ChangeStream> {
     let (changes, receiver) = mpsc::channel(QUEUED_CHANGES);
     let mut watcher = Watcher {
@@ -68,24 +68,28 @@ pub(super) fn start(
     watcher.add(Path::new(""), false)?;
 
     let (dropped, held) = io::pipe()?;
-    let path = path.clone();
+    let (path, link) = (path.clone(), lease.as_ref().map(|lease| lease.link.clone()));
     // A new thread takes its identity from this one, so it has no more power than the sandbox.
     thread::Builder::new().name("sandplug-watch".into()).spawn(move || {
-        let failure = match watcher.run(&link, &dropped) {
-            Ok(()) => Failure::gone(link.id()),
-            Err(error) => Failure::file(&path, &error),
-        };
-        let _ = watcher.changes.blocking_send(Err(failure));
+        if let Err(error) = watcher.run(lease.as_deref(), &dropped) {
+            let _ = watcher.changes.blocking_send(Err(Failure::file(&path, &error)));
+        }
     })?;
-    let changes = stream::unfold((receiver, held), |(mut receiver, held)| async {
-        Some((receiver.recv().await?, (receiver, held)))
+    let changes = stream::unfold(Some((receiver, held, link)), |state| async {
+        let (mut receiver, held, link) = state?;
+        let change = match receiver.recv().await {
+            Some(change) => change,
+            None => Err(link.as_ref()?.interruption().await),
+        };
+        let next = change.is_ok().then_some((receiver, held, link));
+        Some((change, next))
     });
     Ok(changes.boxed())
 }
 
 impl Watcher {
-    /// Returns when the sandbox ends, or the stream is dropped.
-    fn run(&mut self, link: &Link, dropped: &PipeReader) -> io::Result<()> {
+    /// Returns when the lease ends, or the stream is dropped.
+    fn run(&mut self, lease: Option<&Lease>, dropped: &PipeReader) -> io::Result<()> {
         let inotify = Arc::clone(&self.inotify);
         let mut buffer = vec![MaybeUninit::uninit(); 64 << 10];
         let mut events = inotify::Reader::new(&inotify, &mut buffer);
@@ -96,11 +100,11 @@ impl Watcher {
                     self.handle(event.wd(), event.events(), name)?;
                 }
                 Err(Errno::AGAIN) => {
-                    let mut fds = [
+                    let mut fds = vec![
                         PollFd::new(&inotify, PollFlags::IN),
-                        PollFd::new(&link.pidfd, PollFlags::IN),
                         PollFd::new(dropped, PollFlags::IN),
                     ];
+                    fds.extend(lease.map(|lease| PollFd::new(&lease.connection, PollFlags::IN)));
                     retry_on_intr(|| poll(&mut fds, None))?;
                     if fds.iter().skip(1).any(|end| !end.revents().is_empty()) {
                         break;

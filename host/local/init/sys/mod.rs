@@ -5,18 +5,20 @@
 #![expect(unsafe_code, reason = "the init cannot depend on a crate that wraps these")]
 
 use std::{
-    ffi::{CStr, CString, c_int, c_long, c_ulong},
+    ffi::{CStr, CString, OsStr, c_int, c_long, c_ulong},
     fs::File,
     io,
     os::{
         fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
-        unix::net::UnixStream,
+        unix::{ffi::OsStrExt, net::UnixStream},
     },
     ptr,
 };
 
 pub(crate) const SIGKILL: i32 = 9;
 pub(crate) const SIGCHLD: i32 = 17;
+pub(crate) const SIGCONT: i32 = 18;
+pub(crate) const SIGSTOP: i32 = 19;
 pub(crate) const NEW_USER: usize = 0x1000_0000;
 pub(crate) const READABLE: i16 = 1;
 pub(crate) const WRITABLE: i16 = 4;
@@ -32,6 +34,7 @@ unsafe extern "C" {
     fn poll(fds: *mut PollFd, count: c_ulong, millis: c_int) -> c_int;
     pub(crate) safe fn geteuid() -> u32;
     pub(crate) safe fn getegid() -> u32;
+    pub(crate) safe fn getpagesize() -> u32;
     pub(crate) safe fn umask(mask: u32) -> u32;
 }
 
@@ -48,6 +51,9 @@ macro_rules! call {
         check(i32::try_from(result).unwrap_or(i32::MAX))
     }};
 }
+
+// After the macro, which it uses.
+pub(crate) mod files;
 
 fn check(result: c_int) -> io::Result<i32> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
@@ -70,6 +76,10 @@ pub(crate) fn forget_parent() -> io::Result<()> {
         unsafe { signal(number, 0) };
     }
     new_session()
+}
+
+pub(crate) fn end_with_parent() -> io::Result<()> {
+    call!(157 / 167, 1, SIGKILL).map(drop) // prctl(PR_SET_PDEATHSIG)
 }
 
 pub(crate) fn new_session() -> io::Result<()> {
@@ -210,23 +220,23 @@ pub(crate) fn mount(
         .map(drop)
 }
 
-/// A copy of the mounts at `path`: detached, private, read-only, without devices or setuid.
-pub(crate) fn read_only_tree(path: &[u8]) -> io::Result<File> {
+/// A copy of the mounts at `path`: detached, private, without devices or setuid.
+pub(crate) fn clone_tree(path: &[u8], read_only: bool) -> io::Result<File> {
     const CLONE: usize = 1;
     const EMPTY_PATH: usize = 0x1000;
     const RECURSIVE: usize = 0x8000;
     let path = CString::new(path)?;
     let tree = call!(428 / 428, CWD, path.as_ptr(), CLONE | RECURSIVE | CLOEXEC).map(own)?; // open_tree
-    let attributes = [0b111_u64, 0, 1 << 18, 0];
+    let attributes = [0b110 | u64::from(read_only), 0, 1 << 18, 0];
     let (fd, flags) = (tree.as_raw_fd(), EMPTY_PATH | RECURSIVE);
     call!(442 / 442, fd, c"".as_ptr(), flags, &raw const attributes, 32)?; // mount_setattr
     Ok(tree)
 }
 
-pub(crate) fn attach_tree(tree: &File, path: &[u8]) -> io::Result<()> {
-    const FROM_FD_FOLLOWING_LINKS: usize = 0x14;
-    let (fd, path) = (tree.as_raw_fd(), CString::new(path)?);
-    call!(429 / 429, fd, c"".as_ptr(), CWD, path.as_ptr(), FROM_FD_FOLLOWING_LINKS).map(drop) // move_mount
+pub(crate) fn attach_tree(tree: &File, at: &File) -> io::Result<()> {
+    const FROM_FD_TO_FD: usize = 0x44;
+    let (tree, at, none) = (tree.as_raw_fd(), at.as_raw_fd(), c"".as_ptr());
+    call!(429 / 429, tree, none, at, none, FROM_FD_TO_FD).map(drop) // move_mount
 }
 
 /// Makes the working folder the root, and lets go of the old one.
@@ -238,10 +248,10 @@ pub(crate) fn pivot_here() -> io::Result<()> {
 // Descriptors
 
 /// Finds a folder that can be entered, but not through the init's own links in `/proc`.
-pub(crate) fn open_folder(path: &str) -> io::Result<File> {
+pub(crate) fn open_folder(path: impl AsRef<OsStr>) -> io::Result<File> {
     const PATH_ONLY: usize = 0x20_0000;
     const NO_MAGIC_LINKS: usize = 2;
-    let path = CString::new(format!("{path}/."))?;
+    let path = CString::new([path.as_ref().as_bytes(), b"/."].concat())?;
     let how = [PATH_ONLY | CLOEXEC, 0, NO_MAGIC_LINKS];
     call!(437 / 437, CWD, path.as_ptr(), &raw const how, 24).map(own) // openat2
 }

@@ -1,0 +1,156 @@
+//! Copies what a sandbox has written into a layer that others can lie on.
+//!
+//! This is the program's other task, in a process of its own. A user namespace
+//! lets it read files of any mode, and gives it no power over other users' files.
+//! The trees are hostile: each step takes one name in an open folder, and follows no link.
+
+use std::{
+    ffi::{CStr, OsStr},
+    fs::{self, File, Metadata},
+    io::{self, Read, Seek, SeekFrom},
+    os::{
+        fd::AsRawFd,
+        unix::{
+            ffi::OsStrExt,
+            fs::{MetadataExt, symlink},
+        },
+    },
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    isolate::{self, Step},
+    protocol::{MAX_DEPTH, Merge, Reply, UPPERS},
+    sys::files,
+};
+
+/// Marks a folder that hides those of the same name in the layers below.
+const OPAQUE: &CStr = c"user.overlay.opaque";
+/// Holds a link to each copy of a file with several names, so that those take no memory.
+const LINKED: &str = "linked";
+const TOO_DEEP: i32 = 40; // ELOOP
+
+/// Merges the sources into the working folder.
+pub(crate) fn run(order: &Merge) -> Result<(), Reply> {
+    let sources = order.sources.iter().map(|path| File::open(OsStr::from_bytes(path)));
+    let sources = sources.collect::<io::Result<Vec<_>>>().step("open its layers")?;
+    isolate::as_copier(order.host_id)?;
+    copy_layers(&sources).step("copy its files")
+}
+
+fn copy_layers(sources: &[File]) -> io::Result<()> {
+    fs::create_dir(LINKED)?;
+    let target = File::open(".")?;
+    for upper in UPPERS {
+        copy_folder(sources, upper.as_ref(), &target, 0)?;
+    }
+    fs::remove_dir_all(LINKED)
+}
+
+/// Copies what an overlay of `parents`, topmost first, would take from them as the folder `name`.
+fn copy_folder(parents: &[File], name: &OsStr, into: &File, depth: usize) -> io::Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(io::Error::from_raw_os_error(TOO_DEEP));
+    }
+    let (layers, opaque) = open_layers(parents, name)?;
+    let top = layers.first().ok_or(io::ErrorKind::NotFound)?;
+    fs::create_dir(inside(into, name))?;
+    let target = files::open_entry(into, name)?;
+    for (level, layer) in layers.iter().enumerate() {
+        for entry in fs::read_dir(inside(layer, ""))? {
+            let name = entry?.file_name();
+            let has_it = |above| fs::symlink_metadata(inside(above, &name)).is_ok();
+            if layers.iter().take(level).any(has_it) {
+                continue;
+            }
+            let found = fs::symlink_metadata(inside(layer, &name))?;
+            if found.is_dir() {
+                copy_folder(&layers, &name, &target, depth + 1)?;
+            } else {
+                copy_leaf(layer, &name, &found, &inside(&target, &name))?;
+            }
+        }
+    }
+    copy_attributes(top, &target)?;
+    if opaque {
+        files::set_attribute(&target, OPAQUE, b"y")?;
+    }
+    finish(&inside(into, name), &top.metadata()?)
+}
+
+/// The folders that merge as `name`, and whether something then hides all that lies lower.
+fn open_layers(parents: &[File], name: &OsStr) -> io::Result<(Vec<File>, bool)> {
+    let mut layers = Vec::new();
+    for parent in parents {
+        match fs::symlink_metadata(inside(parent, name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            Err(error) => return Err(error),
+            Ok(found) if !found.is_dir() => return Ok((layers, true)),
+            Ok(_) => {}
+        }
+        let folder = files::open_entry(parent, name)?;
+        let opaque = files::attribute(&folder, OPAQUE)?.is_some_and(|value| value == b"y");
+        layers.push(folder);
+        if opaque {
+            return Ok((layers, true));
+        }
+    }
+    Ok((layers, false))
+}
+
+fn copy_leaf(folder: &File, name: &OsStr, found: &Metadata, target: &Path) -> io::Result<()> {
+    if found.is_symlink() {
+        symlink(fs::read_link(inside(folder, name))?, target)?;
+        return files::copy_times(found, target);
+    }
+    if !found.is_file() {
+        // A FIFO, a socket, or the device 0:0 that stands for a removed file.
+        return files::make_node(target, found.mode()).and_then(|()| finish(target, found));
+    }
+    let linked = (found.nlink() > 1).then(|| format!("{LINKED}/{}-{}", found.dev(), found.ino()));
+    if let Some(first) = linked.as_ref().filter(|first| Path::new(first).exists()) {
+        return fs::hard_link(first, target);
+    }
+    let (source, copy) = (files::open_entry(folder, name)?, File::create_new(target)?);
+    copy_content(&source, &copy, found.len())?;
+    copy_attributes(&source, &copy)?;
+    finish(target, found)?;
+    linked.map_or(Ok(()), |first| fs::hard_link(target, first))
+}
+
+/// Holes stay holes, so the copy takes no more room or time than the original did.
+fn copy_content(mut source: &File, mut copy: &File, size: u64) -> io::Result<()> {
+    let mut done = 0;
+    while done < size
+        && let Some(data) = files::next_data(source, done)?
+    {
+        done = data.end.min(size);
+        source.seek(SeekFrom::Start(data.start))?;
+        copy.seek(SeekFrom::Start(data.start))?;
+        io::copy(&mut source.take(done.saturating_sub(data.start)), &mut copy)?;
+    }
+    if done < size { copy.set_len(size) } else { Ok(()) }
+}
+
+/// Those of the overlay and of the sandbox's programs. The rest are the host's to give.
+fn copy_attributes(source: &File, copy: &File) -> io::Result<()> {
+    for name in files::attribute_names(source)? {
+        let is_ours = [&b"user."[..], b"system.posix_acl_"].map(|p| name.to_bytes().starts_with(p));
+        if is_ours.contains(&true)
+            && let Some(value) = files::attribute(source, &name)?
+        {
+            files::set_attribute(copy, &name, &value)?;
+        }
+    }
+    Ok(())
+}
+
+fn finish(target: &Path, original: &Metadata) -> io::Result<()> {
+    fs::set_permissions(target, original.permissions())?;
+    files::copy_times(original, target)
+}
+
+/// A path of fixed length to an entry of an open folder.
+fn inside(folder: &File, name: impl AsRef<Path>) -> PathBuf {
+    Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
+}

@@ -1,0 +1,176 @@
+//! Snapshots' layers and volumes: folders that are kept while they have a name or a user.
+//!
+//! A name is a hard link to the item's lock file, and so is each use, which lies in
+//! the user's own folder. The file system thus does the counting, and a crash cannot
+//! make it wrong. Everything here blocks.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use sandplug_sandbox::{Home, Stored, check_name};
+
+use super::{
+    codec::{self, Wire, record},
+    store::{Slot, Store, acquired, unless_missing},
+};
+
+const NAME: &str = ".name";
+
+record! {
+    /// What an item's lock file holds.
+    struct Tag {
+        id: String,
+        /// Empty for a layer that only forks use.
+        name: String,
+        /// For a layer, those that it lies on, topmost first.
+        below: Vec<String>,
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Catalog(Store);
+
+/// An item that is neither deleted nor swept while this lasts.
+pub(super) struct Held {
+    pub(super) slot: Slot,
+    pub(super) tag: Tag,
+    pub(super) lock: File,
+}
+
+impl Catalog {
+    pub(super) fn snapshots(home: &Home) -> Self {
+        Self(Store::named(home, "local-snapshots"))
+    }
+
+    pub(super) fn volumes(home: &Home) -> Self {
+        Self(Store::named(home, "local-volumes"))
+    }
+
+    pub(super) fn slot(&self, id: &str) -> io::Result<Slot> {
+        self.0.slot(id).ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    /// A new, empty item. It is swept once it is let go, unless it is published or used first.
+    pub(super) fn draft(&self, name: &str, below: Vec<String>) -> io::Result<Held> {
+        let (slot, mut lock) = self.0.reserve()?;
+        let tag = Tag { id: slot.id.clone(), name: name.into(), below };
+        lock.write_all(&codec::to_stored(&tag))?;
+        Ok(Held { slot, tag, lock })
+    }
+
+    /// Gives a draft its name, or fails as `AlreadyExists`.
+    pub(super) fn publish(&self, draft: &Held) -> io::Result<Stored> {
+        fs::hard_link(draft.slot.lock_path(), self.name_path(&draft.tag.name)?)?;
+        Ok(Stored::new(&draft.tag.id, &draft.tag.name))
+    }
+
+    pub(super) fn id_of(&self, name: &str) -> io::Result<Option<String>> {
+        Ok(unless_missing(self.name_path(name).and_then(|path| read_tag(&path)))?.map(|tag| tag.id))
+    }
+
+    pub(super) fn list(&self, prefix: &str) -> io::Result<Vec<Stored>> {
+        let mut names = self.0.stems(NAME)?;
+        names.retain(|name| name.starts_with(prefix));
+        names.sort();
+        let stored = |name: String| Ok(self.id_of(&name)?.map(|id| Stored::new(id, name)));
+        names.into_iter().map(stored).filter_map(Result::transpose).collect()
+    }
+
+    /// Finds a published item, which others may hold too.
+    pub(super) fn hold(&self, id: &str) -> io::Result<Option<Held>> {
+        self.published(id, File::lock_shared)
+    }
+
+    /// Finds a published item, and waits until nobody else holds it.
+    pub(super) fn hold_alone(&self, id: &str) -> io::Result<Option<Held>> {
+        self.published(id, File::lock)
+    }
+
+    /// Takes the name from an item that is held alone. Its folder goes when its last user has.
+    pub(super) fn withdraw(&self, item: Held) -> io::Result<()> {
+        fs::remove_file(self.name_path(&item.tag.name)?)?;
+        self.release(item)
+    }
+
+    /// Lets go of an item, and removes it if it has neither a name nor a user.
+    pub(super) fn release(&self, item: Held) -> io::Result<()> {
+        // A child that another thread has just forked may share the descriptor.
+        item.lock.unlock()?;
+        drop(item);
+        self.sweep()
+    }
+
+    /// Removes what has no name, user or holder.
+    pub(super) fn sweep(&self) -> io::Result<()> {
+        let mut slots = self.0.slots()?;
+        // A layer that goes may have been the last user of another.
+        loop {
+            let count = slots.len();
+            // What cannot be removed now is tried again by the next sweep.
+            slots.retain(|slot| !self.remove_if_unused(slot).unwrap_or(false));
+            if slots.len() == count {
+                return Ok(());
+            }
+        }
+    }
+
+    fn remove_if_unused(&self, slot: &Slot) -> io::Result<bool> {
+        let is_unused = || fs::metadata(slot.lock_path()).map(|file| file.nlink() == 1);
+        if !is_unused()? {
+            return Ok(false);
+        }
+        let lock = slot.open_lock()?;
+        // A copy of the state folder may have lost its hard links, but not its names.
+        let is_named = || read_tag(&slot.lock_path()).and_then(|tag| self.is_published(&tag));
+        if !acquired(lock.try_lock())? || !is_unused()? || is_named().unwrap_or(false) {
+            return Ok(false);
+        }
+        slot.remove().map(|()| true)
+    }
+
+    fn published(&self, id: &str, take: fn(&File) -> io::Result<()>) -> io::Result<Option<Held>> {
+        let holding = self.slot(id).and_then(|slot| {
+            let lock = slot.open_lock()?;
+            take(&lock)?;
+            Ok(Held { tag: read_tag(&slot.lock_path())?, slot, lock })
+        });
+        match unless_missing(holding)? {
+            Some(item) if self.is_published(&item.tag)? => Ok(Some(item)),
+            _ => Ok(None),
+        }
+    }
+
+    fn is_published(&self, tag: &Tag) -> io::Result<bool> {
+        Ok(self.id_of(&tag.name)?.is_some_and(|id| id == tag.id))
+    }
+
+    /// `NotFound` for a malformed name, so that a name never acts as a path.
+    fn name_path(&self, name: &str) -> io::Result<PathBuf> {
+        check_name(name).map_err(|_| io::ErrorKind::NotFound)?;
+        Ok(self.0.path.join(format!("{name}{NAME}")))
+    }
+}
+
+impl Held {
+    /// Whether a published item has a user.
+    pub(super) fn is_used(&self) -> io::Result<bool> {
+        Ok(self.lock.metadata()?.nlink() > 2)
+    }
+}
+
+/// Keeps `item` for as long as the folder of `user` exists.
+pub(super) fn record_use(item: &Slot, user: &Slot) -> io::Result<()> {
+    match fs::hard_link(item.lock_path(), user.path.join(format!("uses-{}", item.id))) {
+        // One volume at two paths.
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        linked => linked,
+    }
+}
+
+fn read_tag(path: &Path) -> io::Result<Tag> {
+    codec::from_stored(&fs::read(path)?)
+}

@@ -1,0 +1,86 @@
+//! Frames and descriptors on an init's socket.
+
+use std::{
+    io::{self, IoSliceMut, Read, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    time::Duration,
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    io::retry_on_intr,
+    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
+};
+
+use super::{
+    codec,
+    erase::path_of,
+    protocol::{Reply, Request, SOCKET},
+    store::Slot,
+};
+
+/// How long an init may take over something that it should do at once.
+pub(super) const PATIENCE: Duration = Duration::from_mins(1);
+
+/// A reply, and the descriptor that came with it.
+pub(super) type Received = (Reply, Option<OwnedFd>);
+
+/// A path to the socket that is short enough for an address, as long as the descriptor is open.
+pub(super) fn address(slot: &Slot) -> io::Result<(String, OwnedFd)> {
+    let folder = rustix::fs::open(&slot.path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    Ok((format!("{}/{SOCKET}", path_of(&folder)), folder))
+}
+
+/// Makes a request, and blocks for its one reply. Nothing if there is no init to give it.
+pub(super) fn call(slot: &Slot, request: &Request) -> io::Result<Option<Received>> {
+    let calling = address(slot).and_then(|(address, _folder)| {
+        let mut stream = UnixStream::connect(address)?;
+        stream.write_all(&codec::encode(request))?;
+        receive(&stream)
+    });
+    match calling {
+        Err(error) if is_hang_up(&error) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// The init hangs up only after its last reply, so a broken connection means that it has ended.
+pub(super) fn is_hang_up(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
+    matches!(
+        error.kind(),
+        NotFound | ConnectionRefused | ConnectionReset | BrokenPipe | UnexpectedEof
+    )
+}
+
+/// Blocks for one reply.
+pub(super) fn receive(mut stream: &UnixStream) -> io::Result<Received> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    let mut frame = vec![0; codec::HEADER_BYTES];
+    let (count, descriptor) = receive_with_descriptor(stream, &mut frame)?;
+    stream.read_exact(frame.get_mut(count..).unwrap_or_default())?;
+    frame.resize(codec::frame_size(&frame)?, 0);
+    stream.read_exact(frame.get_mut(codec::HEADER_BYTES..).unwrap_or_default())?;
+    Ok((codec::decode(&frame)?, descriptor))
+}
+
+/// Reads some bytes, and the descriptor that was sent with them.
+pub(super) fn receive_with_descriptor(
+    socket: impl AsFd,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Option<OwnedFd>)> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut parts = [IoSliceMut::new(buffer)];
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    let received = retry_on_intr(|| recvmsg(&socket, &mut parts, &mut control, flags))?;
+    let descriptor = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    Ok((received.bytes, descriptor))
+}
