@@ -18,10 +18,18 @@ pub(crate) fn home() -> Home {
 }
 
 pub(crate) fn local() -> Backend {
-    (Arc::new(Local::builder().home(home()).build().unwrap()), None)
+    (client(None), None)
 }
 
 pub(crate) fn e2b() -> Backend {
     let standin = StandIn::builder().home(home()).start().unwrap();
-    (Arc::new(E2b::builder().vars(standin.env()).build().unwrap()), Some(standin))
+    (client(Some(&standin)), Some(standin))
+}
+
+/// A new client of a stand-in, or else of this machine's sandboxes.
+pub(crate) fn client(standin: Option<&StandIn>) -> Arc<dyn Provider> {
+    match standin {
+        Some(standin) => Arc::new(E2b::builder().vars(standin.env()).build().unwrap()),
+        None => Arc::new(Local::builder().home(home()).build().unwrap()),
+    }
 }

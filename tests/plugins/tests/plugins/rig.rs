@@ -1,18 +1,18 @@
 //! A running plugin, with a view of what it reports and of the sandboxes that it has.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
-    process,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
-    time::Duration,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use sandplug::{
-    Error, Host, Instance, Plugin, Policy, Report, labels,
-    sandbox::{Labels, Provider, Sandbox},
+    Error, Host, Instance, Plugin, Policy, Report, Start, labels,
+    sandbox::{FailureKind, Labels, Provider, Sandbox, SandboxPath, SandboxSpec},
 };
 use sandplug_standin::e2b::StandIn;
 use serde_json::Value;
@@ -22,14 +22,89 @@ use tokio::sync::{
 };
 
 use super::backend;
-use crate::providers::home;
+use crate::providers::{client, home};
 
 /// How long a test waits for something that should happen at once.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
 
 /// The `policy.toml` in a folder of the checkout.
 pub(crate) fn policy_in(folder: &str) -> Policy {
-    Policy::from_file(sandplug_test_guests::workspace().join(folder).join("policy.toml")).unwrap()
+    edited_policy(folder, &[])
+}
+
+/// The same, with some of its text replaced.
+pub(crate) fn edited_policy(folder: &str, edits: &[(&str, &str)]) -> Policy {
+    let file = sandplug_test_guests::workspace().join(folder).join("policy.toml");
+    let mut text = fs::read_to_string(file).unwrap();
+    for (old, new) in edits {
+        assert_eq!(text.matches(old).count(), 1, "{old}");
+        text = text.replace(old, new);
+    }
+    text.parse().unwrap()
+}
+
+/// A tenant that no other test has, at a provider. Its instances share what they keep.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) standin: Option<Arc<StandIn>>,
+    tenant: String,
+}
+
+impl Site {
+    pub(crate) fn new() -> Self {
+        static TENANTS: AtomicU32 = AtomicU32::new(0);
+        let (provider, standin) = backend();
+        // The home outlives the run, and process ids come round again.
+        let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
+        let tenant =
+            format!("{}-{now}-{}", provider.name(), TENANTS.fetch_add(1, Ordering::Relaxed));
+        Self { provider, standin: standin.map(Arc::new), tenant }
+    }
+
+    /// Loads a plugin in a new host, which shares only its home with the others.
+    pub(crate) async fn load(&self, component: PathBuf) -> Plugin {
+        // In turn, so that the first test compiles a plugin and the rest find it cached.
+        static LOADING: Mutex<()> = Mutex::const_new(());
+
+        let host = Host::builder().shared_provider(client(self.standin.as_deref())).home(home());
+        let _turn = LOADING.lock().await;
+        host.build().unwrap().load(component).await.unwrap()
+    }
+
+    pub(crate) async fn start(
+        &self,
+        plugin: Plugin,
+        policy: Policy,
+        settings: impl FnOnce(Start) -> Start,
+    ) -> Rig {
+        let (sender, reports) = unbounded_channel();
+        let start = plugin.start(policy).tenant(&self.tenant);
+        let start = start.on_report(move |report| drop(sender.send(report)));
+        let instance = settings(start).await.unwrap();
+        Rig { plugin, instance, reports, provider: Arc::clone(&self.provider), site: self.clone() }
+    }
+
+    /// The tenant's live sandboxes, behind the back of its instances.
+    pub(crate) async fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
+        let labels = Labels::from([(labels::TENANT.into(), self.tenant.clone())]);
+        let mut sandboxes = Vec::new();
+        for info in self.provider.list(&labels).await.unwrap() {
+            match self.provider.open(&info.id).await {
+                Err(ended) if ended.kind() == FailureKind::NotFound => {}
+                opened => sandboxes.push(opened.unwrap()),
+            }
+        }
+        sandboxes
+    }
+
+    /// A sandbox of the embedder's own, with `text` in the file `note`.
+    pub(crate) async fn desk(&self, text: &'static str) -> Arc<dyn Sandbox> {
+        let desk = self.provider.create(&SandboxSpec::default()).await.unwrap();
+        let note = SandboxPath::parse("note").unwrap();
+        desk.files(None).unwrap().write(&note, text.into()).await.unwrap();
+        desk
+    }
 }
 
 pub(crate) struct Rig {
@@ -37,8 +112,7 @@ pub(crate) struct Rig {
     pub(crate) instance: Instance,
     pub(crate) reports: UnboundedReceiver<Report>,
     pub(crate) provider: Arc<dyn Provider>,
-    tenant: String,
-    _standin: Option<StandIn>,
+    pub(crate) site: Site,
 }
 
 impl Rig {
@@ -47,30 +121,17 @@ impl Rig {
         policy: Policy,
         folder: Option<(&str, &Path)>,
     ) -> Self {
-        static TENANTS: AtomicU32 = AtomicU32::new(0);
-        // In turn, so that the first test compiles a plugin and the rest find it cached.
-        static LOADING: Mutex<()> = Mutex::const_new(());
+        let site = Site::new();
+        let settings = |start: Start| match folder {
+            Some((name, path)) => start.folder(name, path),
+            None => start,
+        };
+        site.start(site.load(component).await, policy, settings).await
+    }
 
-        let (provider, standin) = backend();
-        let host = Host::builder().shared_provider(provider.clone()).home(home()).build().unwrap();
-        let turn = LOADING.lock().await;
-        let plugin = host.load(component).await.unwrap();
-        drop(turn);
-
-        let tenant = format!(
-            "{}-{}-{}",
-            provider.name(),
-            process::id(),
-            TENANTS.fetch_add(1, Ordering::Relaxed)
-        );
-        let (sender, reports) = unbounded_channel();
-        let mut start =
-            plugin.start(policy).tenant(&tenant).on_report(move |report| drop(sender.send(report)));
-        if let Some((name, path)) = folder {
-            start = start.folder(name, path);
-        }
-        let instance = start.await.unwrap();
-        Self { plugin, instance, reports, provider, tenant, _standin: standin }
+    /// Another instance of the plugin, for the same tenant.
+    pub(crate) async fn sibling(&self, policy: Policy) -> Self {
+        self.site.start(self.plugin.clone(), policy, |start| start).await
     }
 
     pub(crate) async fn ok(&mut self, tool: &str, input: Value) -> Value {
@@ -98,15 +159,20 @@ impl Rig {
         all
     }
 
-    /// The instance's live sandboxes, behind its back.
+    /// The tenant's live sandboxes, behind the instance's back.
     pub(crate) async fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
-        sandboxes_of(&*self.provider, &self.tenant).await
+        self.site.sandboxes().await
     }
 
     /// Closes the instance, which must leave no sandbox.
     pub(crate) async fn close(self) {
         self.instance.close().await.unwrap();
-        assert_eq!(sandboxes_of(&*self.provider, &self.tenant).await.len(), 0);
+        assert_eq!(self.site.sandboxes().await.len(), 0);
+    }
+
+    /// Closes the instance, whatever the tenant still has.
+    pub(crate) async fn leave(self) {
+        self.instance.close().await.unwrap();
     }
 }
 
@@ -117,13 +183,17 @@ pub(crate) struct Reported {
     pub(crate) messages: Vec<Report>,
 }
 
-async fn sandboxes_of(provider: &dyn Provider, tenant: &str) -> Vec<Arc<dyn Sandbox>> {
-    let labels = Labels::from([(labels::TENANT.into(), tenant.into())]);
-    let mut sandboxes = Vec::new();
-    for info in provider.list(&labels).await.unwrap() {
-        sandboxes.push(provider.open(&info.id).await.unwrap());
+/// Requests a page from a tool's `url` and `headers`, which must lead to this machine.
+pub(crate) async fn fetch(way: &Value, path: &str) -> (u16, String) {
+    let url = reqwest::Url::parse(&format!("{}{path}", way["url"].as_str().unwrap())).unwrap();
+    assert_eq!(url.host_str(), Some("127.0.0.1"));
+    let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
+    let mut request = client.get(url);
+    for (name, value) in way["headers"].as_object().unwrap() {
+        request = request.header(name, value.as_str().unwrap());
     }
-    sandboxes
+    let response = request.send().await.unwrap();
+    (response.status().as_u16(), response.text().await.unwrap())
 }
 
 pub(crate) fn assert_says(error: &Error, words: &str) {

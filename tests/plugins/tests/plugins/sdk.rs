@@ -1,12 +1,15 @@
 //! The SDK scenario. A guest in any language must give these results.
 
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::{collections::HashSet, fs, path::PathBuf, sync::Arc};
 
-use sandplug::{Level, Report, sandbox::FailureKind};
+use sandplug::{
+    Level, Policy, Report, Start,
+    sandbox::{FailureKind, SandboxState, feature},
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::rig::{Rig, assert_says, policy_in};
+use super::rig::{Rig, assert_says, fetch, policy_in};
 
 /// Makes a test of each part of the scenario, for one guest.
 macro_rules! scenario {
@@ -32,6 +35,13 @@ macro_rules! scenario {
             random_numbers_differ_between_instances
             leaked_handles_leak_no_sandbox
             prints_logs_and_progress_reach_the_embedder
+            a_sandbox_rests_and_changes
+            snapshots_and_forks_hold_the_files_of_their_moment
+            a_volume_carries_files_both_ways
+            a_server_answers_after_the_call_has_returned
+            a_kept_sandbox_is_found_by_the_next_instance
+            state_changes_only_as_expected
+            a_lent_sandbox_can_be_used_but_not_ended
         );
     };
     ($language:ident: $component:expr => $($part:ident)*) => {
@@ -66,9 +76,12 @@ impl Guest {
     }
 
     async fn start(&self) -> Rig {
-        let policy = policy_in("tests/guests/sdk-rust");
-        Rig::start(self.component.clone(), policy, Some(("data", self.data.path()))).await
+        Rig::start(self.component.clone(), policy(), Some(("data", self.data.path()))).await
     }
+}
+
+fn policy() -> Policy {
+    policy_in("tests/guests/sdk-rust")
 }
 
 fn output(code: impl Into<Value>, stdout: &str, stderr: &str, dropped: u64) -> Value {
@@ -82,7 +95,8 @@ async fn the_manifest_follows_from_the_source(rig: &mut Rig, _: &Guest) {
     let capabilities: Vec<_> = manifest.capabilities.iter().map(ToString::to_string).collect();
     assert_eq!(
         capabilities.join(" "),
-        "sandboxes processes terminals files.read files.write folders.read:data folders.write:data"
+        "sandboxes processes terminals files.read files.write folders.read:data folders.write:data \
+         snapshots volumes ports kept state"
     );
 
     let echo = manifest.tools.iter().find(|tool| tool.name == "echo").unwrap();
@@ -272,4 +286,88 @@ async fn prints_logs_and_progress_reach_the_embedder(rig: &mut Rig, _: &Guest) {
         Report::Progress { message: "halfway".into(), done: Some(1.0), total: Some(2.0) },
     ];
     assert_eq!(reported.messages, expected);
+}
+
+async fn a_sandbox_rests_and_changes(rig: &mut Rig, _: &Guest) {
+    let expected = json!({
+        "paused": "paused",
+        "refused": "sandbox.not-running",
+        "listed": true,
+        "woke": true,
+        "stopped": "stopped",
+        "log": "1",
+    });
+    assert_eq!(rig.ok("rest", json!({})).await, expected);
+
+    let amended = rig.ok("amend", json!({})).await;
+    let expected = json!({
+        "labels": rig.provider.supports(feature::SANDBOX_RELABEL).then(|| json!({ "k": "v" })),
+        "env": rig.provider.supports(feature::SANDBOX_UPDATE_ENV).then_some("3\n"),
+        "idle": rig.provider.supports(feature::LIFECYCLE_IDLE).then_some(true),
+        // What a provider has observed of so young a sandbox is its own affair.
+        "metrics": amended["metrics"].as_bool().unwrap(),
+        "logs": amended["logs"].as_u64().unwrap(),
+    });
+    assert_eq!(amended, expected);
+}
+
+async fn snapshots_and_forks_hold_the_files_of_their_moment(rig: &mut Rig, _: &Guest) {
+    let expected = json!({ "forks": ["b", "b"], "restored": "a", "before": ["one"], "after": [] });
+    assert_eq!(rig.ok("copy", json!({})).await, expected);
+}
+
+async fn a_volume_carries_files_both_ways(rig: &mut Rig, _: &Guest) {
+    let expected = json!({ "seen": "in", "written": "out", "before": ["data"], "after": [] });
+    assert_eq!(rig.ok("volume", json!({})).await, expected);
+}
+
+async fn a_server_answers_after_the_call_has_returned(rig: &mut Rig, _: &Guest) {
+    let served = rig.ok("serve", json!({})).await;
+    assert_eq!(served["ports"], json!([8000]));
+    assert_eq!(served["narrowed"], json!(["a.example.invalid"]));
+    assert_eq!(served["reset"], json!(["*.example.invalid"]));
+
+    let (status, page) = fetch(&served, "/").await;
+    assert!(status == 200 && page.contains("Directory listing for /"), "{status}: {page}");
+}
+
+async fn a_kept_sandbox_is_found_by_the_next_instance(rig: &mut Rig, _: &Guest) {
+    let key = json!({ "key": "chat é" });
+    let mut earlier = rig.sibling(policy()).await;
+    let first = earlier.ok("workspace", key.clone()).await;
+    assert_eq!(first, json!({ "id": first["id"], "log": "su", "keys": ["chat é"] }));
+    earlier.leave().await;
+
+    let kept = rig.sandboxes().await.remove(0);
+    assert_eq!(first["id"], kept.id());
+    kept.lifecycle().unwrap().pause().await.unwrap();
+    let second = rig.ok("workspace", key.clone()).await;
+    assert_eq!(second, json!({ "id": kept.id(), "log": "suu", "keys": ["chat é"] }));
+
+    kept.destroy().await.unwrap();
+    rig.fails("workspace", key.clone(), "sandbox.lost").await;
+    assert_eq!(rig.ok("forget", key).await, json!({ "keys": [] }));
+}
+
+async fn state_changes_only_as_expected(rig: &mut Rig, _: &Guest) {
+    let expected = json!({
+        "swaps": [false, true, true],
+        "keys": ["a/1", "a/2"],
+        "value": "z",
+        "removed": true,
+    });
+    assert_eq!(rig.ok("remember", json!({})).await, expected);
+}
+
+async fn a_lent_sandbox_can_be_used_but_not_ended(rig: &mut Rig, _: &Guest) {
+    let desk = rig.site.desk("héllo").await;
+    let lend = |start: Start| start.lend("desk", Arc::clone(&desk));
+    let mut borrower = rig.site.start(rig.plugin.clone(), policy(), lend).await;
+
+    let expected = json!({ "note": "héllo", "refused": "sandbox.lent", "other": false });
+    assert_eq!(borrower.ok("borrow", json!({})).await, expected);
+
+    borrower.close().await;
+    assert_eq!(desk.info().await.unwrap().state, SandboxState::Running);
+    desk.destroy().await.unwrap();
 }
