@@ -1,0 +1,118 @@
+//! The prepared sandbox, and the copies of it.
+
+use std::{collections::BTreeMap, ops::Deref, path::Path};
+
+use sandplug_guest::{
+    Command, Context, CopyOptions, Failure, FailureKind, Folder, NewFile, PendingSandbox, Result,
+    Sandbox, SandboxOptions, SnapshotOptions, progress, snapshots,
+};
+
+const WORK: &str = "/home/user/work";
+const SNAPSHOT: &str = "prepared";
+/// Tells this plugin's sandboxes from any that it was lent.
+const LABEL: (&str, &str) = ("made-by", "best-of-n");
+const SETUP_TAIL_BYTES: usize = 2000;
+
+/// The contents of files, by path.
+pub(crate) type Texts = BTreeMap<String, String>;
+
+/// What all candidates start from.
+pub(crate) struct Preparation {
+    pub(crate) folder: Option<String>,
+    pub(crate) exclude: Vec<String>,
+    pub(crate) files: Texts,
+    pub(crate) setup: Option<String>,
+}
+
+impl Preparation {
+    /// Sets a sandbox up, and saves its files for [`start`].
+    pub(crate) fn save(self) -> Result<()> {
+        progress("Preparing a sandbox");
+        let folder = self.folder.as_deref().map(Folder::open).transpose()?;
+        let sandbox = Scratch(options().create()?);
+        sandbox.files().create_dir_all(WORK)?;
+        if let Some(folder) = folder {
+            let options = CopyOptions::new().exclude(self.exclude);
+            folder
+                .copy_to_sandbox(".", &sandbox.files(), WORK, &options)
+                .context("cannot copy the folder")?;
+        }
+        sandbox.write(&self.files)?;
+        if let Some(setup) = self.setup {
+            run_setup(&sandbox.script(&setup))?;
+        }
+        sandbox.snapshot(&SnapshotOptions::new().name(SNAPSHOT).memory(false))?;
+        Ok(())
+    }
+}
+
+fn run_setup(command: &Command) -> Result<(), Failure> {
+    let output = command.output_live(SETUP_TAIL_BYTES)?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let end = output.status.code.map_or("was killed".into(), |code| format!("exited with {code}"));
+    let words = output.stdout_text() + &output.stderr_text();
+    let message = format!("`setup` {end}, so no candidate was tried; its last words:\n{words}");
+    Err(Failure::new(FailureKind::Failed, "setup.failed", message))
+}
+
+/// Starts to make a copy.
+///
+/// From a snapshot, since a fork would block, and its source would take up a candidate's place.
+pub(crate) fn start() -> Result<PendingSandbox, Failure> {
+    options().snapshot(SNAPSHOT).start()
+}
+
+fn options() -> SandboxOptions {
+    Sandbox::options().label(LABEL.0, LABEL.1)
+}
+
+/// Removes whatever a run has left.
+pub(crate) fn clear() -> Result<(), Failure> {
+    let unless_gone = |result: Result<(), Failure>| match result {
+        Err(failure) if failure.kind() == FailureKind::NotFound => Ok(()),
+        result => result,
+    };
+    for left in Sandbox::query().label(LABEL.0, LABEL.1).list()? {
+        unless_gone(Sandbox::open(&left.id).and_then(|sandbox| sandbox.destroy()))?;
+    }
+    unless_gone(snapshots::delete(SNAPSHOT))
+}
+
+/// A sandbox that is destroyed when this is dropped.
+pub(crate) struct Scratch(pub(crate) Sandbox);
+
+impl Scratch {
+    pub(crate) fn write(&self, files: &Texts) -> Result<(), Failure> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let new_file = |(path, text): (&String, &String)| {
+            NewFile::new(Path::new(WORK).join(path).to_string_lossy(), text.as_bytes())
+        };
+        let files: Vec<_> = files.iter().map(new_file).collect();
+        self.files().write_many(&files)?.into_iter().collect()
+    }
+
+    pub(crate) fn script(&self, script: &str) -> Command {
+        let mut command = self.shell(script);
+        command.current_dir(WORK);
+        command
+    }
+}
+
+impl Deref for Scratch {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // If this fails, `clear` tries again.
+        let _ = self.0.destroy();
+    }
+}
