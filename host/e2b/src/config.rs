@@ -21,6 +21,7 @@ pub struct E2bBuilder {
     domain: Option<String>,
     api_url: Option<String>,
     sandbox_url: Option<String>,
+    volume_api_url: Option<String>,
     proxy: Option<String>,
     request_timeout: Option<Duration>,
     keepalive: Option<Duration>,
@@ -32,6 +33,7 @@ pub(crate) struct Config {
     pub(crate) domain: String,
     pub(crate) api_url: Url,
     pub(crate) sandbox_url: Option<Url>,
+    pub(crate) volume_api_url: Option<Url>,
     pub(crate) keepalive: Duration,
     pub(crate) http: Http,
 }
@@ -68,6 +70,14 @@ impl E2bBuilder {
     /// One address for all sandboxes. Default: `E2B_SANDBOX_URL`, else by the domain.
     pub fn sandbox_url(mut self, url: impl Into<String>) -> Self {
         self.sandbox_url = Some(url.into());
+        self
+    }
+
+    /// Where the content of volumes is. Default: `E2B_VOLUME_API_URL`, else by the domain.
+    ///
+    /// It gets a volume's own token, and never the API key.
+    pub fn volume_api_url(mut self, url: impl Into<String>) -> Self {
+        self.volume_api_url = Some(url.into());
         self
     }
 
@@ -122,6 +132,7 @@ impl E2bBuilder {
             api_url: api_url
                 .map_or_else(|| base_url("E2B_DOMAIN", &format!("https://api.{domain}")), Ok)?,
             sandbox_url: url(&self.sandbox_url, "E2B_SANDBOX_URL")?,
+            volume_api_url: url(&self.volume_api_url, "E2B_VOLUME_API_URL")?,
             domain,
             keepalive,
             http: Http::new(&self.transport()?)?,

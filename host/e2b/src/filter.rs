@@ -2,18 +2,18 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sandplug_sandbox::{Failure, Labels, Result, SandboxState};
+use sandplug_sandbox::{Failure, Labels, Result, SandboxInfo, SandboxState};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::{api::Parameters, http::escape};
+
 /// The first second of the year 10,000, which RFC 3339 cannot write.
 const END_OF_TIME: u64 = 253_402_300_800;
 
-/// Which sandboxes to list. The default is all that run or are paused, newest first.
+/// Which sandboxes to list. The default is all that run or rest, newest first.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Filter {
-    pub(crate) labels: Labels,
+    labels: Labels,
     states: Vec<SandboxState>,
     template: Option<String>,
     started_after: Option<SystemTime>,
@@ -58,7 +58,31 @@ impl Filter {
         self
     }
 
-    pub(crate) fn query(&self) -> Result<Vec<(&'static str, String)>> {
+    pub(crate) fn labelled(labels: &Labels) -> Self {
+        Self { labels: labels.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn admits(&self, info: &SandboxInfo) -> bool {
+        info.has_labels(&self.labels) && (self.states.is_empty() || self.states.contains(&info.state))
+    }
+
+    /// E2B's words for the states. None if it can't narrow the list by them.
+    fn states(&self) -> Option<String> {
+        let mut words = Vec::new();
+        for state in &self.states {
+            let word = match state {
+                SandboxState::Running => "running",
+                SandboxState::Paused | SandboxState::Stopped => "paused",
+                _ => return None,
+            };
+            if !words.contains(&word) {
+                words.push(word);
+            }
+        }
+        (!words.is_empty()).then(|| words.join(","))
+    }
+
+    pub(crate) fn query(&self) -> Result<Parameters> {
         let in_range = |time: SystemTime| {
             time.duration_since(UNIX_EPOCH).is_ok_and(|since| since.as_secs() < END_OF_TIME)
         };
@@ -66,17 +90,15 @@ impl Filter {
             return Err(Failure::invalid("filter.invalid", "a time must be from 1970 to 9999"));
         }
         // The server decodes this value three times; the query's own encoding is the third.
-        let once = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
         let pairs = self
             .labels
             .iter()
-            .map(|(name, value)| [name, value].map(|text| once(&once(text))).join("="));
-        let states = self.states.iter().map(SandboxState::as_str);
+            .map(|(name, value)| [name, value].map(|text| escape(&escape(text))).join("="));
         let started_after =
             self.started_after.map(|time| humantime::format_rfc3339(time).to_string());
         let parameters = [
             ("metadata", (!self.labels.is_empty()).then(|| pairs.collect::<Vec<_>>().join("&"))),
-            ("state", (!self.states.is_empty()).then(|| states.collect::<Vec<_>>().join(","))),
+            ("state", self.states()),
             ("template", self.template.clone()),
             ("startedAfter", started_after),
             ("order", self.oldest_first.then(|| "asc".into())),

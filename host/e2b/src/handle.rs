@@ -2,42 +2,58 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{
-    Failure, FailureKind, Files, Processes, Result, Sandbox, SandboxInfo, async_trait,
+    Egress, Failure, FailureKind, Files, Lifecycle, Ports, Processes, Result, Sandbox, SandboxInfo,
+    Telemetry, async_trait,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    E2b, E2bFiles, E2bProcesses,
-    api::wire::{self, Access, Record},
-    client::sandbox_path,
-    envd::Envd,
+    E2bFiles, E2bProcesses,
+    api::{
+        Api, CONFLICT, MISSING, sandbox_path,
+        wire::{self, Access},
+    },
+    envd::{Envd, busy},
 };
 
 /// How much shorter than asked a lifetime may look, for rounding and the time between two requests.
 const LIFETIME_SLACK: Duration = Duration::from_mins(1);
 
 /// A sandbox on E2B. It lives until it is destroyed or expires, whatever becomes of this handle.
+///
+/// It is also its own [`Lifecycle`], [`Egress`], [`Ports`] and [`Telemetry`].
 #[derive(Clone)]
 pub struct E2bSandbox {
-    client: E2b,
-    envd: Envd,
+    pub(crate) envd: Envd,
     processes: E2bProcesses,
 }
 
 impl E2bSandbox {
-    pub(crate) fn new(client: E2b, access: Access) -> Result<Self> {
-        let envd = Envd::new(&client.api, access)?;
-        Ok(Self { client, processes: E2bProcesses::new(envd.clone()), envd })
+    /// `may_wake` is false if it is known that a request doesn't resume it.
+    pub(crate) fn new(api: &Api, access: Access, may_wake: bool) -> Result<Self> {
+        Envd::new(api, access, may_wake).map(Self::on)
+    }
+
+    /// Takes charge of a new sandbox, or destroys one that is of no use.
+    pub(crate) async fn adopt(api: &Api, access: Access, may_wake: bool) -> Result<Self> {
+        let id = access.id.clone();
+        let sandbox = Self::new(api, access, may_wake);
+        if sandbox.is_err() {
+            let _ = api.kill(&id).await;
+        }
+        sandbox
+    }
+
+    fn on(envd: Envd) -> Self {
+        Self { processes: E2bProcesses::new(envd.clone()), envd }
     }
 
     /// The same sandbox with another [request timeout](crate::E2bBuilder::request_timeout).
     #[must_use]
     pub fn with_request_timeout(&self, timeout: Duration) -> Self {
-        let envd = self.envd.with_request_timeout(timeout);
-        let client = self.client.with_request_timeout(timeout);
-        Self { client, processes: E2bProcesses::new(envd.clone()), envd }
+        Self::on(self.envd.with_request_timeout(timeout))
     }
 
     /// Its commands and terminals.
@@ -50,7 +66,9 @@ impl E2bSandbox {
         E2bFiles::new(self.envd.clone(), self.processes.clone())
     }
 
-    /// Whether it answers. A paused one doesn't, and one that can't be reached is a failure.
+    /// Whether it answers. A resting one doesn't, unless this request wakes it.
+    ///
+    /// One that can't be reached is a failure.
     pub async fn is_running(&self) -> Result<bool> {
         self.envd.is_running().await
     }
@@ -65,8 +83,23 @@ impl E2bSandbox {
         self.envd.version().to_string()
     }
 
-    fn gone_if_missing(&self, failure: Failure) -> Failure {
-        if failure.kind() == FailureKind::NotFound { Failure::gone(self.id()) } else { failure }
+    pub(crate) fn api(&self) -> &Api {
+        &self.envd.api
+    }
+
+    /// A request to one of its routes in the control plane.
+    pub(crate) fn request(&self, method: Method, route: &str) -> Result<RequestBuilder> {
+        Ok(self.api().request(method, &format!("{}/{route}", sandbox_path(self.id())?)))
+    }
+
+    /// Changes a setting. E2B answers for a resting sandbox as for one that has gone.
+    pub(crate) async fn change(&self, method: Method, route: &str, body: &Value) -> Result<()> {
+        match self.api().send(self.request(method, route)?.json(body)).await {
+            Err(failure) if matches!(failure.code(), MISSING | CONFLICT) => {
+                self.envd.require_running().await.and(Err(busy(failure.message())))
+            }
+            changed => changed.map(drop),
+        }
     }
 }
 
@@ -77,27 +110,18 @@ impl Sandbox for E2bSandbox {
     }
 
     async fn info(&self) -> Result<SandboxInfo> {
-        self.client.info(self.id()).await.map_err(|failure| self.gone_if_missing(failure))
+        Ok(self.envd.look().await?.record.into())
     }
 
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()> {
-        if lifetime.is_zero() {
-            return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
-        }
-        let api = &self.client.api;
-        let request = api.request(Method::POST, &format!("{}/timeout", sandbox_path(self.id())?));
-        let request = request.json(&json!({ "timeout": wire::seconds(lifetime) }));
-        api.send(request).await.map_err(|failure| self.gone_if_missing(failure))?;
+        check_lifetime(lifetime)?;
+        self.change(Method::POST, "timeout", &json!({ "timeout": wire::seconds(lifetime) })).await?;
         if lifetime <= LIFETIME_SLACK {
             return Ok(());
         }
 
         // E2B shortens a lifetime past the plan's limit, and doesn't say so.
-        let answer =
-            self.client.get(self.id()).await.map_err(|failure| self.gone_if_missing(failure))?;
-        let expires_at = SandboxInfo::from(answer.json::<Record>()?).expires_at;
-        let left =
-            expires_at.and_then(|end| end.duration_since(answer.date).ok()).unwrap_or_default();
+        let left = self.envd.look().await?.time_left();
         if left.saturating_add(LIFETIME_SLACK) < lifetime {
             let message = format!(
                 "the E2B plan does not allow that lifetime; the sandbox now ends in {} seconds",
@@ -109,7 +133,23 @@ impl Sandbox for E2bSandbox {
     }
 
     async fn destroy(&self) -> Result<()> {
-        self.client.kill(self.id()).await.map(drop)
+        self.api().kill(self.id()).await.map(drop)
+    }
+
+    fn lifecycle(&self) -> Result<&dyn Lifecycle> {
+        Ok(self)
+    }
+
+    fn egress(&self) -> Result<&dyn Egress> {
+        Ok(self)
+    }
+
+    fn ports(&self) -> Result<&dyn Ports> {
+        Ok(self)
+    }
+
+    fn telemetry(&self) -> Result<&dyn Telemetry> {
+        Ok(self)
     }
 
     fn processes(&self) -> Result<&dyn Processes> {
@@ -119,6 +159,13 @@ impl Sandbox for E2bSandbox {
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
         Ok(Arc::new(user.into_iter().fold(self.filesystem(), E2bFiles::as_user)))
     }
+}
+
+pub(crate) fn check_lifetime(lifetime: Duration) -> Result<()> {
+    if lifetime.is_zero() {
+        return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
+    }
+    Ok(())
 }
 
 impl fmt::Debug for E2bSandbox {

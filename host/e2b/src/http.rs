@@ -3,6 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use bytes::{Bytes, BytesMut};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
     Client, ClientBuilder, Proxy, RequestBuilder, Response, Url, header::HeaderValue, redirect,
 };
@@ -14,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::config::unfit;
 
 const USER_AGENT: &str = concat!("sandplug-e2b/", env!("CARGO_PKG_VERSION"));
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_REASON_BYTES: usize = 500;
 const ERROR_BODY_TIME: Duration = Duration::from_secs(5);
@@ -207,6 +209,15 @@ pub(crate) fn under(base: &Url, path: &str) -> Url {
 pub(crate) fn cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     causes.last().map_or_else(|| "the request failed".into(), ToString::to_string)
+}
+
+pub(crate) async fn within<T>(patience: Duration, step: impl Future<Output = T>) -> Result<T> {
+    timeout(patience, step).await.map_err(|_| timed_out(patience))
+}
+
+/// Escapes all that could mean something in a path or a query.
+pub(crate) fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 pub(crate) fn timed_out(timeout: Duration) -> Failure {

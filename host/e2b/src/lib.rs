@@ -22,18 +22,34 @@
 mod api;
 mod client;
 mod config;
+mod create;
+mod egress;
 mod envd;
 mod files;
 mod filter;
 mod handle;
 mod http;
+mod lifecycle;
+mod listing;
+mod ports;
 mod processes;
+mod snapshots;
+mod telemetry;
+mod transfer;
+mod volumes;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use sandplug_sandbox as sandbox;
 
 pub use client::E2b;
 pub use config::E2bBuilder;
-pub use files::*;
+pub use files::E2bFiles;
 pub use filter::Filter;
 pub use handle::E2bSandbox;
 pub use processes::*;
+
+/// No lock here guards more than an assignment, so a poisoned one is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

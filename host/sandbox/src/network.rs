@@ -37,6 +37,9 @@ pub struct Network {
 }
 
 impl Network {
+    /// The addresses that only a rule with their own `IP:port` allows.
+    pub const PRIVATE: &[IpNet] = &PRIVATE;
+
     /// Parses both lists, and [checks](Self::check) them.
     pub fn parse<T: AsRef<str>>(allow: &[T], deny: &[T]) -> Result<Self> {
         let parse = |rules: &[T]| -> Result<_> {

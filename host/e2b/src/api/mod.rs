@@ -1,5 +1,7 @@
-//! The control plane: sandboxes as the account sees them.
+//! The control plane: what an account has.
 
+mod pages;
+mod sandboxes;
 pub(crate) mod wire;
 
 use std::{
@@ -12,13 +14,19 @@ use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::{pages::{Parameters, collect}, sandboxes::{Detail, sandbox_path}};
 use crate::{
     config::Config,
     http::{self, Refusal, Replay, SendError},
 };
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
-const MISSING: &str = "provider.not-found";
+const MAX_ID_BYTES: usize = 256;
+
+// The codes of 400, 404 and 409, whose meaning depends on the call.
+pub(crate) const INVALID: &str = "provider.invalid";
+pub(crate) const MISSING: &str = "provider.not-found";
+pub(crate) const CONFLICT: &str = "provider.conflict";
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -28,9 +36,9 @@ pub(crate) struct Api {
 
 pub(crate) struct Answer {
     body: Bytes,
-    pub(crate) next_token: Option<String>,
+    next_token: Option<String>,
     /// By the server's clock, if it said.
-    pub(crate) date: SystemTime,
+    date: SystemTime,
 }
 
 impl Answer {
@@ -40,10 +48,23 @@ impl Answer {
 }
 
 impl Api {
+    pub(crate) fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { timeout, ..self.clone() }
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let Config { http, api_url, api_key, .. } = &*self.config;
         let client = if method == Method::DELETE { &http.clean_up } else { &http.calls };
         client.request(method, http::under(api_url, path)).header("x-api-key", api_key)
+    }
+
+    /// A request whose idempotency key makes it safe to repeat.
+    pub(crate) fn keyed_post(&self, path: &str) -> Result<RequestBuilder> {
+        let mut key = [0; 16];
+        getrandom::fill(&mut key).map_err(|error| {
+            Failure::new(FailureKind::Failed, "provider.random", format!("no randomness: {error}"))
+        })?;
+        Ok(self.request(Method::POST, path).header("idempotency-key", hex::encode(key)))
     }
 
     /// Sends a request that is safe to repeat. None means that what it names does not exist.
@@ -56,8 +77,16 @@ impl Api {
 
     /// Sends a request that is safe to repeat.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        self.exchange(request, Replay::Safe).await
+    }
+
+    pub(crate) async fn send_once(&self, request: RequestBuilder) -> Result<Answer> {
+        self.exchange(request, Replay::Unsafe).await
+    }
+
+    async fn exchange(&self, request: RequestBuilder, replay: Replay) -> Result<Answer> {
         let exchange = async {
-            let sent = self.config.http.send(request, Replay::Safe, self.timeout, is_transient);
+            let sent = self.config.http.send(request, replay, self.timeout, is_transient);
             let response = sent.await.map_err(|error| match error {
                 SendError::Refused(refusal) => self.failure(&refusal),
                 SendError::Broken(error) => unreachable(&http::cause(&error)),
@@ -73,12 +102,10 @@ impl Api {
             let body = body.ok_or_else(|| http::malformed("an answer of more than 16 MiB"))?;
             Ok(Answer { body, next_token, date })
         };
-        tokio::time::timeout(self.timeout, exchange)
-            .await
-            .map_err(|_| http::timed_out(self.timeout))?
+        http::within(self.timeout, exchange).await?
     }
 
-    fn failure(&self, refusal: &Refusal) -> Failure {
+    pub(crate) fn failure(&self, refusal: &Refusal) -> Failure {
         use FailureKind::{Conflict, Failed, Invalid, NotFound, Unauthenticated};
 
         let reason = refusal.reason(Some(&self.config.api_key));
@@ -86,7 +113,7 @@ impl Api {
         let is_ours =
             !refusal.message.is_empty() && !refusal.message.starts_with("validation error:");
         let (kind, code) = match refusal.status {
-            400 => (Invalid, "provider.invalid"),
+            400 => (Invalid, INVALID),
             401 => {
                 // Its message can quote part of the key.
                 let message =
@@ -96,13 +123,20 @@ impl Api {
             403 => (Unauthenticated, "provider.forbidden"),
             404 if is_ours => (NotFound, MISSING),
             404 => return http::malformed("a 404 for one of its own routes"),
-            409 => (Conflict, "provider.conflict"),
+            409 => (Conflict, CONFLICT),
             429 => return http::rate_limited(&reason),
             502..=504 => return unreachable(&reason),
             _ => (Failed, "provider.failed"),
         };
         Failure::new(kind, code, format!("E2B refused the request: {reason}"))
     }
+}
+
+/// The id of a snapshot or a volume as one segment of a path, unless E2B can't have issued it.
+pub(crate) fn segment(id: &str) -> Option<String> {
+    // Escaping doesn't keep `..` from climbing.
+    (id.len() <= MAX_ID_BYTES && id.starts_with(|c: char| c.is_ascii_alphanumeric()))
+        .then(|| http::escape(id))
 }
 
 fn is_transient(refusal: &Refusal) -> bool {
@@ -113,7 +147,7 @@ fn is_transient(refusal: &Refusal) -> bool {
     }
 }
 
-fn unreachable(reason: &str) -> Failure {
+pub(crate) fn unreachable(reason: &str) -> Failure {
     let message = format!("cannot reach E2B: {reason}");
     Failure::new(FailureKind::Unavailable, "provider.unreachable", message)
 }

@@ -2,35 +2,17 @@
 
 use std::time::{Duration, SystemTime};
 
-use sandplug_sandbox::{Labels, SandboxInfo, SandboxSpec, SandboxState};
+use sandplug_sandbox::{Labels, SandboxInfo, SandboxState};
 use secrecy::SecretString;
-use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::{Value, json};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, IgnoredAny},
+};
+use serde_json::Value;
 
 /// Whole seconds, rounded up, as the 32-bit number that the API takes.
 pub(crate) fn seconds(time: Duration) -> i32 {
     i32::try_from(time.as_nanos().div_ceil(1_000_000_000)).unwrap_or(i32::MAX)
-}
-
-/// E2B's defaults are open both ways, so the network is always spelt out.
-pub(crate) fn new_sandbox(spec: &SandboxSpec) -> Value {
-    let (internet, network) = if spec.network.is_closed() {
-        (Some(false), json!({ "allowPublicTraffic": false }))
-    } else {
-        let everything = ["0.0.0.0/0"];
-        let allowed: Vec<_> = spec.network.allow.iter().map(ToString::to_string).collect();
-        (None, json!({ "allowPublicTraffic": false, "allowOut": allowed, "denyOut": everything }))
-    };
-    without_nulls(json!({
-        "templateID": spec.template,
-        "timeout": seconds(spec.lifetime),
-        "metadata": spec.labels,
-        "envVars": spec.env,
-        "cpuCount": spec.size.cpus,
-        "memoryMB": spec.size.memory_mib,
-        "allow_internet_access": internet,
-        "network": network,
-    }))
 }
 
 pub(crate) fn without_nulls(mut object: Value) -> Value {
@@ -40,7 +22,7 @@ pub(crate) fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-/// How to reach a sandbox, from the answer to a create, a connect or a get.
+/// How to reach a sandbox, from the answer to a create, a fork, a connect or a get.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Access {
@@ -48,6 +30,8 @@ pub(crate) struct Access {
     pub(crate) id: String,
     pub(crate) envd_version: String,
     pub(crate) envd_access_token: Option<SecretString>,
+    /// A get leaves it out.
+    pub(crate) traffic_access_token: Option<SecretString>,
     pub(crate) domain: Option<String>,
 }
 
@@ -56,7 +40,7 @@ pub(crate) struct Access {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Record {
     #[serde(rename = "sandboxID")]
-    id: String,
+    pub(crate) id: String,
     #[serde(rename = "templateID")]
     template_id: String,
     alias: Option<String>,
@@ -65,23 +49,83 @@ pub(crate) struct Record {
     #[serde(deserialize_with = "rfc3339")]
     started_at: SystemTime,
     #[serde(deserialize_with = "rfc3339")]
-    end_at: SystemTime,
+    pub(super) end_at: SystemTime,
+    expires_at: Option<Time>,
     cpu_count: Option<u32>,
     #[serde(rename = "memoryMB")]
     memory_mb: Option<u32>,
     #[serde(rename = "diskSizeMB")]
     disk_size_mb: Option<u32>,
+    envd_unresponsive_at_pause: Option<bool>,
+    volume_mounts: Option<Vec<IgnoredAny>>,
+    // Only a get has the rest.
+    pause_mode: Option<String>,
+    lifecycle: Option<Lifecycle>,
+    pub(crate) allow_internet_access: Option<bool>,
+    pub(crate) network: Option<Network>,
+}
+
+#[derive(Deserialize)]
+struct Time(#[serde(deserialize_with = "rfc3339")] SystemTime);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Lifecycle {
+    auto_resume: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Network {
+    pub(crate) allow_out: Option<Vec<String>>,
+    pub(crate) deny_out: Option<Vec<String>>,
+    pub(crate) allow_public_traffic: Option<bool>,
+}
+
+impl Record {
+    /// E2B calls a stopped sandbox paused too, and only a get tells them apart.
+    pub(crate) fn state(&self) -> SandboxState {
+        let is_stopped = self.pause_mode.as_deref() == Some("filesystem") || self.needs_reboot();
+        match self.state.as_str() {
+            "running" => SandboxState::Running,
+            "paused" if is_stopped => SandboxState::Stopped,
+            "paused" => SandboxState::Paused,
+            other => SandboxState::Other(other.into()),
+        }
+    }
+
+    /// Whether it is paused or stopped, or on its way there.
+    pub(crate) fn rests(&self) -> bool {
+        self.state == "paused"
+    }
+
+    pub(crate) fn has_come_to_rest(&self) -> bool {
+        self.rests() && self.pause_mode.is_some()
+    }
+
+    /// E2B refuses to restore memory that it saved while envd hung.
+    pub(crate) fn needs_reboot(&self) -> bool {
+        self.envd_unresponsive_at_pause == Some(true)
+    }
+
+    pub(crate) fn may_wake(&self) -> bool {
+        self.lifecycle.as_ref().is_none_or(|lifecycle| lifecycle.auto_resume)
+    }
+
+    pub(crate) fn has_volumes(&self) -> bool {
+        self.volume_mounts.as_ref().is_some_and(|mounts| !mounts.is_empty())
+    }
 }
 
 impl From<Record> for SandboxInfo {
     fn from(record: Record) -> Self {
+        let (state, rests) = (record.state(), record.rests());
         let template = record.alias.filter(|alias| !alias.is_empty()).unwrap_or(record.template_id);
         let mut info = Self::new(record.id, template, record.started_at, record.end_at);
-        info.state = match record.state.as_str() {
-            "running" => SandboxState::Running,
-            "paused" => SandboxState::Paused,
-            _ => SandboxState::Other(record.state),
-        };
+        if rests {
+            info.expires_at = record.expires_at.map(|Time(time)| time);
+        }
+        info.state = state;
         info.labels = record.metadata.unwrap_or_default();
         info.size.cpus = record.cpu_count;
         info.size.memory_mib = record.memory_mb;

@@ -9,12 +9,12 @@ use reqwest::Method;
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::time::timeout;
 
-use super::{Envd, Replay, TOKEN};
+use super::{Envd, Replay, Target, busy, is_absence};
 use crate::http::{self, Refusal, SendError};
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
-/// What the proxy says of a sandbox that is dead or paused.
-const NOT_RUNNING: &str = "was not found";
+/// What the proxy says of a sandbox that is dead, paused, or being copied.
+const NOT_THERE: &str = "was not found";
 
 /// The refusals whose meaning depends on the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +61,20 @@ impl From<EnvdError> for Failure {
 }
 
 impl Envd {
-    pub(super) async fn explain(&self, refusal: &Refusal) -> EnvdError {
-        use FailureKind::{Conflict, Limit, Timeout, Unauthenticated};
+    pub(super) async fn interpret(&self, target: &Target, error: &SendError) -> EnvdError {
+        match error {
+            SendError::Refused(refusal) => self.explain(target, refusal).await,
+            SendError::Broken(error) if error.is_connect() => {
+                self.probe().await.unwrap_or_else(|| self.unreachable(&http::cause(error))).into()
+            }
+            SendError::Broken(_) => self.lost().await.into(),
+        }
+    }
 
-        let message = refusal.reason(self.target.headers.get(TOKEN));
+    pub(super) async fn explain(&self, target: &Target, refusal: &Refusal) -> EnvdError {
+        use FailureKind::{Limit, Timeout, Unauthenticated};
+
+        let message = target.reason(refusal);
         let failed =
             |kind, code, text: &str| Failure::new(kind, code, format!("{text}: {message}")).into();
         let status = refusal.code.as_u64().unwrap_or(refusal.status.into());
@@ -80,6 +90,8 @@ impl Envd {
                 // Only the words tell an unknown user from a bad token.
                 return if message.contains("user") && !message.contains("access token") {
                     Failure::invalid("user.unknown", "the sandbox has no such user").into()
+                } else if let Some(absence) = self.absence().await {
+                    absence.into()
                 } else {
                     failed(Unauthenticated, "sandbox.token", "the sandbox refused its access token")
                 };
@@ -90,55 +102,58 @@ impl Envd {
             (Some("deadline_exceeded" | "canceled"), _) | (None, 504) => {
                 return failed(Timeout, "provider.timeout", "the sandbox gave up");
             }
-            (None, 409) => {
-                return failed(Conflict, "sandbox.busy", "the sandbox is changing state");
-            }
+            (None, 409) => return self.absence().await.unwrap_or_else(|| busy(&message)).into(),
             (None, 507) => return failed(Limit, "file.disk-full", "the sandbox's disk is full"),
+            (Some("unavailable"), _) | (None, 502 | 503) if says_not_there(refusal) => {
+                return self.require_running().await.err().unwrap_or_else(|| busy(&message)).into();
+            }
             (Some("unavailable"), _) | (None, 502 | 503) => {
-                let gone = says_not_running(refusal) || self.is_dead().await;
-                return if gone { Failure::gone(self.id()) } else { self.unreachable(&message) }
-                    .into();
+                return self.probe().await.unwrap_or_else(|| self.unreachable(&message)).into();
             }
             _ => Code::Other,
         };
         EnvdError::Refused { code, message }
     }
 
-    /// Why a connection broke: the sandbox has gone, or it hasn't.
+    /// Why a connection broke: the sandbox has gone, it rests, or neither.
     pub(crate) async fn lost(&self) -> Failure {
-        if self.is_dead().await {
-            return Failure::gone(self.id());
-        }
-        let message = format!("the connection to sandbox {} was lost", self.id());
-        Failure::new(FailureKind::Unavailable, "connection.lost", message)
+        self.probe().await.unwrap_or_else(|| {
+            let message = format!("the connection to sandbox {} was lost", self.id());
+            Failure::new(FailureKind::Unavailable, "connection.lost", message)
+        })
     }
 
     pub(crate) async fn is_running(&self) -> Result<bool> {
-        let request = self.request_on(&self.config.http.calls, Method::GET, "/health");
-        let probe = self.config.http.send(request, Replay::Safe, self.timeout, |_| false);
-        match timeout(self.timeout, probe).await.map_err(|_| self.timed_out())? {
-            Ok(_) => Ok(true),
-            Err(SendError::Refused(refusal)) if says_not_running(&refusal) => Ok(false),
-            Err(SendError::Refused(refusal)) => {
-                Err(self.unreachable(&refusal.reason(self.target.headers.get(TOKEN))))
-            }
-            Err(SendError::Broken(error)) => Err(self.unreachable(&http::cause(&error))),
+        let request = self.request_on(&self.api.config.http.calls, Method::GET, "/health");
+        let answer = http::within(self.api.timeout, self.send(request, Replay::Safe)).await?;
+        match answer.map_err(Failure::from) {
+            Err(failure) if is_absence(&failure) => Ok(false),
+            answer => answer.map(|_| true),
         }
     }
 
-    async fn is_dead(&self) -> bool {
-        matches!(timeout(PROBE_TIME, self.is_running()).await, Ok(Ok(false)))
+    /// The network may be down altogether, so this doesn't wait long.
+    async fn probe(&self) -> Option<Failure> {
+        timeout(PROBE_TIME, self.absence()).await.ok()?
     }
 
-    pub(super) fn unreachable(&self, reason: &str) -> Failure {
+    fn unreachable(&self, reason: &str) -> Failure {
         let message = format!("cannot reach sandbox {}: {reason}", self.id());
         Failure::new(FailureKind::Unavailable, "sandbox.unreachable", message)
     }
 }
 
-/// Any gateway on the way can answer 502, so the status alone doesn't mean that it has gone.
-fn says_not_running(refusal: &Refusal) -> bool {
-    refusal.message.contains(NOT_RUNNING) || refusal.page.contains(NOT_RUNNING)
+/// Whether a request was stopped before it could have had any effect.
+pub(super) fn was_turned_away(error: &SendError) -> bool {
+    match error {
+        SendError::Refused(refusal) => { refusal.status == 401 || (refusal.status == 502 && says_not_there(refusal)) }
+        SendError::Broken(error) => error.is_connect(),
+    }
+}
+
+/// Any gateway on the way can answer 502, so the status alone doesn't mean that.
+fn says_not_there(refusal: &Refusal) -> bool {
+    refusal.message.contains(NOT_THERE) || refusal.page.contains(NOT_THERE)
 }
 
 pub(super) fn oversized() -> Failure {

@@ -2,126 +2,105 @@
 
 mod errors;
 mod rpc;
+mod state;
+mod streams;
+mod target;
 mod version;
 pub(crate) mod wire;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use bytes::Bytes;
-use reqwest::{
-    Client, Method, RequestBuilder, Response, Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
-};
+use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use sandplug_sandbox::{Failure, Result};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use semver::Version;
 
 pub(crate) use self::{
     errors::{Code, EnvdError},
     rpc::{Messages, Rpc},
+    state::{BUSY, busy, is_absence},
+    streams::Body,
     version::Feature,
+};
+use self::{
+    streams::{Closed, Stop, Streams},
+    target::Target,
 };
 pub(crate) use crate::http::Replay;
 use crate::{
     api::{Api, wire::Access},
-    client::sandbox_path,
-    config::{Config, is_domain},
-    http::{self, SendError, malformed, secret_header},
+    http::{self, Refusal, SendError},
+    lock,
 };
 
-const PORT: u16 = 49983;
-const TOKEN: HeaderName = HeaderName::from_static("x-access-token");
-
-/// Where one host serves every sandbox, so that they can share connections.
-const SHARED_HOST_DOMAINS: [&str; 7] = [
-    "e2b.app",
-    "e2b.dev",
-    "e2b.pro",
-    "e2b-staging.dev",
-    "e2b-tango.dev",
-    "e2b-juliett.dev",
-    "foxtrot-2.e2b.dev",
-];
+pub(crate) const PORT: u16 = 49983;
+pub(crate) const ID_HEADER: &str = "e2b-sandbox-id";
+pub(crate) const PORT_HEADER: &str = "e2b-sandbox-port";
 
 #[derive(Clone)]
 pub(crate) struct Envd {
-    config: Arc<Config>,
-    target: Arc<Target>,
-    timeout: Duration,
+    pub(crate) api: Api,
+    shared: Arc<Shared>,
 }
 
-struct Target {
+/// What the clones of a handle have in common.
+struct Shared {
     id: String,
-    domain: String,
     version: Version,
-    token: Option<SecretString>,
-    headers: HeaderMap,
-    url: Url,
-    /// Needs no routing headers.
-    own_url: Url,
+    /// False if it is known that a request doesn't resume it.
+    may_wake: bool,
+    target: Mutex<Arc<Target>>,
+    streams: Streams,
 }
 
 impl Envd {
-    pub(crate) fn new(api: &Api, access: Access) -> Result<Self> {
-        let Access { id, envd_version, envd_access_token: token, domain } = access;
-        let config = Arc::clone(&api.config);
-        let unusable = || malformed("a sandbox with an unusable id, domain or token");
-        let domain = domain.filter(|domain| !domain.is_empty()).unwrap_or(config.domain.clone());
-        if sandbox_path(&id).is_err() || !is_domain(&domain) {
-            return Err(unusable());
-        }
-        let url_of = |name: &str| match &config.sandbox_url {
-            Some(url) => Ok(url.clone()),
-            None => Url::parse(&format!("https://{name}.{domain}")).map_err(|_| unusable()),
+    pub(crate) fn new(api: &Api, access: Access, may_wake: bool) -> Result<Self> {
+        let shared = Shared {
+            id: access.id.clone(),
+            version: version::parse(&access.envd_version)?,
+            may_wake,
+            target: Arc::new(Target::new(&api.config, access)?).into(),
+            streams: Streams::default(),
         };
-        let own_url = url_of(&format!("{PORT}-{id}"))?;
-        let shared = SHARED_HOST_DOMAINS.contains(&domain.as_str());
-        let url = if shared { url_of("sandbox")? } else { own_url.clone() };
-
-        let mut headers = HeaderMap::new();
-        headers.insert("e2b-sandbox-id", HeaderValue::from_str(&id).map_err(|_| unusable())?);
-        headers.insert("e2b-sandbox-port", PORT.into());
-        let token = token.filter(|token| !token.expose_secret().is_empty());
-        if let Some(token) = &token {
-            headers.insert(TOKEN, secret_header(token.expose_secret()).ok_or_else(unusable)?);
-        }
-        let version = version::parse(&envd_version)?;
-        let target = Arc::new(Target { id, domain, version, token, headers, url, own_url });
-        Ok(Self { config, target, timeout: api.timeout })
+        Ok(Self { api: api.clone(), shared: Arc::new(shared) })
     }
 
     pub(crate) fn with_request_timeout(&self, timeout: Duration) -> Self {
-        Self { timeout, ..self.clone() }
+        Self { api: self.api.with_timeout(timeout), shared: Arc::clone(&self.shared) }
     }
 
     pub(crate) fn id(&self) -> &str {
-        &self.target.id
+        &self.shared.id
     }
 
     pub(crate) fn host(&self, port: u16) -> String {
-        format!("{port}-{}.{}", self.target.id, self.target.domain)
+        format!("{port}-{}.{}", self.id(), self.target().domain)
     }
 
     pub(crate) fn request_timeout(&self) -> Duration {
-        self.timeout
+        self.api.timeout
     }
 
     pub(crate) fn keepalive(&self) -> Duration {
-        self.config.keepalive
+        self.api.config.keepalive
     }
 
-    pub(crate) fn access_token(&self) -> Option<&SecretString> {
-        self.target.token.as_ref()
+    pub(crate) fn access_token(&self) -> Option<SecretString> {
+        self.target().token.clone()
     }
 
     /// For someone who sends no headers.
     pub(crate) fn public_url(&self, path: &str) -> Url {
-        http::under(&self.target.own_url, path)
+        http::under(&self.target().own_url, path)
     }
 
     /// A file transfer, with no timeout.
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.request_on(&self.config.http.transfers, method, path)
+        self.request_on(&self.api.config.http.transfers, method, path)
     }
 
     /// Anything but a success is an error. It has no timeout, since an upload takes what it takes.
@@ -130,14 +109,20 @@ impl Envd {
         request: RequestBuilder,
         replay: Replay,
     ) -> Result<Response, EnvdError> {
-        let is_transient = |refusal: &http::Refusal| matches!(refusal.status, 429 | 503);
-        match self.config.http.send(request, replay, self.timeout, is_transient).await {
-            Ok(response) => Ok(response),
-            Err(SendError::Refused(refusal)) => Err(self.explain(&refusal).await),
-            Err(SendError::Broken(error)) if error.is_connect() => {
-                Err(self.unreachable(&http::cause(&error)).into())
-            }
-            Err(SendError::Broken(_)) => Err(self.lost().await.into()),
+        let (target, spare) = (self.target(), request.try_clone());
+        let error = match self.send_to(&target, request, replay).await {
+            Ok(response) => return Ok(response),
+            Err(error) => error,
+        };
+        // Finding out why it was turned away also shows whether a resume has moved the sandbox.
+        let explained = self.interpret(&target, &error).await;
+        let moved = self.target();
+        match spare.filter(|_| errors::was_turned_away(&error) && moved.differs_from(&target)) {
+            Some(spare) => match self.send_to(&moved, spare, replay).await {
+                Ok(response) => Ok(response),
+                Err(error) => Err(self.interpret(&moved, &error).await),
+            },
+            None => Err(explained),
         }
     }
 
@@ -153,13 +138,50 @@ impl Envd {
         }
     }
 
+    /// An answer that goes on for a while, and that a pause must close.
+    pub(crate) fn streamed(&self, response: Response) -> Body {
+        self.shared.streams.add(response)
+    }
+
+    /// The next chunk of a streamed answer, or `silence` if none comes within `patience`.
+    pub(crate) async fn chunk(
+        &self,
+        body: &Body,
+        patience: Duration,
+        silence: fn(&Self) -> Failure,
+    ) -> Result<Option<Bytes>> {
+        match tokio::time::timeout(patience, body.chunk()).await {
+            Ok(Ok(chunk)) => Ok(chunk),
+            Ok(Err(Stop::Paused)) => Err(Failure::not_running(self.id())),
+            Ok(Err(Stop::Broken)) => Err(self.lost().await),
+            Err(_) => Err(silence(self)),
+        }
+    }
+
+    pub(crate) fn close_streams(&self) -> Closed {
+        self.shared.streams.close()
+    }
+
     pub(crate) fn timed_out(&self) -> Failure {
-        http::timed_out(self.timeout)
+        http::timed_out(self.api.timeout)
+    }
+
+    fn target(&self) -> Arc<Target> {
+        Arc::clone(&lock(&self.shared.target))
     }
 
     fn request_on(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
-        client
-            .request(method, http::under(&self.target.url, path))
-            .headers(self.target.headers.clone())
+        client.request(method, http::under(&self.target().url, path))
+    }
+
+    async fn send_to(
+        &self,
+        target: &Target,
+        request: RequestBuilder,
+        replay: Replay,
+    ) -> Result<Response, SendError> {
+        let request = target.aim(request).map_err(SendError::Broken)?;
+        let is_transient = |refusal: &Refusal| matches!(refusal.status, 429 | 503);
+        self.api.config.http.send(request, replay, self.api.timeout, is_transient).await
     }
 }

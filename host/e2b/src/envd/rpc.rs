@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use reqwest::{Method, RequestBuilder, Response, header::CONTENT_TYPE};
+use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
 use sandplug_sandbox::{Failure, FailureKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
-use super::{Envd, EnvdError, Replay, errors::oversized};
+use super::{Body, Envd, EnvdError, Replay, errors::oversized};
 use crate::http::{Refusal, malformed};
 
 /// Enough for a listing of the most entries that we return.
@@ -75,11 +75,12 @@ impl Envd {
             .header("keepalive-ping-interval", self.keepalive().as_secs())
             .body([&[MESSAGE][..], &length.to_be_bytes(), &message].concat());
         let response = self.in_time(rpc, self.send(request, rpc.replay)).await?;
-        Ok(Messages { envd: self.clone(), response, unread: BytesMut::new(), decode })
+        let body = self.streamed(response);
+        Ok(Messages { envd: self.clone(), body, unread: BytesMut::new(), decode })
     }
 
     fn rpc_request(&self, rpc: Rpc<'_>) -> Result<RequestBuilder, Failure> {
-        let request = self.request_on(&self.config.http.calls, Method::POST, rpc.method);
+        let request = self.request_on(&self.api.config.http.calls, Method::POST, rpc.method);
         let request = request.header("connect-protocol-version", "1");
         match self.user(rpc.user) {
             // envd would read these as the default user, and as the name before the colon.
@@ -96,7 +97,7 @@ impl Envd {
         rpc: Rpc<'_>,
         exchange: impl Future<Output = Result<T, EnvdError>>,
     ) -> Result<T, EnvdError> {
-        let limit = if rpc.wait { Duration::MAX } else { self.timeout };
+        let limit = if rpc.wait { Duration::MAX } else { self.api.timeout };
         timeout(limit, exchange).await.map_err(|_| self.timed_out())?
     }
 }
@@ -104,7 +105,7 @@ impl Envd {
 /// The messages of a streaming answer.
 pub(crate) struct Messages<T> {
     envd: Envd,
-    response: Response,
+    body: Body,
     /// Frames and HTTP's chunks don't line up.
     unread: BytesMut,
     decode: fn(&[u8]) -> Result<T, Failure>,
@@ -122,7 +123,7 @@ impl<T> Messages<T> {
         match flag {
             MESSAGE => Ok(Some((self.decode)(&payload)?)),
             END => match decode::<End>(&payload)?.error {
-                Some(refusal) => Err(self.envd.explain(&refusal).await),
+                Some(refusal) => Err(self.envd.explain(&self.envd.target(), &refusal).await),
                 None => Ok(None),
             },
             _ => Err(malformed("a frame of an unknown kind").into()),
@@ -142,16 +143,17 @@ impl<T> Messages<T> {
                     return Ok((flag, self.unread.split_to(length)));
                 }
             }
-            match timeout(silence, self.response.chunk()).await {
-                Ok(Ok(Some(chunk))) => self.unread.extend_from_slice(&chunk),
-                Ok(Ok(None) | Err(_)) => return Err(self.envd.lost().await),
-                Err(_) => {
-                    let message = format!("sandbox {} has stopped answering", self.envd.id());
-                    return Err(Failure::new(FailureKind::Timeout, "connection.stalled", message));
-                }
+            match self.envd.chunk(&self.body, silence, stalled).await? {
+                Some(chunk) => self.unread.extend_from_slice(&chunk),
+                None => return Err(self.envd.lost().await),
             }
         }
     }
+}
+
+fn stalled(envd: &Envd) -> Failure {
+    let message = format!("sandbox {} has stopped answering", envd.id());
+    Failure::new(FailureKind::Timeout, "connection.stalled", message)
 }
 
 fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {

@@ -33,7 +33,7 @@ impl Feature {
 
 impl Envd {
     pub(crate) fn version(&self) -> &Version {
-        &self.target.version
+        &self.shared.version
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {

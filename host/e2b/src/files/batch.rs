@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use reqwest::multipart::{Form, Part};
 use sandplug_sandbox::{Failure, NewFile, Result};
 
-use super::{E2bFiles, utilities::check_mode};
+use super::{E2bFiles, failures::check_mode};
 
 /// envd compares each part with all before it, so a larger batch costs more than it saves.
 const BATCH_FILES: usize = 256;

@@ -10,7 +10,7 @@ use reqwest::{
 use sandplug_sandbox::{ByteStream, Result, SandboxPath};
 
 use super::{E2bFiles, failures::explain, gzip};
-use crate::{envd::Replay, http::malformed};
+use crate::{envd::{Envd, Replay}, http::malformed};
 
 impl E2bFiles {
     pub(super) async fn download(&self, path: &SandboxPath) -> Result<ByteStream> {
@@ -32,12 +32,10 @@ impl E2bFiles {
 
     /// The clock runs only while a chunk is wanted, so a slow reader is never timed out.
     fn chunks(self, response: Response) -> ByteStream {
-        let chunks = stream::try_unfold(Box::new((self, response)), |mut state| async {
-            let (files, response) = &mut *state;
-            match files.promptly(response.chunk()).await? {
-                Ok(chunk) => Ok(chunk.map(|chunk| (chunk, state))),
-                Err(_) => Err(files.envd.lost().await),
-            }
+        let body = self.envd.streamed(response);
+        let chunks = stream::try_unfold((self.envd, body), |(envd, body)| async {
+            let chunk = envd.chunk(&body, envd.request_timeout(), Envd::timed_out).await?;
+            Ok(chunk.map(|chunk| (chunk, (envd, body))))
         });
         chunks.boxed()
     }

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, io::ErrorKind, time::UNIX_EPOCH};
 
-use sandplug_sandbox::{Entry, EntryKind, Failure, FailureKind, MAX_ENTRIES, Result, SandboxPath};
+use sandplug_sandbox::{Entry, EntryKind, MAX_ENTRIES, Result, SandboxPath};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
     E2bFiles,
-    failures::{explain, invalid},
+    failures::{check_depth, explain, too_many},
 };
 use crate::{
     envd::{EnvdError, wire::int64},
@@ -89,9 +89,7 @@ impl E2bFiles {
     }
 
     pub(super) async fn list_dir(&self, folder: &SandboxPath, depth: u32) -> Result<Vec<Entry>> {
-        if depth == 0 {
-            return Err(invalid(folder, "a listing needs a depth of at least 1"));
-        }
+        check_depth(folder, depth)?;
         let rpc = self.rpc("filesystem.Filesystem/ListDir").replayable();
         let request = json!({ "path": folder.as_str(), "depth": depth });
         let found = match self.envd.unary(rpc, &request).await {
@@ -113,9 +111,4 @@ impl E2bFiles {
         entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(entries)
     }
-}
-
-fn too_many(folder: &SandboxPath) -> Failure {
-    let message = format!("{folder}: too many entries for one listing; list less of it");
-    Failure::new(FailureKind::Limit, "file.too-many", message)
 }

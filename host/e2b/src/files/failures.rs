@@ -5,7 +5,7 @@ use std::{
     io::{self, ErrorKind},
 };
 
-use sandplug_sandbox::Failure;
+use sandplug_sandbox::{Failure, FailureKind, Result, SandboxPath};
 
 use crate::envd::{Code, EnvdError};
 
@@ -29,12 +29,31 @@ const CAUSES: [(&str, ErrorKind); 16] = [
     ("too many levels of symbolic links", ErrorKind::Other),
 ];
 
-pub(super) fn failure(subject: impl Display, kind: ErrorKind, reason: &str) -> Failure {
+pub(crate) fn failure(subject: impl Display, kind: ErrorKind, reason: &str) -> Failure {
     Failure::file(subject, &io::Error::new(kind, reason))
 }
 
 pub(super) fn invalid(subject: impl Display, reason: &str) -> Failure {
     failure(subject, ErrorKind::InvalidInput, reason)
+}
+
+/// Returns the folder that holds `path`.
+pub(crate) fn refuse_root(path: &SandboxPath) -> Result<SandboxPath> {
+    path.parent()
+        .ok_or_else(|| invalid(path, "the root folder cannot be moved, replaced or removed"))
+}
+
+pub(crate) fn check_mode(path: &SandboxPath, mode: u32) -> Result<()> {
+    if mode > 0o7777 { Err(invalid(path, "a mode is at most 0o7777")) } else { Ok(()) }
+}
+
+pub(crate) fn check_depth(folder: &SandboxPath, depth: u32) -> Result<()> {
+    if depth == 0 { Err(invalid(folder, "a listing needs a depth of at least 1")) } else { Ok(()) }
+}
+
+pub(crate) fn too_many(folder: &SandboxPath) -> Failure {
+    let message = format!("{folder}: too many entries for one listing; list less of it");
+    Failure::new(FailureKind::Limit, "file.too-many", message)
 }
 
 /// The failure for an envd call. `wrong_kind` is what it means for this call
@@ -64,10 +83,10 @@ pub(super) fn explain(subject: impl Display, error: EnvdError, wrong_kind: Error
 }
 
 /// The failure that a message names. Only its end counts: the rest holds paths, which say anything.
-pub(super) fn diagnose(subject: impl Display, message: &str) -> Failure {
+pub(crate) fn diagnose(subject: impl Display, message: &str) -> Failure {
     let ending = message.trim_end().rsplit(": ").next().unwrap_or_default();
     match CAUSES.iter().find(|(words, _)| ending.eq_ignore_ascii_case(words)) {
         Some(&(reason, kind)) => failure(subject, kind, reason),
-        None => failure(subject, ErrorKind::Other, "the sandbox failed, for no known reason"),
+        None => failure(subject, ErrorKind::Other, "it failed, for no known reason"),
     }
 }

@@ -3,7 +3,7 @@
 mod batch;
 mod download;
 mod entries;
-mod failures;
+pub(crate) mod failures;
 mod gzip;
 mod metadata;
 mod signing;
@@ -11,7 +11,7 @@ mod upload;
 mod utilities;
 mod watch;
 
-use std::{io::ErrorKind, time::Duration};
+use std::io::ErrorKind;
 
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use sandplug_sandbox::{
@@ -21,9 +21,10 @@ use sandplug_sandbox::{
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use self::failures::{explain, invalid};
+use self::failures::{explain, invalid, refuse_root};
 use crate::{
     envd::{Code, Envd, EnvdError, Rpc},
+    http::within,
     processes::E2bProcesses,
 };
 
@@ -88,17 +89,8 @@ impl E2bFiles {
 
     /// Waits for one step, for as long as a request may take.
     async fn promptly<T>(&self, step: impl Future<Output = T>) -> Result<T> {
-        self.within(self.envd.request_timeout(), step).await
+        within(self.envd.request_timeout(), step).await
     }
-
-    async fn within<T>(&self, patience: Duration, step: impl Future<Output = T>) -> Result<T> {
-        tokio::time::timeout(patience, step).await.map_err(|_| self.envd.timed_out())
-    }
-}
-
-fn refuse_root(path: &SandboxPath) -> Result<SandboxPath> {
-    path.parent()
-        .ok_or_else(|| invalid(path, "the root folder cannot be moved, replaced or removed"))
 }
 
 #[async_trait]

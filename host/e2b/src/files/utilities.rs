@@ -8,17 +8,13 @@ use sandplug_sandbox::{Entry, EntryKind, Failure, Output, Result, SandboxPath};
 
 use super::{
     E2bFiles,
-    failures::{diagnose, failure, invalid},
+    failures::{check_mode, diagnose, failure, invalid},
 };
 
 /// With the longest paths and targets, this many fit in a command line and in its output.
 const LINKS_PER_COMMAND: usize = 100;
 const MAX_TARGET_BYTES: usize = 4095;
 const NO_SUCH_PROGRAM: i32 = 127;
-
-pub(super) fn check_mode(path: &SandboxPath, mode: u32) -> Result<()> {
-    if mode > 0o7777 { Err(invalid(path, "a mode is at most 0o7777")) } else { Ok(()) }
-}
 
 impl E2bFiles {
     /// Gives a mode to `path` and to `others`. A failure names only `path`.

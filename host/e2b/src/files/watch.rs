@@ -2,7 +2,7 @@
 
 use std::{io::ErrorKind, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryFutureExt, stream};
 use sandplug_sandbox::{Change, ChangeKind, ChangeStream, FailureKind, Result, SandboxPath};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{E2bFiles, failures::explain};
 use crate::{
-    envd::{EnvdError, Feature, Messages},
+    envd::{EnvdError, Feature, Messages, is_absence},
     http::malformed,
 };
 
@@ -121,10 +121,11 @@ impl Watch {
     async fn reopen(&self) -> Result<Messages<Message>> {
         use FailureKind::{Limit, Timeout, Unavailable};
 
-        let mut outcome = Err(self.files.envd.timed_out());
+        let envd = &self.files.envd;
+        let mut outcome = Err(envd.timed_out());
         for pause in PAUSES_MILLIS {
             sleep(Duration::from_millis(pause)).await;
-            outcome = self.open().await;
+            outcome = envd.patiently(|| envd.let_it_rest().and_then(|()| self.open())).await;
             if !outcome.as_ref().is_err_and(|f| matches!(f.kind(), Limit | Timeout | Unavailable)) {
                 break;
             }
@@ -140,9 +141,7 @@ impl Watch {
                         queue.push(change);
                     }
                 }
-                Err(EnvdError::Failed(failure)) if failure.kind() == FailureKind::Gone => {
-                    break failure;
-                }
+                Err(EnvdError::Failed(failure)) if is_absence(&failure) => break failure,
                 // envd also ends the stream when the kernel's own queue overflows.
                 Ok(None) | Err(_) => {
                     drop(messages);

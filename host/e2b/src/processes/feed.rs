@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::wire::{About, Event, Message, Start};
-use crate::envd::{Envd, EnvdError, Rpc};
+use crate::envd::{Code, Envd, EnvdError, Rpc};
 
 pub(super) struct Feed {
     pub(super) pid: u32,
@@ -28,6 +28,20 @@ impl Feed {
 
     pub(super) async fn connect(envd: &Envd, pid: u32) -> Result<Self, EnvdError> {
         Self::open(envd, Rpc::new("process.Process/Connect").replayable(), &About::pid(pid)).await
+    }
+
+    /// Connects again, once a snapshot is over, and never wakes the sandbox. None if it has ended.
+    pub(super) async fn reconnect(envd: &Envd, pid: u32) -> Result<Option<Self>, Failure> {
+        let attempt = || async {
+            envd.let_it_rest().await?;
+            match Self::connect(envd, pid).await {
+                Ok(feed) => Ok(Some(feed)),
+                Err(EnvdError::Refused { code: Code::NotFound, .. }) => Ok(None),
+                Err(EnvdError::Refused { .. }) => Err(lost()),
+                Err(EnvdError::Failed(failure)) => Err(failure),
+            }
+        };
+        envd.patiently(attempt).await
     }
 
     async fn open(

@@ -16,7 +16,7 @@ use super::{
     notices::{Sieve, TIMED_OUT},
     wire::{End, Event},
 };
-use crate::envd::{Code, Envd, EnvdError};
+use crate::envd::{BUSY, Envd, EnvdError};
 
 /// The pauses before each try at a new stream. An event on one starts the count again.
 const PAUSES: [Duration; 4] =
@@ -171,19 +171,17 @@ impl Follower {
         while let Some(&pause) = PAUSES.get(self.tries) {
             self.tries += 1;
             let left = cutoff.map(|cutoff| cutoff.duration_since(Instant::now()).max(LAST_TRY));
-            let connecting = sleep(pause).then(|()| Feed::connect(&self.envd, self.feed.pid));
+            let connecting = sleep(pause).then(|()| Feed::reconnect(&self.envd, self.feed.pid));
             match timeout(left.unwrap_or(Duration::MAX), connecting).await {
-                Ok(Ok(feed)) => {
+                Ok(Ok(Some(feed))) => {
                     self.feed = feed;
                     self.release();
                     self.ready.push_back(Ok(ProcessEvent::Interrupted));
                     self.set_alarm(true);
                     return Ok(());
                 }
-                Err(_) | Ok(Err(EnvdError::Refused { code: Code::NotFound, .. })) => break,
-                Ok(Err(EnvdError::Failed(failure))) if !is_transient(&failure) => {
-                    return Err(failure);
-                }
+                Err(_) | Ok(Ok(None)) => break,
+                Ok(Err(failure)) if !is_transient(&failure) => return Err(failure),
                 Ok(Err(_)) => {}
             }
         }
@@ -218,7 +216,7 @@ impl Follower {
 
 fn is_transient(failure: &Failure) -> bool {
     matches!(failure.kind(), FailureKind::Unavailable | FailureKind::Timeout)
-        || failure.code() == "sandbox.busy"
+        || failure.code() == BUSY
 }
 
 async fn after(delay: Option<Duration>) {

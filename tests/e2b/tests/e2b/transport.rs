@@ -3,7 +3,7 @@
 use sandplug_e2b_tests::{Rig, assert_fails};
 use sandplug_sandbox::{
     Command,
-    FailureKind::{Conflict, Failed, Gone, Limit, NotFound, Timeout, Unauthenticated, Unavailable},
+    FailureKind::{Conflict, Failed, Limit, NotFound, Timeout, Unauthenticated, Unavailable},
     Files, Processes, SandboxPath,
 };
 use sandplug_standin::e2b::{Fault, Rule, StandIn};
@@ -15,7 +15,7 @@ async fn each_way_to_fail_is_a_different_error() {
     let rig = Rig::with(StandIn::builder(), |client| client.retries(0));
     let sandbox = rig.sandbox().await;
     for (status, body, kind, code) in [
-        (502, r#"{"code":502,"message":"The sandbox was not found"}"#, Gone, "sandbox.gone"),
+        (502, r#"{"code":502,"message":"The sandbox was not found"}"#, Conflict, "sandbox.busy"),
         (
             502,
             r#"{"code":502,"message":"The port is not open"}"#,
