@@ -90,7 +90,16 @@ impl Provider for E2b {
                 | feature::FILES_WATCH
                 | feature::SANDBOX_CPUS
                 | feature::SANDBOX_MEMORY
-                | feature::SANDBOX_NETWORK | feature::LIFECYCLE | feature::LIFECYCLE_RETENTION | feature::LIFECYCLE_WAKE | feature::SNAPSHOTS | feature::SNAPSHOTS_MEMORY | feature::VOLUMES | feature::VOLUMES_FILES | feature::PORTS | feature::TELEMETRY
+                | feature::SANDBOX_NETWORK
+                | feature::LIFECYCLE
+                | feature::LIFECYCLE_RETENTION
+                | feature::LIFECYCLE_WAKE
+                | feature::SNAPSHOTS
+                | feature::SNAPSHOTS_MEMORY
+                | feature::VOLUMES
+                | feature::VOLUMES_FILES
+                | feature::PORTS
+                | feature::TELEMETRY
         )
     }
 

@@ -50,7 +50,8 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
         "allowOut": listed(&rules.allow),
         "denyOut": listed(&rules.deny).filter(|_| !rules.is_closed()),
     }));
-    let mounts = spec.volumes.iter().map(|it| json!({ "name": it.volume, "path": it.path.as_str() }));
+    let mounts =
+        spec.volumes.iter().map(|it| json!({ "name": it.volume, "path": it.path.as_str() }));
     Ok(wire::without_nulls(json!({
         "templateID": spec.snapshot.as_ref().unwrap_or(&spec.template),
         "timeout": wire::seconds(spec.lifetime),
@@ -73,7 +74,8 @@ async fn name_what_is_missing(api: &Api, spec: &SandboxSpec, failure: Failure) -
     if !spec.volumes.is_empty()
         && matches!(failure.code(), INVALID | MISSING)
         && let Ok(known) = Volumes::list(api, "").await
-        && let Some(mount) = spec.volumes.iter().find(|it| known.iter().all(|v| v.name != it.volume))
+        && let Some(mount) =
+            spec.volumes.iter().find(|it| known.iter().all(|v| v.name != it.volume))
     {
         return Failure::no_such_volume(&mount.volume);
     }

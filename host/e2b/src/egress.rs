@@ -112,13 +112,12 @@ fn can_except(rule: &Destination, exception: &Destination) -> bool {
     let has_port = exception.port().is_some();
     match (rule.hosts(), exception.hosts()) {
         _ if is_private(exception) => true,
-        (_, Hosts::Any) => false,
         (Hosts::Any, Hosts::Range(_)) => !has_port,
         (Hosts::Range(allowed), Hosts::Range(denied)) => {
             !(has_port && (allowed.contains(denied) || denied.contains(allowed)))
         }
         // A name can resolve to any address, and E2B lets whichever is allowed win.
-        (Hosts::Range(_), _) | (_, Hosts::Range(_)) => false,
+        (Hosts::Range(_), _) | (_, Hosts::Any | Hosts::Range(_)) => false,
         (_, Hosts::Subdomains(_)) if has_port => false,
         _ => !rule.matches(exception),
     }

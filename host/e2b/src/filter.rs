@@ -63,7 +63,8 @@ impl Filter {
     }
 
     pub(crate) fn admits(&self, info: &SandboxInfo) -> bool {
-        info.has_labels(&self.labels) && (self.states.is_empty() || self.states.contains(&info.state))
+        info.has_labels(&self.labels)
+            && (self.states.is_empty() || self.states.contains(&info.state))
     }
 
     /// E2B's words for the states. None if it can't narrow the list by them.

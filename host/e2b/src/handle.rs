@@ -115,7 +115,8 @@ impl Sandbox for E2bSandbox {
 
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()> {
         check_lifetime(lifetime)?;
-        self.change(Method::POST, "timeout", &json!({ "timeout": wire::seconds(lifetime) })).await?;
+        self.change(Method::POST, "timeout", &json!({ "timeout": wire::seconds(lifetime) }))
+            .await?;
         if lifetime <= LIFETIME_SLACK {
             return Ok(());
         }

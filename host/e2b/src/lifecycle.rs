@@ -62,7 +62,8 @@ impl E2bSandbox {
 
     async fn try_to_rest(&self, wanted: &SandboxState) -> Result<SandboxState> {
         // With a hung envd, E2B would otherwise save memory that it cannot restore.
-        let body = json!({ "memory": *wanted == SandboxState::Paused, "requireHealthyGuest": true });
+        let body =
+            json!({ "memory": *wanted == SandboxState::Paused, "requireHealthyGuest": true });
         match self.api().send(self.request(Method::POST, "pause")?.json(&body)).await {
             Ok(_) => Ok(wanted.clone()),
             Err(failure) if failure.code() == MISSING => Err(Failure::gone(self.id())),

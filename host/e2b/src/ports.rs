@@ -45,7 +45,8 @@ impl Ports for E2bSandbox {
             ),
             None => (format!("https://{}", self.host(port)), Vec::new()),
         };
-        headers.extend(token.map(|it| ("e2b-traffic-access-token".into(), it.expose_secret().into())));
+        headers
+            .extend(token.map(|it| ("e2b-traffic-access-token".into(), it.expose_secret().into())));
         Ok(PortUrl::new(url, headers))
     }
 }

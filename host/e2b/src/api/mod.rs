@@ -14,7 +14,10 @@ use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::{pages::{Parameters, collect}, sandboxes::{Detail, sandbox_path}};
+pub(crate) use self::{
+    pages::{Parameters, collect},
+    sandboxes::{Detail, sandbox_path},
+};
 use crate::{
     config::Config,
     http::{self, Refusal, Replay, SendError},
@@ -102,7 +105,7 @@ impl Api {
             let body = body.ok_or_else(|| http::malformed("an answer of more than 16 MiB"))?;
             Ok(Answer { body, next_token, date })
         };
-        http::within(self.timeout, exchange).await?
+        http::within(self.timeout, Box::pin(exchange)).await?
     }
 
     pub(crate) fn failure(&self, refusal: &Refusal) -> Failure {

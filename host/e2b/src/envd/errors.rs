@@ -146,7 +146,9 @@ impl Envd {
 /// Whether a request was stopped before it could have had any effect.
 pub(super) fn was_turned_away(error: &SendError) -> bool {
     match error {
-        SendError::Refused(refusal) => { refusal.status == 401 || (refusal.status == 502 && says_not_there(refusal)) }
+        SendError::Refused(refusal) => {
+            refusal.status == 401 || (refusal.status == 502 && says_not_there(refusal))
+        }
         SendError::Broken(error) => error.is_connect(),
     }
 }

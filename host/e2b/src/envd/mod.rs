@@ -182,6 +182,6 @@ impl Envd {
     ) -> Result<Response, SendError> {
         let request = target.aim(request).map_err(SendError::Broken)?;
         let is_transient = |refusal: &Refusal| matches!(refusal.status, 429 | 503);
-        self.api.config.http.send(request, replay, self.api.timeout, is_transient).await
+        Box::pin(self.api.config.http.send(request, replay, self.api.timeout, is_transient)).await
     }
 }

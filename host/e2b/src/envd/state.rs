@@ -50,7 +50,11 @@ impl Envd {
     }
 
     pub(crate) async fn require_running(&self) -> Result<()> {
-        if self.look().await?.record.rests() { Err(Failure::not_running(self.id())) } else { Ok(()) }
+        if self.look().await?.record.rests() {
+            Err(Failure::not_running(self.id()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Tries again while the sandbox is [busy], for as long as a request may take.

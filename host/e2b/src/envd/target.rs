@@ -57,7 +57,8 @@ impl Target {
         headers.insert(PORT_HEADER, PORT.into());
         let token = token.filter(|token| !token.expose_secret().is_empty());
         if let Some(token) = &token {
-            headers.insert(TOKEN_HEADER, secret_header(token.expose_secret()).ok_or_else(unusable)?);
+            headers
+                .insert(TOKEN_HEADER, secret_header(token.expose_secret()).ok_or_else(unusable)?);
         }
         Ok(Self { domain, token, headers, url, own_url })
     }

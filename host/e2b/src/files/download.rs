@@ -10,7 +10,10 @@ use reqwest::{
 use sandplug_sandbox::{ByteStream, Result, SandboxPath};
 
 use super::{E2bFiles, failures::explain, gzip};
-use crate::{envd::{Envd, Replay}, http::malformed};
+use crate::{
+    envd::{Envd, Replay},
+    http::malformed,
+};
 
 impl E2bFiles {
     pub(super) async fn download(&self, path: &SandboxPath) -> Result<ByteStream> {

@@ -35,5 +35,6 @@ pub(super) fn set(envd: Envd, pid: u32, deadline: Option<Instant>, was_away: boo
 
 async fn has_ended(envd: &Envd, pid: u32) -> bool {
     sleep(GRACE).await;
-    envd.let_it_rest().await.is_ok() && utility::inspect(envd, [pid].into_iter()).await.is_ok_and(|running| running.is_empty())
+    envd.let_it_rest().await.is_ok()
+        && utility::inspect(envd, [pid].into_iter()).await.is_ok_and(|running| running.is_empty())
 }

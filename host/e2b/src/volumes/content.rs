@@ -39,7 +39,8 @@ impl Content {
         let domain = domain.as_ref().unwrap_or(&api.config.domain);
         let own = Url::parse(&format!("https://api.{domain}")).ok().filter(|_| is_domain(domain));
         let base = api.config.volume_api_url.clone().or(own).ok_or_else(unusable)?;
-        let url = http::under(&base, &format!("volumecontent/{}", segment(id).ok_or_else(unusable)?));
+        let url =
+            http::under(&base, &format!("volumecontent/{}", segment(id).ok_or_else(unusable)?));
         Ok(Arc::new(Self { api, id: id.into(), url, authorization: authorization.into() }))
     }
 
@@ -48,13 +49,22 @@ impl Content {
     }
 
     /// `route` is `path`, `dir` or `file`.
-    pub(super) fn request(&self, method: Method, route: &str, path: &SandboxPath) -> RequestBuilder {
+    pub(super) fn request(
+        &self,
+        method: Method,
+        route: &str,
+        path: &SandboxPath,
+    ) -> RequestBuilder {
         let request = self.api.config.http.transfers.request(method, http::under(&self.url, route));
         request.query(&[("path", path.as_str())])
     }
 
     /// Sends a request about `path` that is safe to repeat. It has no timeout.
-    pub(super) async fn send(&self, path: &SandboxPath, request: RequestBuilder) -> Result<Response> {
+    pub(super) async fn send(
+        &self,
+        path: &SandboxPath,
+        request: RequestBuilder,
+    ) -> Result<Response> {
         let spare = request.try_clone();
         let mut outcome = self.attempt(request).await;
         if matches!(&outcome, Err(SendError::Refused(Refusal { status: 401 | 403, .. }))) {

@@ -102,7 +102,10 @@ impl Files for VolumeFiles {
         while let Some((folder, depth)) = folders.pop() {
             for entry in self.list_once(&folder, depth.min(MAX_DEPTH)).await? {
                 let levels = entry.path.relative_to(&folder).map(|rest| rest.split('/').count());
-                if entry.kind == EntryKind::Dir && depth > MAX_DEPTH && levels == Some(MAX_DEPTH as usize) {
+                if entry.kind == EntryKind::Dir
+                    && depth > MAX_DEPTH
+                    && levels == Some(MAX_DEPTH as usize)
+                {
                     folders.push((entry.path.clone(), depth - MAX_DEPTH));
                 }
                 entries.push(entry);
