@@ -1,6 +1,6 @@
 """Certification: the official SDK, unmodified, drives the stand-in.
 
-A test that takes `sdk` or `sandbox` runs twice, on the async SDK and on the sync one.
+A test that takes `sdk`, `sandbox` or `volumes` runs twice, on the async SDK and on the sync one.
 """
 
 import inspect
@@ -8,7 +8,15 @@ from collections.abc import AsyncIterator, Iterator
 from typing import cast
 
 import pytest
-from e2b import AsyncSandbox, CommandHandle, Sandbox, SandboxPaginator
+from e2b import (
+    AsyncSandbox,
+    AsyncVolume,
+    CommandHandle,
+    Sandbox,
+    SandboxPaginator,
+    SnapshotPaginator,
+    Volume,
+)
 
 from loopback import require_stand_in
 
@@ -29,15 +37,20 @@ class Awaited:
             return member
 
         def call(*args: object, **options: object) -> object:
-            result = member(*args, **options)
-            has_twin = isinstance(result, Sandbox | CommandHandle | SandboxPaginator)
-            return Awaited(result) if has_twin else result
+            return awaited(member(*args, **options))
 
         async def coroutine(*args: object, **options: object) -> object:
             return call(*args, **options)
 
-        is_plain = name.endswith("_url") or (self._target is Sandbox and name == "list")
-        return call if is_plain else coroutine
+        is_plain = name.endswith("_url") or name in ("get_host", "list_snapshots")
+        return call if is_plain or (self._target is Sandbox and name == "list") else coroutine
+
+
+def awaited(result: object) -> object:
+    if isinstance(result, list):
+        return [awaited(item) for item in result]
+    twins = Sandbox | CommandHandle | SandboxPaginator | SnapshotPaginator | Volume
+    return Awaited(result) if isinstance(result, twins) else result
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +61,11 @@ def anyio_backend() -> str:
 @pytest.fixture(params=["sync", "async"])
 def sdk(request: pytest.FixtureRequest) -> type[AsyncSandbox]:
     return cast(type[AsyncSandbox], Awaited(Sandbox)) if request.param == "sync" else AsyncSandbox
+
+
+@pytest.fixture
+def volumes(sdk: type[AsyncSandbox]) -> type[AsyncVolume]:
+    return AsyncVolume if sdk is AsyncSandbox else cast(type[AsyncVolume], Awaited(Volume))
 
 
 @pytest.fixture

@@ -4,7 +4,12 @@
 
 mod binary;
 mod control;
+mod copies;
 mod faults;
 mod files;
+mod network;
+mod pausing;
+mod ports;
 mod processes;
+mod volumes;
 mod wire;

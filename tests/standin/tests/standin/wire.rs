@@ -4,10 +4,12 @@ use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpStream,
     path::Path,
+    sync::Arc,
     time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use chrono::DateTime;
 use sandplug_sandbox::Home;
 use sandplug_standin::e2b::{StandIn, StandInBuilder};
 use serde_json::{Value, json};
@@ -65,6 +67,15 @@ impl Response {
         self.read_to_end(&mut body).map(|_| body)
     }
 
+    pub(crate) fn text(&mut self) -> String {
+        String::from_utf8(self.rest().unwrap()).unwrap()
+    }
+
+    /// Writes to a connection that was upgraded.
+    pub(crate) fn say(&mut self, bytes: &[u8]) {
+        self.socket.get_mut().write_all(bytes).unwrap();
+    }
+
     pub(crate) fn json(&mut self) -> Value {
         serde_json::from_slice(&self.rest().unwrap()).unwrap()
     }
@@ -114,9 +125,10 @@ pub(crate) fn shell(script: &str) -> Value {
     json!({ "process": { "cmd": "/bin/bash", "args": ["-c", script] } })
 }
 
-/// A stand-in with one sandbox.
+/// A stand-in, and one of its sandboxes.
+#[derive(Clone)]
 pub(crate) struct Rig {
-    pub(crate) standin: StandIn,
+    pub(crate) standin: Arc<StandIn>,
     pub(crate) url: String,
     pub(crate) id: String,
     pub(crate) token: String,
@@ -129,13 +141,49 @@ impl Rig {
 
     pub(crate) fn with(builder: StandInBuilder) -> Self {
         let home = Home::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin"));
-        let standin = builder.home(home).start().unwrap();
+        let standin = Arc::new(builder.home(home).start().unwrap());
         let url = standin.env()["E2B_API_URL"].clone();
-        let mut rig = Self { standin, url, id: String::new(), token: String::new() };
-        let created = rig.api("POST /v2/sandboxes", &json!({ "templateID": "base" })).json();
-        rig.id = created["sandboxID"].as_str().unwrap().into();
-        rig.token = created["envdAccessToken"].as_str().unwrap().into();
-        rig
+        Self { standin, url, id: String::new(), token: String::new() }.create(&json!({}))
+    }
+
+    /// `settings` need no template.
+    pub(crate) fn try_create(&self, settings: &Value) -> Response {
+        let mut body = settings.clone();
+        body.as_object_mut().unwrap().entry("templateID").or_insert("base".into());
+        self.api("POST /v2/sandboxes", &body)
+    }
+
+    pub(crate) fn create(&self, settings: &Value) -> Self {
+        self.adopt(&self.try_create(settings).json())
+    }
+
+    /// The same stand-in, with the sandbox that an answer describes.
+    pub(crate) fn adopt(&self, sandbox: &Value) -> Self {
+        let field = |name| sandbox[name].as_str().unwrap_or_else(|| panic!("{sandbox}")).into();
+        Self { id: field("sandboxID"), token: field("envdAccessToken"), ..self.clone() }
+    }
+
+    pub(crate) fn detail(&self) -> Value {
+        self.api("GET /sandboxes/{id}", &Value::Null).json()
+    }
+
+    /// The length of its latest run.
+    pub(crate) fn seconds_to_live(&self) -> i64 {
+        let detail = self.detail();
+        let time = |name| DateTime::parse_from_rfc3339(detail[name].as_str().unwrap()).unwrap();
+        (time("endAt") - time("startedAt")).num_seconds()
+    }
+
+    pub(crate) fn pause(&self, request: &Value) -> u16 {
+        self.api("POST /sandboxes/{id}/pause", request).status
+    }
+
+    pub(crate) fn resume(&self, request: &Value) -> u16 {
+        self.api("POST /v2/sandboxes/{id}/connect", request).status
+    }
+
+    pub(crate) fn health(&self) -> u16 {
+        self.envd("GET /health", &[], b"").status
     }
 
     pub(crate) fn try_api(&self, line: &str, more: Headers, body: &Value) -> io::Result<Response> {

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use sandplug_sandbox::{LogEntry, MAX_LOG_ENTRIES, Metrics};
 use serde_json::{Value, json};
 
-use super::{invalid, views::DISK_MB};
+use super::invalid;
 use crate::{
     e2b::{
         Refusal,
@@ -45,10 +45,10 @@ fn sample(metrics: &Metrics, size: Size) -> Value {
         "cpuCount": size.cpus,
         "cpuUsedPct": metrics.cpu_load.unwrap_or_default() * 100.0,
         "memUsed": metrics.memory_used_bytes.unwrap_or_default(),
-        "memTotal": u64::from(size.memory_mb) << 20,
+        "memTotal": metrics.memory_total_bytes.unwrap_or_default(),
         "memCache": 0,
         "diskUsed": metrics.disk_used_bytes.unwrap_or_default(),
-        "diskTotal": u64::from(DISK_MB) << 20,
+        "diskTotal": metrics.disk_total_bytes.unwrap_or_default(),
     })
 }
 

@@ -8,7 +8,7 @@ use crate::e2b::{
     timestamp, without,
 };
 
-pub(super) const DISK_MB: u32 = 10_240;
+const DISK_MB: u32 = 10_240;
 
 /// The answer to a create, a connect or a fork.
 pub(super) fn connection(state: &State) -> Value {
