@@ -58,7 +58,7 @@ impl Catalog {
     pub(super) fn draft(&self, name: &str, below: Vec<String>) -> io::Result<Held> {
         let (slot, mut lock) = self.0.reserve()?;
         let tag = Tag { id: slot.id.clone(), name: name.into(), below };
-        lock.write_all(&codec::to_stored(&tag))?;
+        lock.write_all(&codec::to_stored(&tag)).inspect_err(|_| drop(slot.remove()))?;
         Ok(Held { slot, tag, lock })
     }
 

@@ -22,6 +22,7 @@ use super::{
 };
 
 pub(super) const OTHER_VERSION: &str = "local.version";
+pub(super) const DAMAGED: &str = "local.damaged";
 
 #[derive(Clone)]
 pub(super) struct Link {
@@ -135,6 +136,11 @@ impl Link {
         match error.kind() {
             io::ErrorKind::NotFound => Failure::gone(self.id()),
             io::ErrorKind::Unsupported => unexpected(Reply::NotUnderstood),
+            io::ErrorKind::InvalidData => {
+                let fix = "its files are still in its folder under SANDPLUG_HOME";
+                let message = format!("the state of sandbox {} is damaged; {fix}", self.id());
+                Failure::new(FailureKind::Failed, DAMAGED, message)
+            }
             io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => {
                 let message = format!("sandbox {} has not answered for a minute", self.id());
                 Failure::new(FailureKind::Timeout, "local.timeout", message)

@@ -159,8 +159,8 @@ pub(crate) async fn list(settings: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
         match link.life().await.and_then(|life| sandbox::info(&link, &life)) {
             Ok(info) => sandboxes.push(info),
             Err(failure) if failure.kind() == FailureKind::Gone => {}
-            // Another version of Sandplug shares this home. Its sandboxes are its own.
-            Err(failure) if failure.code() == link::OTHER_VERSION => {}
+            // One that cannot be read must not hide the others. Opening it says why.
+            Err(failure) if matches!(failure.code(), link::OTHER_VERSION | link::DAMAGED) => {}
             Err(failure) => return Err(failure),
         }
     }

@@ -76,8 +76,9 @@ impl Store {
             // A sweep can take the file in the moment before it is locked.
             if lock.metadata()?.nlink() > 0 {
                 let group = host_id().unwrap_or_else(|| getegid().as_raw());
-                fs::create_dir(&slot.path)?;
-                chown(&slot.path, host_id(), Some(group))?;
+                fs::create_dir(&slot.path)
+                    .and_then(|()| chown(&slot.path, host_id(), Some(group)))
+                    .inspect_err(|_| drop(slot.remove()))?;
                 return Ok((slot, lock));
             }
         }

@@ -9,15 +9,20 @@ use std::{
     process,
     sync::Arc,
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use sandplug_local::{Local, LocalBuilder};
-use sandplug_sandbox::{Command, Files, Home, Output, Provider, Sandbox, SandboxPath, SandboxSpec};
+use sandplug_sandbox::{
+    Command, Files, Home, Output, Provider, Result, Sandbox, SandboxPath, SandboxSpec,
+};
 use tempfile::TempDir;
 
 pub(crate) const HOME_VARIABLE: &str = "SANDPLUG_TEST_HOME";
 pub(crate) const SECRET: &str = "stand-in-secret";
+pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
+pub(crate) const HOUR: Duration = Duration::from_hours(1);
 
 pub(crate) fn is_root() -> bool {
     rustix::process::geteuid().is_root()
@@ -35,6 +40,23 @@ pub(crate) fn builder() -> LocalBuilder {
 
 pub(crate) fn local_at(home: &Path) -> Local {
     Local::builder().home(Home::at(home)).build().unwrap()
+}
+
+pub(crate) fn spec(change: impl FnOnce(&mut SandboxSpec)) -> SandboxSpec {
+    let mut spec = SandboxSpec::default();
+    change(&mut spec);
+    spec
+}
+
+/// How much lies in one of a home's state folders.
+pub(crate) fn entries(home: &Path, folder: &str) -> usize {
+    fs::read_dir(home.join("state").join(folder)).map_or(0, Iterator::count)
+}
+
+#[track_caller]
+pub(crate) fn assert_code<T>(outcome: Result<T>, code: &str) {
+    let failure = outcome.map(drop).unwrap_err();
+    assert_eq!(failure.code(), code, "{failure}");
 }
 
 pub(crate) fn public_folder() -> TempDir {
@@ -62,7 +84,7 @@ pub(crate) fn role(name: &str) -> [&str; 4] {
 }
 
 pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_mins(1);
+    let deadline = Instant::now() + PATIENCE;
     while !condition().await {
         assert!(Instant::now() < deadline, "still waiting until {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
@@ -78,7 +100,7 @@ pub(crate) fn host_runs(argument: &str) -> bool {
 }
 
 /// A sandbox that is destroyed even if its test fails.
-pub(crate) struct Machine(Arc<dyn Sandbox>);
+pub(crate) struct Machine(pub(crate) Arc<dyn Sandbox>);
 
 impl Machine {
     pub(crate) async fn new() -> Self {
@@ -110,6 +132,33 @@ impl Machine {
             let status = self.run(Command::shell(script).user(user)).await.status;
             assert!(matches!(status.code, Some(1..=125)), "{user}: {script}: {status:?}");
         }
+    }
+
+    pub(crate) async fn pause(&self) {
+        self.lifecycle().unwrap().pause().await.unwrap();
+    }
+
+    pub(crate) async fn stop(&self) {
+        self.lifecycle().unwrap().stop().await.unwrap();
+    }
+
+    pub(crate) async fn resume(&self) {
+        self.lifecycle().unwrap().resume(Duration::from_mins(5)).await.unwrap();
+    }
+
+    pub(crate) async fn log(&self) -> Vec<String> {
+        let entries = self.telemetry().unwrap().logs(SystemTime::UNIX_EPOCH, 1000).await.unwrap();
+        entries.into_iter().map(|entry| entry.message).collect()
+    }
+
+    /// Ends it as a crash of the machine would.
+    pub(crate) fn kill_init(&self) {
+        let line = format!("sandplug-init\0{}\0", self.id());
+        let init = fs::read_dir("/proc").unwrap().flatten().find_map(|process| {
+            let is_ours = fs::read(process.path().join("cmdline")).ok()? == line.as_bytes();
+            Pid::from_raw(process.file_name().to_str()?.parse().ok()?).filter(|_| is_ours)
+        });
+        kill_process(init.unwrap(), Signal::KILL).unwrap();
     }
 
     pub(crate) fn fs(&self) -> Arc<dyn Files> {

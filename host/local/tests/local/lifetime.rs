@@ -9,7 +9,6 @@ use std::{
 };
 
 use futures::{FutureExt, future::join_all};
-use rustix::process::{Pid, Signal, kill_process};
 use sandplug_sandbox::{Command, FailureKind, Labels, Provider, SandboxSpec};
 
 use crate::fixture::{self, Machine, eventually, host_runs, local_at, public_folder};
@@ -20,7 +19,7 @@ const AWKWARD_TREE: &str = "mkdir -p closed/inner && touch closed/inner/x && chm
     && chmod 0 / ";
 
 fn state_entries(home: &Path) -> usize {
-    fs::read_dir(home.join("state/local")).map_or(0, Iterator::count)
+    fixture::entries(home, "local")
 }
 
 #[tokio::test]
@@ -81,12 +80,7 @@ async fn a_crashed_sandbox_is_gone_and_a_later_create_sweeps_it() {
     let home = public_folder();
     let local = local_at(home.path());
     let machine = Machine::on(&local).await;
-    let line = format!("sandplug-init\0{}\0", machine.id());
-    let init = fs::read_dir("/proc").unwrap().flatten().find_map(|process| {
-        let is_ours = fs::read(process.path().join("cmdline")).ok()? == line.as_bytes();
-        Pid::from_raw(process.file_name().to_str()?.parse().ok()?).filter(|_| is_ours)
-    });
-    kill_process(init.unwrap(), Signal::KILL).unwrap();
+    machine.kill_init();
 
     assert_eq!(machine.info().await.unwrap_err().kind(), FailureKind::Gone);
     eventually("it is swept", async || {

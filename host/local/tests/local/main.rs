@@ -9,8 +9,11 @@ mod isolation;
 mod lifetime;
 mod network;
 mod processes;
+mod resting;
 mod seccomp;
 mod settings;
+mod snapshots;
+mod volumes;
 
 use std::os::unix::{fs::chown, process::CommandExt};
 

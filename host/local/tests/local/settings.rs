@@ -5,13 +5,7 @@ use std::fs;
 use sandplug_local::Local;
 use sandplug_sandbox::{Command, FailureKind, Home, Provider, SandboxSpec};
 
-use crate::fixture::{self, Machine, local_at, public_folder};
-
-fn spec(change: impl FnOnce(&mut SandboxSpec)) -> SandboxSpec {
-    let mut spec = SandboxSpec::default();
-    change(&mut spec);
-    spec
-}
+use crate::fixture::{self, Machine, local_at, public_folder, spec};
 
 #[tokio::test]
 async fn a_cap_on_processors_cannot_be_widened() {

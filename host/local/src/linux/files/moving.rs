@@ -24,6 +24,8 @@ pub(super) type Place<'a> = (BorrowedFd<'a>, &'a CStr);
 pub(super) fn move_entry(from: Place, to: Place, depth: usize) -> io::Result<()> {
     match fs::renameat(from.0, from.1, to.0, to.1) {
         Err(Errno::XDEV) if depth <= MAX_DEPTH => {}
+        // A read-only folder cannot change its parent, yet goes along when its parent moves.
+        Err(Errno::ACCESS) if (1..=MAX_DEPTH).contains(&depth) => {}
         renamed => return Ok(renamed?),
     }
     let source = unmounted(from)?;
