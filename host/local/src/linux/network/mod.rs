@@ -1,10 +1,30 @@
 //! A sandbox's egress and ports, which the host process carries.
+//!
+//! A sandbox has only a loopback interface. Its init hands out sockets that were made inside, and
+//! the host relays between those and its own: outwards in [`proxy`], inwards in [`forward`].
+//! Both belong to the process, not to a handle, and end with the sandbox.
 
-#![allow(clippy::unused_async, clippy::unused_self, reason = "the proxy is still to come")]
+mod destination;
+mod end;
+mod forward;
+mod idle;
+mod listening;
+mod proxy;
+mod relay;
+mod server;
 
-use sandplug_sandbox::{Egress, Failure, Network, PortUrl, Ports, Result, async_trait, feature};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
-use super::namespace::Namespace;
+use sandplug_sandbox::{
+    Egress, Failure, FailureKind, Network, PortUrl, Ports, Result, SandboxState, async_trait,
+};
+use tokio::net::TcpSocket;
+
+use super::namespace::{Namespace, Purpose};
 
 /// Each handle to a sandbox has its own, so one process may have several for one sandbox.
 pub(super) struct Networking {
@@ -20,17 +40,24 @@ impl Networking {
     ///
     /// A failure fails that call, and undoes a create or a fork.
     pub(super) async fn sandbox_runs(&self) -> Result<()> {
-        Ok(())
+        self.variables().await.map(drop)
     }
 
     /// The sandbox has been destroyed through this handle.
-    pub(super) fn sandbox_ended(&self) {}
+    pub(super) fn sandbox_ended(&self) {
+        forward::close(self.namespace.id());
+    }
 
     /// Variables for a command that is about to start. The sandbox's and its own override them.
     ///
     /// Another process may have changed the rules, or stopped and resumed the sandbox.
     pub(super) async fn variables(&self) -> Result<Vec<(String, String)>> {
-        Ok(Vec::new())
+        let rules = self.namespace.rules()?;
+        if rules.is_closed() {
+            return Ok(Vec::new());
+        }
+        proxy::start(&self.namespace).await?;
+        Ok(proxy::variables(&rules))
     }
 }
 
@@ -43,17 +70,42 @@ impl Egress for Networking {
 
     async fn set_rules(&self, rules: &Network) -> Result<()> {
         rules.check()?;
-        self.namespace.set_rules(rules).await
+        self.namespace.set_rules(rules).await?;
+        if self.namespace.state().await? == SandboxState::Stopped {
+            return Ok(());
+        }
+        self.sandbox_runs().await
     }
 }
 
 #[async_trait]
 impl Ports for Networking {
     async fn list(&self) -> Result<Vec<u16>> {
-        Err(Failure::unsupported(feature::PORTS, "use another provider"))
+        let mut ports = listening::ports(&self.namespace).await?;
+        ports.remove(&proxy::PORT);
+        Ok(ports.into_iter().collect())
     }
 
-    async fn url(&self, _: u16) -> Result<PortUrl> {
-        Err(Failure::unsupported(feature::PORTS, "use another provider"))
+    async fn url(&self, port: u16) -> Result<PortUrl> {
+        if [0, proxy::PORT].contains(&port) {
+            let message = format!("port {port} is reserved; have the server listen on another");
+            return Err(Failure::invalid("port.reserved", message));
+        }
+        self.namespace.state().await?;
+        forward::open(&self.namespace, port)
     }
+}
+
+/// A socket inside the sandbox that can bind or connect to `address`.
+async fn socket_for(namespace: &Namespace, address: SocketAddr, why: Purpose) -> Result<TcpSocket> {
+    let socket = namespace.tcp_socket(address.is_ipv6(), why).await?;
+    Ok(TcpSocket::from_std_stream(socket.into()))
+}
+
+fn cannot(what: &str, error: &io::Error) -> Failure {
+    Failure::new(FailureKind::Unavailable, "local.network", format!("cannot {what}: {error}"))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,1 +1,0 @@
-//! Egress and ports.
