@@ -1,7 +1,5 @@
 //! A sandbox's network namespace and its settings, as any host process can reach them.
 
-#![allow(dead_code, reason = "the proxy and the port forwarder are still to come")]
-
 use std::{fs::File, os::fd::OwnedFd};
 
 use sandplug_sandbox::{Network, Result, SandboxState};

@@ -20,7 +20,7 @@ use std::{
 };
 
 use sandplug_sandbox::{
-    Egress, Failure, FailureKind, Network, PortUrl, Ports, Result, SandboxState, async_trait,
+    Egress, Failure, FailureKind, Network, PortUrl, Ports, Result, async_trait,
 };
 use tokio::net::TcpSocket;
 
@@ -71,10 +71,11 @@ impl Egress for Networking {
     async fn set_rules(&self, rules: &Network) -> Result<()> {
         rules.check()?;
         self.namespace.set_rules(rules).await?;
-        if self.namespace.state().await? == SandboxState::Stopped {
-            return Ok(());
+        match self.sandbox_runs().await {
+            // Its resume will start the proxy.
+            Err(failure) if failure.code() == "sandbox.not-running" => Ok(()),
+            started => started,
         }
-        self.sandbox_runs().await
     }
 }
 

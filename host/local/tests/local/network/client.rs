@@ -50,4 +50,3 @@ pub(super) async fn assert_forbidden(machine: &Machine, host: &str, advice: &str
     let refusals = answers.lines().filter(|line| line.starts_with("403") && line.contains(advice));
     assert_eq!(refusals.count(), 2, "{host}: {answers}");
 }
-

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use sandplug_sandbox::{Command, Network, Provider, SandboxState};
 
-use super::{client::{ASK, HELLO, ask, asking, assert_forbidden, connect, get, output_of}, machine_allowing, rules, site::Site};
+use super::{
+    client::{ASK, HELLO, ask, asking, assert_forbidden, connect, get, output_of},
+    machine_allowing, rules,
+    site::Site,
+};
 use crate::fixture::{self, Machine};
 
 #[tokio::test]

@@ -10,7 +10,12 @@ use std::{
 use sandplug_sandbox::{Command, Provider, Stdin};
 use tokio::task::spawn_blocking;
 
-use super::{client::{HELLO, asking, assert_forbidden, get, output_of}, machine_allowing, rules, site::Site, spec_allowing};
+use super::{
+    client::{HELLO, asking, assert_forbidden, get, output_of},
+    machine_allowing, rules,
+    site::Site,
+    spec_allowing,
+};
 use crate::fixture::{self, Machine, eventually};
 
 /// Another process, which opens a sandbox and gives it a rule. It is killed when this is dropped.
@@ -121,7 +126,10 @@ async fn counter() {
         if expires {
             machine.set_lifetime(Duration::from_millis(1)).await.unwrap();
             // Its handle is still here, and has not been told.
-            eventually("it is freed at its end", async || descriptors() <= at_first + LASTING + HANDLE).await;
+            eventually("it is freed at its end", async || {
+                descriptors() <= at_first + LASTING + HANDLE
+            })
+            .await;
         }
         drop(machine);
         eventually("all is freed", async || descriptors() <= at_first + LASTING).await;
