@@ -36,7 +36,7 @@ enum Cli {
     Build(author::BuildArgs),
     /// Build a project, and run the cases of its tests.json in real sandboxes
     Test(author::TestArgs),
-    /// List, end or enter sandboxes
+    /// List, enter, pause or end sandboxes, and sweep up after crashes
     Sandbox(sandbox::Args),
     /// Check that this machine can run local sandboxes, and say what to fix
     Doctor,

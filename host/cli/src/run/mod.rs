@@ -42,6 +42,10 @@ pub(crate) struct Args {
     #[arg(long = "dir", value_name = "NAME=PATH", value_parser = named_folder)]
     dirs: Vec<(String, PathBuf)>,
 
+    /// A sandbox that the plugin may work in, but not end or change (repeatable)
+    #[arg(long = "lend", value_name = "NAME=ID", value_parser = named_sandbox)]
+    loans: Vec<(String, String)>,
+
     /// The plugin's name in its scope [default: the file's stem]
     #[arg(long)]
     name: Option<String>,
@@ -63,11 +67,25 @@ pub(crate) struct Args {
 }
 
 fn named_folder(text: &str) -> std::result::Result<(String, PathBuf), &'static str> {
-    match text.split_once('=') {
-        Some((name, path)) if !name.is_empty() && !path.is_empty() => {
-            Ok((name.into(), path.into()))
+    named(text).ok_or("write a name and a path, such as `repo=.`")
+}
+
+fn named_sandbox(text: &str) -> std::result::Result<(String, String), &'static str> {
+    named(text).ok_or("write a name, `=`, and an id that `sandplug sandbox list` shows")
+}
+
+fn named<'a, T: From<&'a str>>(text: &'a str) -> Option<(String, T)> {
+    let (name, value) = text.split_once('=')?;
+    (!name.is_empty() && !value.is_empty()).then(|| (name.into(), value.into()))
+}
+
+fn check_distinct<T>(option: &str, pairs: &[(String, T)]) -> Result {
+    let mut names = BTreeSet::new();
+    match pairs.iter().find(|(name, _)| !names.insert(name)) {
+        Some((name, _)) => {
+            Err(Stop::usage(format!("`{option}` names `{name}` twice; give each its own name")))
         }
-        _ => Err("write a name and a path, such as `repo=.`"),
+        None => Ok(()),
     }
 }
 
@@ -107,12 +125,16 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
 }
 
 async fn start(args: &Args, policy: Policy, console: &Console) -> Result<Instance> {
-    let mut names = BTreeSet::new();
-    if let Some((name, _)) = args.dirs.iter().find(|(name, _)| !names.insert(name)) {
-        return Err(Stop::usage(format!("`--dir` names `{name}` twice; give each folder its own")));
+    check_distinct("--dir", &args.dirs)?;
+    check_distinct("--lend", &args.loans)?;
+
+    let provider = args.provider.connect()?;
+    let mut loans = Vec::new();
+    for (name, id) in &args.loans {
+        loans.push((name, provider.open(id).await?));
     }
 
-    let mut host = Host::builder().shared_provider(args.provider.connect()?);
+    let mut host = Host::builder().shared_provider(provider);
     if let Some(path) = &args.audit {
         host = host.audit(JsonLines::append(path).map_err(|error| {
             Stop::usage(format!("cannot append to the audit file {}: {error}", path.display()))
@@ -122,6 +144,9 @@ async fn start(args: &Args, policy: Policy, console: &Console) -> Result<Instanc
     let mut start = host.build()?.load(&args.plugin).await?.start(policy);
     for (name, path) in &args.dirs {
         start = start.folder(name, path);
+    }
+    for (name, sandbox) in loans {
+        start = start.lend(name, sandbox);
     }
     if let Some(name) = &args.name {
         start = start.name(name);

@@ -28,7 +28,7 @@ fn describe(info: &SandboxInfo) -> Value {
         "tenant": info.labels.get(TENANT),
         "labels": info.labels,
         "created_at": timestamp(info.created_at),
-        "expires_at": timestamp(info.expires_at),
+        "expires_at": info.expires_at.map(timestamp),
     })
 }
 
@@ -39,7 +39,7 @@ fn table(sandboxes: &[SandboxInfo]) -> String {
         let label = |name| {
             info.labels.get(name).filter(|value| !value.is_empty()).map_or("-", String::as_str)
         };
-        let expires = timestamp(info.expires_at);
+        let expires = info.expires_at.map_or_else(|| "never".into(), timestamp);
         let row =
             [&info.id, info.state.as_str(), &info.template, label(PLUGIN), label(TENANT), &expires];
         rows.push(row.map(|cell| cell.escape_debug().to_string()));

@@ -1,8 +1,11 @@
 //! `sandplug sandbox`: the operator's own access, which no policy limits.
 
+mod gc;
 mod list;
 mod session;
 mod terminal;
+
+use std::time::Duration;
 
 use sandplug::sandbox::{Command, Provider, Stdin};
 
@@ -23,7 +26,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List the live and paused sandboxes
+    /// List the running, paused and stopped sandboxes
     List {
         /// Print a JSON array
         #[arg(long)]
@@ -35,6 +38,21 @@ enum Action {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Freeze a sandbox, with its memory and processes
+    Pause {
+        /// As `list` shows it
+        id: String,
+    },
+    /// Run a paused or stopped sandbox again
+    Resume {
+        /// As `list` shows it
+        id: String,
+        /// How long it runs until its timeout
+        #[arg(long, value_name = "TIME", default_value = "5m", value_parser = lifetime)]
+        lifetime: Duration,
+    },
+    /// Remove the sandboxes, snapshots and volumes that ended runs have left and nobody keeps
+    Gc(gc::Args),
     /// Run a program, and exit with its status
     Exec {
         /// The sandbox [default: a temporary one]
@@ -50,15 +68,31 @@ enum Action {
     },
 }
 
+fn lifetime(text: &str) -> std::result::Result<Duration, &'static str> {
+    let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero());
+    time.ok_or("write a time above zero with its unit, such as `30m`")
+}
+
 pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
     let creates = matches!(args.action, Action::Exec { id: None, .. } | Action::Shell { id: None });
     if args.provider.shapes_new_sandboxes() && !creates {
         return Err(Stop::usage("`--read-only` applies only to a new sandbox; leave it out"));
     }
-    let provider = &*args.provider.connect()?;
+    let shared = args.provider.connect()?;
+    let provider = &*shared;
     match args.action {
         Action::List { json } => interrupt.cancels(list::list(provider, json)).await,
         Action::Kill { ids } => interrupt.cancels(kill(provider, &ids)).await,
+        Action::Pause { id } => {
+            let paused = async { Ok(provider.open(&id).await?.lifecycle()?.pause().await?) };
+            interrupt.cancels(paused).await
+        }
+        Action::Resume { id, lifetime } => {
+            let resumed =
+                async { Ok(provider.open(&id).await?.lifecycle()?.resume(lifetime).await?) };
+            interrupt.cancels(resumed).await
+        }
+        Action::Gc(args) => interrupt.cancels(gc::gc(shared, args)).await,
         Action::Exec { id, argv } => {
             let command = Command::new(argv).stdin(Stdin::Open);
             session::run(provider, id.as_deref(), &command, interrupt).await
