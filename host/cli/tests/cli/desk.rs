@@ -13,12 +13,15 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process};
+use sandplug_standin::e2b::StandIn;
 use sandplug_test_guests::{rust, workspace};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) const SANDPLUG: &str = env!("CARGO_BIN_EXE_sandplug");
 pub(crate) const TOOLBOX: [&str; 4] = ["run", "toolbox.wasm", "--policy", "toolbox.toml"];
+pub(crate) const PROBE: [&str; 4] = ["run", "probe.wasm", "--policy", "probe.toml"];
+pub(crate) const E2B: [&str; 2] = ["--provider", "e2b"];
 
 /// Holds `toolbox.wasm` and `toolbox.toml`.
 pub(crate) struct Desk {
@@ -41,10 +44,26 @@ impl Desk {
         desk
     }
 
+    /// One whose `--provider e2b` reaches a stand-in.
+    pub(crate) fn beside(standin: &StandIn) -> Self {
+        let mut desk = Self::new();
+        desk.env = standin.env();
+        desk
+    }
+
     pub(crate) fn add_plugin(&self, name: &str) {
         fs::copy(rust(name), self.path(&format!("{name}.wasm"))).unwrap();
         let policy = workspace().join("plugins").join(name).join("policy.toml");
         fs::copy(policy, self.path(&format!("{name}.toml"))).unwrap();
+    }
+
+    /// Adds the plugin that makes any host call, with a policy given without its version line.
+    pub(crate) fn add_probe(&self, policy: &str) {
+        static COMPILED: Once = Once::new();
+
+        fs::copy(rust("probe"), self.path("probe.wasm")).unwrap();
+        self.write("probe.toml", format!("version = 1\n{policy}"));
+        COMPILED.call_once_force(|_| drop(self.run(&["inspect", "probe.wasm"]).ok()));
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -81,11 +100,16 @@ impl Desk {
         self.run(&[&TOOLBOX, args].concat())
     }
 
+    /// Starts a `run` with `--calls -`.
+    pub(crate) fn calls(&self, args: &[&str]) -> Conversation {
+        let mut child = self.spawn(&[args, &["--calls", "-"]].concat());
+        let answers = BufReader::new(child.stdout.take().unwrap());
+        Conversation { child, answers }
+    }
+
     /// Starts `run --calls -`, and has the toolbox create its sandbox.
     pub(crate) fn converse(&self, args: &[&str]) -> Conversation {
-        let mut child = self.spawn(&[&TOOLBOX[..], &["--calls", "-"], args].concat());
-        let answers = BufReader::new(child.stdout.take().unwrap());
-        let mut conversation = Conversation { child, answers };
+        let mut conversation = self.calls(&[&TOOLBOX[..], args].concat());
         assert_eq!(conversation.exec("true")["ok"]["exit_code"], 0);
         conversation
     }
@@ -112,9 +136,10 @@ impl Desk {
     pub(crate) fn assert_nothing_is_left(&self) {
         // Listing could sweep up, so it comes last.
         assert!(!self.sleeper_runs(), "a process is left");
-        let providers = fs::read_dir(self.path("home/state")).into_iter().flatten().flatten();
-        let left: Vec<_> =
-            providers.flat_map(|state| fs::read_dir(state.path()).unwrap()).collect();
+        let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut left: Vec<_> =
+            entries(self.path("home/state")).flat_map(|part| entries(part.path())).collect();
+        left.retain(|entry| entry.file_name() != "home-id.v1");
         assert!(left.is_empty(), "state is left: {left:?}");
         assert_eq!(self.sandboxes(), [Value::Null; 0]);
     }
@@ -138,13 +163,23 @@ pub(crate) struct Conversation {
 }
 
 impl Conversation {
-    pub(crate) fn send(&mut self, command: &str) {
-        let call = json!({ "tool": "exec", "input": { "command": command } });
+    pub(crate) fn send(&mut self, tool: &str, input: &Value) {
+        let call = json!({ "tool": tool, "input": input });
         writeln!(self.child.stdin.as_ref().unwrap(), "{call}").unwrap();
     }
 
     pub(crate) fn exec(&mut self, command: &str) -> Value {
-        self.send(command);
+        self.call("exec", &json!({ "command": command }))
+    }
+
+    /// As `kill -9` does.
+    pub(crate) fn kill(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    pub(crate) fn call(&mut self, tool: &str, input: &Value) -> Value {
+        self.send(tool, input);
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap()

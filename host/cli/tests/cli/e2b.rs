@@ -3,14 +3,12 @@
 use sandplug_standin::e2b::StandIn;
 use serde_json::json;
 
-use crate::desk::Desk;
-
-const E2B: [&str; 2] = ["--provider", "e2b"];
+use crate::desk::{Desk, E2B};
 
 #[test]
 fn a_plugin_runs_there_and_never_meets_the_key() {
-    let (standin, mut desk) = (StandIn::start().unwrap(), Desk::new());
-    desk.env = standin.env();
+    let standin = StandIn::start().unwrap();
+    let desk = Desk::beside(&standin);
 
     let ended =
         desk.toolbox(&[&["exec", r#"{"command": "env"}"#, "--audit", "audit"], &E2B[..]].concat());
@@ -23,8 +21,8 @@ fn a_plugin_runs_there_and_never_meets_the_key() {
 
 #[test]
 fn its_sandboxes_are_listed_entered_and_killed() {
-    let (standin, mut desk) = (StandIn::start().unwrap(), Desk::new());
-    desk.env = standin.env();
+    let standin = StandIn::start().unwrap();
+    let desk = Desk::beside(&standin);
     let sandbox = |args: &[&str]| desk.run(&[&["sandbox"], &E2B[..], args].concat());
     let mut conversation = desk.converse(&E2B);
 

@@ -27,7 +27,7 @@ fn ctrl_c_ends_a_wait_for_input_or_for_a_reader() {
         let desk = Desk::new();
         let mut conversation = desk.converse(&[]);
         if stalls_on_output {
-            conversation.send("seq 100000");
+            conversation.send("exec", &json!({ "command": "seq 100000" }));
             conversation.answers.fill_buf().unwrap();
         }
         send(Signal::INT, &conversation.child);

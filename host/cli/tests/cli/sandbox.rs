@@ -1,6 +1,7 @@
 use rustix::process::Signal;
+use serde_json::json;
 
-use crate::desk::{Desk, Ended, eventually, send};
+use crate::desk::{Desk, Ended, PROBE, eventually, send};
 
 #[test]
 fn a_plugins_sandbox_can_be_listed_entered_and_killed() {
@@ -28,6 +29,65 @@ fn a_plugins_sandbox_can_be_listed_entered_and_killed() {
     desk.run(&["sandbox", "kill", "nope", id]).assert_refused(2, &["nope"]);
     desk.assert_nothing_is_left();
     Ended::of(conversation.child).ok();
+}
+
+#[test]
+fn a_resting_sandbox_is_listed_and_resumed() {
+    let desk = Desk::new();
+    desk.add_probe("[sandboxes]");
+    let mut run = desk.calls(&PROBE);
+    let created = run.call("steps", &json!([{ "do": "create" }]));
+    let id = created["ok"].as_str().unwrap();
+    let state = || desk.sandboxes()[0]["state"].clone();
+
+    desk.run(&["sandbox", "pause", id]).ok();
+    assert_eq!(state(), "paused");
+    desk.run(&["sandbox", "exec", id, "--", "true"]).assert_refused(1, &["resume"]);
+    desk.run(&["sandbox", "resume", id, "--lifetime", "0s"]).assert_refused(2, &["30m"]);
+    desk.run(&["sandbox", "resume", id]).ok();
+    assert_eq!(state(), "running");
+
+    run.call("steps", &json!([{ "do": "stop" }]));
+    assert_eq!(state(), "stopped");
+    desk.run(&["sandbox", "resume", id, "--lifetime", "1m"]).ok();
+    desk.run(&["sandbox", "exec", id, "--", "true"]).ok();
+
+    for action in ["pause", "resume"] {
+        desk.run(&["sandbox", action, "nope"]).assert_refused(2, &["nope"]);
+    }
+    Ended::of(run.child).ok();
+    desk.assert_nothing_is_left();
+}
+
+#[test]
+fn a_sandbox_that_will_never_end_is_listed_so() {
+    let desk = Desk::new();
+    let mut child = desk.spawn(&["sandbox", "exec", "--", "bash", "-c", &desk.sleeper()]);
+    eventually(|| desk.sleeper_runs());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let listed = desk.sandboxes().remove(0);
+    let id = listed["id"].as_str().unwrap();
+    assert!(listed["expires_at"].is_string(), "{listed}");
+
+    desk.run(&["sandbox", "pause", id]).ok();
+    assert_eq!(desk.sandboxes()[0]["expires_at"], json!(null));
+    assert!(desk.run(&["sandbox", "list"]).ok().ends_with(" never\n"));
+    desk.run(&["sandbox", "kill", id]).ok();
+    desk.assert_nothing_is_left();
+}
+
+#[test]
+fn a_lent_sandbox_is_worked_in_and_outlives_the_run() {
+    let desk = Desk::new();
+    let mut owner = desk.converse(&[]);
+    let loan = format!("workspace={}", desk.sandboxes()[0]["id"].as_str().unwrap());
+
+    desk.toolbox(&["exec", r#"{"command": "printf hi > note"}"#, "--lend", &loan]).ok();
+    desk.toolbox(&["pause", "--lend", &loan]).assert_refused(3, &["lent"]);
+    assert_eq!(owner.exec("cat note")["ok"]["stdout"], "hi");
+    Ended::of(owner.child).ok();
+    desk.assert_nothing_is_left();
 }
 
 #[test]

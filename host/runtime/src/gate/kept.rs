@@ -32,7 +32,7 @@ impl Gate {
 
     pub(crate) async fn keep(&self, claim: &mut Claim, sandbox: &SandboxHandle) -> Result<()> {
         let tenure = self.admit_change("kept.keep", KEEP, sandbox, &claim.key).await?;
-        let old = self.entry(claim).await?;
+        let old = self.entry_to_end("kept.keep", claim).await?;
         let member = match tenure {
             Tenure::Kept(_, entry) if entry.name == claim.key => return Ok(()),
             Tenure::Owned(member) if !member.terms.mounts_owned => member,
@@ -81,7 +81,7 @@ impl Gate {
 
     pub(crate) async fn forget(&self, claim: &Claim) -> Result<()> {
         self.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key)?;
-        let old = self.entry(claim).await?;
+        let old = self.entry_to_end("kept.forget", claim).await?;
         let (fleet, lost_keys) = (Arc::clone(&self.fleet), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
         let work = async move {
@@ -116,7 +116,10 @@ impl Gate {
             }
             opened => SandboxHandle(opened?),
         };
-        self.bind_network(&sandbox, ledger, entry).await.map(|()| sandbox)
+        if !self.is_lent(sandbox.id()) {
+            self.bind_network(&sandbox, ledger, entry).await?;
+        }
+        Ok(sandbox)
     }
 
     /// A part of the state store for this scope's keys on this provider.
@@ -136,6 +139,19 @@ impl Gate {
             Some(entry) if claim.seen.as_ref() != Some(&entry.record.id) => Err(claim.ended()),
             entry => Ok(entry),
         }
+    }
+
+    /// The same, for an action that would destroy it. The embedder may have lent that very sandbox.
+    async fn entry_to_end(
+        &self,
+        action: &'static str,
+        claim: &Claim,
+    ) -> Result<Option<Entry<SandboxFacts>>> {
+        let entry = self.entry(claim).await?;
+        if let Some(id) = claim.seen.as_deref().filter(|id| self.is_lent(id)) {
+            self.conclude(action, Tenure::Lent.refuse_lent(), Some(id), &claim.key)?;
+        }
+        Ok(entry)
     }
 }
 

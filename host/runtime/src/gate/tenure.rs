@@ -50,13 +50,17 @@ impl Gate {
         Some(Ledger::new(&self.fleet.site, &self.trail().scope, kind, self.policy.max_kept(kind)))
     }
 
+    pub(super) fn is_lent(&self, id: &str) -> bool {
+        self.lent.iter().any(|(_, lent)| lent.id() == id)
+    }
+
     pub(super) async fn tenure(&self, sandbox: &SandboxHandle) -> Result<Tenure> {
         let id = sandbox.id();
         self.wait(self.find_tenure(id)).await?.ok_or_else(|| Failure::gone(id))
     }
 
     pub(super) async fn find_tenure(&self, id: &str) -> Result<Option<Tenure>> {
-        if self.lent.iter().any(|(_, lent)| lent.id() == id) {
+        if self.is_lent(id) {
             return Ok(Some(Tenure::Lent));
         }
         if let Some(member) = self.fleet.find(id) {

@@ -90,8 +90,10 @@ impl Policy {
             Need::Keep { kind, kept } => Err(too_many_kept(kind, kept)),
             Need::Timers(timers) => sandboxes()?.decide_timers(timers),
             Need::Network(network) => sandboxes()?.decide_network(network),
-            Need::Ports if self.ports.is_some() => Ok(()),
-            Need::Ports => Err(absent("ports", "reach a sandbox's ports")),
+            Need::Ports | Need::PublicPorts if self.ports.is_none() => {
+                Err(absent("ports", "reach a sandbox's ports"))
+            }
+            Need::Ports => Ok(()),
             Need::PublicPorts if self.ports.as_ref().is_some_and(|ports| ports.public) => Ok(()),
             Need::PublicPorts => Err(needs_line("ports.public", "make ports public", &true.into())),
             Need::State if self.state.is_some() => Ok(()),

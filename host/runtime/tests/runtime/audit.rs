@@ -68,3 +68,45 @@ async fn what_cannot_be_audited_does_not_happen_but_clean_up_does() -> Result<()
     assert!(rig.live().await?.is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn what_lasts_is_audited_with_no_value_variable_or_token() -> Result<()> {
+    let rig = Rig::new().await?;
+    let policy = "[sandboxes]\nmax-live = 2\n[snapshots]\n[volumes]\n[ports]\n[state]\n[kept]\nsandboxes = 1";
+    let mut instance = rig.start(policy).await?;
+    instance.step(json!({ "do": "create", "env": { "A": "hunter2" } })).await?;
+    let way = instance.step(json!({ "do": "url", "port": 8000 })).await?;
+
+    let cases = [
+        (json!({ "do": "url", "port": 8000 }), "ports.url"),
+        (json!({ "do": "update-env", "env": { "A": "hunter2" } }), "lifecycle.update-env"),
+        (json!({ "do": "set-labels", "labels": { "a": "hunter2" } }), "lifecycle.set-labels"),
+        (json!({ "do": "set-timers", "timers": {} }), "lifecycle.set-timers"),
+        (json!({ "do": "pause" }), "lifecycle.pause"),
+        (json!({ "do": "resume" }), "lifecycle.resume"),
+        (json!({ "do": "set-rules" }), "network.set"),
+        (json!({ "do": "metrics" }), "telemetry.metrics"),
+        (json!({ "do": "snapshot", "name": "s" }), "snapshots.create"),
+        (json!({ "do": "delete-snapshot", "name": "s" }), "snapshots.delete"),
+        (json!({ "do": "fork" }), "sandboxes.fork"),
+        (json!({ "do": "stop" }), "lifecycle.stop"),
+        (json!({ "do": "create-volume", "name": "v" }), "volumes.create"),
+        (json!({ "do": "write", "volume": "v", "path": "/x", "text": "hunter2" }), "volumes.open"),
+        (json!([{ "do": "claim", "key": "k" }, { "do": "keep" }]), "kept.keep"),
+        (json!([{ "do": "claim", "key": "k" }, { "do": "forget" }]), "kept.forget"),
+        (json!({ "do": "set", "key": "k", "value": "hunter2" }), "state.set"),
+        (json!({ "do": "swap", "key": "k", "expected": "hunter2" }), "state.compare-and-swap"),
+    ];
+    for (step, action) in cases {
+        let before = rig.audit.events.lock().unwrap().len();
+        instance.step(step).await?;
+        let events = rig.audit.events.lock().unwrap().split_at(before).1.to_vec();
+        assert!(events.iter().any(|event| event.action == action), "no {action} in {events:?}");
+    }
+    instance.close().await?;
+
+    let trail = format!("{:?}", rig.audit.events.lock().unwrap());
+    let token = way["headers"][0][1].as_str().unwrap();
+    assert!(!trail.contains("hunter2") && !trail.contains(token), "{trail}");
+    Ok(())
+}

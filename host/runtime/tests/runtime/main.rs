@@ -5,13 +5,24 @@
 
 mod audit;
 mod cancellation;
+mod caps;
 mod files;
 mod folders;
+mod kept;
+mod lent;
+mod lifecycle;
 mod limits;
 mod loading;
+mod network;
 mod policy;
+mod ports;
 mod processes;
 mod recording;
 mod reporting;
 mod rig;
 mod sandboxes;
+mod snapshots;
+mod state;
+mod stores;
+mod telemetry;
+mod volumes;

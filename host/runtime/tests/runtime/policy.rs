@@ -2,7 +2,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use proptest::{prelude::*, test_runner::RngSeed};
-use sandplug::{Limits, Policy, SandboxGrant, sandbox::SandboxPath};
+use sandplug::{
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    sandbox::SandboxPath,
+};
 
 use crate::rig::{Rig, assert_says};
 
@@ -26,7 +29,11 @@ max-lifetime = "1h"
 max-cpus = 4
 max-memory = "2GiB"
 max-disk = "3GiB"
-network = ["example.invalid"]
+network = ["*.example.invalid"]
+network-deny = ["no.example.invalid"]
+lifetime = "10m"
+max-creates-per-minute = 7
+wake-on-request = true
 
 [processes]
 [terminals]
@@ -38,6 +45,24 @@ write = ["/home/user/"]
 [folders]
 read = ["repo"]
 write = ["out"]
+
+[snapshots]
+max-live = 5
+
+[volumes]
+max-live = 6
+
+[ports]
+public = true
+
+[kept]
+sandboxes = 1
+snapshots = 2
+volumes = 3
+
+[state]
+max-size = "8KiB"
+max-keys = 9
 "#;
 
 #[test]
@@ -48,12 +73,26 @@ fn the_file_and_the_builder_say_the_same() -> Result<()> {
     (limits.handles, limits.streams, limits.actions, limits.folder_writes) = (10, 3, 99, 1024);
     let mut grant = SandboxGrant::default();
     (grant.templates, grant.network) =
-        (vec!["a".into(), "b".into()], vec!["example.invalid".into()]);
+        (vec!["a".into(), "b".into()], vec!["*.example.invalid".parse()?]);
+    grant.network_deny = vec!["no.example.invalid".parse()?];
+    (grant.lifetime, grant.max_creates_per_minute) = (Some(Duration::from_mins(10)), 7);
+    grant.wake_on_request = true;
     (grant.max_live, grant.max_lifetime) = (2, Duration::from_hours(1));
     (grant.max_cpus, grant.max_memory_mib, grant.max_disk_mib) = (Some(4), Some(2048), Some(3072));
+    let (mut snapshots, mut volumes) = (SnapshotGrant::default(), VolumeGrant::default());
+    (snapshots.max_live, volumes.max_live) = (5, 6);
+    let (mut ports, mut state) = (PortGrant::default(), StateGrant::default());
+    (ports.public, state.max_size, state.max_keys) = (true, 8192, 9);
+    let mut kept = KeptGrant::default();
+    (kept.sandboxes, kept.snapshots, kept.volumes) = (1, 2, 3);
     let built = Policy::new()
         .limits(limits)
         .allow_sandboxes(grant)
+        .allow_snapshots(snapshots)
+        .allow_volumes(volumes)
+        .allow_ports(ports)
+        .allow_kept(kept)
+        .allow_state(state)
         .allow_processes()
         .allow_terminals()
         .allow_file_reads(SandboxPath::root())
@@ -86,15 +125,23 @@ fn a_file_as_people_save_and_type_it_reads_the_same() -> Result<()> {
 fn a_mistake_is_named_with_its_line() {
     let cases = [
         ("max-live", "max_live", "line 16: unknown key `max_live`, expected one of `templates`"),
-        ("[terminals]", "[terminal]", "line 24: unknown key `terminal`"),
-        ("[processes]", "[processes]\nenabled = false", "line 24: unknown key `enabled`"),
+        ("[terminals]", "[terminal]", "line 28: unknown key `terminal`"),
+        ("[processes]", "[processes]\nenabled = false", "line 28: unknown key `enabled`"),
         (r#""64MiB""#, "64", "line 4: 64 is not a size with its unit"),
         ("64MiB", "64", "line 4: \"64\" is not a size with its unit"),
         ("64MiB", "-1MiB", "is not a size"),
         ("5s", "0s", "line 5: \"0s\" is not a time"),
         ("2GiB", "2KiB", "line 19: a sandbox's size must be from 1MiB"),
-        ("/home/user/", "src", "line 28: `src` must be an absolute path"),
+        ("/home/user/", "src", "line 32: `src` must be an absolute path"),
         ("/home/user/", "/home/**", "with no `*`"),
+        (
+            "*.example.invalid",
+            "https://example.invalid",
+            "line 21: `https://example.invalid` is not",
+        ),
+        ("*.example.invalid", "10.0.0.0/8", "a private address needs an `IP:port`"),
+        ("10m", "2h", "`sandboxes.lifetime` is longer than `max-lifetime`"),
+        ("max-keys", "keys", "line 54: unknown key `keys`"),
         ("repo", "/srv/repo", "--dir NAME=PATH"),
         ("version = 1", "version = 2\nnew = true", "reads version 1, not 2"),
         ("version = 1", "", "make `version = 1` its first line"),
@@ -109,7 +156,14 @@ fn a_mistake_is_named_with_its_line() {
 #[tokio::test]
 async fn the_suggested_policy_grants_what_the_plugin_requests() -> Result<()> {
     let plugin = Rig::new().await?.plugin;
+    let mut kept = KeptGrant::default();
+    (kept.sandboxes, kept.snapshots, kept.volumes) = (1, 1, 1);
     let expected = Policy::new()
+        .allow_snapshots(SnapshotGrant::default())
+        .allow_volumes(VolumeGrant::default())
+        .allow_ports(PortGrant::default())
+        .allow_kept(kept)
+        .allow_state(StateGrant::default())
         .allow_sandboxes(SandboxGrant::default())
         .allow_processes()
         .allow_terminals()
@@ -137,7 +191,7 @@ proptest! {
         let mut text = EVERY_KEY.to_owned();
         text.replace_range(at..(at + length).min(text.len()), &insert);
         if let Err(error) = text.parse::<Policy>() {
-            prop_assert!(error.to_string().contains("line ") || error.to_string().contains("version"));
+            prop_assert!(["line ", "version", "`sandboxes.lifetime`"].iter().any(|place| error.to_string().contains(place)));
         }
     }
 }

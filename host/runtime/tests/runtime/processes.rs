@@ -58,14 +58,28 @@ async fn the_terminal_grant_does_not_reach_plain_processes() -> Result<()> {
 async fn a_grant_that_the_plugin_did_not_request_is_not_given() -> Result<()> {
     let mut rig = Rig::new().await?;
     let mut wasm = std::fs::read(sandplug_test_guests::rust("probe"))?;
-    let request = br#""terminals","sandboxes""#;
-    let at = wasm.windows(request.len()).position(|window| window == request).unwrap();
-    wasm[at..][..br#""terminals","#.len()].fill(b' ');
+    for request in [r#""terminals","#, r#","snapshots","volumes","ports","kept","state""#] {
+        let at = wasm.windows(request.len()).position(|window| window == request.as_bytes());
+        wasm[at.unwrap()..][..request.len()].fill(b' ');
+    }
     rig.plugin = rig.host.load_bytes(wasm).await?;
-    let mut instance = rig.with_sandbox("[terminals]").await?;
+    let mut instance = rig
+        .with_sandbox(
+            "[terminals]\n[snapshots]\n[volumes]\n[ports]\n[state]\n[kept]\nsandboxes = 1",
+        )
+        .await?;
 
-    let error = instance.refused(json!({ "do": "terminal", "script": "true" })).await;
-    assert_says(&error, "manifest.terminals", "did not request it");
-    assert_eq!(rig.provider.count("processes"), 0);
+    for (step, capability) in [
+        ("terminal", "terminals"),
+        ("snapshot", "snapshots"),
+        ("create-volume", "volumes"),
+        ("ports", "ports"),
+        ("claim", "kept"),
+        ("get", "state"),
+    ] {
+        let error = instance.refused(json!({ "do": step, "script": "true", "key": "k" })).await;
+        assert_says(&error, &format!("manifest.{capability}"), "did not request it");
+    }
+    assert_eq!(*rig.provider.calls.borrow(), ["create"]);
     Ok(instance.close().await?)
 }

@@ -11,7 +11,8 @@ use std::{
 
 use anyhow::Result;
 use sandplug::{
-    AuditEvent, AuditSink, Error, Host, Instance, Plugin, Policy, Report, Start, labels,
+    AuditEvent, AuditSink, Error, Host, HostBuilder, Instance, MemoryStore, Plugin, Policy, Report,
+    Start, labels,
     local::Local,
     sandbox::{Command, Home, Provider, SandboxInfo},
 };
@@ -52,12 +53,18 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) async fn new() -> Result<Self> {
+        Self::with(|host| host).await
+    }
+
+    /// With settings for the host. Unless they say otherwise, its state is in memory.
+    pub(crate) async fn with(settings: impl FnOnce(HostBuilder) -> HostBuilder) -> Result<Self> {
         static RIGS: AtomicU32 = AtomicU32::new(0);
         let tenant = format!("{}-{}", std::process::id(), RIGS.fetch_add(1, Ordering::Relaxed));
         let provider = Arc::new(Recording::new(Local::builder().home(home()).build()?));
         let audit = Arc::new(Audit::default());
         let host = Host::builder().home(home()).shared_provider(provider.clone());
-        let host = host.audit(audit.clone()).build()?;
+        let host =
+            settings(host.audit(audit.clone()).state_store(MemoryStore::default())).build()?;
         let plugin = host.load(sandplug_test_guests::rust("probe")).await?;
         Ok(Self { host, plugin, provider, audit, reports: watch::Sender::default(), tenant })
     }
@@ -77,13 +84,32 @@ impl Rig {
         Ok(instance)
     }
 
+    /// An instance of another tenant, and one of another plugin.
+    pub(crate) async fn strangers(&self, policy: &str) -> Result<[Instance; 2]> {
+        let tenant = self.start(policy).tenant(format!("{}-other", self.tenant));
+        Ok([tenant.await?, self.start(policy).name("other").await?])
+    }
+
+    /// Destroys what was kept or lent, so that a test leaves nothing.
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        let local = &self.provider.local;
+        for info in self.live().await? {
+            local.open(&info.id).await?.destroy().await?;
+        }
+        for stored in self.provider.stored().await? {
+            local.snapshots()?.delete(&stored.id).await?;
+            local.volumes()?.delete(&stored.id).await?;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn live(&self) -> Result<Vec<SandboxInfo>> {
         Ok(self.provider.list(&[(labels::TENANT.into(), self.tenant.clone())].into()).await?)
     }
 
     /// Runs a script in the one sandbox, behind the plugin's back, and returns its output.
     pub(crate) async fn shell(&self, script: &str) -> Result<String> {
-        let sandbox = self.provider.open(&self.live().await?[0].id).await?;
+        let sandbox = self.provider.local.open(&self.live().await?[0].id).await?;
         let output = sandbox.processes()?.run(&Command::shell(script)).await?;
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)
@@ -102,12 +128,31 @@ pub(crate) trait Steps {
     async fn refused(&mut self, step: Value) -> Error {
         self.step(step.clone()).await.expect_err(&step.to_string())
     }
+
+    /// Asserts that a step fails with `code`.
+    async fn assert_fails(&mut self, step: Value, code: &str) {
+        let error = self.refused(step.clone()).await;
+        assert_eq!(error.code(), code, "{step}: {error}");
+    }
+
+    /// Asserts that a step about `real` fails exactly as one about something made up does.
+    async fn assert_hidden(&mut self, step: Value, real: &str, code: &str) {
+        let made_up = step.to_string().replace(real, "made-up").parse().unwrap();
+        let expected = self.refused(made_up).await.to_string().replace("made-up", real);
+        let error = self.refused(step).await;
+        assert_eq!((error.code(), error.to_string()), (code, expected));
+    }
 }
 
 impl Steps for Instance {
     async fn step(&mut self, step: Value) -> Result<Value, Error> {
         self.call("steps", if step.is_array() { step } else { json!([step]) }).await
     }
+}
+
+/// How many seconds from its creation a sandbox's timeout comes.
+pub(crate) fn span(info: &SandboxInfo) -> u64 {
+    info.expires_at.unwrap().duration_since(info.created_at).unwrap().as_secs()
 }
 
 #[track_caller]

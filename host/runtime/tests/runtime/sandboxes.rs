@@ -64,13 +64,10 @@ async fn a_ceiling_holds_for_a_plugin_that_asks_for_no_size() -> Result<()> {
 #[tokio::test]
 async fn a_setting_that_the_provider_cannot_honour_is_refused() -> Result<()> {
     let rig = Rig::new().await?;
-    for (line, code) in
-        [("max-memory = '1GiB'", "sandbox.memory"), ("network = ['a.invalid']", "sandbox.network")]
-    {
-        let mut instance = rig.start(&format!("[sandboxes]\n{line}")).await?;
-        let error = instance.refused(json!({ "do": "create" })).await;
-        assert_eq!((error.kind(), error.code()), (FailureKind::Unsupported, code));
-    }
+    let mut instance = rig.start("[sandboxes]\nmax-memory = '1GiB'").await?;
+
+    let error = instance.refused(json!({ "do": "create" })).await;
+    assert_eq!((error.kind(), error.code()), (FailureKind::Unsupported, "sandbox.memory"));
     assert!(rig.live().await?.is_empty());
     Ok(())
 }
@@ -212,4 +209,27 @@ fn an_instance_that_is_open_when_the_runtime_ends_leaves_no_sandbox() -> Result<
     assert_eq!(rig.provider.count("create"), 1);
     assert!(runtime()?.block_on(rig.live())?.is_empty());
     Ok(())
+}
+
+#[tokio::test]
+async fn a_search_goes_a_page_at_a_time_by_label_and_state() -> Result<()> {
+    let rig = Rig::new().await?;
+    let mut instance = rig.start("[sandboxes]\nmax-live = 4").await?;
+    let mut ids = Vec::new();
+    for job in ["a", "b", "a", "a"] {
+        ids.push(instance.step(json!({ "do": "create", "labels": { "job": job } })).await?);
+    }
+    instance.step(json!({ "do": "pause" })).await?;
+
+    let mut search = json!({ "do": "search", "labels": { "job": "a" }, "limit": 2 });
+    let first = instance.step(search.clone()).await?;
+    assert_eq!(first["ids"], json!([ids[0], ids[2]]));
+    search["cursor"] = first["next"].clone();
+    let last = json!({ "ids": [ids[3]], "next": null });
+    assert_eq!(instance.step(search).await?, last);
+    assert_eq!(instance.step(json!({ "do": "search", "state": "paused" })).await?, last);
+    for limit in [0, 101] {
+        instance.assert_fails(json!({ "do": "search", "limit": limit }), "search.limit").await;
+    }
+    Ok(instance.close().await?)
 }

@@ -1,0 +1,167 @@
+//! `sandplug sandbox gc`, after `kill -9`.
+
+use std::collections::BTreeSet;
+
+use sandplug::{
+    e2b::E2b,
+    local::Local,
+    sandbox::{Home, Labels, Provider, Result, SandboxSpec},
+};
+use sandplug_standin::e2b::{Fault, Rule, StandIn};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use crate::desk::{Conversation, Desk, E2B, Ended, PROBE};
+
+const POLICY: &str = "[sandboxes]\nmax-live = 2\n[snapshots]\n[volumes]\n[kept]\nsandboxes = 1\nsnapshots = 1\nvolumes = 1";
+
+/// Each thing as its kind and its id, such as `volume 7`.
+type Things = BTreeSet<String>;
+
+/// The provider's own view, past the command.
+struct Account {
+    provider: Box<dyn Provider>,
+    runtime: Runtime,
+}
+
+impl Account {
+    fn new(provider: impl Provider) -> Self {
+        Self { provider: Box::new(provider), runtime: Runtime::new().unwrap() }
+    }
+
+    fn on(standin: &StandIn) -> Self {
+        Self::new(E2b::builder().vars(standin.env()).build().unwrap())
+    }
+
+    fn with<T>(&self, work: impl AsyncFnOnce(&dyn Provider) -> Result<T>) -> T {
+        self.runtime.block_on(work(&*self.provider)).unwrap()
+    }
+
+    fn things(&self) -> Things {
+        self.with(async |provider| {
+            let sandboxes = provider.list(&Labels::new()).await?;
+            let mut things: Things =
+                sandboxes.iter().map(|one| format!("sandbox {}", one.id)).collect();
+            things.extend(
+                provider
+                    .snapshots()?
+                    .list("")
+                    .await?
+                    .iter()
+                    .map(|one| format!("snapshot {}", one.id)),
+            );
+            things.extend(
+                provider.volumes()?.list("").await?.iter().map(|one| format!("volume {}", one.id)),
+            );
+            Ok(things)
+        })
+    }
+
+    /// Makes one of each kind with no word of Sandplug's on it.
+    fn add_strangers(&self) {
+        self.with(async |provider| {
+            let sandbox = provider.create(&SandboxSpec::default()).await?;
+            provider.snapshots()?.create(sandbox.id(), "mine", None).await?;
+            provider.volumes()?.create("mine").await
+        });
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        let _ = self.runtime.block_on(async {
+            for info in self.provider.list(&Labels::new()).await? {
+                self.provider.open(&info.id).await?.destroy().await?;
+            }
+            Result::<()>::Ok(())
+        });
+    }
+}
+
+/// Starts a run that has made one of each kind.
+fn run_with_one_of_each(desk: &Desk, provider: &[&str], kept: bool) -> Conversation {
+    desk.add_probe(POLICY);
+    let mut steps = vec![
+        json!({ "do": "create" }),
+        json!({ "do": "snapshot", "kept": kept }),
+        json!({ "do": "create-volume", "kept": kept }),
+    ];
+    if kept {
+        steps.extend([json!({ "do": "claim", "key": "k" }), json!({ "do": "keep" })]);
+    }
+    let mut run = desk.calls(&[&PROBE[..], provider].concat());
+    let answer = run.call("steps", &steps.into());
+    assert!(answer["ok"].is_string(), "{answer}");
+    run
+}
+
+fn gc(desk: &Desk, provider: &[&str], options: &[&str]) -> Ended {
+    desk.run(&[&["sandbox", "gc"], provider, options].concat())
+}
+
+fn named(verb: &str, ended: &Ended) -> Things {
+    ended.ok().lines().map(|line| line.strip_prefix(verb).unwrap().into()).collect()
+}
+
+fn removes_only_what_a_killed_run_owned(desk: &Desk, provider: &[&str], account: &Account) {
+    account.add_strangers();
+    run_with_one_of_each(desk, provider, true).kill();
+    let live = run_with_one_of_each(desk, provider, false);
+    let spared = account.things();
+    assert_eq!(gc(desk, provider, &[]).ok(), "nothing to remove\n");
+
+    run_with_one_of_each(desk, provider, false).kill();
+    let orphans = &account.things() - &spared;
+    assert_eq!(orphans.len(), 3);
+    assert_eq!(named("would remove ", &gc(desk, provider, &["--dry-run"])), orphans);
+    assert_eq!(account.things(), &spared | &orphans);
+
+    assert_eq!(named("removed ", &gc(desk, provider, &[])), orphans);
+    assert_eq!(account.things(), spared);
+    assert_eq!(gc(desk, provider, &["--json"]).json(), json!([]));
+    Ended::of(live.child).ok();
+}
+
+#[test]
+fn it_spares_what_is_live_kept_or_not_ours_locally() {
+    let desk = Desk::new();
+    let account = Account::new(Local::builder().home(Home::at(desk.path("home"))).build().unwrap());
+    removes_only_what_a_killed_run_owned(&desk, &[], &account);
+}
+
+#[test]
+fn it_spares_those_and_another_homes_on_a_shared_account() {
+    let standin = StandIn::start().unwrap();
+    let (desk, other, account) =
+        (Desk::beside(&standin), Desk::beside(&standin), Account::on(&standin));
+    run_with_one_of_each(&other, &E2B, false).kill();
+    let theirs = account.things();
+
+    removes_only_what_a_killed_run_owned(&desk, &E2B, &account);
+    assert_eq!(named("removed ", &gc(&other, &E2B, &[])), theirs);
+}
+
+#[test]
+fn it_goes_on_past_a_failure_and_then_exits_with_1() {
+    let standin = StandIn::start().unwrap();
+    let (desk, account) = (Desk::beside(&standin), Account::on(&standin));
+    run_with_one_of_each(&desk, &E2B, false).kill();
+    standin.inject(Rule::on("DELETE", "/templates").always(), Fault::status(403));
+
+    let ended = gc(&desk, &E2B, &["--json"]);
+    assert_eq!(ended.0.status.code(), Some(1), "{ended:?}");
+    assert!(ended.stderr().starts_with("error: cannot remove snapshot "), "{ended:?}");
+    let report: Vec<Value> = serde_json::from_slice(&ended.0.stdout).unwrap();
+    let summary: Vec<_> = report
+        .iter()
+        .map(|one| json!([one["kind"], one["removed"], one["error"].is_string()]))
+        .collect();
+    assert_eq!(
+        json!(summary),
+        json!([["sandbox", true, false], ["snapshot", false, true], ["volume", true, false]])
+    );
+
+    standin.clear_faults();
+    assert_eq!(named("removed ", &gc(&desk, &E2B, &[])).len(), 1);
+    assert_eq!(account.things(), Things::new());
+}

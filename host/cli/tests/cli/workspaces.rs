@@ -1,0 +1,97 @@
+//! What one `sandplug run` leaves for the next.
+
+use std::io::{BufRead, BufReader};
+
+use sandplug_standin::e2b::StandIn;
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, E2B, Ended, PROBE, TOOLBOX};
+
+/// Runs a test with the arguments for each provider, and then destroys what it kept.
+fn on_each_provider(test: impl Fn(&Desk, &[&str])) {
+    let standin = StandIn::start().unwrap();
+    for provider in [&[][..], &E2B] {
+        let desk = Desk::beside(&standin);
+        test(&desk, provider);
+        for id in ids(&desk, provider) {
+            desk.run(&[&["sandbox", "kill", &id], provider].concat()).ok();
+        }
+    }
+}
+
+fn ids(desk: &Desk, provider: &[&str]) -> Vec<String> {
+    let listed = desk.run(&[&["sandbox", "list", "--json"], provider].concat()).json();
+    listed.as_array().unwrap().iter().map(|one| one["id"].as_str().unwrap().into()).collect()
+}
+
+fn in_chat(command: &str) -> Value {
+    json!({ "command": command, "workspace": "chat-1" })
+}
+
+fn exec(desk: &Desk, command: &str, args: &[&str]) -> Ended {
+    desk.toolbox(&[&["exec", &in_chat(command).to_string()], args].concat())
+}
+
+#[test]
+fn a_workspace_is_found_by_the_next_run_also_after_a_kill() {
+    on_each_provider(|desk, provider| {
+        exec(desk, "printf 1 >> log", provider).ok();
+        let mut killed = desk.calls(&[&TOOLBOX[..], provider].concat());
+        assert_eq!(killed.call("exec", &in_chat("printf 2 >> log"))["ok"]["exit_code"], 0);
+        killed.kill();
+        desk.toolbox(&[&["pause", r#"{"workspace": "chat-1"}"#], provider].concat()).ok();
+
+        assert_eq!(exec(desk, "cat log", provider).json()["stdout"], "12");
+        let stranger = [provider, &["--tenant", "other"]].concat();
+        assert_eq!(exec(desk, "cat log", &stranger).json()["stdout"], "");
+    });
+}
+
+#[test]
+fn racing_processes_get_one_workspace() {
+    on_each_provider(|desk, provider| {
+        let input = in_chat("printf x >> log").to_string();
+        let args = [&TOOLBOX[..], &["exec", &input], provider].concat();
+        for racer in [(); 8].map(|()| desk.spawn(&args)) {
+            Ended::of(racer).ok();
+        }
+
+        assert_eq!(exec(desk, "cat log", provider).json()["stdout"], "xxxxxxxx");
+        assert_eq!(ids(desk, provider).len(), 1);
+    });
+}
+
+#[test]
+fn a_lost_workspace_is_an_error_and_never_a_fresh_one() {
+    on_each_provider(|desk, provider| {
+        exec(desk, "true", provider).ok();
+        desk.run(&[&["sandbox", "kill", &ids(desk, provider)[0]], provider].concat()).ok();
+
+        exec(desk, "true", provider).assert_refused(1, &["chat-1"]);
+        assert!(ids(desk, provider).is_empty());
+    });
+}
+
+#[test]
+fn a_killed_runs_state_lasts_and_its_claim_does_not() {
+    let desk = Desk::new();
+    desk.add_probe("[state]\n[kept]\nsandboxes = 1");
+    let claim = json!({ "do": "claim", "key": "k" });
+    let next = json!([claim, { "do": "get", "key": "k" }]).to_string();
+    let next = || desk.run(&[&PROBE[..], &["steps", &next]].concat());
+
+    let mut holder = desk.calls(&PROBE);
+    let steps = json!([
+        claim,
+        { "do": "set", "key": "k", "value": "saved" },
+        { "do": "log", "text": "holding" },
+        { "do": "wait", "millis": 600_000 },
+    ]);
+    holder.send("steps", &steps);
+    let mut log = BufReader::new(holder.child.stderr.take().unwrap()).lines();
+    assert!(log.any(|line| line.unwrap().contains("holding")));
+    next().assert_refused(1, &["claimed"]);
+
+    holder.kill();
+    assert_eq!(next().json(), "saved");
+}

@@ -1,0 +1,121 @@
+use anyhow::Result;
+use futures::future::try_join_all;
+use sandplug::{Instance, sandbox::FailureKind};
+use serde_json::json;
+
+use crate::rig::{Rig, Steps, assert_says};
+
+const ROOMY: &str = "[sandboxes]\nmax-live = 8";
+const RATE: &str = "policy.sandboxes.max-creates-per-minute";
+
+/// Has four instances start three creates each, at once. Gives them, and the codes of the refusals.
+async fn race(rig: &Rig) -> Result<(Vec<Instance>, Vec<String>)> {
+    let mut instances = try_join_all((0..4).map(|_| rig.start(ROOMY).into_future())).await?;
+    let creates =
+        instances.iter_mut().map(|one| one.step(json!({ "do": "create-many", "times": 3 })));
+    let codes: Vec<Vec<String>> = serde_json::from_value(try_join_all(creates).await?.into())?;
+    Ok((instances, codes.into_iter().flatten().filter(|code| code != "ok").collect()))
+}
+
+#[tokio::test]
+async fn forks_are_made_only_if_there_is_room_for_all() -> Result<()> {
+    let cases = [
+        ("max-live = 3", "policy.sandboxes.max-live", "`max-live = 4`"),
+        ("max-live = 8\nmax-creates-per-minute = 3", RATE, "`max-creates-per-minute = 4`"),
+    ];
+    for (lines, code, advice) in cases {
+        let rig = Rig::new().await?;
+        let mut instance = rig.with_sandbox(lines).await?;
+
+        assert_says(&instance.refused(json!({ "do": "fork", "count": 3 })).await, code, advice);
+        assert_eq!(rig.provider.count("fork"), 0);
+        instance
+            .assert_fails(json!([{ "do": "fork", "count": 2 }, { "do": "create" }]), code)
+            .await;
+        assert_eq!(rig.live().await?.len(), 3);
+        instance.close().await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_fork_that_fails_gives_its_places_back() -> Result<()> {
+    let rig = Rig::with(|host| host.max_live_sandboxes(2)).await?;
+    let mut instance = rig.with_sandbox("max-live = 2").await?;
+
+    instance.assert_fails(json!({ "do": "fork", "memory": true }), "snapshots.memory").await;
+    instance.step(json!({ "do": "fork" })).await?;
+    assert_eq!(rig.live().await?.len(), 2);
+    Ok(instance.close().await?)
+}
+
+#[tokio::test]
+async fn the_rate_holds_for_racing_creates_and_neither_a_destroy_nor_a_trap_resets_it() -> Result<()>
+{
+    let rig = Rig::new().await?;
+    let mut instance = rig.start(&format!("{ROOMY}\nmax-creates-per-minute = 3")).await?;
+
+    let steps =
+        json!([{ "do": "create" }, { "do": "destroy" }, { "do": "create-many", "times": 4 }]);
+    assert_eq!(instance.step(steps).await?, json!(["ok", "ok", RATE, RATE]));
+    instance.refused(json!({ "do": "panic" })).await;
+    instance.assert_fails(json!({ "do": "create" }), RATE).await;
+    assert_eq!(rig.provider.count("create"), 3);
+    Ok(instance.close().await?)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_hosts_count_holds_across_racing_instances_and_frees_at_their_close() -> Result<()> {
+    let rig = Rig::with(|host| host.max_live_sandboxes(3)).await?;
+
+    for round in 1..=2 {
+        let (instances, refusals) = race(&rig).await?;
+        assert_eq!(refusals, ["limit.host-sandboxes"; 9]);
+        assert_eq!((rig.provider.count("create"), rig.live().await?.len()), (3 * round, 3));
+        try_join_all(instances.into_iter().map(Instance::close)).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_hosts_rate_holds_across_racing_instances_and_after_their_close() -> Result<()> {
+    let rig = Rig::with(|host| host.max_creates_per_minute(3)).await?;
+
+    let (instances, refusals) = race(&rig).await?;
+    assert_eq!(refusals, ["limit.host-creates"; 9]);
+    try_join_all(instances.into_iter().map(Instance::close)).await?;
+    assert_eq!(race(&rig).await?.1.len(), 12);
+    assert_eq!(rig.provider.count("create"), 3);
+    Ok(())
+}
+
+#[tokio::test]
+async fn forks_count_against_the_hosts_caps() -> Result<()> {
+    for (live, rate, code) in [(3, 99, "limit.host-sandboxes"), (99, 3, "limit.host-creates")] {
+        let rig =
+            Rig::with(|host| host.max_live_sandboxes(live).max_creates_per_minute(rate)).await?;
+        let (mut forker, mut other) =
+            (rig.with_sandbox("max-live = 8").await?, rig.start(ROOMY).await?);
+
+        let error = forker.refused(json!({ "do": "fork", "count": 3 })).await;
+        assert_eq!((error.kind(), error.code()), (FailureKind::Limit, code));
+        assert_eq!(rig.provider.count("fork"), 0);
+        forker.step(json!({ "do": "fork", "count": 2 })).await?;
+        other.assert_fails(json!({ "do": "create" }), code).await;
+        forker.close().await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_idle_instances_expired_sandbox_frees_its_place_on_the_host() -> Result<()> {
+    let rig = Rig::with(|host| host.max_live_sandboxes(1)).await?;
+    let (mut idle, mut other) = (rig.start(ROOMY).await?, rig.start(ROOMY).await?);
+
+    idle.step(json!({ "do": "create", "seconds": 1 })).await?;
+    while !rig.live().await?.is_empty() {
+        other.step(json!({ "do": "wait", "millis": 500 })).await?;
+    }
+    other.step(json!({ "do": "create" })).await?;
+    Ok(other.close().await?)
+}
