@@ -4,7 +4,7 @@ use sandplug_guest::{Failure, Result, json, tool};
 
 use crate::{
     files::{read_text, too_large},
-    workspace,
+    workspace::{self, Key},
 };
 
 /// An edit holds several copies of the file in memory.
@@ -30,14 +30,15 @@ pub(crate) fn edit(
     new_text: String,
     /// Replaces every occurrence. Default: false.
     replace_all: Option<bool>,
+    workspace: Option<Key>,
 ) -> Result<Edited> {
     let (old, new) = (to_lf(&old_text), to_lf(&new_text));
     if old.is_empty() {
         let message = "`old_text` is empty; to create or replace a file, use `write_file`";
         return Err(Failure::invalid("tool.input", message).into());
     }
-    workspace::with(|workspace| {
-        let files = workspace.sandbox.files();
+    workspace::with(workspace, |sandbox| {
+        let files = sandbox.files();
         let content = read_text(&files, &path, MAX_EDIT_MIB)?;
         let starts = find(&to_lf(&content), &old, replace_all.unwrap_or_default(), &path)?;
         files.write(&path, replace(&content, &starts, old.len(), &new)?)?;

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
 use sandplug_guest::{Output, Result, json, tool};
 
-use crate::{text::split_unfinished, workspace};
+use crate::{
+    text::split_unfinished,
+    workspace::{self, Key},
+};
 
 #[json]
 pub(crate) struct Outcome {
@@ -38,9 +41,10 @@ pub(crate) fn exec(
     cwd: Option<String>,
     /// Kills it and its children after this many milliseconds, and returns the output so far.
     timeout_ms: Option<NonZeroU32>,
+    workspace: Option<Key>,
 ) -> Result<Outcome> {
-    workspace::with(|workspace| {
-        let mut command = workspace.sandbox.shell(command);
+    workspace::with(workspace, |sandbox| {
+        let mut command = sandbox.shell(command);
         command.envs(env.unwrap_or_default());
         command.timeout(timeout_ms.map(|millis| Duration::from_millis(millis.get().into())));
         if let Some(stdin) = stdin {

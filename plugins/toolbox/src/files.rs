@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sandplug_guest::{EntryKind, Failure, FailureKind, Files, Result, json, tool};
 
-use crate::workspace;
+use crate::workspace::{self, Key};
 
 /// A host allows an input or a result 64 MiB.
 const MAX_JSON_BYTES: usize = 63 << 20;
@@ -30,9 +30,10 @@ pub(crate) fn read_file(
     path: String,
     /// Returns its bytes as base64, for a file that is not UTF-8 text. Default: false.
     base64: Option<bool>,
+    workspace: Option<Key>,
 ) -> Result<Content> {
-    workspace::with(|workspace| {
-        let files = workspace.sandbox.files();
+    workspace::with(workspace, |sandbox| {
+        let files = sandbox.files();
         Ok(if base64.unwrap_or_default() {
             let bytes = read_bytes(&files, &path, MAX_FILE_MIB)?;
             Content { text: None, base64: Some(BASE64_STANDARD.encode(bytes)) }
@@ -96,6 +97,7 @@ pub(crate) fn write_file(
     text: Option<String>,
     /// Its bytes in base64, for content that is not text.
     base64: Option<String>,
+    workspace: Option<Key>,
 ) -> Result<Written> {
     let content = match (text, base64) {
         (Some(text), None) => text.into_bytes(),
@@ -105,7 +107,7 @@ pub(crate) fn write_file(
     if content.len() > (MAX_FILE_MIB << 20) as usize {
         return Err(too_large("the content", MAX_FILE_MIB).into());
     }
-    workspace::with(|workspace| Ok(workspace.sandbox.files().write(&path, &content)?))?;
+    workspace::with(workspace, |sandbox| Ok(sandbox.files().write(&path, &content)?))?;
     Ok(Written { size: content.len() })
 }
 
@@ -152,8 +154,9 @@ enum Kind {
 pub(crate) fn list_dir(
     /// The folder: absolute, or relative to `/home/user`, which is `.`.
     path: String,
+    workspace: Option<Key>,
 ) -> Result<Listing> {
-    let entries = workspace::with(|workspace| Ok(workspace.sandbox.files().list_dir(&path)?))?;
+    let entries = workspace::with(workspace, |sandbox| Ok(sandbox.files().list_dir(&path)?))?;
     let truncated = entries.len() > MAX_ENTRIES;
     let entries = entries.into_iter().take(MAX_ENTRIES).map(|entry| Entry {
         name: entry.name,

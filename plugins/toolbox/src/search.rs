@@ -7,7 +7,10 @@ use std::{
 
 use sandplug_guest::{Command, Failure, FailureKind, Process, Result, Sandbox, json, tool};
 
-use crate::{text::split_unfinished, workspace};
+use crate::{
+    text::split_unfinished,
+    workspace::{self, Key},
+};
 
 const MAX_RESULTS: usize = 1000;
 const MAX_PATH_BYTES: u64 = 4096;
@@ -32,6 +35,7 @@ pub(crate) fn glob(
     pattern: String,
     /// The folder that the pattern is relative to. Default: `/home/user`.
     path: Option<String>,
+    workspace: Option<Key>,
 ) -> Result<Paths> {
     // The folders before the first wildcard need no searching.
     let literal = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
@@ -45,14 +49,14 @@ pub(crate) fn glob(
     // With a slash in front of both sides, a leading `!` is no negation.
     let wanted = format!("/{rest}");
 
-    workspace::with(|workspace| {
-        let base = operand(&workspace.sandbox, path.as_deref())?;
+    workspace::with(workspace, |sandbox| {
+        let base = operand(sandbox, path.as_deref())?;
         let root = if folders.starts_with('/') || folders.starts_with("~/") {
             anchored(folders)
         } else {
             format!("{}/{folders}", base.trim_end_matches('/'))
         };
-        let mut find = workspace.sandbox.command("find");
+        let mut find = sandbox.command("find");
         find.args([&root, "-mindepth", "1"]);
         if !rest.contains("**") {
             find.args(["-maxdepth", &wanted.matches('/').count().to_string()]);
@@ -103,6 +107,7 @@ pub(crate) fn grep(
     include: Option<Vec<String>>,
     /// Default: false.
     ignore_case: Option<bool>,
+    workspace: Option<Key>,
 ) -> Result<Matches> {
     let include = include.unwrap_or_default();
     if include.iter().any(|name| name.contains(['/', '{'])) {
@@ -115,8 +120,8 @@ pub(crate) fn grep(
         return Err(Failure::invalid("tool.input", message).into());
     }
 
-    workspace::with(|workspace| {
-        let mut grep = workspace.sandbox.command("grep");
+    workspace::with(workspace, |sandbox| {
+        let mut grep = sandbox.command("grep");
         grep.args(["--recursive", "--with-filename", "--null", "--line-number"])
             .args(["--binary-files=without-match", "--devices=skip", "--exclude-dir=.git"])
             .args(include.iter().map(|name| format!("--include={name}")))
@@ -125,7 +130,7 @@ pub(crate) fn grep(
         // Once files are being read, a bad pattern looks like any unreadable file.
         check_pattern(&grep)?;
 
-        grep.arg(operand(&workspace.sandbox, path.as_deref())?);
+        grep.arg(operand(sandbox, path.as_deref())?);
         let (mut matches, coverage) = search(&mut grep, next_match)?;
         matches.sort();
         Ok(Matches { matches, coverage })

@@ -1,53 +1,203 @@
-//! The one sandbox that the tools share.
+//! The sandbox that a tool works in: the instance's own, a lent one, or one kept under a key.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use sandplug_guest::{Failure, FailureKind, Result, Sandbox, tool};
+use sandplug_guest::{
+    Claim, Expiry, Failure, FailureKind, Level, Result, Sandbox, SandboxOptions, Timers, json, log,
+};
 
-use crate::terminals::Terminals;
+/// A checkpoint's snapshot has the key in its name, which can be 128 bytes in all.
+const MAX_KEY_BYTES: usize = 100;
 
 thread_local! {
-    static WORKSPACE: RefCell<Option<Workspace>> = const { RefCell::new(None) };
+    static OWN: RefCell<Option<Sandbox>> = const { RefCell::new(None) };
+    /// Only `pause` pauses it, so the other tools can save themselves asking the provider.
+    static OWN_MAY_BE_PAUSED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(crate) struct Workspace {
-    pub(crate) sandbox: Sandbox,
-    pub(crate) terminals: Terminals,
+/// The key of a workspace that is kept from one run to the next, such as a conversation's id.
+/// A new key starts an empty one. Default: the workspace of this run.
+#[json]
+#[serde(try_from = "String")]
+pub(crate) struct Key(String);
+
+impl TryFrom<String> for Key {
+    type Error = String;
+
+    fn try_from(key: String) -> Result<Self, String> {
+        if (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control) {
+            return Ok(Self(key));
+        }
+        Err(format!("`workspace` must be 1 to {MAX_KEY_BYTES} bytes, with no control characters"))
+    }
 }
 
-/// Runs a job in the workspace, which the first job creates.
+/// Runs a job in a workspace's sandbox, once that exists and runs.
 ///
 /// One that has gone is not replaced, or the caller would work on among files that are not there.
-pub(crate) fn with<T>(job: impl FnOnce(&mut Workspace) -> Result<T>) -> Result<T> {
-    WORKSPACE.with_borrow_mut(|slot| {
-        let workspace = match slot {
-            Some(workspace) => workspace,
-            None => slot
-                .insert(Workspace { sandbox: Sandbox::create()?, terminals: Terminals::default() }),
-        };
-        job(workspace).map_err(|error| advise(error.into()).into())
-    })
+pub(crate) fn with<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
+    let workspace = Workspace::claim(key)?;
+    let (sandbox, origin) = (workspace.running(), workspace.origin());
+    // Others may use a kept workspace while the job runs.
+    drop(workspace);
+    origin.advise(sandbox.and_then(|sandbox| job(&sandbox)))
 }
 
-fn advise(failure: Failure) -> Failure {
-    if failure.kind() != FailureKind::Gone {
-        return failure;
+/// Runs a job on a workspace itself, which nobody else can open or change meanwhile.
+pub(crate) fn manage<T>(key: Option<Key>, job: impl FnOnce(&Workspace) -> Result<T>) -> Result<T> {
+    let workspace = Workspace::claim(key)?;
+    workspace.origin().advise(job(&workspace))
+}
+
+pub(crate) enum Workspace {
+    Own,
+    Lent(Sandbox),
+    /// Looked up at every call, since another process may have replaced its sandbox.
+    Kept {
+        key: String,
+        claim: Claim,
+    },
+}
+
+impl Workspace {
+    fn claim(key: Option<Key>) -> Result<Self> {
+        Ok(match key {
+            Some(Key(key)) => Self::Kept { claim: Claim::new(&key)?, key },
+            None if OWN.with_borrow(Option::is_some) => Self::Own,
+            None => Sandbox::lent("workspace")?.map_or(Self::Own, Self::Lent),
+        })
     }
-    let message = "the sandbox has expired or was destroyed, and its files and terminals are \
-                   lost; call `reset` to go on in an empty one";
-    Failure::new(failure.kind(), failure.code(), message)
+
+    pub(crate) fn key(&self) -> Option<&str> {
+        match self {
+            Self::Kept { key, .. } => Some(key),
+            Self::Own | Self::Lent(_) => None,
+        }
+    }
+
+    /// Fails if it is lent, for a tool that would `act` on it.
+    pub(crate) fn refuse_if_lent(&self, act: &str) -> Result<(), Failure> {
+        let Self::Lent(_) = self else { return Ok(()) };
+        let message =
+            format!("cannot {act} a lent sandbox; a `workspace` key gives one that can be");
+        Err(Failure::new(FailureKind::Denied, "sandbox.lent", message))
+    }
+
+    /// Its sandbox, which is created at first use.
+    fn sandbox(&self) -> Result<Sandbox> {
+        let existing = match self {
+            Self::Own => OWN.with_borrow(Clone::clone),
+            Self::Lent(sandbox) => Some(sandbox.clone()),
+            Self::Kept { claim, .. } => claim.existing()?,
+        };
+        existing.map_or_else(|| self.replace(Sandbox::options()), Ok)
+    }
+
+    pub(crate) fn running(&self) -> Result<Sandbox> {
+        match self {
+            Self::Own if !OWN_MAY_BE_PAUSED.get() => self.sandbox(),
+            _ => self.resume(),
+        }
+    }
+
+    pub(crate) fn pause(&self) -> Result<()> {
+        let sandbox = self.sandbox()?;
+        if let Self::Own = self {
+            // First, since a pause that fails or is cancelled may still happen.
+            OWN_MAY_BE_PAUSED.set(true);
+        }
+        Ok(sandbox.pause()?)
+    }
+
+    /// Only its lender can resume a lent sandbox, so that one is left as it is.
+    pub(crate) fn resume(&self) -> Result<Sandbox> {
+        let sandbox = self.sandbox()?;
+        match self {
+            Self::Own => sandbox.resume().map(|()| OWN_MAY_BE_PAUSED.set(false))?,
+            Self::Lent(_) => {}
+            Self::Kept { .. } => sandbox.resume()?,
+        }
+        Ok(sandbox)
+    }
+
+    /// Gives it a new sandbox. The old one is destroyed only once the new one has its place.
+    pub(crate) fn replace(&self, options: SandboxOptions) -> Result<Sandbox> {
+        self.refuse_if_lent("replace")?;
+        let Self::Kept { claim, .. } = self else {
+            let new = options.create()?;
+            OWN.replace(Some(new.clone())).inspect(discard);
+            return Ok(new);
+        };
+        let new = options.timers(Timers::new().on_timeout(Expiry::Pause)).create()?;
+        claim.keep(&new).inspect_err(|_| {
+            // If it was kept all the same, it is now all that the workspace has.
+            let is_spare = match claim.existing() {
+                Ok(kept) => kept.is_none_or(|kept| kept.id() != new.id()),
+                Err(failure) => failure.kind() == FailureKind::Gone,
+            };
+            if is_spare {
+                discard(&new);
+            }
+        })?;
+        Ok(new)
+    }
+
+    /// Destroys its sandbox, so that the next tool creates another.
+    pub(crate) fn empty(&self) -> Result<()> {
+        self.refuse_if_lent("reset")?;
+        if let Self::Kept { claim, .. } = self {
+            return Ok(claim.forget()?);
+        }
+        OWN.with_borrow(|own| own.iter().try_for_each(Sandbox::destroy))?;
+        OWN.set(None);
+        Ok(())
+    }
+
+    fn origin(&self) -> Origin {
+        match self {
+            Self::Own => Origin::Own,
+            Self::Lent(_) => Origin::Lent,
+            Self::Kept { .. } => Origin::Kept,
+        }
+    }
 }
 
-/// Destroys the sandbox with all of its files, processes and terminals, for good.
-///
-/// The next tool starts in an empty one. Use this once a tool has said that the sandbox is gone.
-#[tool]
-pub(crate) fn reset() -> Result<()> {
-    WORKSPACE.with_borrow_mut(|slot| {
-        if let Some(workspace) = slot {
-            workspace.sandbox.destroy()?;
-        }
-        *slot = None;
-        Ok(())
-    })
+/// Destroys a sandbox that no workspace uses. If that fails, it still ends with the instance.
+fn discard(sandbox: &Sandbox) {
+    if let Err(failure) = sandbox.destroy() {
+        log(Level::Warn, format!("cannot destroy a sandbox that is no longer used: {failure}"));
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Own,
+    Lent,
+    Kept,
+}
+
+impl Origin {
+    /// Words a failure of the sandbox itself so that it names the tool that helps.
+    fn advise<T>(self, result: Result<T>) -> Result<T> {
+        result.map_err(Failure::from).map_err(|failure| {
+            let message = match (self, failure.code()) {
+                (Self::Own, "sandbox.gone") | (Self::Kept, "sandbox.lost") => {
+                    "the sandbox has expired or was destroyed, and its files and terminals are \
+                     lost; `rollback` to a checkpoint, or call `reset` to go on in an empty one"
+                }
+                // After another process's rollback, a reset would destroy a sound workspace.
+                (Self::Kept, "sandbox.gone") => {
+                    "the workspace's sandbox ended or was replaced during this call; call again"
+                }
+                (Self::Own | Self::Kept, "sandbox.not-running") => {
+                    "the workspace was paused, perhaps by its timeout; `resume` goes on from there"
+                }
+                (Self::Kept, "policy.kept.sandboxes" | "policy.sandboxes.max-lifetime") => {
+                    &format!("`reset` gives up a workspace that is no longer needed: {failure}")
+                }
+                _ => failure.message(),
+            };
+            Failure::new(failure.kind(), failure.code(), message).into()
+        })
+    }
 }

@@ -18,7 +18,7 @@ pub(crate) async fn run() -> Result<()> {
     churn(&host, &policy).await
 }
 
-async fn exec_true(toolbox: &mut Instance) -> Result<()> {
+pub(crate) async fn exec_true(toolbox: &mut Instance) -> Result<()> {
     let output = toolbox.call("exec", json!({ "command": "true" })).await?;
     ensure!(output.get("exit_code") == Some(&json!(0)), "{output}");
     Ok(())

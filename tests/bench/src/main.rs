@@ -2,12 +2,13 @@
 
 mod e2b;
 mod languages;
+mod lasting;
 mod local;
 mod measure;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 3] = ["local", "e2b", "languages"];
+const GROUPS: [&str; 4] = ["local", "lasting", "e2b", "languages"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -19,6 +20,7 @@ async fn main() -> Result<()> {
         println!("\n## {group}\n\n| Measure | Result | Target |\n|---|---|---|");
         match group.as_str() {
             "local" => local::run().await?,
+            "lasting" => lasting::run().await?,
             "e2b" => e2b::run().await?,
             "languages" => languages::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),

@@ -57,8 +57,16 @@ pub(crate) async fn peak_growth<T>(work: impl Future<Output = Result<T>>) -> Res
 }
 
 pub(crate) fn status_mib(field: &str) -> Result<f64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let value =
-        status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
+    mib_in("/proc/self/status", field)
+}
+
+/// The whole machine's, so that it counts sandboxes and the kernel's share, and other programs.
+pub(crate) fn available_mib() -> Result<f64> {
+    mib_in("/proc/meminfo", "MemAvailable:")
+}
+
+fn mib_in(file: &str, field: &str) -> Result<f64> {
+    let text = fs::read_to_string(file)?;
+    let value = text.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
     Ok(value.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }

@@ -13,6 +13,7 @@
 mod languages;
 mod leaks;
 mod providers;
+mod wire;
 
 // The same tests, with the same expected results, once for each provider.
 
@@ -20,6 +21,8 @@ mod providers;
 mod local {
     use crate::providers::local as backend;
 
+    mod best_of_n;
+    mod kept;
     mod repo_check;
     pub(crate) mod rig;
     mod sdk;
@@ -31,8 +34,10 @@ mod local {
 mod e2b {
     use crate::providers::e2b as backend;
 
+    mod best_of_n;
+    mod kept;
     mod repo_check;
-    mod rig;
+    pub(crate) mod rig;
     mod sdk;
     mod toolbox;
     mod tours;

@@ -1,24 +1,45 @@
 //! The toolbox plugin, under its own policy.
 
+mod checkpoints;
 mod edit;
 mod exec;
 mod files;
+mod keys;
+mod pausing;
+mod preview;
 mod search;
 mod terminals;
 mod workspace;
 
+use sandplug::Policy;
 use serde_json::json;
 
-use super::rig::{Rig, policy_in};
+use super::rig::{Rig, edited_policy};
+
+fn policy() -> Policy {
+    policy_with(&[])
+}
+
+fn policy_with(edits: &[(&str, &str)]) -> Policy {
+    edited_policy("plugins/toolbox", edits)
+}
 
 async fn start() -> Rig {
-    Rig::start(sandplug_test_guests::rust("toolbox"), policy_in("plugins/toolbox"), None).await
+    start_with(policy()).await
+}
+
+async fn start_with(policy: Policy) -> Rig {
+    Rig::start(sandplug_test_guests::rust("toolbox"), policy, None).await
 }
 
 impl Rig {
     /// The stdout of a command that must succeed.
     async fn sh(&mut self, command: &str) -> String {
-        let outcome = self.ok("exec", json!({ "command": command })).await;
+        self.sh_in(None, command).await
+    }
+
+    async fn sh_in(&mut self, key: impl Into<Option<&str>>, command: &str) -> String {
+        let outcome = self.ok("exec", json!({ "workspace": key.into(), "command": command })).await;
         assert_eq!(outcome["exit_code"], 0, "{outcome}");
         outcome["stdout"].as_str().unwrap().into()
     }

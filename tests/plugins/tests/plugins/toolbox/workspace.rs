@@ -1,9 +1,14 @@
-use sandplug::sandbox::{FailureKind, SandboxPath};
+use std::sync::Arc;
+
+use sandplug::{
+    Start,
+    sandbox::{FailureKind, SandboxPath},
+};
 use serde_json::json;
 use tokio::{task::yield_now, time::timeout};
 
-use super::super::rig::{PATIENCE, Rig, assert_says};
-use super::start;
+use super::super::rig::{PATIENCE, assert_says};
+use super::{policy, start, start_with};
 
 #[tokio::test]
 async fn every_tool_is_described_and_refuses_unknown_fields() {
@@ -11,6 +16,7 @@ async fn every_tool_is_described_and_refuses_unknown_fields() {
     for tool in &rig.plugin.manifest().tools {
         assert!(!tool.description.is_empty());
         assert_eq!(tool.input_schema["additionalProperties"], false, "{}", tool.name);
+        assert!(tool.input_schema["properties"]["workspace"].is_object(), "{}", tool.name);
         for (name, field) in tool.input_schema["properties"].as_object().into_iter().flatten() {
             assert!(field["description"].is_string(), "{}.{name}", tool.name);
         }
@@ -83,8 +89,7 @@ async fn cancelling_a_command_keeps_the_workspace() {
 #[tokio::test]
 async fn with_only_file_reads_granted_nothing_runs_or_changes() {
     let policy = "version = 1\n[sandboxes]\ntemplates = ['base']\n[files]\nread = ['/']";
-    let component = sandplug_test_guests::rust("toolbox");
-    let mut rig = Rig::start(component, policy.parse().unwrap(), None).await;
+    let mut rig = start_with(policy.parse().unwrap()).await;
 
     assert!(rig.read("/etc/passwd").await.contains("user:"));
     for (tool, input, code) in [
@@ -96,5 +101,42 @@ async fn with_only_file_reads_granted_nothing_runs_or_changes() {
         assert_eq!(rig.fails(tool, input, code).await.kind(), FailureKind::Denied);
     }
     rig.fails("read_file", json!({ "path": "x" }), "file.not-found").await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn commands_need_no_grant_of_snapshots_ports_or_keys() {
+    let mut rig = start_with("version = 1\n[sandboxes]\n[processes]".parse().unwrap()).await;
+    rig.fails("exec", json!({ "workspace": "a", "command": "true" }), "policy.kept").await;
+    assert_eq!(rig.sandboxes().await.len(), 0);
+
+    assert_eq!(rig.sh("echo hi").await, "hi\n");
+    rig.fails("checkpoint", json!({}), "policy.snapshots").await;
+    rig.fails("preview", json!({ "port": 8000 }), "policy.ports").await;
+    rig.ok("reset", json!({})).await;
+    assert_eq!(rig.sh("echo again").await, "again\n");
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_lent_workspace_is_used_and_never_reset_or_rolled_back() {
+    let rig = start().await;
+    let desk = rig.site.desk("the lender's").await;
+    let lend = |start: Start| start.lend("workspace", Arc::clone(&desk));
+    let mut borrower = rig.site.start(rig.plugin.clone(), policy(), lend).await;
+
+    assert_eq!(borrower.sh("cat note; printf ' and ours' >> note").await, "the lender's");
+    for tool in ["reset", "checkpoint", "pause", "resume"] {
+        borrower.fails(tool, json!({}), "sandbox.lent").await;
+    }
+    borrower.fails("rollback", json!({ "checkpoint": "c1" }), "sandbox.lent").await;
+    assert_eq!(borrower.sandboxes().await.len(), 0);
+    borrower.sh_in("a", "! test -e note").await;
+    borrower.ok("reset", json!({ "workspace": "a" })).await;
+    borrower.close().await;
+
+    let note = desk.files(None).unwrap().read(&SandboxPath::parse("note").unwrap(), 100).await;
+    assert_eq!(note.unwrap(), b"the lender's and ours");
+    desk.destroy().await.unwrap();
     rig.close().await;
 }

@@ -1,0 +1,133 @@
+//! Snapshots, copies and crowds of sandboxes, on the local provider.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use sandplug::{
+    Host, Instance, Policy,
+    sandbox::{Command, Home, Labels, Provider, Sandbox, SandboxSpec},
+};
+use sandplug_test_guests::{rust, workspace};
+use serde_json::json;
+
+use crate::{
+    local::exec_true,
+    measure::{available_mib, median, millis, peak_growth, row, timed},
+};
+
+const CANDIDATES: usize = 16;
+const CROWD: usize = 200;
+const MANY_FILES: &str =
+    "for d in {1..100}; do mkdir $d; for f in {1..100}; do echo $f >$d/$f; done; done";
+
+pub(crate) async fn run() -> Result<()> {
+    let home = tempfile::tempdir()?;
+    let host = Host::builder().home(Home::at(&home)).build()?;
+    snapshots(&**host.provider()).await?;
+    candidates(&host).await?;
+    crowd(&host).await
+}
+
+fn policy_of(plugin: &str) -> Result<Arc<Policy>> {
+    Ok(Policy::from_file(workspace().join("plugins").join(plugin).join("policy.toml"))?.into())
+}
+
+async fn candidates(host: &Host) -> Result<()> {
+    let mut instance = host.load(rust("best-of-n")).await?.start(policy_of("best-of-n")?).await?;
+    let input =
+        json!({ "candidates": vec![json!({ "command": "sleep 2" }); CANDIDATES], "parallel": 8 });
+    let time = median(3, async || {
+        let (time, output) =
+            timed(async { Ok(instance.call("run", input.clone()).await?) }).await?;
+        let results = output.get("results").and_then(|it| it.as_array()).context("no results")?;
+        let passed = results.iter().filter(|it| it.get("status") == Some(&json!("passed")));
+        ensure!(passed.count() == CANDIDATES, "{output}");
+        Ok(time)
+    });
+    row(
+        "16 two-second candidates, 8 at a time",
+        format!("{:.2} s", time.await?.as_secs_f64()),
+        "5 s",
+    );
+    Ok(instance.close().await?)
+}
+
+async fn snapshots(provider: &dyn Provider) -> Result<()> {
+    let (take_empty, start_empty) = snapshot_times(provider, "true", "true").await?;
+    let (take_full, start_full) = snapshot_times(provider, MANY_FILES, "test -s 100/100").await?;
+    row("Taking a snapshot of an empty sandbox", millis(take_empty), "");
+    row("Taking one of 10,000 files", millis(take_full), "");
+    row("Starting from the empty one, and first command", millis(start_empty), "");
+    let ratio = start_full.div_duration_f64(start_empty);
+    let result = format!("{}, {ratio:.2} times as long", millis(start_full));
+    row("Starting from the one of 10,000 files", result, "2 times");
+    Ok(())
+}
+
+/// How long it takes to save what `fill` has written, and to run `check` in a copy of that.
+async fn snapshot_times(
+    provider: &dyn Provider,
+    fill: &str,
+    check: &str,
+) -> Result<(Duration, Duration)> {
+    let snapshots = provider.snapshots()?;
+    let take = async || {
+        let source = provider.create(&SandboxSpec::default()).await?;
+        succeed(&*source, fill).await?;
+        let taken =
+            timed(async { Ok(snapshots.create(source.id(), "bench", Some(false)).await?) }).await?;
+        source.destroy().await?;
+        anyhow::Ok(taken)
+    };
+    let taking = median(5, async || {
+        let (time, snapshot) = take().await?;
+        snapshots.delete(&snapshot.id).await?;
+        Ok(time)
+    })
+    .await?;
+
+    let (_, snapshot) = take().await?;
+    let mut spec = SandboxSpec::default();
+    spec.snapshot = Some(snapshot.id.clone());
+    let starting = median(50, async || {
+        let start = async {
+            let copy = provider.create(&spec).await?;
+            succeed(&*copy, check).await.map(|()| copy)
+        };
+        let (time, copy) = timed(start).await?;
+        copy.destroy().await?;
+        Ok(time)
+    })
+    .await?;
+    snapshots.delete(&snapshot.id).await?;
+    Ok((taking, starting))
+}
+
+async fn succeed(sandbox: &dyn Sandbox, script: &str) -> Result<()> {
+    let output = sandbox.processes()?.run(&Command::shell(script)).await?;
+    ensure!(output.status.success(), "`{script}` failed");
+    Ok(())
+}
+
+async fn crowd(host: &Host) -> Result<()> {
+    let (toolbox, policy) = (host.load(rust("toolbox")).await?, policy_of("toolbox")?);
+    let start = async || {
+        let mut instance = toolbox.start(Arc::clone(&policy)).await?;
+        exec_true(&mut instance).await.map(|()| instance)
+    };
+    let available = available_mib()?;
+    let (growth, (first, mut instances)) =
+        peak_growth(timed(try_join_all((0..CROWD).map(|_| start())))).await?;
+    let used = available - available_mib()?;
+    let (again, _) = timed(try_join_all(instances.iter_mut().map(exec_true))).await?;
+    let live = host.provider().list(&Labels::new()).await?.len();
+    ensure!(live == CROWD, "{live} sandboxes are live");
+
+    let measure = "200 instances at once, each with a sandbox that answers a command";
+    row(measure, format!("{:.2} s", first.as_secs_f64()), "All answer");
+    row("One more command in each", format!("{:.2} s", again.as_secs_f64()), "");
+    row("Memory for them", format!("host grows {growth:.0} MiB; the machine, {used:.0} MiB"), "");
+    try_join_all(instances.into_iter().map(Instance::close)).await?;
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! The best-of-n plugin, under its own policy.
+
+use std::{fs, sync::Arc};
+
+use sandplug::sandbox::{Sandbox, SandboxPath};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::time::{Duration, sleep, timeout};
+
+use super::rig::{PATIENCE, Rig, Site, assert_says, edited_policy, policy_in};
+
+async fn start(max_live: u32) -> Rig {
+    let policy =
+        edited_policy("plugins/best-of-n", &[("max-live = 8", &format!("max-live = {max_live}"))]);
+    Rig::start(sandplug_test_guests::rust("best-of-n"), policy, None).await
+}
+
+fn commands(commands: &[&str]) -> Value {
+    commands.iter().map(|command| json!({ "command": command })).collect()
+}
+
+fn column(output: &Value, field: &str) -> Value {
+    output["results"].as_array().unwrap().iter().map(|result| result[field].clone()).collect()
+}
+
+/// A command that says it has started, and ends when it is let go.
+fn held(name: &str) -> String {
+    format!("touch ~/{name}; until test -e ~/go; do sleep 0.05; done; printf {name}")
+}
+
+/// Waits for the sandbox in which the command [`held`] as `name` runs.
+async fn holding(site: &Site, name: &str) -> Arc<dyn Sandbox> {
+    let path = SandboxPath::parse(name).unwrap();
+    let search = async {
+        loop {
+            for sandbox in site.sandboxes().await {
+                if sandbox.files(None).unwrap().exists(&path).await.unwrap_or(false) {
+                    return sandbox;
+                }
+            }
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    timeout(PATIENCE, search).await.unwrap()
+}
+
+async fn let_go(site: &Site, name: &str) {
+    let files = holding(site, name).await.files(None).unwrap();
+    // The sandbox may be destroyed before it has answered.
+    let _ = files.write(&SandboxPath::parse("go").unwrap(), "".into()).await;
+}
+
+/// Only a stand-in's snapshots are all the test's own.
+async fn assert_nothing_is_left(rig: &Rig) {
+    assert_eq!(rig.sandboxes().await.len(), 0);
+    if rig.site.standin.is_some() {
+        assert_eq!(rig.provider.snapshots().unwrap().list("").await.unwrap(), []);
+    }
+}
+
+#[tokio::test]
+async fn every_candidate_gets_its_own_copy_of_one_preparation() {
+    let repo = TempDir::new().unwrap();
+    fs::write(repo.path().join("test.sh"), "test $(<answer) = 42").unwrap();
+    fs::write(repo.path().join("noise.log"), "left out").unwrap();
+    let (component, policy) =
+        (sandplug_test_guests::rust("best-of-n"), policy_in("plugins/best-of-n"));
+    let mut rig = Rig::start(component, policy, Some(("repo", repo.path()))).await;
+
+    let check = "cat token; ls >&2; touch mark; bash test.sh";
+    let input = json!({
+        "folder": "repo",
+        "exclude": ["*.log"],
+        "files": { "answer": "0", "é/$x": "" },
+        "setup": "echo $RANDOM$RANDOM$RANDOM >> token",
+        "parallel": 2,
+        "candidates": [
+            { "files": { "answer": "41" }, "command": check },
+            { "files": { "answer": "42" }, "command": check },
+            { "command": check },
+        ],
+    });
+    let output = rig.ok("run", input).await;
+
+    assert_eq!(column(&output, "status"), json!(["failed", "passed", "failed"]));
+    assert_eq!(column(&output, "exit_code"), json!([1, 0, 1]));
+    let token = output["results"][0]["stdout"].as_str().unwrap();
+    assert_eq!((token.lines().count(), column(&output, "stdout")), (1, json!(vec![token; 3])));
+    assert_eq!(column(&output, "stderr"), json!(vec!["answer\ntest.sh\ntoken\né\n"; 3]));
+    assert_nothing_is_left(&rig).await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_free_place_is_filled_at_once_and_results_keep_their_order() {
+    // The lower of `parallel` and the policy's `max-live` holds.
+    for (parallel, max_live) in [(2, 8), (8, 2)] {
+        let mut rig = start(max_live).await;
+        let site = rig.site.clone();
+        let candidates = commands(&[&held("a"), &held("b"), &held("c"), &held("d")]);
+        let run = rig.ok("run", json!({ "candidates": candidates, "parallel": parallel }));
+        let conduct = async {
+            for name in ["b", "c", "d"] {
+                holding(&site, "a").await;
+                holding(&site, name).await;
+                assert_eq!(site.sandboxes().await.len(), 2);
+                let_go(&site, name).await;
+            }
+            let_go(&site, "a").await;
+        };
+
+        let (output, ()) = tokio::join!(run, conduct);
+
+        assert_eq!(column(&output, "stdout"), json!(["a", "b", "c", "d"]));
+        rig.close().await;
+    }
+}
+
+#[tokio::test]
+async fn a_fault_is_told_apart_from_a_failure() {
+    let mut rig = start(8).await;
+    let site = rig.site.clone();
+    let mut candidates = commands(&[&held("doomed"), "exit 3", "true", "true"]);
+    candidates[2]["files"] = json!({ "../outside": "" });
+
+    let (output, ()) = tokio::join!(rig.ok("run", json!({ "candidates": candidates })), async {
+        holding(&site, "doomed").await.destroy().await.unwrap();
+    });
+
+    assert_eq!(column(&output, "status"), json!(["fault", "failed", "fault", "passed"]));
+    assert_eq!(column(&output, "code"), json!(["sandbox.gone", null, "policy.files.write", null]));
+    assert_nothing_is_left(&rig).await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn the_timeout_ends_a_candidate_that_ignores_signals() {
+    let mut rig = start(1).await;
+    let candidates = commands(&["trap '' TERM INT HUP; echo a; sleep 600", "true"]);
+
+    let output = rig.ok("run", json!({ "candidates": candidates, "timeout_ms": 3000 })).await;
+
+    assert_eq!(column(&output, "status"), json!(["failed", "passed"]));
+    assert_eq!(column(&output, "timed_out"), json!([true, false]));
+    assert_eq!(column(&output, "stdout"), json!(["a\n", ""]));
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn bad_input_a_failed_setup_and_a_cancel_each_leave_nothing() {
+    let mut rig = start(2).await;
+    let (site, one) = (rig.site.clone(), commands(&["true"]));
+    rig.fails("run", json!({ "candidates": [] }), "tool.input").await;
+    rig.fails("run", json!({ "candidates": one, "exclude": ["x"] }), "tool.input").await;
+    rig.fails("run", json!({ "candidates": one, "folder": "home" }), "policy.folders.read").await;
+
+    let broken = json!({ "candidates": one, "setup": "echo no compiler >&2; exit 9" });
+    let error = rig.fails("run", broken, "setup.failed").await;
+    assert_says(&error, "exited with 9");
+    assert_says(&error, "no compiler");
+    assert_nothing_is_left(&rig).await;
+
+    let input = json!({ "candidates": commands(&[&held("a"), &held("b"), "true"]) });
+    let both_run = async {
+        holding(&site, "a").await;
+        holding(&site, "b").await;
+    };
+    let error = rig.instance.call_until("run", input, both_run).await.unwrap_err();
+    assert_eq!(error.code(), "call.cancelled");
+
+    assert_eq!(
+        column(&rig.ok("run", json!({ "candidates": one })).await, "status"),
+        json!(["passed"])
+    );
+    assert_nothing_is_left(&rig).await;
+    rig.close().await;
+}
