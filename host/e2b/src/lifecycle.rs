@@ -46,12 +46,16 @@ impl Lifecycle for E2bSandbox {
             return Err(Failure::unsupported(feature::LIFECYCLE_CHANGE, advice));
         }
         let Some(seconds) = retention(timers)? else { return self.info().await.map(drop) };
-        self.change(Method::PUT, "paused-retention", &json!({ "pausedRetentionSeconds": seconds }))
-            .await
+        self.set_retention(seconds).await
     }
 }
 
 impl E2bSandbox {
+    pub(crate) async fn set_retention(&self, seconds: u64) -> Result<()> {
+        let body = json!({ "pausedRetentionSeconds": seconds });
+        self.change(Method::PUT, "paused-retention", &body).await
+    }
+
     /// Returns how it rests, which is not `wanted` if it rested otherwise already.
     async fn rest(&self, wanted: SandboxState) -> Result<SandboxState> {
         let closed = self.envd.close_streams();

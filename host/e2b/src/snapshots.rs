@@ -18,6 +18,7 @@ use crate::{
         wire::{self, Access, Record},
     },
     http::{Refusal, malformed},
+    lifecycle::backstop,
 };
 
 const ROUTE: &str = "/snapshots";
@@ -100,7 +101,7 @@ impl Snapshots for Api {
             match self.fork_batch(sandbox, count, spec).await {
                 Ok(batch) => {
                     for fork in batch {
-                        forks.push(self.adopt_fork(fork, may_wake).await);
+                        forks.push(self.adopt_fork(fork, spec, may_wake).await);
                     }
                 }
                 Err(failure) if forks.is_empty() => return Err(failure),
@@ -166,9 +167,24 @@ impl Api {
         Ok(forks)
     }
 
-    async fn adopt_fork(&self, fork: Fork, may_wake: bool) -> Result<Arc<dyn Sandbox>> {
+    async fn adopt_fork(
+        &self,
+        fork: Fork,
+        spec: &ForkSpec,
+        may_wake: bool,
+    ) -> Result<Arc<dyn Sandbox>> {
         match (fork.sandbox, fork.error) {
-            (Some(access), _) => Ok(Arc::new(E2bSandbox::adopt(self, access, may_wake).await?)),
+            (Some(access), _) => {
+                let sandbox = E2bSandbox::adopt(self, access, may_wake).await?;
+                // The request for forks takes no retention.
+                if let Some(age) = spec.max_age
+                    && let Err(failure) = sandbox.set_retention(backstop(age)).await
+                {
+                    let _ = sandbox.destroy().await;
+                    return Err(failure);
+                }
+                Ok(Arc::new(sandbox))
+            }
             (None, Some(refusal)) => {
                 let status = refusal.code.as_u64().and_then(|code| code.try_into().ok());
                 Err(self.failure(&Refusal { status: status.unwrap_or(500), ..refusal }))

@@ -5,7 +5,8 @@ use std::{io, path::PathBuf, time::Duration};
 use humantime::format_duration;
 use sandplug_sandbox::{Failure, FailureKind};
 
-const RESET: &str = "; its sandboxes were destroyed, and the next call starts from fresh state";
+const RESET: &str =
+    "; the sandboxes that it owned were destroyed, and the next call starts from fresh state";
 
 /// Why the host could not do something. The message is complete without its source.
 #[derive(Debug, thiserror::Error)]

@@ -64,13 +64,15 @@ pub struct ForkSpec {
     pub count: u32,
     /// When the provider ends them. Default: 5 minutes.
     pub lifetime: Duration,
+    /// Their [`SandboxSpec::max_age`](crate::SandboxSpec::max_age). Default: none.
+    pub max_age: Option<Duration>,
     /// Whether they have the source's processes too. Default: where the provider can.
     pub memory: Option<bool>,
 }
 
 impl Default for ForkSpec {
     fn default() -> Self {
-        Self { count: 1, lifetime: Duration::from_mins(5), memory: None }
+        Self { count: 1, lifetime: Duration::from_mins(5), max_age: None, memory: None }
     }
 }
 

@@ -190,6 +190,7 @@ macro_rules! with_cases {
                 forks_start_alike_and_then_part_ways,
                 memory_is_copied_or_left_out_as_asked,
                 a_fork_is_destroyed_at_its_timeout [LIFECYCLE],
+                a_resting_fork_is_kept_until_its_max_age [LIFECYCLE_RETENTION],
                 a_refused_fork_leaves_nothing,
             }
             volumes [VOLUMES] {

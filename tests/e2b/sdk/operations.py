@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
-from e2b import AsyncCommandHandle, AsyncSandbox, PtySize, SandboxQuery, SandboxState
+from e2b import AsyncCommandHandle, AsyncSandbox, AsyncVolume, PtySize, SandboxQuery, SandboxState
 
 from loopback import require_stand_in
 
@@ -25,6 +25,8 @@ class Operations:
     sandbox: AsyncSandbox
     process: AsyncCommandHandle[str]
     labels: dict[str, str]
+    snapshot_id: str
+    volume: AsyncVolume
 
     async def create(self) -> None:
         self.labels = {"k &=": "a b&c=d+%é"}
@@ -155,6 +157,57 @@ class Operations:
     async def watch(self) -> None:
         watch = await self.sandbox.files.watch_dir(HOME, lambda _: None, recursive=True)
         await watch.stop()
+
+    async def pause(self) -> None:
+        assert await self.sandbox.pause(strict=True, mode="full")
+
+    async def resume(self) -> None:
+        await self.sandbox.connect(timeout=900)
+
+    async def stop(self) -> None:
+        assert await self.sandbox.pause(strict=True, mode="filesystem")
+
+    async def start(self) -> None:
+        await self.resume()
+
+    async def retention(self) -> None:
+        await self.sandbox.set_paused_retention(7200)
+
+    async def network(self) -> None:
+        await self.sandbox.update_network({"allow_out": ["b.invalid"], "deny_out": ["0.0.0.0/0"]})
+
+    async def metrics(self) -> None:
+        await self.sandbox.get_metrics()
+
+    async def fork(self) -> None:
+        assert len(await self.sandbox.fork(count=2, timeout=600)) == 2
+
+    async def snapshot(self) -> None:
+        self.snapshot_id = (await self.sandbox.create_snapshot("theirs")).snapshot_id
+
+    async def list_snapshots(self) -> None:
+        assert len(await AsyncSandbox.list_snapshots().next_items()) == 2
+
+    async def delete_snapshot(self) -> None:
+        assert await AsyncSandbox.delete_snapshot(self.snapshot_id)
+
+    async def create_volume(self) -> None:
+        self.volume = await AsyncVolume.create("theirs")
+
+    async def open_volume(self) -> None:
+        self.volume = await AsyncVolume.connect(self.volume.volume_id)
+
+    async def volume_write(self) -> None:
+        await self.volume.write_file("/a b&é", "text", force=True)
+
+    async def volume_read(self) -> None:
+        assert await self.volume.read_file("/a b&é") == "text"
+
+    async def volume_list(self) -> None:
+        await self.volume.list("/", depth=2)
+
+    async def delete_volume(self) -> None:
+        assert await AsyncVolume.destroy(self.volume.volume_id)
 
     async def signed_url(self, sandbox_id: str, use: str, user: str | None, end: int | None) -> str:
         """The URL for any sandbox, so that both clients can sign with the same token."""

@@ -65,7 +65,7 @@ impl Snapshots for LocalSnapshots {
         let record = source.record()?;
         let layer = Arc::new(self.capture(&source, "").await?);
         let starting = stream::iter(0..spec.count).map(|_| {
-            let life = new_life(spec.lifetime, &Timers::default(), None);
+            let life = new_life(spec.lifetime, &Timers::default(), spec.max_age);
             let (record, snapshot) = (record.clone(), Some(Arc::clone(&layer)));
             let plan = Plan { record, life, snapshot, volumes: Vec::new() };
             async { launch::create(&self.0, plan).await?.connect().await }

@@ -69,8 +69,9 @@ impl Gate {
     pub(crate) async fn fork(
         &self,
         source: &SandboxHandle,
-        spec: ForkSpec,
+        mut spec: ForkSpec,
     ) -> Result<Vec<Result<SandboxHandle>>> {
+        spec.max_age = Some(self.policy.max_lifetime());
         spec.check()?;
         self.make_room(spec.count as usize).await?;
         let tenure = self.tenure(source).await?;

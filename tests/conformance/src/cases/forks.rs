@@ -65,6 +65,14 @@ pub(crate) async fn a_fork_is_destroyed_at_its_timeout(trial: &Trial) {
     assert_eq!(source.state().await, SandboxState::Running);
 }
 
+pub(crate) async fn a_resting_fork_is_kept_until_its_max_age(trial: &Trial) {
+    let source = trial.machine().await;
+    let forks = trial.fork(&source, |spec| spec.max_age = Some(Duration::from_hours(2))).await;
+    let fork = forks.unwrap().remove(0);
+    fork.pause().await;
+    assert_minutes_away(fork.expires_at().await, 120);
+}
+
 pub(crate) async fn a_refused_fork_leaves_nothing(trial: &Trial) {
     let source = trial.machine().await;
     for count in [0, MAX_FORKS + 1] {

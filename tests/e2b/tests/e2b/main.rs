@@ -12,6 +12,7 @@
 mod certification;
 mod control;
 mod files;
+mod lasting;
 mod processes;
 mod transport;
 

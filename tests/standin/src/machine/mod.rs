@@ -92,9 +92,6 @@ impl Machines {
     /// Ending it after `spec.lifetime` is up to the caller.
     pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<Machine> {
         spec.lifetime += GRACE;
-        if !self.local.supports(sandplug_sandbox::feature::SANDBOX_NETWORK) {
-            spec.network = Network::default();
-        }
         let sandbox = self.local.create(&spec).await?;
         Ok(Machine { sandbox, shared: self.shared.path().to_owned() })
     }

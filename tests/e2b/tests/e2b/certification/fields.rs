@@ -16,11 +16,13 @@ const TRANSPORT: [&str; 5] = ["accept", "content-length", "host", "te", "transfe
 const ISSUED: [&str; 4] =
     ["header.e2b-sandbox-id", "header.x-access-token", "query.nextToken", "body.process.pid"];
 
-/// The method and the path, with no sandbox's id.
+const COLLECTIONS: [&str; 4] = ["sandboxes", "templates", "volumes", "volumecontent"];
+
+/// The method and the path, with no id.
 pub(super) fn route(request: &Request) -> String {
     let mut segments: Vec<_> = request.path.split('/').collect();
-    let after_sandboxes = segments.iter().position(|&it| it == "sandboxes").map(|at| at + 1);
-    if let Some(id) = after_sandboxes.and_then(|at| segments.get_mut(at)) {
+    let collection = segments.iter().position(|it| COLLECTIONS.contains(it));
+    if let Some(id) = collection.and_then(|at| segments.get_mut(at + 1)) {
         *id = "{id}";
     }
     format!("{} {}", request.method, segments.join("/"))
@@ -38,6 +40,9 @@ pub(super) fn of(request: &Request) -> Fields {
         }
     }
     add_body(&mut fields, request);
+    if request.path.starts_with("/volumecontent/") {
+        fields.entry("header.authorization".into()).and_modify(|token| *token = "issued".into());
+    }
     for name in ISSUED {
         fields.entry(name.into()).and_modify(|value| *value = "issued".into());
     }

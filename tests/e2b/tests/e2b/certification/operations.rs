@@ -11,8 +11,9 @@ use reqwest::Url;
 use sandplug_e2b::{E2b, E2bFiles, E2bProcesses, E2bSandbox, Filter};
 use sandplug_e2b_tests::Rig;
 use sandplug_sandbox::{
-    Command, Files, NewFile, Processes, Result, Sandbox, SandboxPath, SandboxSpec, SandboxState,
-    Stdin, Terminal, TerminalSize,
+    Command, Egress, Files, ForkSpec, Lifecycle, Network, NewFile, Processes, Provider, Result,
+    Sandbox, SandboxPath, SandboxSpec, SandboxState, Stdin, Telemetry, Terminal, TerminalSize,
+    Timers,
 };
 use sandplug_standin::e2b::StandIn;
 use sandplug_test_guests::{Installed, PYTHON};
@@ -35,6 +36,9 @@ async fn our_requests_differ_from_the_sdks_only_as_the_table_says() {
     contents(&mut both, &sandbox.filesystem()).await;
     entries(&mut both, &sandbox.filesystem()).await;
     processes(&mut both, sandbox.commands()).await;
+    resting(&mut both, &sandbox).await;
+    copies(&mut both, &rig.e2b, &sandbox).await;
+    volumes(&mut both, &rig.e2b).await;
     assert!(both.run("kill", rig.e2b.kill(sandbox.id())).await);
 
     let problems = differences::against_table(&both.differences);
@@ -137,6 +141,38 @@ async fn entries(both: &mut Both<'_>, files: &E2bFiles) {
     both.run("move", files.rename(&made, &moved)).await;
     both.run("remove", files.remove(&moved, true)).await;
     drop(both.run("watch", files.watch(&home, true)).await);
+}
+
+async fn resting(both: &mut Both<'_>, sandbox: &E2bSandbox) {
+    let lifetime = Duration::from_mins(15);
+    both.run("pause", sandbox.pause()).await;
+    both.run("resume", sandbox.resume(lifetime)).await;
+    both.run("stop", sandbox.stop()).await;
+    both.run("start", sandbox.resume(lifetime)).await;
+    let mut timers = Timers::default();
+    timers.retention = Some(Duration::from_hours(2));
+    both.run("retention", sandbox.set_timers(&timers)).await;
+    both.run("network", sandbox.set_rules(&Network::parse(&["b.invalid"], &[]).unwrap())).await;
+    both.run("metrics", sandbox.metrics()).await;
+}
+
+async fn copies(both: &mut Both<'_>, e2b: &E2b, source: &E2bSandbox) {
+    let (snapshots, mut spec) = (e2b.snapshots().unwrap(), ForkSpec::default());
+    (spec.count, spec.lifetime) = (2, Duration::from_mins(10));
+    assert_eq!(both.run("fork", snapshots.fork(source.id(), &spec)).await.len(), 2);
+    let saved = both.run("snapshot", snapshots.create(source.id(), "ours", None)).await;
+    assert_eq!(both.run("list_snapshots", snapshots.list("")).await.len(), 2);
+    both.run("delete_snapshot", snapshots.delete(&saved.id)).await;
+}
+
+async fn volumes(both: &mut Both<'_>, e2b: &E2b) {
+    let (volumes, file) = (e2b.volumes().unwrap(), path("/a b&é"));
+    let volume = both.run("create_volume", volumes.create("ours")).await;
+    let files = both.run("open_volume", volumes.files(&volume.id)).await;
+    both.run("volume_write", files.write(&file, "text".into())).await;
+    assert_eq!(both.run("volume_read", files.read(&file, 100)).await, b"text");
+    both.run("volume_list", files.list(&path("/"), 2)).await;
+    both.run("delete_volume", volumes.delete(&volume.id)).await;
 }
 
 fn path(text: &str) -> SandboxPath {
