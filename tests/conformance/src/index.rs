@@ -4,12 +4,12 @@ use futures::{FutureExt, future::LocalBoxFuture};
 use sandplug_sandbox::feature::{
     FILES, FILES_USER, FILES_WATCH, LIFECYCLE, LIFECYCLE_IDLE, LIFECYCLE_RETENTION, LIFECYCLE_WAKE,
     PORTS, PROCESSES, PROCESSES_USER, SANDBOX_NETWORK, SANDBOX_RELABEL, SANDBOX_UPDATE_ENV,
-    SEPARATE_USERS, SNAPSHOTS, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
+    SEPARATE_USERS, SNAPSHOTS, SNAPSHOTS_MEMORY, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
 };
 
 use crate::{
     cases,
-    trial::{SLOW, Trial},
+    trial::{NO_STAND_IN, SLOW, Trial},
 };
 
 #[doc(hidden)]
@@ -180,7 +180,8 @@ macro_rules! with_cases {
                 a_snapshot_holds_one_moment_and_outlives_its_source,
                 a_snapshot_of_a_restored_sandbox_keeps_its_removals,
                 a_restored_sandbox_has_its_own_settings,
-                memory_is_saved_or_left_out_as_asked,
+                memory_is_left_out_or_refused_as_asked,
+                processes_come_back_with_the_memory [SNAPSHOTS_MEMORY, NO_STAND_IN],
                 snapshots_are_listed_by_prefix_and_deleted_alone,
                 deleting_a_snapshot_never_breaks_a_sandbox,
                 an_unknown_snapshot_creates_nothing,
@@ -188,7 +189,8 @@ macro_rules! with_cases {
             }
             forks [SNAPSHOTS, PROCESSES] {
                 forks_start_alike_and_then_part_ways,
-                memory_is_copied_or_left_out_as_asked,
+                memory_is_left_out_or_refused_as_asked,
+                processes_are_copied_with_the_memory [SNAPSHOTS_MEMORY, NO_STAND_IN],
                 a_fork_is_destroyed_at_its_timeout [LIFECYCLE],
                 a_resting_fork_is_kept_until_its_max_age [LIFECYCLE_RETENTION],
                 a_refused_fork_leaves_nothing,

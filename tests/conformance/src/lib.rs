@@ -32,12 +32,16 @@ pub use trial::run;
 /// Expands to a module, `conformance`, with one `#[test]` for each case.
 ///
 /// The expression gives a provider. It is evaluated once for each case, and may `.await`.
+/// `stand_in = true` skips, and says so, the cases in which a running process is copied.
 #[macro_export]
 macro_rules! suite {
     ($provider:expr $(,)?) => {
+        $crate::suite!($provider, stand_in = false);
+    };
+    ($provider:expr, stand_in = $is_stand_in:expr $(,)?) => {
         #[cfg(test)]
         fn run_conformance_case(name: &str) {
-            $crate::run(name, async { $provider });
+            $crate::run(name, $is_stand_in, async { $provider });
         }
 
         #[cfg(test)]

@@ -22,6 +22,8 @@ use crate::{
 
 /// Stands among a case's features when it belongs to the slow tier.
 pub(crate) const SLOW: &str = "SANDPLUG_SLOW_TESTS=1";
+/// Stands among a case's features when only a real virtual machine can pass it.
+pub(crate) const NO_STAND_IN: &str = "the live service: a stand-in cannot copy a process";
 
 /// What a case works with.
 pub(crate) struct Trial {
@@ -162,13 +164,14 @@ impl Trial {
 /// # Panics
 ///
 /// If the case fails.
-pub fn run(name: &str, provider: impl Future<Output = impl Provider>) {
+pub fn run(name: &str, is_stand_in: bool, provider: impl Future<Output = impl Provider>) {
     let (needs, case) = index::find(name);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.worker_threads(2).enable_all().build().unwrap().block_on(async {
         let provider = Box::new(provider.await);
         let is_met = |need: &str| match need {
             SLOW => env::var_os("SANDPLUG_SLOW_TESTS").is_some_and(|value| value == "1"),
+            NO_STAND_IN => !is_stand_in,
             feature => provider.supports(feature),
         };
         if let Some(need) = needs.iter().find(|need| !is_met(need)) {

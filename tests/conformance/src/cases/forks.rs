@@ -38,7 +38,7 @@ pub(crate) async fn forks_start_alike_and_then_part_ways(trial: &Trial) {
     }
 }
 
-pub(crate) async fn memory_is_copied_or_left_out_as_asked(trial: &Trial) {
+pub(crate) async fn memory_is_left_out_or_refused_as_asked(trial: &Trial) {
     let source = trial.machine().await;
     source.start_sleeper().await;
     for (memory, needs) in [
@@ -48,13 +48,23 @@ pub(crate) async fn memory_is_copied_or_left_out_as_asked(trial: &Trial) {
     ] {
         let forked = trial.fork(&source, |spec| spec.memory = memory).await;
         if trial.has(needs) {
-            let expected = memory.unwrap_or(trial.has(feature::SNAPSHOTS_MEMORY));
-            assert_eq!(forked.unwrap()[0].has_sleeper().await, expected, "{memory:?}");
+            let fork = forked.unwrap().remove(0);
+            let has_memory = memory.unwrap_or(trial.has(feature::SNAPSHOTS_MEMORY));
+            assert!(has_memory || !fork.has_sleeper().await, "{memory:?}");
         } else {
             assert_fails(forked, Unsupported, needs);
         }
     }
     assert!(source.has_sleeper().await);
+}
+
+pub(crate) async fn processes_are_copied_with_the_memory(trial: &Trial) {
+    let source = trial.machine().await;
+    source.start_sleeper().await;
+    for memory in [Some(true), None] {
+        let forks = trial.fork(&source, |spec| spec.memory = memory).await.unwrap();
+        assert!(forks[0].has_sleeper().await, "{memory:?}");
+    }
 }
 
 pub(crate) async fn a_fork_is_destroyed_at_its_timeout(trial: &Trial) {

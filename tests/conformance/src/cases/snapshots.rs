@@ -64,7 +64,7 @@ pub(crate) async fn a_restored_sandbox_has_its_own_settings(trial: &Trial) {
     restored.await_end().await;
 }
 
-pub(crate) async fn memory_is_saved_or_left_out_as_asked(trial: &Trial) {
+pub(crate) async fn memory_is_left_out_or_refused_as_asked(trial: &Trial) {
     let can = trial.has(feature::SNAPSHOTS_MEMORY);
     let source = trial.machine().await;
     source.start_sleeper().await;
@@ -75,9 +75,18 @@ pub(crate) async fn memory_is_saved_or_left_out_as_asked(trial: &Trial) {
             assert_eq!(listed(trial, name).await, []);
         } else {
             let restored = restore(trial, &saved.unwrap().id).await.unwrap();
-            assert_eq!(restored.has_sleeper().await, memory.unwrap_or(can), "{name}");
+            assert!(memory.unwrap_or(can) || !restored.has_sleeper().await, "{name}");
         }
         assert!(source.has_sleeper().await, "the source lost its processes: {name}");
+    }
+}
+
+pub(crate) async fn processes_come_back_with_the_memory(trial: &Trial) {
+    let source = trial.machine().await;
+    source.start_sleeper().await;
+    for (name, memory) in [("with", Some(true)), ("default", None)] {
+        let saved = trial.snapshot(&source, name, memory).await.unwrap();
+        assert!(restore(trial, &saved.id).await.unwrap().has_sleeper().await, "{name}");
     }
 }
 

@@ -21,15 +21,19 @@ use std::cell::OnceCell;
 use sandplug_e2b::E2b;
 use sandplug_e2b_tests::Rig;
 
-sandplug_conformance::suite!(conformance_client());
+sandplug_conformance::suite!(conformance_client(), stand_in = !is_live());
 
-/// The stand-in; or the live service, at the user's cost, only if they ask for it by name.
+/// The live service is used, at the user's cost, only if they ask for it by name.
+fn is_live() -> bool {
+    std::env::var_os("SANDPLUG_LIVE_E2B").is_some_and(|value| value == "1")
+}
+
 fn conformance_client() -> E2b {
     thread_local! {
         /// Each test has a thread, whose end stops its stand-in.
         static RIG: OnceCell<Rig> = const { OnceCell::new() };
     }
-    if std::env::var_os("SANDPLUG_LIVE_E2B").is_some_and(|value| value == "1") {
+    if is_live() {
         return E2b::from_env().unwrap();
     }
     RIG.with(|rig| rig.get_or_init(Rig::new).e2b.clone())
