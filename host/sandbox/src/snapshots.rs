@@ -35,7 +35,8 @@ pub trait Snapshots: Send + Sync {
 
     /// Makes running copies of a sandbox, with a result for each.
     ///
-    /// They have its labels, variables and network rules, and are destroyed at their timeout.
+    /// They have its labels, variables and network rules. At their timeout they are destroyed,
+    /// unless the source would rest at its own and the provider passes that on.
     async fn fork(&self, sandbox: &str, spec: &ForkSpec) -> Result<Vec<Result<Arc<dyn Sandbox>>>>;
 }
 

@@ -191,7 +191,8 @@ macro_rules! with_cases {
                 forks_start_alike_and_then_part_ways,
                 memory_is_left_out_or_refused_as_asked,
                 processes_are_copied_with_the_memory [SNAPSHOTS_MEMORY, NO_STAND_IN],
-                a_fork_is_destroyed_at_its_timeout [LIFECYCLE],
+                a_fork_is_destroyed_at_its_timeout,
+                a_fork_of_one_that_would_pause_ends_or_pauses [LIFECYCLE],
                 a_resting_fork_is_kept_until_its_max_age [LIFECYCLE_RETENTION],
                 a_refused_fork_leaves_nothing,
             }

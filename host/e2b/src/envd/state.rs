@@ -20,7 +20,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 impl Envd {
     /// Describes the sandbox, and notes where it is now.
     pub(crate) async fn look(&self) -> Result<Detail> {
-        let detail = self.api.detail(self.id()).await.map_err(|failure| match failure.kind() {
+        // Boxed, or every call that might come to this would carry its size.
+        let detail = Box::pin(self.api.detail(self.id())).await;
+        let detail = detail.map_err(|failure| match failure.kind() {
             FailureKind::NotFound => Failure::gone(self.id()),
             _ => failure,
         })?;

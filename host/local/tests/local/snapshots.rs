@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path, process, time::Duration};
 
 use sandplug_local::Local;
-use sandplug_sandbox::{ForkSpec, Labels, Provider, Result};
+use sandplug_sandbox::{Expiry, ForkSpec, Labels, Provider, Result};
 
 use crate::fixture::{
     self, Machine, assert_code, entries, eventually, local_at, path, public_folder, spec,
@@ -152,6 +152,20 @@ async fn rounds_of_checkpoint_and_rollback_match_a_sandbox_that_had_none() {
     }
     drop(rolled);
     assert_eq!(entries(home.path(), LAYERS), 0);
+}
+
+#[tokio::test]
+async fn a_fork_does_not_inherit_a_pause_at_the_timeout() {
+    let local = fixture::builder().build().unwrap();
+    let pausing = spec(|spec| spec.timers.on_timeout = Some(Expiry::Pause));
+    let source = Machine::with(&local, &pausing).await;
+    let forks = local.snapshots().unwrap().fork(source.id(), &ForkSpec::default()).await.unwrap();
+    let fork = Machine(forks.into_iter().next().unwrap().unwrap());
+
+    fork.set_lifetime(Duration::from_millis(1)).await.unwrap();
+
+    eventually("it ends", async || fork.info().await.is_err()).await;
+    assert_code(fork.info().await, "sandbox.gone");
 }
 
 #[tokio::test]

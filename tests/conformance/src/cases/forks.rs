@@ -9,7 +9,7 @@ use sandplug_sandbox::{
 };
 
 use crate::{
-    machine::{Machine, assert_fails, assert_minutes_away},
+    machine::{Machine, assert_fails, assert_minutes_away, eventually},
     trial::Trial,
 };
 
@@ -68,10 +68,22 @@ pub(crate) async fn processes_are_copied_with_the_memory(trial: &Trial) {
 }
 
 pub(crate) async fn a_fork_is_destroyed_at_its_timeout(trial: &Trial) {
-    let source = trial.machine_with(|spec| spec.timers.on_timeout = Some(Expiry::Pause)).await;
+    let source = trial.machine().await;
     let fork = trial.fork(&source, |_| ()).await.unwrap().remove(0);
     fork.set_lifetime(Duration::from_secs(1)).await.unwrap();
     fork.await_end().await;
+    assert_eq!(source.state().await, SandboxState::Running);
+}
+
+pub(crate) async fn a_fork_of_one_that_would_pause_ends_or_pauses(trial: &Trial) {
+    let source = trial.machine_with(|spec| spec.timers.on_timeout = Some(Expiry::Pause)).await;
+    let fork = trial.fork(&source, |_| ()).await.unwrap().remove(0);
+    fork.set_lifetime(Duration::from_secs(1)).await.unwrap();
+    eventually("it runs no more", async || match fork.info().await {
+        Ok(info) => info.state == SandboxState::Paused,
+        Err(failure) => failure.kind() == Gone,
+    })
+    .await;
     assert_eq!(source.state().await, SandboxState::Running);
 }
 

@@ -54,6 +54,10 @@ impl Desk {
         self.rig.standin.take_requests()
     }
 
+    fn transfers(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(|sent| sent.path == "/files").collect()
+    }
+
     /// The last part of the route of each request since the last look.
     fn calls(&self) -> Vec<String> {
         self.requests().iter().map(|sent| sent.path.rsplit('/').next().unwrap().into()).collect()

@@ -90,14 +90,15 @@ async fn looking_at_a_sandbox_that_wakes_on_request_leaves_it_paused() {
 
 #[tokio::test]
 async fn each_fork_past_the_accounts_cap_fails_by_itself() {
-    let rig = Rig::with(StandIn::builder().max_sandboxes(3), |client| client);
+    let rig = Rig::with(StandIn::builder().max_sandboxes(5), |client| client);
+    let _others = [rig.sandbox().await, rig.sandbox().await];
     let (source, mut spec) = (rig.sandbox().await, ForkSpec::default());
     spec.count = 4;
 
     let forks = rig.e2b.snapshots().unwrap().fork(source.id(), &spec).await.unwrap();
 
     let (made, refused): (Vec<_>, Vec<_>) = forks.into_iter().partition(Result::is_ok);
-    assert_eq!((made.len(), refused.len(), rig.standin.sandbox_ids().len()), (2, 2, 3));
+    assert_eq!((made.len(), refused.len(), rig.standin.sandbox_ids().len()), (2, 2, 5));
     for fork in refused {
         assert_fails(fork, Limit, "provider.rate-limited");
     }

@@ -12,7 +12,9 @@ async fn gzip_shrinks_the_wire_and_not_the_file() {
     let chunks = stream::iter([Ok(text.clone().into())]).boxed();
     assert_eq!(files.write_stream(&path("streamed"), chunks).await.unwrap(), 500_000);
     files.write(&path("empty"), "".into()).await.unwrap();
-    for request in desk.requests() {
+    let uploads = desk.transfers();
+    assert_eq!(uploads.len(), 3);
+    for request in uploads {
         assert_eq!(request.headers["content-encoding"], "gzip");
         assert!(request.body.starts_with(&[0x1f, 0x8b]) && request.body.len() < 50_000);
     }

@@ -6,11 +6,14 @@ use super::*;
 async fn a_plain_write_read_or_stat_is_one_request() {
     let desk = Desk::new().await;
     desk.files.write(&path("f"), "x".into()).await.unwrap();
-    desk.files.write_stream(&path("f"), source(["y"])).await.unwrap();
-    assert_eq!(desk.text("f").await, "y");
+    assert_eq!(desk.text("f").await, "x");
     desk.files.stat(&path("f")).await.unwrap();
     desk.files.list(&path("d/.."), 1).await.unwrap();
-    assert_eq!(desk.calls(), ["files", "files", "files", "Stat", "ListDir"]);
+    assert_eq!(desk.calls(), ["files", "files", "Stat", "ListDir"]);
+
+    // A stream cannot be sent again if the sandbox has moved, so that is found out first.
+    desk.files.write_stream(&path("f"), source(["y"])).await.unwrap();
+    assert_eq!(desk.calls(), ["Stat", "files"]);
 }
 
 #[tokio::test]
@@ -78,7 +81,7 @@ async fn only_what_is_in_memory_is_sent_again() {
 
         desk.inject("POST", "/files", fault);
         assert!(desk.files.write_stream(&path("d"), source(["once"])).await.is_err());
-        assert_eq!(desk.calls().iter().filter(|call| *call == "files").count(), 1);
+        assert_eq!(desk.transfers().len(), 1);
     }
 }
 
@@ -121,9 +124,9 @@ async fn an_old_envd_gets_forms_and_is_told_the_user() {
     let name = "new\nline \"quoted\"";
     desk.files.write(&path(name), "whole".into()).await.unwrap();
     assert_eq!(desk.files.write_stream(&path("s"), source(["a", "", "b"])).await.unwrap(), 2);
-    let requests = desk.requests();
-    assert_eq!(requests.len(), 2);
-    for request in requests {
+    let uploads = desk.transfers();
+    assert_eq!(uploads.len(), 2);
+    for request in uploads {
         assert!(request.headers["content-type"].starts_with("multipart/form-data"));
         assert!(request.query.ends_with("&username=user"), "{}", request.query);
     }
