@@ -134,13 +134,22 @@ impl Desk {
 
     #[track_caller]
     pub(crate) fn assert_nothing_is_left(&self) {
+        self.assert_only_hosts_are_left(0);
+    }
+
+    /// Each host that still runs has a mark, by which `gc` knows that.
+    pub(crate) fn assert_only_hosts_are_left(&self, running: usize) {
         // Listing could sweep up, so it comes last.
         assert!(!self.sleeper_runs(), "a process is left");
         let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
         let mut left: Vec<_> =
             entries(self.path("home/state")).flat_map(|part| entries(part.path())).collect();
         left.retain(|entry| entry.file_name() != "home-id.v1");
+        let marks = self.path("home/state/hosts");
+        let (marks, left): (Vec<_>, Vec<_>) =
+            left.into_iter().partition(|entry| entry.path().starts_with(&marks));
         assert!(left.is_empty(), "state is left: {left:?}");
+        assert_eq!(marks.len(), running, "{marks:?}");
         assert_eq!(self.sandboxes(), [Value::Null; 0]);
     }
 }

@@ -27,8 +27,9 @@ fn a_plugins_sandbox_can_be_listed_entered_and_killed() {
     assert_eq!(desk.sandboxes().len(), 1);
 
     desk.run(&["sandbox", "kill", "nope", id]).assert_refused(2, &["nope"]);
-    desk.assert_nothing_is_left();
+    desk.assert_only_hosts_are_left(1);
     Ended::of(conversation.child).ok();
+    desk.assert_nothing_is_left();
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn a_lost_workspace_is_an_error_and_never_a_fresh_one() {
         exec(desk, "true", provider).ok();
         desk.run(&[&["sandbox", "kill", &ids(desk, provider)[0]], provider].concat()).ok();
 
-        exec(desk, "true", provider).assert_refused(1, &["chat-1"]);
+        exec(desk, "true", provider).assert_refused(1, &["lost", "`rollback`", "`reset`"]);
         assert!(ids(desk, provider).is_empty());
     });
 }

@@ -114,15 +114,19 @@ async fn counter() {
     const LASTING: usize = 6;
     const HANDLE: usize = 1;
     let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
-    let (site, local) = (Site::start().await, fixture::builder().build().unwrap());
-    let spec = spec_allowing(&[&site.address]).env("TO", &site.address);
+    let local = fixture::builder().build().unwrap();
+    let rounds = [(Site::start().await, false), (Site::start().await, true)];
     let at_first = descriptors();
 
-    for (round, expires) in [(1, false), (2, true)] {
+    for (site, expires) in rounds {
+        let spec = spec_allowing(&[&site.address]).env("TO", &site.address);
         let machine = Machine::with(&local, &spec).await;
         machine.ports().unwrap().url(8000).await.unwrap();
         machine.sh(FLOOD).await;
-        eventually("the proxy is full", async || site.connections() >= 128 * round).await;
+        eventually("the proxy is full", async || site.connections() >= 128).await;
+        // Time for one too many to arrive. Later, each that closes would rightly make room for one.
+        machine.sh("sleep 0.2").await;
+        assert_eq!(site.connections(), 128);
         if expires {
             machine.set_lifetime(Duration::from_millis(1)).await.unwrap();
             // Its handle is still here, and has not been told.
@@ -133,6 +137,5 @@ async fn counter() {
         }
         drop(machine);
         eventually("all is freed", async || descriptors() <= at_first + LASTING).await;
-        assert_eq!(site.connections(), 128 * round);
     }
 }
