@@ -1,6 +1,6 @@
 //! Faults that a test can ask a stand-in for.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 /// Which requests a [`Fault`] strikes.
 #[derive(Clone, Debug)]
@@ -12,7 +12,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// The next request with this method whose path starts with `prefix`.
+    /// The next request with this method whose path is `prefix`, or under it.
     pub fn on(method: impl Into<String>, prefix: impl Into<String>) -> Self {
         Self { method: method.into(), prefix: prefix.into(), skip: 0, times: 1 }
     }
@@ -39,7 +39,8 @@ impl Rule {
 
     /// Counts a request against the rule, and says whether it is struck.
     pub(crate) fn strikes(&mut self, method: &str, path: &str) -> bool {
-        if self.times == 0 || method != self.method || !path.starts_with(&self.prefix) {
+        // By whole parts, or `/files` would strike `/filesystem.Filesystem` too.
+        if self.times == 0 || method != self.method || !Path::new(path).starts_with(&self.prefix) {
             return false;
         }
         if self.skip > 0 {
