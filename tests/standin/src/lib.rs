@@ -8,3 +8,6 @@
 pub mod e2b;
 mod machine;
 mod server;
+mod site;
+
+pub use site::Site;

@@ -11,6 +11,7 @@
 
 mod certification;
 mod control;
+mod egress;
 mod files;
 mod lasting;
 mod processes;

@@ -11,7 +11,13 @@ mod sandbox;
 mod templates;
 mod volumes;
 
-use std::{collections::BTreeMap, io, iter, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io, iter,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use sandplug_sandbox::Home;
@@ -111,7 +117,7 @@ pub struct StandInBuilder {
     envd_version: Option<String>,
     max_sandboxes: Option<usize>,
     max_connections: Option<usize>,
-    public_servers: Vec<SocketAddr>,
+    public_servers: Vec<(SocketAddr, IpAddr)>,
 }
 
 impl StandInBuilder {
@@ -139,10 +145,10 @@ impl StandInBuilder {
         self
     }
 
-    /// Counts a test's loopback server as part of the internet, so that a sandbox reaches it if
-    /// its network rules let it reach that IP. E2B closes all other private addresses.
-    pub fn public_server(mut self, address: SocketAddr) -> Self {
-        self.public_servers.push(address);
+    /// Has a test's loopback server play a host on the internet: a sandbox reaches it at `address`
+    /// if its rules let it reach `public_ip`. With no such server, commands reach nothing.
+    pub fn public_server(mut self, address: SocketAddr, public_ip: IpAddr) -> Self {
+        self.public_servers.push((address, public_ip));
         self
     }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io,
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     sync::{Arc, Mutex},
 };
 
@@ -26,7 +26,7 @@ pub(super) struct Platform {
     pub(super) envd_version: Version,
     pub(super) max_sandboxes: usize,
     pub(super) max_connections: Option<usize>,
-    pub(super) public_servers: Vec<SocketAddr>,
+    pub(super) public_servers: Vec<(SocketAddr, IpAddr)>,
     pub(super) machines: Machines,
     slots: Arc<Semaphore>,
     pub(super) sandboxes: Mutex<BTreeMap<String, Arc<Sandbox>>>,

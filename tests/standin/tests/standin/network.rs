@@ -1,84 +1,56 @@
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::{SocketAddr, TcpListener},
-    sync::mpsc,
-    thread,
-};
-
-use sandplug_standin::e2b::StandIn;
+use sandplug_standin::{Site, e2b::StandIn};
 use serde_json::{Value, json};
 
 use crate::wire::Rig;
 
 const UPDATE: &str = "PUT /sandboxes/{id}/network";
 
-/// A web server on loopback, which reports each connection before it answers.
-struct Site {
-    address: SocketAddr,
-    visits: mpsc::Receiver<()>,
+fn rig_with(site: &Site) -> Rig {
+    Rig::with(StandIn::builder().public_server(site.address(), Site::PUBLIC_IP))
 }
 
-impl Site {
-    fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.2:0").unwrap();
-        let (address, (visit, visits)) = (listener.local_addr().unwrap(), mpsc::channel());
-        thread::spawn(move || {
-            for mut socket in listener.incoming().flatten() {
-                visit.send(()).unwrap();
-                BufReader::new(&socket).lines().map_while(Result::ok).find(String::is_empty);
-                socket.write_all(b"HTTP/1.0 200 OK\r\n\r\nhello").unwrap();
-            }
-        });
-        Self { address, visits }
-    }
-
-    fn is_reached_from(&self, rig: &Rig) -> bool {
-        let fetch = format!("print(urlopen('http://{}').read())", self.address);
-        let output = rig.run(&format!(r#"python3 -c "from urllib.request import *; {fetch}""#));
-        let visited = self.visits.try_recv().is_ok();
-        assert_eq!(output == "b'hello'\n", visited, "{output}");
-        visited
-    }
+fn reaches(rig: &Rig, site: &Site) -> bool {
+    site.was_visited(rig.run(&site.fetch_script()).as_bytes())
 }
 
 #[test]
 fn rules_are_enforced_and_allow_wins() {
-    let (site, private) = (Site::start(), Site::start());
-    let rig = Rig::with(StandIn::builder().public_server(site.address));
-    assert!(site.is_reached_from(&rig));
+    let (site, private) = (Site::start().unwrap(), Site::start().unwrap());
+    let rig = rig_with(&site);
+    assert!(reaches(&rig, &site));
     for (rules, reached) in [
         (json!({ "allow_internet_access": false }), false),
-        (json!({ "denyOut": ["127.0.0.0/24"] }), false),
-        (json!({ "denyOut": ["127.0.0.0/24"], "allowOut": ["127.0.0.2"] }), true),
-        (json!({ "denyOut": ["0.0.0.0/0"], "allowOut": ["a.invalid", "127.0.0.3"] }), false),
-        (json!({ "denyOut": ["0.0.0.0/0"], "allowOut": [site.address] }), false),
-        (json!({ "denyOut": ["0.0.0.0/0"], "allowOut": ["127.0.0.0/30"] }), true),
+        (json!({ "denyOut": ["203.0.113.0/24"] }), false),
+        (json!({ "denyOut": ["203.0.113.0/24"], "allowOut": ["203.0.113.7"] }), true),
+        (json!({ "denyOut": ["0.0.0.0/0"], "allowOut": ["a.invalid", "203.0.113.8"] }), false),
+        (json!({ "denyOut": ["0.0.0.0/0"], "allowOut": ["203.0.113.7:80"] }), false),
+        (json!({ "denyOut": ["0.0.0.0/0"], "allowOut": ["203.0.113.0/29"] }), true),
     ] {
         assert_eq!(rig.api(UPDATE, &rules).status, 204);
-        assert_eq!(site.is_reached_from(&rig), reached, "{rules}");
+        assert_eq!(reaches(&rig, &site), reached, "{rules}");
     }
-    assert!(!private.is_reached_from(&rig));
+    assert!(!reaches(&rig, &private));
 }
 
 #[test]
 fn an_update_clears_what_it_omits_and_so_opens_the_internet() {
-    let site = Site::start();
+    let site = Site::start().unwrap();
     let network = json!({
         "allowPublicTraffic": false,
         "denyOut": ["0.0.0.0/0"],
         "dnsServers": [],
         "rules": { "a.invalid": [{ "transform": { "headers": { "x": "y" } } }] },
     });
-    let rig = Rig::with(StandIn::builder().public_server(site.address))
-        .create(&json!({ "network": network, "allow_internet_access": false }));
+    let rig =
+        rig_with(&site).create(&json!({ "network": network, "allow_internet_access": false }));
     rig.pause(&json!({ "memory": false }));
     rig.resume(&json!({}));
-    assert_eq!((&rig.detail()["network"], site.is_reached_from(&rig)), (&network, false));
+    assert_eq!((&rig.detail()["network"], reaches(&rig, &site)), (&network, false));
 
     rig.api(UPDATE, &json!({}));
     let detail = rig.detail();
     assert_eq!(detail["network"], json!({ "allowPublicTraffic": false }));
-    assert_eq!((detail.get("allowInternetAccess"), site.is_reached_from(&rig)), (None, true));
+    assert_eq!((detail.get("allowInternetAccess"), reaches(&rig, &site)), (None, true));
 }
 
 #[test]

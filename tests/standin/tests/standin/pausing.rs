@@ -22,7 +22,8 @@ fn a_paused_sandbox_looks_dead_to_the_proxy_and_to_some_of_the_api() {
     assert_eq!((rig.health(), changes(&rig)), (502, [404, 404, 404, 409, 409]));
 
     let list = |query: &str| rig.api(&format!("GET /v2/sandboxes?{query}"), &Value::Null);
-    let states = ["", "state=paused", "state=running"].map(|it| list(it).json()[0]["state"].take());
+    let first_state = |query| list(query).json()[0]["state"].clone();
+    let states = ["", "state=paused", "state=running"].map(first_state);
     assert_eq!(json!(states), json!(["paused", "paused", null]));
     assert_eq!(list("").header("x-total-running"), Some("0"));
 
@@ -181,7 +182,7 @@ fn metrics_start_empty_and_logs_go_both_ways() {
 
     rig.pause(&json!({}));
     let logs = |query| get(&format!("/v2/sandboxes/{{id}}/logs?{query}"));
-    let first = |query| logs(query)["logs"][0]["message"].take();
+    let first = |query| logs(query)["logs"][0]["message"].clone();
     let found = ["", "direction=backward", "search=pau", "level=error"].map(first);
     assert_eq!(json!(found), json!(["created", "paused", "paused", null]));
     assert_eq!(logs("limit=1001")["code"], 400);

@@ -1,6 +1,6 @@
 //! E2B's egress rules, in which allow wins, as the local provider's, in which deny does.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 use sandplug_sandbox::Network as LocalRules;
@@ -14,7 +14,7 @@ const NAMED_PORTS: [u16; 2] = [80, 443];
 impl Network {
     pub(in crate::e2b) fn local_rules(
         &self,
-        public_servers: &[SocketAddr],
+        public_servers: &[(SocketAddr, IpAddr)],
     ) -> Result<LocalRules, Refusal> {
         let ranges = |entries: &[String]| entries.iter().filter_map(|it| range(it)).collect();
         let allowed: Vec<_> = ranges(self.egress.allowed());
@@ -37,11 +37,10 @@ impl Network {
             deny.extend(closed.map(|range| range.to_string()));
         }
 
-        let holds = |ranges: &[IpNet], server: &SocketAddr| {
-            ranges.iter().any(|range| range.contains(&server.ip()))
-        };
-        let open = public_servers.iter().filter(|it| holds(&allowed, it) || !holds(&denied, it));
-        allow.extend(open.map(SocketAddr::to_string));
+        let holds = |ranges: &[IpNet], ip: &IpAddr| ranges.iter().any(|range| range.contains(ip));
+        let is_open = |ip| holds(&allowed, ip) || !holds(&denied, ip);
+        let open = public_servers.iter().filter(|(_, public_ip)| is_open(public_ip));
+        allow.extend(open.map(|(address, _)| address.to_string()));
         LocalRules::parse(&allow, &deny).map_err(|failure| {
             Refusal::new(501, format!("the stand-in cannot enforce these rules: {failure}"))
         })

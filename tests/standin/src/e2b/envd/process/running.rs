@@ -63,7 +63,12 @@ impl Process {
             None if stdin == Some(false) && envd.has(Feature::ClosedStdin) => "null".into(),
             None => "pipe".into(),
         };
-        let env = environment(envd, user, &config);
+        let mut env = Vec::new();
+        if envd.has_egress {
+            let found = envd.guest.proxy_variables().await;
+            env = found.map_err(|failure| Code::Internal.because(failure.message()))?;
+        }
+        env.extend(environment(envd, user, &config));
         let count = env.len().to_string();
         let mut request = vec!["spawn", &input, &cwd, &count];
         request.extend(env.iter().map(String::as_str).chain(WRAPPER).chain([&*config.cmd]));
