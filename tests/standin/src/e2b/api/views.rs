@@ -12,7 +12,7 @@ const DISK_MB: u32 = 10_240;
 
 /// The answer to a create, a connect or a fork.
 pub(super) fn connection(state: &State) -> Value {
-    merge([identity(state), access(state), json!({ "trafficAccessToken": state.traffic_token })])
+    merge(&[identity(state), access(state), json!({ "trafficAccessToken": state.traffic_token })])
 }
 
 pub(super) fn listed(state: &State) -> Value {
@@ -31,7 +31,7 @@ pub(super) fn listed(state: &State) -> Value {
         "metadata": Some(&settings.metadata).filter(|metadata| !metadata.is_empty()),
         "envdUnresponsiveAtPause": state.is_unresponsive().then_some(true),
     });
-    merge([identity(state), always, without(sometimes, Value::is_null)])
+    merge(&[identity(state), always, without(sometimes, Value::is_null)])
 }
 
 pub(super) fn detail(state: &State) -> Value {
@@ -48,7 +48,7 @@ pub(super) fn detail(state: &State) -> Value {
         "lifecycle": { "onTimeout": on_timeout, "autoResume": settings.auto_resume },
         "pauseMode": pause_mode,
     });
-    merge([listed(state), access(state), without(rules, Value::is_null)])
+    merge(&[listed(state), access(state), without(rules, Value::is_null)])
 }
 
 pub(super) fn state_name(state: &State) -> &'static str {
@@ -72,7 +72,7 @@ fn access(state: &State) -> Value {
     without(json!({ "domain": DOMAIN, "envdAccessToken": state.envd.access_token }), Value::is_null)
 }
 
-fn merge(objects: [Value; 3]) -> Value {
+fn merge(objects: &[Value]) -> Value {
     let fields = objects.iter().filter_map(Value::as_object).flatten();
     fields.map(|(name, value)| (name, value.clone())).collect()
 }

@@ -33,7 +33,10 @@ impl Network {
             allow.retain(|rule| LocalRules::parse(&[rule], &[]).is_ok());
         } else {
             allow.push("*".into());
-            let closed = denied.iter().flat_map(|range| subtract(*range, &allowed));
+            // Their loopback addresses are not the ones that the rules speak of.
+            let servers = public_servers.iter().map(|(address, _)| address.ip().into());
+            let spared: Vec<_> = allowed.iter().copied().chain(servers).collect();
+            let closed = denied.iter().flat_map(|range| subtract(*range, &spared));
             deny.extend(closed.map(|range| range.to_string()));
         }
 
