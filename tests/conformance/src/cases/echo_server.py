@@ -2,13 +2,14 @@
 
 import sys
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from socketserver import ThreadingTCPServer
 
 
 class Echo(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.path.encode() + b" " + self.rfile.read(int(self.headers["Content-Length"]))
-        with open("served", "a") as served:
+        with Path("served").open("a") as served:
             served.write("x")
         self.send_response(201)
         self.send_header("Content-Length", str(len(body)))
