@@ -9,7 +9,6 @@ export type Capability =
   | "snapshots"
   | "volumes"
   | "ports"
-  | "sharing"
   | "kept"
   | "state"
   | `files.${"read" | "write"}`

@@ -11,8 +11,7 @@ def kernel() -> str:
 """
 
 from . import state
-from ._build_log import BuildLog, BuildLogPart
-from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize, RunOptions
+from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize
 from ._errors import (
     CancelledError,
     ConflictError,
@@ -27,7 +26,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ._files import EntryInfo, Filesystem, TextMatch, WriteEntry
+from ._files import EntryInfo, Filesystem, WriteEntry
 from ._folders import Copied, Folder
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider, supports
 from ._kept import Claim
@@ -37,18 +36,13 @@ from ._ports import Ports, PortUrl
 from ._process import Process, Signal, Terminal
 from ._reporting import log, progress
 from ._sandbox import PendingSandbox, Sandbox
-from ._sessions import Session, Sessions
 from ._settings import Expiry, SandboxOptions, Timers
-from ._sharing import AccessToken, Sharing, SignedUrl
 from ._streams import Change, Reader, Watcher
 from ._tools import plugin, tool
 from ._volumes import Volume
 from ._waiting import Waitable, wait_any
 
 __all__ = [
-    "AccessToken",
-    "BuildLog",
-    "BuildLogPart",
     "CancelledError",
     "Change",
     "Claim",
@@ -81,22 +75,16 @@ __all__ = [
     "Pty",
     "PtySize",
     "Reader",
-    "RunOptions",
     "Sandbox",
     "SandboxInfo",
     "SandboxMetrics",
     "SandboxOptions",
     "SandboxPage",
     "SandplugError",
-    "Session",
-    "Sessions",
-    "Sharing",
     "Signal",
-    "SignedUrl",
     "Stderr",
     "Stdout",
     "Terminal",
-    "TextMatch",
     "TimedOutError",
     "Timers",
     "UnauthenticatedError",

@@ -107,8 +107,6 @@ pub enum Capability {
     Volumes,
     /// Reaching a sandbox's ports.
     Ports,
-    /// Letting others into a sandbox, by signed URLs and tokens.
-    Sharing,
     /// Keeping sandboxes, snapshots and volumes beyond the instance.
     Kept,
     /// Using the key-value store.
@@ -130,7 +128,6 @@ impl Capability {
             Self::Snapshots => "snapshots".into(),
             Self::Volumes => "volumes".into(),
             Self::Ports => "ports".into(),
-            Self::Sharing => "sharing".into(),
             Self::Kept => "kept".into(),
             Self::State => "state".into(),
         }

@@ -35,6 +35,7 @@ mod ports;
 mod processes;
 mod snapshots;
 mod telemetry;
+mod transfer;
 mod volumes;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

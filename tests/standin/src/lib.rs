@@ -5,7 +5,6 @@
 
 #![cfg(target_os = "linux")]
 
-pub mod daytona;
 pub mod e2b;
 mod machine;
 mod server;

@@ -18,7 +18,8 @@ use serde::de::IgnoredAny;
 use super::{E2bFiles, failures::explain, gzip};
 use crate::{
     envd::{Feature, Replay},
-    http::{E2B, within},
+    http::within,
+    transfer::{self, unconfirmed},
 };
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
@@ -68,7 +69,7 @@ impl E2bFiles {
             };
             self.deliver(path, request, Replay::Unsafe, 1).await
         };
-        E2B.upload(content, self.envd.request_timeout(), send).await
+        transfer::upload(content, self.envd.request_timeout(), send).await
     }
 
     fn upload(&self, path: Option<&SandboxPath>) -> Result<RequestBuilder> {
@@ -87,7 +88,7 @@ impl E2bFiles {
         body: Bytes,
         count: usize,
     ) -> Result<()> {
-        let patience = sandplug_remote::patience_for(&body, self.envd.request_timeout());
+        let patience = transfer::patience_for(&body, self.envd.request_timeout());
         within(patience, self.deliver(subject, request.body(body), Replay::Safe, count)).await?
     }
 
@@ -104,7 +105,7 @@ impl E2bFiles {
         let answer = self.envd.body(response, MAX_ANSWER_BYTES).await.map_err(refused)?;
         match serde_json::from_slice::<Vec<IgnoredAny>>(&answer) {
             Ok(written) if written.len() == count => Ok(()),
-            _ => Err(E2B.unconfirmed()),
+            _ => Err(unconfirmed()),
         }
     }
 }

@@ -12,7 +12,6 @@ mod lifecycle;
 mod network;
 mod processes;
 mod sandboxes;
-mod sharing;
 mod shelf;
 mod state;
 mod stock;

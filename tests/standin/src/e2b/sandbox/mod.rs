@@ -1,5 +1,6 @@
 //! A sandbox's life, from its start to its end.
 
+mod connections;
 mod state;
 mod transitions;
 
@@ -13,8 +14,10 @@ use sandplug_sandbox::{Metrics, SandboxSpec};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
-pub use self::transitions::Interruption;
+use self::connections::Connections;
+pub use self::connections::Interruption;
 pub(super) use self::{
+    connections::Connection,
     state::{Mode, Phase, Settings, Size, State, VolumeMount},
     transitions::Resume,
 };
@@ -23,7 +26,7 @@ use super::{
     envd::{Envd, Feature, Processes, Watchers},
     random_name,
 };
-use crate::{machine::Machine, server::{Connections, lock}};
+use crate::{machine::Machine, server::lock};
 
 /// The plan's limit on one run of a sandbox.
 pub(super) const LONGEST_RUN: Duration = Duration::from_hours(24);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use sandplug_sandbox::Mount;
 
-use crate::server::Connections;
+use super::Connections;
 use crate::e2b::{envd::Envd, network::Network, random_name, templates::Template};
 
 #[derive(Clone)]
