@@ -11,7 +11,7 @@ import (
 )
 
 // A Cmd is something to run in a sandbox, any number of times.
-// [Sandbox.Command] and [Sandbox.Shell] make one. A zero field means the default.
+// [Sandbox.Command], [Sandbox.Shell] and [Session.Shell] make one. A zero field means the default.
 type Cmd struct {
 	// Env is set over the sandbox's own environment.
 	Env map[string]string
@@ -31,6 +31,9 @@ type Cmd struct {
 	Shell string
 	// Login makes that shell read the login profile.
 	Login bool
+	// Retain has the provider keep its output for [Sandbox.Replay] until [Sandbox.Forget].
+	// Default: only for a while after its end, if at all.
+	Retain bool
 
 	sandbox *Sandbox
 	make    func() *processes.Command
@@ -103,6 +106,7 @@ func withCommand[T any](c *Cmd, start func(*sandboxes.Sandbox, *processes.Comman
 		setUnlessZero(command.SetUser, c.User)
 		setUnlessZero(command.SetShell, c.Shell)
 		setUnlessZero(command.SetLogin, c.Login)
+		setUnlessZero(command.SetRetain, c.Retain)
 		for name, value := range c.Env {
 			command.SetEnv(name, value)
 		}

@@ -32,6 +32,8 @@ type SandboxOptions struct {
 	Volumes map[string]string
 	// These need the policy's max-cpus, max-memory and max-disk.
 	CPUs, MemoryMiB, DiskMiB uint32
+	// Placement is where it runs, and on what.
+	Placement Placement
 }
 
 // CreateSandbox creates a sandbox with the default options.
@@ -63,6 +65,7 @@ func withOptions[T any](o SandboxOptions, create func(*sandboxes.SandboxOptions)
 		setUnlessZero(options.SetMemoryMib, o.MemoryMiB)
 		setUnlessZero(options.SetDiskMib, o.DiskMiB)
 		setSeconds(options.SetLifetimeSeconds, o.Lifetime)
+		o.Placement.applyTo(options)
 		if o.Network != nil {
 			options.SetNetwork(sandboxes.NetworkRules(*o.Network))
 		}

@@ -142,10 +142,14 @@ func (f Files) WriteMany(batch ...NewFile) error {
 	if err != nil {
 		return err
 	}
+	return joinFailures("write", convert(batch, func(file NewFile) string { return file.Path }), each)
+}
+
+func joinFailures(operation string, paths []string, each []done) error {
 	var failed []error
-	for i, written := range each {
-		if _, err := unwrap(written); err != nil {
-			failed = append(failed, &fs.PathError{Op: "write", Path: batch[i].Path, Err: err})
+	for i, outcome := range each {
+		if _, err := unwrap(outcome); err != nil {
+			failed = append(failed, &fs.PathError{Op: operation, Path: paths[i], Err: err})
 		}
 	}
 	return errors.Join(failed...)

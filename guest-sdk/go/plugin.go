@@ -44,6 +44,7 @@ const (
 	Snapshots    Capability = "snapshots"     // saving sandboxes, and starting from what was saved
 	Volumes      Capability = "volumes"       // folders that outlive sandboxes
 	Ports        Capability = "ports"         // reaching the servers in a sandbox
+	Sharing      Capability = "sharing"       // URLs and tokens that let others into a sandbox
 	Kept         Capability = "kept"          // sandboxes, snapshots and volumes that outlive the instance
 	State        Capability = "state"         // the key-value store
 	FilesRead    Capability = "files.read"    // reading a sandbox's files

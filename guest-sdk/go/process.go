@@ -58,6 +58,17 @@ func (s *Sandbox) AttachTerminal(id string) (*Process, error) {
 	return newProcess(ask(func() result[*processes.Process] { return terminals.Attach(s.handle, id) }))
 }
 
+// Replay connects to a process, running or ended, for its output from the start.
+// What the provider no longer has is [Interrupted].
+func (s *Sandbox) Replay(id string) (*Process, error) {
+	return newProcess(ask(func() result[*processes.Process] { return processes.Replay(s.handle, id) }))
+}
+
+// Forget kills a process, and discards its output. It succeeds if there is none.
+func (s *Sandbox) Forget(id string) error {
+	return errorOf(ask(func() done { return processes.Forget(s.handle, id) }))
+}
+
 // ID returns what [Sandbox.Attach] or [Sandbox.AttachTerminal] takes.
 func (p *Process) ID() string { return p.id }
 

@@ -30,6 +30,8 @@ type SandboxInfo struct {
 	ExpiresAt time.Time
 	// These are 0 where there is no cap.
 	CPUs, MemoryMiB, DiskMiB uint32
+	// Placement has an empty Region or GPUType where the provider names none.
+	Placement Placement
 }
 
 // OpenSandbox finds a sandbox that the instance owns or was lent, or that its scope keeps.
@@ -119,6 +121,7 @@ func takeInfo(info *sandboxes.SandboxInfo) SandboxInfo {
 		CPUs:      info.Cpus().Value,
 		MemoryMiB: info.MemoryMib().Value,
 		DiskMiB:   info.DiskMib().Value,
+		Placement: placementOf(info),
 	}
 	if expiry := info.ExpiresAtMillis(); expiry.Present {
 		taken.ExpiresAt = timeAt(expiry.Value)

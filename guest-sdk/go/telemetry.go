@@ -59,3 +59,8 @@ func (s *Sandbox) Logs(since time.Time, maxEntries int) ([]LogEntry, error) {
 		return LogEntry{timeAt(entry.WrittenAtMillis), entry.Level, entry.Message}
 	}), err
 }
+
+// EntrypointLog returns the last maxBytes that the program which its template starts has written.
+func (s *Sandbox) EntrypointLog(maxBytes int) ([]byte, error) {
+	return ask(func() result[[]byte] { return telemetry.ReadEntrypointLog(s.handle, clamp(maxBytes)) })
+}

@@ -10,8 +10,18 @@ import { Process, type ProcessInfo } from "./process.ts";
 /** A script for a shell, or a program and the arguments that it gets exactly as they are. */
 type Command = string | readonly string[];
 
+/** How to run any command, also a script in a session. */
+export interface RunOptions {
+  /** Kills the process and its children after this long, attached or not. Default: never. */
+  timeoutMs?: number | undefined;
+  /** How much unread output the host keeps. Default and ceiling: `limits.output`. */
+  maxOutputBytes?: number | undefined;
+  /** Has the provider keep its output for `replay` until `forget`. Default: for a while, if at all. */
+  retain?: boolean | undefined;
+}
+
 /** How to run a command. */
-export interface CommandOptions {
+export interface CommandOptions extends RunOptions {
   /** Environment variables, over the sandbox's own. */
   env?: Record<string, string> | undefined;
   /** The working folder. Default: `/home/user`. */
@@ -20,10 +30,6 @@ export interface CommandOptions {
   user?: string | undefined;
   /** Sent to stdin, which is then closed. Default: stdin is empty. */
   stdin?: Data | undefined;
-  /** Kills the process and its children after this long, attached or not. Default: never. */
-  timeoutMs?: number | undefined;
-  /** How much unread output the host keeps. Default and ceiling: `limits.output`. */
-  maxOutputBytes?: number | undefined;
   /** Which shell runs the script. Default: `bash`. Only for scripts. */
   shell?: string | undefined;
   /** Whether the shell reads the login profile. Default: no. Only for scripts. */
@@ -49,27 +55,45 @@ export interface TerminalOptions extends Omit<CommandOptions, "stdin"> {
 /** A sandbox's processes. A string is a shell script; an array is a program and its arguments. */
 export class Commands {
   readonly #sandbox: Handle<processes.Sandbox>;
+  readonly #session: string | undefined;
 
   /** @internal */
-  constructor(sandbox: Handle<processes.Sandbox>) {
+  constructor(sandbox: Handle<processes.Sandbox>, session?: string) {
     this.#sandbox = sandbox;
+    this.#session = session;
   }
 
   /** Runs a command to its end. A non-zero exit is a result, and background children live on. */
   run(command: Command, options: CommandOptions = {}): Output {
-    return toOutput(this.#sandbox.use((it) => processes.run(it, toWit(command, options))));
+    return toOutput(
+      this.#sandbox.use((it) => processes.run(it, toWit(command, options, this.#session))),
+    );
   }
 
   /** Starts a command. It outlives the tool call, unless that is cancelled. */
   start(command: Command, options: StartOptions = {}): Process {
     return new Process(() =>
-      this.#sandbox.use((it) => processes.spawn(it, toWit(command, options))),
+      this.#sandbox.use((it) => processes.spawn(it, toWit(command, options, this.#session))),
     );
   }
 
   /** Connects to a running process, for its output from now on. */
   attach(id: string): Process {
     return new Process(() => this.#sandbox.use((it) => processes.attach(it, id)));
+  }
+
+  /**
+   * Connects to a process, running or ended, for its output from the start.
+   *
+   * What the provider no longer has is `interrupted`.
+   */
+  replay(id: string): Process {
+    return new Process(() => this.#sandbox.use((it) => processes.replay(it, id)));
+  }
+
+  /** Kills a process, and discards its output. Succeeds if there is none. */
+  forget(id: string): void {
+    this.#sandbox.use((it) => processes.forget(it, id));
   }
 
   /** The running processes that `run` and `start` started. */
@@ -113,7 +137,7 @@ export class Terminals {
   }
 }
 
-function toWit(command: Command, options: StartOptions): processes.Command {
+function toWit(command: Command, options: StartOptions, session?: string): processes.Command {
   const {
     env = {},
     cwd,
@@ -124,6 +148,7 @@ function toWit(command: Command, options: StartOptions): processes.Command {
     maxOutputBytes,
     shell,
     login,
+    retain,
     ...unknown
   } = options;
   refuseUnknown(unknown);
@@ -142,5 +167,7 @@ function toWit(command: Command, options: StartOptions): processes.Command {
     if (maxOutputBytes !== undefined) it.setMaxOutputBytes(whole("maxOutputBytes", maxOutputBytes));
     if (shell !== undefined) it.setShell(shell);
     if (login !== undefined) it.setLogin(login);
+    if (retain !== undefined) it.setRetain(retain);
+    if (session !== undefined) it.setSession(session);
   });
 }

@@ -2,7 +2,7 @@ import type * as wit from "sandplug:host/files@0.1.0";
 
 import { MAX_CALL_BYTES, concat, discard, toBytes, toText, type Data } from "./bytes.ts";
 import { Failure, fromWit, host } from "./failure.ts";
-import { MAX_U32, refuseUnknown, whole } from "./options.ts";
+import { MAX_U32, array, refuseUnknown, whole } from "./options.ts";
 import { Reader, Watcher, Writer } from "./streams.ts";
 
 const TOO_LARGE = "file.too-large";
@@ -26,6 +26,9 @@ export interface NewFile {
   /** Its permission bits. Default: an existing file's, else 0o644. */
   mode?: number | undefined;
 }
+
+/** A line that holds the text that was looked for. */
+export type TextMatch = wit.TextMatch;
 
 interface ReadOptions {
   /** A larger file fails with the code `file.too-large`. Default: whatever fits in memory. */
@@ -113,8 +116,7 @@ export class Files {
         ...(mode !== undefined && { mode: whole("mode", mode) }),
       };
     });
-    const results = this[withFilesystem]((it) => it.writeMany(all));
-    return results.map((result) => (result.tag === "ok" ? undefined : fromWit(result.val)));
+    return this[withFilesystem]((it) => it.writeMany(all)).map(toFailure);
   }
 
   /** Starts to read a file of any size. */
@@ -164,6 +166,32 @@ export class Files {
     this[withFilesystem]((it) => it.chmod(path, whole("mode", mode)));
   }
 
+  /**
+   * The first `limit` lines, and at most 1,000, that hold `text`, in the files under a folder.
+   *
+   * Links are not followed, and what cannot be read is skipped. Binary files may be skipped too.
+   */
+  findText(path: string, text: string, options: { limit?: number } = {}): TextMatch[] {
+    const { limit = 1000, ...unknown } = options;
+    refuseUnknown(unknown);
+    return this[withFilesystem]((it) => it.findText(path, text, whole("limit", limit)));
+  }
+
+  /** The paths under a folder whose last part fits a pattern with `*` and `?`, sorted. */
+  findNames(path: string, pattern: string): string[] {
+    return this[withFilesystem]((it) => it.findNames(path, pattern));
+  }
+
+  /**
+   * Replaces every `oldText` in each file. Each gives its failure, or nothing.
+   *
+   * Needs `files.read` too. If one is denied, none is changed.
+   */
+  replaceText(paths: readonly string[], oldText: string, newText: string): (Failure | undefined)[] {
+    const all = array("paths", paths);
+    return this[withFilesystem]((it) => it.replaceText(all, oldText, newText)).map(toFailure);
+  }
+
   /** Reports the changes to a folder's entries from now on; with `recursive`, at any depth. */
   watch(path: string, { recursive = false, ...unknown }: { recursive?: boolean } = {}): Watcher {
     refuseUnknown(unknown);
@@ -178,6 +206,10 @@ export class Files {
       return call(filesystem);
     });
   }
+}
+
+function toFailure(result: wit.Result<void, wit.Failure>): Failure | undefined {
+  return result.tag === "ok" ? undefined : fromWit(result.val);
 }
 
 export function toEntry({ size, modifiedAtMillis, ...entry }: wit.Entry): Entry {

@@ -10,17 +10,19 @@ import "./globals.ts";
 
 export * as z from "zod";
 
+export type { BuildLog, BuildLogPart } from "./build-log.ts";
 export type { Data } from "./bytes.ts";
 export type { Claim } from "./claim.ts";
 export type {
   CommandOptions,
   Commands,
+  RunOptions,
   StartOptions,
   TerminalOptions,
   Terminals,
 } from "./commands.ts";
 export { Failure, type FailureKind } from "./failure.ts";
-export type { Entry, Files, NewFile } from "./files.ts";
+export type { Entry, Files, NewFile, TextMatch } from "./files.ts";
 export { Folder, type Copied, type CopyOptions } from "./folder.ts";
 export type { Network, NetworkRules } from "./network.ts";
 export type { ExitStatus, Output } from "./output.ts";
@@ -31,7 +33,9 @@ export { log, progress, stderr, stdout, type Level } from "./reporting.ts";
 export { Sandbox, provider, supports, type PendingSandbox } from "./sandbox.ts";
 export type { Schema } from "./schema.ts";
 export type { Filter, Page, Query, SandboxInfo } from "./search.ts";
+export type { Session, SessionOptions, Sessions } from "./sessions.ts";
 export type { Expiry, SandboxOptions, Timers } from "./settings.ts";
+export type { AccessToken, ShareOptions, Sharing, SignedUrl, TokenOptions } from "./sharing.ts";
 export { snapshots, type ForkOptions, type SnapshotOptions } from "./snapshots.ts";
 export { state } from "./state.ts";
 export type { Change, Reader, Watcher, Writer } from "./streams.ts";

@@ -9,6 +9,7 @@ export type Capability =
   | "snapshots"
   | "volumes"
   | "ports"
+  | "sharing"
   | "kept"
   | "state"
   | `files.${"read" | "write"}`

@@ -3,6 +3,7 @@ import * as kept from "sandplug:host/kept@0.1.0";
 import * as lifecycle from "sandplug:host/lifecycle@0.1.0";
 import * as wit from "sandplug:host/sandboxes@0.1.0";
 
+import { BuildLog } from "./build-log.ts";
 import { Claim, ended, keepWith } from "./claim.ts";
 import { Commands, Terminals } from "./commands.ts";
 import { Failure, fromWit, host } from "./failure.ts";
@@ -13,9 +14,11 @@ import { duration, refuseUnknown } from "./options.ts";
 import { Ports } from "./ports.ts";
 import { list, search, toInfo } from "./search.ts";
 import type { Filter, Page, Query, SandboxInfo } from "./search.ts";
+import { Sessions } from "./sessions.ts";
 import { toSettings, toTimers, type SandboxOptions, type Timers } from "./settings.ts";
+import { Sharing } from "./sharing.ts";
 import { createSnapshot, fork, type ForkOptions, type SnapshotOptions } from "./snapshots.ts";
-import { latestMetrics, readLogs } from "./telemetry.ts";
+import { latestMetrics, readEntrypointLog, readLogs } from "./telemetry.ts";
 import type { LogEntry, LogOptions, Metrics } from "./telemetry.ts";
 import { subscribe, waitMillis, type WaitOptions, type Waitable } from "./waiting.ts";
 
@@ -36,6 +39,8 @@ export class Sandbox implements Disposable {
 
   /** Its processes. */
   readonly commands: Commands;
+  /** Its shell sessions. */
+  readonly sessions: Sessions;
   /** Its terminals. */
   readonly pty: Terminals;
   /** Its files. */
@@ -44,6 +49,8 @@ export class Sandbox implements Disposable {
   readonly ports: Ports;
   /** What it may reach. */
   readonly network: Network;
+  /** The ways to let others into it. */
+  readonly sharing: Sharing;
   readonly #handle: Handle<wit.Sandbox>;
   /** Whether this instance made it and has not kept it: only then may `using` destroy it. */
   #owned = false;
@@ -56,10 +63,12 @@ export class Sandbox implements Disposable {
     const gone = (): Failure => new Failure("gone", "sandbox.gone", `sandbox ${id} was destroyed`);
     this.#handle = new Handle(() => resource, gone);
     this.commands = new Commands(this.#handle);
+    this.sessions = new Sessions(this.#handle);
     this.pty = new Terminals(this.#handle);
     this.files = new Files(() => this.#handle.use((it) => new Filesystem(it)));
     this.ports = new Ports(this.#handle);
     this.network = new Network(this.#handle);
+    this.sharing = new Sharing(this.#handle);
   }
 
   /** Creates a sandbox and waits until it runs. */
@@ -175,6 +184,16 @@ export class Sandbox implements Disposable {
   /** The provider's log about it, oldest first. */
   logs(options: LogOptions = {}): LogEntry[] {
     return this.#handle.use((it) => readLogs(it, options));
+  }
+
+  /** The last `maxBytes` (default: 1 MiB) that the program which its template starts has written. */
+  entrypointLog(options: { maxBytes?: number } = {}): Uint8Array {
+    return this.#handle.use((it) => readEntrypointLog(it, options));
+  }
+
+  /** The output of its template's build, from the start or from a {@link BuildLog.cursor}. */
+  buildLog(cursor?: string): BuildLog {
+    return new BuildLog(this.#handle, cursor);
   }
 
   /** Moves its timeout to this long from now, within `sandboxes.max-lifetime` of its creation. */

@@ -24,6 +24,18 @@ export interface SandboxInfo {
   memoryMib: number | undefined;
   /** Its disk, where that is capped. */
   diskMib: number | undefined;
+  /** Its region, where the provider has regions. */
+  region: string | undefined;
+  /** Whether the provider may take its capacity back. */
+  spot: boolean;
+  /** Whether it has no lasting disk. */
+  ephemeral: boolean;
+  /** How many GPUs it has. */
+  gpus: number;
+  /** Their type, if it is known. */
+  gpuType: string | undefined;
+  /** From an open set: `linux`, `macos`. */
+  os: string;
 }
 
 /** Which sandboxes to find. */
@@ -87,5 +99,11 @@ export function toInfo(resource: wit.SandboxInfo): SandboxInfo {
     cpus: info.cpus(),
     memoryMib: info.memoryMib(),
     diskMib: info.diskMib(),
+    region: info.region(),
+    spot: info.spot(),
+    ephemeral: info.ephemeral(),
+    gpus: info.gpus(),
+    gpuType: info.gpuType(),
+    os: info.os(),
   };
 }

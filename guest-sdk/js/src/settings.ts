@@ -46,6 +46,18 @@ export interface SandboxOptions extends Timers {
   memoryMib?: number | undefined;
   /** Needs `sandboxes.max-disk`. Default: the template's. */
   diskMib?: number | undefined;
+  /** In the provider's word. Needs `sandboxes.regions`. Default: the first of those, if any. */
+  region?: string | undefined;
+  /** Whether it is on cheaper capacity, which the provider may take back. Default: no. */
+  spot?: boolean | undefined;
+  /** Whether it has no lasting disk, and so can neither rest nor be forked. Default: no. */
+  ephemeral?: boolean | undefined;
+  /** Needs `sandboxes.max-gpus`. Default: none. */
+  gpus?: number | undefined;
+  /** Goes with `gpus`, in the provider's word. Default: its choice. */
+  gpuType?: string | undefined;
+  /** Default: `linux`. `macos` needs `sandboxes.macos`. */
+  os?: "linux" | "macos" | undefined;
 }
 
 export function toSettings({
@@ -60,6 +72,12 @@ export function toSettings({
   cpus,
   memoryMib,
   diskMib,
+  region,
+  spot,
+  ephemeral,
+  gpus,
+  gpuType,
+  os,
   ...timers
 }: SandboxOptions): wit.SandboxOptions {
   return configured(new wit.SandboxOptions(), (it) => {
@@ -77,6 +95,11 @@ export function toSettings({
     if (cpus !== undefined) it.setCpus(whole("cpus", cpus));
     if (memoryMib !== undefined) it.setMemoryMib(whole("memoryMib", memoryMib));
     if (diskMib !== undefined) it.setDiskMib(whole("diskMib", diskMib));
+    if (region !== undefined) it.setRegion(region);
+    if (spot !== undefined) it.setSpot(spot);
+    if (ephemeral !== undefined) it.setEphemeral(ephemeral);
+    if (gpus !== undefined || gpuType !== undefined) it.setGpus(whole("gpus", gpus ?? 0), gpuType);
+    if (os !== undefined) it.setOs(os);
   });
 }
 

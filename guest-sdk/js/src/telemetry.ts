@@ -1,5 +1,6 @@
 import * as wit from "sandplug:host/telemetry@0.1.0";
 
+import { CHUNK_BYTES } from "./bytes.ts";
 import { invalid, refuseUnknown, whole } from "./options.ts";
 
 /** One sample of what a sandbox uses. What the provider does not measure is `undefined`. */
@@ -57,4 +58,12 @@ export function readLogs(sandbox: wit.Sandbox, options: LogOptions): LogEntry[] 
     ...entry,
     writtenAt: new Date(Number(writtenAtMillis)),
   }));
+}
+
+export function readEntrypointLog(
+  sandbox: wit.Sandbox,
+  { maxBytes = CHUNK_BYTES, ...unknown }: { maxBytes?: number },
+): Uint8Array {
+  refuseUnknown(unknown);
+  return wit.readEntrypointLog(sandbox, whole("maxBytes", maxBytes));
 }

@@ -11,7 +11,8 @@ def kernel() -> str:
 """
 
 from . import state
-from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize
+from ._build_log import BuildLog, BuildLogPart
+from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize, RunOptions
 from ._errors import (
     CancelledError,
     ConflictError,
@@ -26,7 +27,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ._files import EntryInfo, Filesystem, WriteEntry
+from ._files import EntryInfo, Filesystem, TextMatch, WriteEntry
 from ._folders import Copied, Folder
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider, supports
 from ._kept import Claim
@@ -36,13 +37,18 @@ from ._ports import Ports, PortUrl
 from ._process import Process, Signal, Terminal
 from ._reporting import log, progress
 from ._sandbox import PendingSandbox, Sandbox
+from ._sessions import Session, Sessions
 from ._settings import Expiry, SandboxOptions, Timers
+from ._sharing import AccessToken, Sharing, SignedUrl
 from ._streams import Change, Reader, Watcher
 from ._tools import plugin, tool
 from ._volumes import Volume
 from ._waiting import Waitable, wait_any
 
 __all__ = [
+    "AccessToken",
+    "BuildLog",
+    "BuildLogPart",
     "CancelledError",
     "Change",
     "Claim",
@@ -75,16 +81,22 @@ __all__ = [
     "Pty",
     "PtySize",
     "Reader",
+    "RunOptions",
     "Sandbox",
     "SandboxInfo",
     "SandboxMetrics",
     "SandboxOptions",
     "SandboxPage",
     "SandplugError",
+    "Session",
+    "Sessions",
+    "Sharing",
     "Signal",
+    "SignedUrl",
     "Stderr",
     "Stdout",
     "Terminal",
+    "TextMatch",
     "TimedOutError",
     "Timers",
     "UnauthenticatedError",

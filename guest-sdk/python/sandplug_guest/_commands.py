@@ -28,16 +28,29 @@ from ._process import OnText, Process, Terminal, result_of
 Command = str | Sequence[Path]
 
 
-class CommandOptions(TypedDict, total=False):
-    """The keyword options of a command. `None` is the default.
+class RunOptions(TypedDict, total=False):
+    """The keyword options that a script in a session takes too. `None` is the default.
+
+    Attributes:
+        timeout: Seconds until it and its children are killed. Default: never.
+        max_output: How many unread bytes are kept. Default and ceiling: `limits.output`.
+        retain: Whether the provider keeps its output for `replay` until `forget`.
+            Default: only for a while after its end, if at all.
+    """
+
+    timeout: float | None
+    max_output: int | None
+    retain: bool | None
+
+
+class CommandOptions(RunOptions, total=False):
+    """The keyword options of a command, with those of `RunOptions`. `None` is the default.
 
     Attributes:
         envs: Environment variables, over the sandbox's own.
         cwd: The working folder. Default: `/home/user`.
         user: Who runs it. Default: `user`.
         stdin: All of its input, or `True` to leave it open for `send_stdin`. Default: empty.
-        timeout: Seconds until it and its children are killed. Default: never.
-        max_output: How many unread bytes are kept. Default and ceiling: `limits.output`.
         shell: Which shell runs a script. Default: `bash`.
         login: Whether that shell reads the login profile. Default: no.
     """
@@ -46,8 +59,6 @@ class CommandOptions(TypedDict, total=False):
     cwd: Path | None
     user: str | None
     stdin: Data | bool | None
-    timeout: float | None
-    max_output: int | None
     shell: str | None
     login: bool | None
 
@@ -70,8 +81,9 @@ class PtySize(NamedTuple):
 class Commands:
     """A sandbox's processes. A string is a shell script; a list is a program and its arguments."""
 
-    def __init__(self, sandbox: sandboxes.Sandbox) -> None:
+    def __init__(self, sandbox: sandboxes.Sandbox, session_id: str | None = None) -> None:
         self._sandbox = sandbox
+        self._session_id = session_id
 
     @overload
     def run(
@@ -103,11 +115,24 @@ class Commands:
 
         A non-zero exit is a result. With a callback, the result is that of `Process.stream`.
         """
-        if not (background or on_stdout or on_stderr):
-            return result_of(processes.run(self._sandbox, _command(cmd, options)))
+        return self._run(cmd, options, background, on_stdout, on_stderr)
+
+    def _run(
+        self,
+        cmd: Command,
+        options: CommandOptions,
+        background: bool,
+        on_stdout: OnText | None,
+        on_stderr: OnText | None,
+    ) -> CommandResult | Process:
         if background and (on_stdout or on_stderr):
             raise TypeError("a background command takes its callbacks in `stream`")
-        process = Process(processes.spawn(self._sandbox, _command(cmd, options)))
+        command = _command(cmd, options)
+        if self._session_id is not None:
+            command.set_session(self._session_id)
+        if not (background or on_stdout or on_stderr):
+            return result_of(processes.run(self._sandbox, command))
+        process = Process(processes.spawn(self._sandbox, command))
         return process if background else _follow(process, on_stdout, on_stderr, CHUNK_BYTES)
 
     def run_live(
@@ -122,6 +147,19 @@ class Commands:
     def connect(self, pid: str) -> Process:
         """Connects to a running process, for its output from now on."""
         return Process(processes.attach(self._sandbox, text(pid)))
+
+    @host_call
+    def replay(self, pid: str) -> Process:
+        """Connects to a process, running or ended, for its output from the start.
+
+        What the provider no longer has is `Interrupted`.
+        """
+        return Process(processes.replay(self._sandbox, text(pid)))
+
+    @host_call
+    def forget(self, pid: str) -> None:
+        """Kills a process, and discards its output. Succeeds if there is none."""
+        processes.forget(self._sandbox, text(pid))
 
     @host_call
     def list(self) -> list[ProcessInfo]:
@@ -200,4 +238,6 @@ def _command(cmd: Command, options: CommandOptions) -> processes.Command:
         command.set_shell(text(shell))
     if options.get("login"):
         command.set_login(True)
+    if options.get("retain"):
+        command.set_retain(True)
     return command

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NotRequired, TypedDict, cast, overload
 
-from componentize_py_types import Err
+from componentize_py_types import Err, Result
 from wit_world.imports import files
+from wit_world.imports.failures import Failure
 
 from ._errors import InvalidError, LimitError, SandplugError
 from ._host import (
@@ -50,6 +51,20 @@ class EntryInfo:
     mode: int
     modified_time: datetime
     symlink_target: str | None
+
+
+@dataclass(frozen=True)
+class TextMatch:
+    """A line that holds the text that was looked for.
+
+    Attributes:
+        line: Its number, from 1.
+        content: Its first 4 KiB, without its ending, with U+FFFD for what is not UTF-8.
+    """
+
+    path: str
+    line: int
+    content: str
 
 
 class WriteEntry(TypedDict):
@@ -132,12 +147,7 @@ class Filesystem:
 
         Any other failure spares the rest. The first is raised, with a note for each later one.
         """
-        results = self._files.write_many([_new_file(entry) for entry in entries])
-        if failures := [result.value for result in results if isinstance(result, Err)]:
-            error = error_of(failures[0])
-            for later in failures[1:]:
-                error.add_note(later.message)
-            raise error
+        _raise_failures(self._files.write_many([_new_file(entry) for entry in entries]))
 
     @overload
     def open(self, path: Path, mode: Literal["r", "w"] = "r") -> io.TextIOWrapper: ...
@@ -196,6 +206,25 @@ class Filesystem:
         self._files.chmod(text(path), unsigned(mode))
 
     @host_call
+    def find_text(self, path: Path, needle: str, *, limit: int = 1000) -> builtins.list[TextMatch]:
+        """The first `limit` lines, and at most 1,000, that hold `needle`, in a folder's tree.
+
+        Links are not followed, and what cannot be read is skipped. Binary files may be too.
+        """
+        matches = self._files.find_text(text(path), text(needle), unsigned(limit))
+        return [TextMatch(it.path, it.line, it.content) for it in matches]
+
+    @host_call
+    def find_names(self, path: Path, pattern: str) -> builtins.list[str]:
+        """The paths under a folder whose last part fits a pattern with `*` and `?`, sorted."""
+        return self._files.find_names(text(path), text(pattern))
+
+    @host_call
+    def replace_text(self, paths: Iterable[Path], old: str, new: str) -> None:
+        """Replaces every `old` in each file. Needs `files.read` too. Fails like `write_files`."""
+        _raise_failures(self._files.replace_text(texts(paths), text(old), text(new)))
+
+    @host_call
     def watch_dir(self, path: Path, *, recursive: bool = False) -> Watcher:
         """Reports the changes under a folder from now on."""
         return Watcher(self._files.watch(text(path), bool(recursive)))
@@ -219,6 +248,14 @@ def formatted(
         return content.decode()
     except UnicodeDecodeError:
         raise InvalidError(code, f"{name} is not UTF-8 text") from None
+
+
+def _raise_failures(results: Iterable[Result[None, Failure]]) -> None:
+    if failures := [result.value for result in results if isinstance(result, Err)]:
+        error = error_of(failures[0])
+        for later in failures[1:]:
+            error.add_note(later.message)
+        raise error
 
 
 def _new_file(entry: WriteEntry) -> files.NewFile:

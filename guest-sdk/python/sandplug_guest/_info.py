@@ -16,6 +16,10 @@ class SandboxInfo:
     Attributes:
         state: From an open set: `running`, `paused`, `stopped`, or the provider's own word.
         end_at: When its timeout comes or, if it rests, when the provider will end it, if ever.
+        region: `None` where the provider has no regions.
+        spot: Whether the provider may take its capacity back.
+        ephemeral: Whether it has no lasting disk.
+        os: From an open set: `linux`, `macos`.
     """
 
     sandbox_id: str
@@ -27,6 +31,12 @@ class SandboxInfo:
     cpus: int | None
     memory_mib: int | None
     disk_mib: int | None
+    region: str | None
+    spot: bool
+    ephemeral: bool
+    gpus: int
+    gpu_type: str | None
+    os: str
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,12 @@ def info_of(info: sandboxes.SandboxInfo) -> SandboxInfo:
         cpus=info.cpus(),
         memory_mib=info.memory_mib(),
         disk_mib=info.disk_mib(),
+        region=info.region(),
+        spot=info.spot(),
+        ephemeral=info.ephemeral(),
+        gpus=info.gpus(),
+        gpu_type=info.gpu_type(),
+        os=info.os(),
     )
 
 

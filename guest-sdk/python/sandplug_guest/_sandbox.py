@@ -9,10 +9,12 @@ from typing import Self, Unpack
 from componentize_py_types import Err
 from wit_world.imports import files, kept, lifecycle, sandboxes, snapshots, telemetry
 
+from ._build_log import BuildLog
 from ._commands import Commands, Pty
 from ._errors import SandplugError
 from ._files import Filesystem
 from ._host import (
+    CHUNK_BYTES,
     Handle,
     error_of,
     host_call,
@@ -28,7 +30,9 @@ from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, info_of, 
 from ._kept import Claim, owned
 from ._network import Network
 from ._ports import Ports
+from ._sessions import Sessions
 from ._settings import SandboxOptions, Timers, settings_of, timers_of
+from ._sharing import Sharing
 from ._waiting import Waitable
 
 
@@ -150,6 +154,11 @@ class Sandbox:
         return Commands(self._sandbox)
 
     @property
+    def sessions(self) -> Sessions:
+        """Its shell sessions."""
+        return Sessions(self._sandbox)
+
+    @property
     def pty(self) -> Pty:
         """Its terminals."""
         return Pty(self._sandbox)
@@ -169,6 +178,11 @@ class Sandbox:
         """What it may reach."""
         return Network(self._sandbox)
 
+    @property
+    def sharing(self) -> Sharing:
+        """The ways to let others into it."""
+        return Sharing(self._sandbox)
+
     @host_call
     def get_info(self) -> SandboxInfo:
         """Asks the provider about it."""
@@ -186,6 +200,15 @@ class Sandbox:
         since = 0 if start is None else max(round(start.timestamp() * 1000), 0)
         entries = telemetry.read_logs(self._sandbox, since, unsigned(limit))
         return [LogEntry(moment(it.written_at_millis), it.level, it.message) for it in entries]
+
+    @host_call
+    def get_entrypoint_log(self, max_bytes: int = CHUNK_BYTES) -> bytes:
+        """The last `max_bytes` that the program which its template starts has written."""
+        return telemetry.read_entrypoint_log(self._sandbox, unsigned(max_bytes))
+
+    def build_log(self, cursor: str | None = None) -> BuildLog:
+        """The output of its template's build, from the start or from a `BuildLog.cursor`."""
+        return BuildLog(self._sandbox, cursor)
 
     @host_call
     def set_timeout(self, timeout: float) -> None:

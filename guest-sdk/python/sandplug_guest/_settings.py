@@ -52,6 +52,13 @@ class SandboxOptions(Timers, total=False):
         cpus: Needs `sandboxes.max-cpus`.
         memory_mib: Needs `sandboxes.max-memory`.
         disk_mib: Needs `sandboxes.max-disk`.
+        region: In the provider's word. Needs `sandboxes.regions`.
+            Default: the first of those, else the provider's choice.
+        spot: Whether it is on cheaper capacity, which the provider may take back.
+        ephemeral: Whether it has no lasting disk, and so can neither rest nor be forked.
+        gpus: How many. Needs `sandboxes.max-gpus`.
+        gpu_type: Goes with `gpus`, in the provider's word. Default: its choice.
+        os: Default: `linux`. `macos` needs `sandboxes.macos`.
     """
 
     snapshot: str | None
@@ -64,6 +71,12 @@ class SandboxOptions(Timers, total=False):
     cpus: int | None
     memory_mib: int | None
     disk_mib: int | None
+    region: str | None
+    spot: bool | None
+    ephemeral: bool | None
+    gpus: int | None
+    gpu_type: str | None
+    os: Literal["linux", "macos"] | None
 
 
 def settings_of(template: str | None, options: SandboxOptions) -> sandboxes.SandboxOptions:
@@ -94,7 +107,22 @@ def settings_of(template: str | None, options: SandboxOptions) -> sandboxes.Sand
         settings.set_memory_mib(unsigned(memory))
     if (disk := options.get("disk_mib")) is not None:
         settings.set_disk_mib(unsigned(disk))
+    _place(settings, options)
     return settings
+
+
+def _place(settings: sandboxes.SandboxOptions, options: SandboxOptions) -> None:
+    if (region := options.get("region")) is not None:
+        settings.set_region(text(region))
+    if options.get("spot"):
+        settings.set_spot(True)
+    if options.get("ephemeral"):
+        settings.set_ephemeral(True)
+    gpus, gpu_type = options.get("gpus"), options.get("gpu_type")
+    if gpus is not None or gpu_type is not None:
+        settings.set_gpus(unsigned(gpus or 0), None if gpu_type is None else text(gpu_type))
+    if (os := options.get("os")) is not None:
+        settings.set_os(text(os))
 
 
 def timers_of(options: Timers) -> sandboxes.Timers:

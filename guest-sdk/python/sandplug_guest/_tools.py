@@ -21,9 +21,9 @@ _capabilities: list[str] = []
 def plugin(*, capabilities: Iterable[str]) -> None:
     """Requests capabilities. The plugin gets what is both requested and granted by the policy.
 
-    They are `sandboxes`, `processes`, `terminals`, `snapshots`, `volumes`, `ports`, `kept`,
-    `state`, `files.read`, `files.write`, `folders.read` and `folders.write`. The last two may
-    name one folder, as in `folders.read:repo`.
+    They are `sandboxes`, `processes`, `terminals`, `snapshots`, `volumes`, `ports`, `sharing`,
+    `kept`, `state`, `files.read`, `files.write`, `folders.read` and `folders.write`. The last two
+    may name one folder, as in `folders.read:repo`.
     """
     _capabilities.extend(texts(capabilities))
 

@@ -26,6 +26,8 @@ pub struct Command {
     stdin: Stdin,
     timeout: Option<Duration>,
     max_output: Option<u32>,
+    retain: bool,
+    session: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +52,10 @@ impl Command {
         Self::new(sandbox, Program::Script(script))
     }
 
+    pub(crate) fn in_session(self, id: String) -> Self {
+        Self { session: Some(id), ..self }
+    }
+
     fn new(sandbox: Sandbox, program: Program) -> Self {
         Self {
             sandbox,
@@ -63,6 +69,8 @@ impl Command {
             stdin: Stdin::Empty,
             timeout: None,
             max_output: None,
+            retain: false,
+            session: None,
         }
     }
 
@@ -139,6 +147,13 @@ impl Command {
         self
     }
 
+    /// Whether the provider keeps its output for [`Sandbox::replay`] until [`Sandbox::forget`].
+    /// Default: only for a while after its end, if at all.
+    pub fn retain(&mut self, retain: bool) -> &mut Self {
+        self.retain = retain;
+        self
+    }
+
     /// Runs it to its end, and returns its output, or as much of the start as is kept.
     ///
     /// Children that it leaves in the background live on.
@@ -204,6 +219,12 @@ impl Command {
         }
         if let Some(bytes) = self.max_output {
             command.set_max_output_bytes(bytes);
+        }
+        if self.retain {
+            command.set_retain(true);
+        }
+        if let Some(id) = &self.session {
+            command.set_session(id);
         }
         Ok(command)
     }

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use crate::{
-    CHUNK_BYTES, Entry, Failure, FailureKind, NewFile, Reader, Sandbox, Watcher, Writer,
+    CHUNK_BYTES, Entry, Failure, FailureKind, NewFile, Reader, Sandbox, TextMatch, Watcher, Writer,
     host::files, time::moment,
 };
 
@@ -139,6 +139,36 @@ impl Files {
     /// Sets the permission bits, such as `0o755`.
     pub fn chmod(&self, path: &str, mode: u32) -> Result<(), Failure> {
         Ok(self.0.chmod(path, mode)?)
+    }
+
+    /// The first `max_matches` lines, and at most 1,000, that hold `text`, in the files under a folder.
+    ///
+    /// Links are not followed, and what cannot be read is skipped. Binary files may be skipped too.
+    pub fn find_text(
+        &self,
+        path: &str,
+        text: &str,
+        max_matches: u32,
+    ) -> Result<Vec<TextMatch>, Failure> {
+        Ok(self.0.find_text(path, text, max_matches)?)
+    }
+
+    /// The paths under a folder whose last part fits a pattern with `*` and `?`, sorted.
+    pub fn find_names(&self, path: &str, pattern: &str) -> Result<Vec<String>, Failure> {
+        Ok(self.0.find_names(path, pattern)?)
+    }
+
+    /// Replaces every `old` with `new` in each file, with a result for each.
+    ///
+    /// Needs `files.read` too. If one is denied, none is changed.
+    pub fn replace_text(
+        &self,
+        paths: impl IntoIterator<Item = impl Into<String>>,
+        old: &str,
+        new: &str,
+    ) -> Result<Vec<Result<(), Failure>>, Failure> {
+        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
+        Ok(each(self.0.replace_text(&paths, old, new)?))
     }
 
     /// Reports the changes to a folder's own entries from now on.

@@ -49,6 +49,8 @@ mod process;
 mod reporting;
 mod sandbox;
 mod search;
+mod session;
+mod sharing;
 pub mod snapshots;
 pub mod state;
 mod streams;
@@ -75,6 +77,8 @@ pub use process::Process;
 pub use reporting::{log, progress, progress_of};
 pub use sandbox::{Sandbox, SandboxInfo, provider, supports};
 pub use search::{Page, Query};
+pub use session::{Session, SessionOptions};
+pub use sharing::{Sharing, TokenOptions};
 pub use snapshots::{ForkOptions, SnapshotOptions};
 pub use streams::{Reader, Watcher, Writer};
 pub use telemetry::Metrics;
@@ -84,13 +88,14 @@ pub use waiting::{Waitable, wait_any};
 // The WIT's records and enums are frozen plain values, so a copy of each would add nothing.
 pub use host::{
     failures::FailureKind,
-    files::{Change, ChangeKind, Entry, EntryKind, NewFile},
+    files::{Change, ChangeKind, Entry, EntryKind, NewFile, TextMatch},
     folders::Copied,
     ports::PortUrl,
     processes::{ExitStatus, Output, ProcessEvent, ProcessInfo, Signal},
     reporting::Level,
     sandboxes::{Expiry, NetworkRules},
-    telemetry::LogEntry,
+    sharing::{AccessToken, SignedUrl},
+    telemetry::{BuildLog, LogEntry},
 };
 
 use __private::bindings::sandplug::host;

@@ -20,6 +20,12 @@ pub struct SandboxOptions {
     cpus: Option<u32>,
     memory_mib: Option<u32>,
     disk_mib: Option<u32>,
+    region: Option<String>,
+    spot: Option<bool>,
+    ephemeral: Option<bool>,
+    gpus: Option<u32>,
+    gpu_type: Option<String>,
+    os: Option<String>,
 }
 
 impl SandboxOptions {
@@ -86,6 +92,36 @@ impl SandboxOptions {
         Self { disk_mib: Some(mib), ..self }
     }
 
+    /// In the provider's word. Needs `sandboxes.regions`. Default: the first of those, if any.
+    pub fn region(self, region: impl Into<String>) -> Self {
+        Self { region: Some(region.into()), ..self }
+    }
+
+    /// Whether it is on cheaper capacity, which the provider may take back. Default: no.
+    pub fn spot(self, spot: bool) -> Self {
+        Self { spot: Some(spot), ..self }
+    }
+
+    /// Whether it has no lasting disk, and so can neither rest nor be forked. Default: no.
+    pub fn ephemeral(self, ephemeral: bool) -> Self {
+        Self { ephemeral: Some(ephemeral), ..self }
+    }
+
+    /// Needs `sandboxes.max-gpus`. Default: none.
+    pub fn gpus(self, count: u32) -> Self {
+        Self { gpus: Some(count), ..self }
+    }
+
+    /// The type of its [`gpus`](Self::gpus), in the provider's word. Default: the provider's choice.
+    pub fn gpu_type(self, name: impl Into<String>) -> Self {
+        Self { gpu_type: Some(name.into()), ..self }
+    }
+
+    /// `linux`, or `macos`, which needs `sandboxes.macos`. Default: `linux`.
+    pub fn os(self, os: impl Into<String>) -> Self {
+        Self { os: Some(os.into()), ..self }
+    }
+
     /// Creates a sandbox and waits until it runs.
     pub fn create(&self) -> Result<Sandbox, Failure> {
         Ok(Sandbox::new(sandboxes::create(self.to_wit())?))
@@ -133,6 +169,21 @@ impl SandboxOptions {
         }
         if let Some(mib) = self.disk_mib {
             options.set_disk_mib(mib);
+        }
+        if let Some(region) = &self.region {
+            options.set_region(region);
+        }
+        if let Some(spot) = self.spot {
+            options.set_spot(spot);
+        }
+        if let Some(ephemeral) = self.ephemeral {
+            options.set_ephemeral(ephemeral);
+        }
+        if self.gpus.is_some() || self.gpu_type.is_some() {
+            options.set_gpus(self.gpus.unwrap_or(0), self.gpu_type.as_deref());
+        }
+        if let Some(os) = &self.os {
+            options.set_os(os);
         }
         options
     }

@@ -107,6 +107,8 @@ pub enum Capability {
     Volumes,
     /// Reaching a sandbox's ports.
     Ports,
+    /// Letting others into a sandbox, by signed URLs and tokens.
+    Sharing,
     /// Keeping sandboxes, snapshots and volumes beyond the instance.
     Kept,
     /// Using the key-value store.
@@ -128,6 +130,7 @@ impl Capability {
             Self::Snapshots => "snapshots".into(),
             Self::Volumes => "volumes".into(),
             Self::Ports => "ports".into(),
+            Self::Sharing => "sharing".into(),
             Self::Kept => "kept".into(),
             Self::State => "state".into(),
         }

@@ -49,7 +49,7 @@ impl Sandbox {
 
     /// The sandbox that the embedder lent under this name, if it did.
     ///
-    /// The plugin can work in it, but cannot end it, put it to rest, fork it or change it.
+    /// The plugin can work in it, but cannot end it, put it to rest, fork, share or change it.
     pub fn lent(name: &str) -> Result<Option<Self>, Failure> {
         Ok(sandboxes::lent(name)?.map(Self::new))
     }
@@ -100,6 +100,18 @@ impl Sandbox {
         Ok(Process::new(processes::attach(&self.0, id)?))
     }
 
+    /// Connects to a process, running or ended, for its output from the start.
+    ///
+    /// What the provider no longer has is [interrupted](crate::ProcessEvent::Interrupted).
+    pub fn replay(&self, id: &str) -> Result<Process, Failure> {
+        Ok(Process::new(processes::replay(&self.0, id)?))
+    }
+
+    /// Kills a process, and discards its output. Succeeds if there is none.
+    pub fn forget(&self, id: &str) -> Result<(), Failure> {
+        Ok(processes::forget(&self.0, id)?)
+    }
+
     /// The running terminals.
     pub fn terminals(&self) -> Result<Vec<ProcessInfo>, Failure> {
         Ok(terminals::list_terminals(&self.0)?)
@@ -145,6 +157,18 @@ pub struct SandboxInfo {
     pub memory_mib: Option<u32>,
     /// Its disk, where that is capped.
     pub disk_mib: Option<u32>,
+    /// Its region, where the provider has regions.
+    pub region: Option<String>,
+    /// Whether the provider may take its capacity back.
+    pub spot: bool,
+    /// Whether it has no lasting disk.
+    pub ephemeral: bool,
+    /// How many GPUs it has.
+    pub gpus: u32,
+    /// Their type, if it is known.
+    pub gpu_type: Option<String>,
+    /// From an open set: `linux`, `macos`.
+    pub os: String,
 }
 
 impl SandboxInfo {
@@ -159,6 +183,12 @@ impl SandboxInfo {
             cpus: info.cpus(),
             memory_mib: info.memory_mib(),
             disk_mib: info.disk_mib(),
+            region: info.region(),
+            spot: info.spot(),
+            ephemeral: info.ephemeral(),
+            gpus: info.gpus(),
+            gpu_type: info.gpu_type(),
+            os: info.os(),
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What the provider has observed of a sandbox.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::{
-    Failure, LogEntry, Sandbox,
+    BuildLog, Failure, LogEntry, Sandbox,
     host::telemetry,
-    time::{millis_since_epoch, moment},
+    time::{millis, millis_since_epoch, moment},
 };
 
 impl Sandbox {
@@ -33,6 +33,19 @@ impl Sandbox {
         max_entries: u32,
     ) -> Result<Vec<LogEntry>, Failure> {
         Ok(telemetry::read_logs(&self.0, millis_since_epoch(since), max_entries)?)
+    }
+
+    /// The last `max_bytes` that the program which its template starts has written.
+    pub fn entrypoint_log(&self, max_bytes: u32) -> Result<Vec<u8>, Failure> {
+        Ok(telemetry::read_entrypoint_log(&self.0, max_bytes)?)
+    }
+
+    /// The next part of the output of its template's build, after `cursor` or from the start.
+    ///
+    /// With nothing new after `wait`, the part is empty. A template that the provider
+    /// did not build fails as `build.not-found`.
+    pub fn build_log(&self, cursor: Option<&str>, wait: Duration) -> Result<BuildLog, Failure> {
+        Ok(telemetry::read_build_log(&self.0, cursor, millis(wait))?)
     }
 }
 

@@ -1,8 +1,9 @@
 //! A client's settings. What is set here beats the environment.
 
-use std::{collections::HashMap, env, fmt::Display, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use reqwest::{Url, header::HeaderValue};
+use sandplug_remote::settings::{Variables, base_url, unfit};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -16,7 +17,7 @@ use crate::{
 #[derive(Clone, Default)]
 #[must_use]
 pub struct E2bBuilder {
-    vars: Option<HashMap<String, String>>,
+    vars: Variables,
     api_key: Option<SecretString>,
     domain: Option<String>,
     api_url: Option<String>,
@@ -44,8 +45,7 @@ impl E2bBuilder {
         mut self,
         vars: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.vars =
-            Some(vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        self.vars = Variables::given(vars);
         self
     }
 
@@ -111,16 +111,16 @@ impl E2bBuilder {
 
     /// Checks the settings. Nothing is sent.
     pub fn build(self) -> Result<E2b> {
-        if self.var("E2B_DEBUG").is_some_and(|debug| debug.eq_ignore_ascii_case("true")) {
+        if self.vars.get("E2B_DEBUG").is_some_and(|debug| debug.eq_ignore_ascii_case("true")) {
             return Err(unfit("E2B_DEBUG", "unset it, and set E2B_API_URL and E2B_SANDBOX_URL"));
         }
-        let domain = self.domain.clone().or_else(|| self.var("E2B_DOMAIN"));
+        let domain = self.domain.clone().or_else(|| self.vars.get("E2B_DOMAIN"));
         let domain = domain.unwrap_or_else(|| "e2b.app".into());
         if !is_domain(&domain) {
             return Err(unfit("E2B_DOMAIN", "give a bare domain, such as e2b.app"));
         }
         let url = |given: &Option<String>, name| {
-            given.clone().or_else(|| self.var(name)).map(|url| base_url(name, &url)).transpose()
+            given.clone().or_else(|| self.vars.get(name)).map(|url| base_url(name, &url)).transpose()
         };
         let api_url = url(&self.api_url, "E2B_API_URL")?;
         let keepalive = self.keepalive.unwrap_or(Duration::from_secs(50));
@@ -142,7 +142,7 @@ impl E2bBuilder {
     }
 
     fn key(&self) -> Result<HeaderValue> {
-        let key = self.api_key.clone().or_else(|| self.var("E2B_API_KEY").map(Into::into));
+        let key = self.api_key.clone().or_else(|| self.vars.get("E2B_API_KEY").map(Into::into));
         let key = key.filter(|key| !key.expose_secret().trim().is_empty()).ok_or_else(|| {
             let message = "E2B needs an API key; set E2B_API_KEY to one from its dashboard";
             Failure::new(FailureKind::Unauthenticated, "provider.no-key", message)
@@ -152,35 +152,22 @@ impl E2bBuilder {
     }
 
     fn transport(&self) -> Result<Transport> {
-        let http2 = match self.var("E2B_HTTP_VERSION").as_deref() {
+        let http2 = match self.vars.get("E2B_HTTP_VERSION").as_deref() {
             None | Some("2") => true,
             Some("1.1") => false,
             Some(_) => return Err(unfit("E2B_HTTP_VERSION", "give 2 or 1.1")),
         };
-        let connection_retries = self.var("E2B_CONNECTION_RETRIES").map_or(Ok(3), |n| n.parse());
+        let connection_retries = self.vars.get("E2B_CONNECTION_RETRIES").map_or(Ok(3), |n| n.parse());
         Ok(Transport {
+            user_agent: concat!("sandplug-e2b/", env!("CARGO_PKG_VERSION")),
             http2,
             proxy: self.proxy.clone(),
-            ambient_proxies: self.vars.is_none(),
+            ambient_proxies: self.vars.are_ambient(),
             retries: self.retries.unwrap_or(3),
             connection_retries: connection_retries
                 .map_err(|_| unfit("E2B_CONNECTION_RETRIES", "give a whole number"))?,
         })
     }
-
-    /// An empty variable is an unset one, as it is to E2B's own SDKs.
-    fn var(&self, name: &str) -> Option<String> {
-        let value = match &self.vars {
-            Some(vars) => vars.get(name)?.clone(),
-            None => env::var_os(name)?.to_string_lossy().into_owned(),
-        };
-        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-    }
-}
-
-/// Never repeats the value: a URL can hold a password.
-pub(crate) fn unfit(setting: &str, fix: impl Display) -> Failure {
-    Failure::invalid("provider.setting", format!("cannot use the setting {setting}: {fix}"))
 }
 
 /// Whether it can follow `name.` in a URL and leave that a host, with or without a port.
@@ -189,12 +176,3 @@ pub(crate) fn is_domain(text: &str) -> bool {
     (1..=253).contains(&text.len()) && text.bytes().all(plain)
 }
 
-fn base_url(setting: &str, text: &str) -> Result<Url> {
-    let is_base = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.authority().find('@').is_none()
-            && url.query().or(url.fragment()).is_none()
-    };
-    let url = Url::parse(text).ok().filter(is_base);
-    url.ok_or_else(|| unfit(setting, "give an http or https URL, with no password or query"))
-}

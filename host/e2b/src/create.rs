@@ -94,19 +94,5 @@ async fn check_ceilings(sandbox: &E2bSandbox, ceilings: Size) -> Result<()> {
     if ceilings == Size::default() {
         return Ok(());
     }
-    let size = sandbox.info().await?.size;
-    for (what, size, ceiling) in [
-        ("processors", size.cpus, ceilings.cpus),
-        ("MiB of memory", size.memory_mib, ceilings.memory_mib),
-        ("MiB of disk", size.disk_mib, ceilings.disk_mib),
-    ] {
-        if let Some(ceiling) = ceiling.filter(|&ceiling| size.is_none_or(|size| size > ceiling)) {
-            let message = format!(
-                "the template has more than {ceiling} {what}; \
-                 ask for a size, use a smaller template, or raise the ceiling"
-            );
-            return Err(Failure::new(FailureKind::Limit, "sandbox.size", message));
-        }
-    }
-    Ok(())
+    sandplug_remote::check_ceilings(sandbox.info().await?.size, ceilings)
 }

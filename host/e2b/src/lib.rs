@@ -35,7 +35,6 @@ mod ports;
 mod processes;
 mod snapshots;
 mod telemetry;
-mod transfer;
 mod volumes;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -21,7 +21,7 @@ const MAX_TARGET_BYTES: usize = 4096;
 
 /// One decision, recorded before it takes effect, or one step in an instance's life.
 ///
-/// It never holds file contents, stdin, environment values or a tool's input.
+/// It never holds file contents, stdin, environment values, credentials or a tool's input.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct AuditEvent {

@@ -65,7 +65,7 @@ pub use manifest::{Capability, Manifest, Tool};
 pub use orphans::Orphan;
 pub use plugin::Plugin;
 pub use policy::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
 pub use start::Start;

@@ -60,6 +60,8 @@ pub enum Capability {
     Volumes,
     /// `ports`: reaching a sandbox's servers.
     Ports,
+    /// `sharing`: letting others into a sandbox, by signed URLs and tokens.
+    Sharing,
     /// `kept`: keeping sandboxes, snapshots and volumes beyond the instance.
     Kept,
     /// `state`: a key-value store that outlives the instance.
@@ -84,6 +86,7 @@ impl Capability {
             Self::Snapshots => "snapshots",
             Self::Volumes => "volumes",
             Self::Ports => "ports",
+            Self::Sharing => "sharing",
             Self::Kept => "kept",
             Self::State => "state",
             Self::ReadFiles => "files.read",
@@ -132,6 +135,7 @@ impl TryFrom<String> for Capability {
             ("snapshots", None) => Self::Snapshots,
             ("volumes", None) => Self::Volumes,
             ("ports", None) => Self::Ports,
+            ("sharing", None) => Self::Sharing,
             ("kept", None) => Self::Kept,
             ("state", None) => Self::State,
             ("files.read", None) => Self::ReadFiles,

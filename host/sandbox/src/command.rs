@@ -104,6 +104,14 @@ pub struct Command {
     pub terminal: Option<Terminal>,
     /// How many bytes of unread output are kept. Default: [`Self::DEFAULT_MAX_OUTPUT`].
     pub max_output: usize,
+    /// Whether the provider keeps its output for a [replay](crate::Processes::replay) until it is
+    /// [forgotten](crate::Processes::forget). Default: only for a while after its end, if at all.
+    pub retain: bool,
+    /// The [shell session](crate::Processes::open_session) to run in. Default: none.
+    ///
+    /// It must then be a plain [script](Self::shell), with no variables, folder, user, input or
+    /// terminal of its own.
+    pub session: Option<String>,
 }
 
 impl Command {
@@ -169,6 +177,20 @@ impl Command {
         self
     }
 
+    /// Has the provider keep its output until it is forgotten.
+    #[must_use]
+    pub fn retain(mut self) -> Self {
+        self.retain = true;
+        self
+    }
+
+    /// Runs it in a shell session.
+    #[must_use]
+    pub fn session(mut self, id: impl Into<String>) -> Self {
+        self.session = Some(id.into());
+        self
+    }
+
     /// The program and arguments to execute, with a script's shell spelt out.
     pub fn argv(&self) -> Vec<&str> {
         match &self.program {
@@ -209,7 +231,20 @@ impl Command {
                 return refuse("a terminal's input has no end; write to it once it is open");
             }
         }
+        if self.session.is_some() && !self.is_plain_script() {
+            return refuse(
+                "a session runs plain scripts; give it the folder and the variables when you open it",
+            );
+        }
         check_env(&self.env)
+    }
+
+    fn is_plain_script(&self) -> bool {
+        matches!(&self.program, Program::Shell { shell, login: false, .. } if shell == "bash")
+            && self.env.is_empty()
+            && self.cwd == SandboxPath::home()
+            && self.user.is_none()
+            && !self.takes_input()
     }
 }
 
@@ -224,6 +259,8 @@ impl From<Program> for Command {
             timeout: None,
             terminal: None,
             max_output: Self::DEFAULT_MAX_OUTPUT,
+            retain: false,
+            session: None,
         }
     }
 }

@@ -112,6 +112,12 @@ impl Failure {
         Self::new(FailureKind::NotFound, "process.not-found", message)
     }
 
+    /// `session.not-found`: no open shell session has this id.
+    pub fn no_such_session(id: &str) -> Self {
+        let message = format!("there is no open session `{id:.128}`; open a new one");
+        Self::new(FailureKind::NotFound, "session.not-found", message)
+    }
+
     /// `process.stdin-closed`: the process takes no more input.
     pub fn stdin_closed() -> Self {
         let message = "the process's stdin is closed, or was not left open at its start";

@@ -48,6 +48,34 @@ pub const VOLUMES_FILES: &str = "volumes.files";
 pub const PORTS: &str = "ports";
 /// Metrics and logs.
 pub const TELEMETRY: &str = "telemetry";
+/// Reading a process's output again from its start, also after its end.
+pub const PROCESSES_REPLAY: &str = "processes.replay";
+/// Shell sessions.
+pub const SESSIONS: &str = "processes.sessions";
+/// Choosing a sandbox's region.
+pub const SANDBOX_REGION: &str = "sandbox.region";
+/// Cheaper capacity, which the provider may take back.
+pub const SANDBOX_SPOT: &str = "sandbox.spot";
+/// Sandboxes with no lasting disk.
+pub const SANDBOX_EPHEMERAL: &str = "sandbox.ephemeral";
+/// Sandboxes with GPUs.
+pub const SANDBOX_GPUS: &str = "sandbox.gpus";
+/// Sandboxes that run macOS.
+pub const SANDBOX_MACOS: &str = "sandbox.macos";
+/// Pausing a sandbox that has volumes.
+pub const VOLUMES_PAUSE: &str = "volumes.pause";
+/// The output of the program that a sandbox's template starts.
+pub const TELEMETRY_ENTRYPOINT: &str = "telemetry.entrypoint";
+/// The output of the build of a sandbox's template.
+pub const TELEMETRY_BUILD: &str = "telemetry.build";
+/// Signed URLs for files.
+pub const SHARING: &str = "sharing";
+/// Signed URLs for ports.
+pub const SHARING_PORTS: &str = "sharing.ports";
+/// Retiring signed URLs.
+pub const SHARING_REVOKE: &str = "sharing.revoke";
+/// Scoped access tokens.
+pub const SHARING_TOKENS: &str = "sharing.tokens";
 /// Users with their own ids and permissions, not just their own names.
 pub const SEPARATE_USERS: &str = "users.separate";
 
@@ -77,5 +105,19 @@ pub const ALL: &[&str] = &[
     VOLUMES_FILES,
     PORTS,
     TELEMETRY,
+    PROCESSES_REPLAY,
+    SESSIONS,
+    SANDBOX_REGION,
+    SANDBOX_SPOT,
+    SANDBOX_EPHEMERAL,
+    SANDBOX_GPUS,
+    SANDBOX_MACOS,
+    VOLUMES_PAUSE,
+    TELEMETRY_ENTRYPOINT,
+    TELEMETRY_BUILD,
+    SHARING,
+    SHARING_PORTS,
+    SHARING_REVOKE,
+    SHARING_TOKENS,
     SEPARATE_USERS,
 ];

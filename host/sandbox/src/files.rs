@@ -9,7 +9,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 
-use crate::{Failure, FailureKind, Result, SandboxPath, feature};
+use crate::{Failure, FailureKind, Result, SandboxPath, TextMatch, feature};
 
 /// The most entries that one listing returns.
 pub const MAX_ENTRIES: usize = 100_000;
@@ -186,6 +186,49 @@ pub trait Files: Send + Sync + 'static {
             content.extend_from_slice(&chunk);
         }
         Ok(content)
+    }
+
+    /// Returns several files, within `max_bytes` in all, with a result for each.
+    async fn read_many(&self, paths: &[SandboxPath], mut max_bytes: usize) -> Vec<Result<Vec<u8>>> {
+        let mut results = Vec::with_capacity(paths.len());
+        for path in paths {
+            let content = self.read(path, max_bytes).await;
+            max_bytes -= content.as_ref().map_or(0, Vec::len);
+            results.push(content);
+        }
+        results
+    }
+
+    /// The first `max_matches` lines that hold `text`, in the files under a folder, by path and line.
+    ///
+    /// Links are not followed, and what cannot be read is skipped. Binary files may be skipped too.
+    async fn find_text(
+        &self,
+        folder: &SandboxPath,
+        text: &str,
+        max_matches: usize,
+    ) -> Result<Vec<TextMatch>> {
+        let _ = (folder, text, max_matches);
+        Err(Failure::unsupported(feature::FILES, "use another provider"))
+    }
+
+    /// The paths under a folder whose last part fits a pattern with `*` and `?`, sorted.
+    ///
+    /// Links are not entered. The limit is that of [`list`](Self::list).
+    async fn find_names(&self, folder: &SandboxPath, pattern: &str) -> Result<Vec<SandboxPath>> {
+        let _ = (folder, pattern);
+        Err(Failure::unsupported(feature::FILES, "use another provider"))
+    }
+
+    /// Replaces every `old` with `new` in each file, with a result for each. None need be there.
+    async fn replace_text(
+        &self,
+        paths: &[SandboxPath],
+        old: &str,
+        new: &str,
+    ) -> Result<Vec<Result<()>>> {
+        let _ = (paths, old, new);
+        Err(Failure::unsupported(feature::FILES, "use another provider"))
     }
 
     /// Creates or replaces a file, and creates its parents.

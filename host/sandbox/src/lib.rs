@@ -2,7 +2,7 @@
 //!
 //! A provider implements [`Provider`] and [`Sandbox`], and one more trait for
 //! each feature that it has: [`Processes`], [`Files`], [`Lifecycle`], [`Snapshots`],
-//! [`Volumes`], [`Ports`], [`Egress`], [`Telemetry`]. What can be written once
+//! [`Volumes`], [`Ports`], [`Egress`], [`Telemetry`], [`Sharing`]. What can be written once
 //! for all providers lives here too: bounded output, whole-file reads, tree copies.
 //!
 //! ```no_run
@@ -21,17 +21,21 @@ mod command;
 mod failure;
 pub mod feature;
 mod files;
+mod finding;
 mod folder;
 mod home;
 mod lifecycle;
 mod network;
 mod path;
+mod placement;
 mod poll;
 mod ports;
 mod process;
 mod processes;
 mod provider;
 mod search;
+mod session;
+mod sharing;
 mod snapshots;
 mod spec;
 mod telemetry;
@@ -45,17 +49,21 @@ pub use failure::{Failure, FailureKind, Result};
 pub use files::{
     ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, Files, MAX_ENTRIES, NewFile,
 };
+pub use finding::{TextMatch, check_pattern};
 pub use folder::{Copied, CopyOptions, HostFolder};
 pub use home::Home;
 pub use lifecycle::{Expiry, Lifecycle, Timers};
 pub use network::{Destination, Egress, Hosts, Network};
 pub use path::SandboxPath;
+pub use placement::{Os, Placement};
 pub use ports::{PortUrl, Ports};
 pub use process::{ExitStatus, Output, Process, ProcessEvent};
 pub use processes::{Attachment, ProcessControl, ProcessInfo, Processes, Signal};
 pub use provider::{Provider, Sandbox};
 pub use search::{Page, Query};
+pub use session::SessionSpec;
+pub use sharing::{AccessToken, Sharing, SignedUrl, TokenSpec};
 pub use snapshots::{ForkSpec, MAX_FORKS, Snapshots, Stored, check_name};
 pub use spec::{Labels, SandboxInfo, SandboxSpec, SandboxState, Size, check_labels};
-pub use telemetry::{LogEntry, MAX_LOG_ENTRIES, Metrics, Telemetry};
+pub use telemetry::{BuildLog, LogEntry, MAX_LOG_ENTRIES, Metrics, Telemetry};
 pub use volumes::{Mount, Volumes};

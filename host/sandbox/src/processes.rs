@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 
-use crate::{Command, Output, Process, ProcessEvent, Result, Stdin, TerminalSize};
+use crate::{
+    Command, Failure, Output, Process, ProcessEvent, Result, SessionSpec, Stdin, TerminalSize,
+    feature,
+};
 
 /// A signal for a process and its children, with its Linux number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +116,43 @@ pub trait Processes: Send + Sync {
     /// Kills a process and its children, attached or not. Succeeds if there is none.
     async fn kill(&self, id: &str) -> Result<()>;
 
+    /// Connects to a process, running or ended, for its output from the start.
+    ///
+    /// Output that the provider no longer has is an [interruption](ProcessEvent::Interrupted).
+    async fn rewind(&self, id: &str) -> Result<Attachment> {
+        let _ = id;
+        Err(no_replay())
+    }
+
+    /// Kills a process, and discards its output. Succeeds if there is none.
+    async fn forget(&self, id: &str) -> Result<()> {
+        let _ = id;
+        Err(no_replay())
+    }
+
+    /// Opens a bash session, and returns its id, which works from any handle.
+    ///
+    /// Its commands run one at a time, and share the working folder, variables and functions.
+    /// It lasts through a pause. A stop may end it, and so may `exit` or a command that is killed.
+    /// A missing working folder is invalid, with the code `command.cwd`.
+    async fn open_session(&self, spec: &SessionSpec) -> Result<String> {
+        let _ = spec;
+        Err(Failure::unsupported(feature::SESSIONS, "use another provider"))
+    }
+
+    /// Like [`start`](Self::start), for a script in a session, which may be
+    /// [`Failure::no_such_session`]. Its timeout counts from its turn or from now.
+    async fn start_in_session(&self, session: &str, command: &Command) -> Result<Attachment> {
+        let _ = command;
+        Err(Failure::no_such_session(session))
+    }
+
+    /// Ends a session, and kills its running commands. Succeeds if there is none.
+    async fn close_session(&self, id: &str) -> Result<()> {
+        let _ = id;
+        Ok(())
+    }
+
     /// Starts a command, and keeps its output until it is read.
     async fn spawn(&self, command: &Command) -> Result<Process> {
         command.check()?;
@@ -120,12 +160,21 @@ pub trait Processes: Send + Sync {
             Stdin::Bytes(bytes) => Some(bytes.clone()),
             Stdin::Empty | Stdin::Open => None,
         };
-        Ok(Process::new(self.start(command).await?, input, command.max_output))
+        let attachment = match &command.session {
+            Some(session) => self.start_in_session(session, command).await?,
+            None => self.start(command).await?,
+        };
+        Ok(Process::new(attachment, input, command.max_output))
     }
 
     /// Connects to a running process, and keeps up to `max_output` bytes until they are read.
     async fn attach(&self, id: &str, max_output: usize) -> Result<Process> {
         Ok(Process::new(self.connect(id).await?, None, max_output))
+    }
+
+    /// Like [`attach`](Self::attach), for all of its output, also after its end.
+    async fn replay(&self, id: &str, max_output: usize) -> Result<Process> {
+        Ok(Process::new(self.rewind(id).await?, None, max_output))
     }
 
     /// Runs a command to its end. A non-zero exit is a result, not a failure.
@@ -136,4 +185,8 @@ pub trait Processes: Send + Sync {
         let finished = process.finish().await;
         finished.map_err(|failure| failure.with_partial_output(process.take_output()))
     }
+}
+
+fn no_replay() -> Failure {
+    Failure::unsupported(feature::PROCESSES_REPLAY, "have the command write to a file")
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::{
     Egress, Failure, Files, Labels, Lifecycle, Page, Ports, Processes, Query, Result, SandboxInfo,
-    SandboxSpec, SandboxState, Snapshots, Telemetry, Volumes, feature, poll::poll_until,
+    SandboxSpec, SandboxState, Sharing, Snapshots, Telemetry, Volumes, feature, poll::poll_until,
 };
 
 /// Whoever runs sandboxes.
@@ -103,6 +103,11 @@ pub trait Sandbox: Send + Sync + 'static {
     /// Its metrics and logs.
     fn telemetry(&self) -> Result<&dyn Telemetry> {
         Err(Failure::unsupported(feature::TELEMETRY, "use another provider"))
+    }
+
+    /// Credentials that let others into it.
+    fn sharing(&self) -> Result<&dyn Sharing> {
+        Err(Failure::unsupported(feature::SHARING, "use another provider"))
     }
 
     /// Its processes and terminals.

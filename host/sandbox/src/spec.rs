@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{Failure, Mount, Network, Result, Timers, check_env};
+use crate::{Failure, Mount, Network, Placement, Result, Timers, check_env};
 
 /// Names and values by which sandboxes are found.
 pub type Labels = BTreeMap<String, String>;
@@ -51,6 +51,8 @@ pub struct SandboxSpec {
     pub size: Size,
     /// Ceilings for what `size` leaves to the template. The provider keeps to them or refuses.
     pub max_size: Size,
+    /// Where it runs, and on what.
+    pub placement: Placement,
     /// What it may reach. Default: nothing.
     pub network: Network,
     /// Whether the URLs of its ports work without their headers. Default: no.
@@ -71,6 +73,7 @@ impl Default for SandboxSpec {
             max_age: None,
             size: Size::default(),
             max_size: Size::default(),
+            placement: Placement::default(),
             network: Network::default(),
             public_ports: false,
             volumes: Vec::new(),
@@ -114,6 +117,7 @@ impl SandboxSpec {
         check_lifetime(self.lifetime)?;
         self.timers.check()?;
         self.network.check()?;
+        self.placement.check()?;
         if [self.size.cpus, self.size.memory_mib, self.size.disk_mib].contains(&Some(0)) {
             let message = "a size cannot be zero; leave it out for the template's own";
             return Err(Failure::invalid("sandbox.size", message));
@@ -201,6 +205,8 @@ pub struct SandboxInfo {
     pub expires_at: Option<SystemTime>,
     /// Its size, where that is capped.
     pub size: Size,
+    /// Where it runs, and on what.
+    pub placement: Placement,
 }
 
 impl SandboxInfo {
@@ -219,6 +225,7 @@ impl SandboxInfo {
             created_at,
             expires_at: Some(expires_at),
             size: Size::default(),
+            placement: Placement::default(),
         }
     }
 

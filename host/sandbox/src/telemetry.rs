@@ -1,10 +1,10 @@
 //! What a provider has observed of a sandbox.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
-use crate::Result;
+use crate::{Failure, Result, feature};
 
 /// The most log entries that one call returns.
 pub const MAX_LOG_ENTRIES: u32 = 1000;
@@ -17,6 +17,35 @@ pub trait Telemetry: Send + Sync {
 
     /// The first `limit` entries from `since` on, oldest first, and at most [`MAX_LOG_ENTRIES`].
     async fn logs(&self, since: SystemTime, limit: u32) -> Result<Vec<LogEntry>>;
+
+    /// The last `max_bytes` that the program which its template starts has written.
+    async fn entrypoint_log(&self, max_bytes: usize) -> Result<Vec<u8>> {
+        let _ = max_bytes;
+        Err(Failure::unsupported(feature::TELEMETRY_ENTRYPOINT, "start the program yourself"))
+    }
+
+    /// The next part of the output of its template's build, after `cursor` or from the start.
+    ///
+    /// With nothing new after `wait`, the part is empty. A template that the provider
+    /// did not build is not found, with the code `build.not-found`.
+    async fn build_log(&self, cursor: Option<&str>, wait: Duration) -> Result<BuildLog> {
+        let _ = (cursor, wait);
+        Err(Failure::unsupported(feature::TELEMETRY_BUILD, "use another provider"))
+    }
+}
+
+/// A part of a build's output.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuildLog {
+    /// The output, of at most a few MiB. It can end in the middle of a character.
+    pub bytes: Vec<u8>,
+    /// How much output before it the provider no longer has.
+    pub dropped_bytes: u64,
+    /// Where the next part starts.
+    pub cursor: Option<String>,
+    /// How the build ended, in the provider's word, if this part is the last.
+    pub outcome: Option<String>,
 }
 
 /// One sample. What the provider does not measure is absent.

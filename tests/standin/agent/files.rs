@@ -1,9 +1,9 @@
 //! File calls, with the habits of Go's `os` package.
 
 use std::{
-    fs::{self, DirEntry},
+    fs::{self, DirEntry, Permissions},
     io::{self, ErrorKind},
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
 };
 
@@ -40,6 +40,37 @@ pub(crate) fn remove(path: &str) -> io::Result<()> {
     }
 }
 
+/// Removes anything but a folder that holds something.
+pub(crate) fn remove_one(path: &str) -> io::Result<()> {
+    if fs::symlink_metadata(path)?.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) }
+}
+
+pub(crate) fn set_mode(path: &str, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Appends two fields for `path` and for all below it, without entering links: `file`,
+/// `other` or `unreadable`, and the path. An unreadable folder comes twice, as `other` first.
+pub(crate) fn walk(path: &Path, fields: &mut Vec<String>) -> io::Result<()> {
+    let found = fs::symlink_metadata(path)?;
+    let kind = if found.is_file() { "file" } else { "other" };
+    fields.extend([kind.into(), path.display().to_string()]);
+    if found.is_dir() {
+        for entry in sorted_entries(path)? {
+            if walk(&entry.path(), fields).is_err_and(|error| error.kind() != ErrorKind::NotFound) {
+                fields.extend(["unreadable".into(), entry.path().display().to_string()]);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn sorted_entries(folder: &Path) -> io::Result<Vec<DirEntry>> {
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_cached_key(DirEntry::file_name);
+    Ok(entries)
+}
+
 /// Appends nine fields: path, mode, size, seconds, nanoseconds, uid, the mode and
 /// path behind a link, and the attributes with a line for each name and value.
 pub(crate) fn describe(path: &Path, fields: &mut Vec<String>) -> io::Result<()> {
@@ -70,9 +101,7 @@ pub(crate) fn describe(path: &Path, fields: &mut Vec<String>) -> io::Result<()> 
 
 /// Describes a tree depth first, in the order of its names, without entering links.
 pub(crate) fn list(folder: &Path, depth: u32, fields: &mut Vec<String>) -> io::Result<()> {
-    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    entries.sort_by_cached_key(DirEntry::file_name);
-    for entry in entries {
+    for entry in sorted_entries(folder)? {
         match describe(&entry.path(), fields) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             result => result?,

@@ -56,12 +56,15 @@ fn serve(mut connection: UnixStream) -> io::Result<()> {
 fn perform(request: &[&str]) -> io::Result<Reply> {
     let mut reply = Reply::default();
     match *request {
-        ["spawn", input, cwd, variables, ref rest @ ..] => {
+        ["spawn", leads_session, input, cwd, variables, ref rest @ ..] => {
             let (env, argv) = rest.split_at_checked(number(variables)?).ok_or_else(invalid)?;
-            processes::spawn(input, cwd, env, argv, &mut reply)?;
+            processes::spawn(leads_session == "true", input, cwd, env, argv, &mut reply)?;
         }
         ["signal", pid, signal] => sys::signal_process(number(pid)?, number(signal)?)?,
         ["reap", pid] => reply.fields.push(sys::reap(number(pid)?)?.to_string()),
+        ["processes"] => processes::list(&mut reply.fields)?,
+        ["lend-pipes"] => processes::lend_pipes(&mut reply)?,
+        ["return-pipes", ref paths @ ..] => processes::return_pipes(paths),
         ["lifeline"] => {
             let (reader, writer) = io::pipe()?;
             // Only the agent's death closes it.
@@ -73,6 +76,11 @@ fn perform(request: &[&str]) -> io::Result<Reply> {
         ["create", path] => reply.descriptors.push(std::fs::File::create(path)?.into()),
         ["is-folder", path] => reply.fields.push(std::fs::metadata(path)?.is_dir().to_string()),
         ["make-folders", path] => files::make_folders(path)?,
+        ["make-folder", path] => std::fs::create_dir(path)?,
+        ["set-mode", path, mode] => files::set_mode(path, number(mode)?)?,
+        ["move", source, destination] => std::fs::rename(source, destination)?,
+        ["remove-one", path] => files::remove_one(path)?,
+        ["walk", path] => files::walk(path.as_ref(), &mut reply.fields)?,
         ["rename", source, destination] => files::rename(source, destination)?,
         ["remove", path] => files::remove(path)?,
         ["describe", path] => files::describe(path.as_ref(), &mut reply.fields)?,

@@ -1,17 +1,23 @@
 //! Starts commands. They stay zombies until the stand-in asks to reap them.
 
 use std::{
-    io,
-    os::fd::OwnedFd,
-    process::{Command, Stdio},
+    collections::BTreeMap,
+    fs, io,
+    os::fd::{AsRawFd, OwnedFd},
+    process::{self, Command, Stdio},
+    sync::{Mutex, PoisonError},
 };
 
 use crate::{Reply, invalid, number, sys};
+
+/// The ends of pipes that a running shell may open, by their paths.
+static LENT: Mutex<BTreeMap<String, OwnedFd>> = Mutex::new(BTreeMap::new());
 
 /// `input` is `pipe`, `null`, or a terminal's size as `ROWSxCOLS`.
 ///
 /// Replies with the pid, and with the terminal or else stdout, stderr and perhaps stdin.
 pub(crate) fn spawn(
+    leads_session: bool,
     input: &str,
     cwd: &str,
     env: &[&str],
@@ -31,6 +37,9 @@ pub(crate) fn spawn(
     } else {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command.stdin(if input == "pipe" { Stdio::piped() } else { Stdio::null() });
+        if leads_session {
+            sys::lead_session(&mut command);
+        }
     }
 
     sys::reset_reserved_signals(&mut command);
@@ -40,4 +49,42 @@ pub(crate) fn spawn(
     reply.descriptors.extend(child.stderr.map(OwnedFd::from));
     reply.descriptors.extend(child.stdin.map(OwnedFd::from));
     Ok(())
+}
+
+/// Appends three fields for each living process: its pid, its parent's and its session's.
+pub(crate) fn list(fields: &mut Vec<String>) -> io::Result<()> {
+    for entry in fs::read_dir("/proc")?.flatten() {
+        let pid = entry.file_name().display().to_string();
+        let Ok(stat) = number::<u32>(&pid).and_then(|_| fs::read(entry.path().join("stat"))) else {
+            continue;
+        };
+        let stat = String::from_utf8_lossy(&stat);
+        let after_name: Vec<_> = stat.rsplit(") ").next().unwrap_or_default().split(' ').collect();
+        if let [state, parent, _group, session, ..] = *after_name
+            && state != "Z"
+        {
+            fields.extend([pid, parent.into(), session.into()]);
+        }
+    }
+    Ok(())
+}
+
+/// Makes a stdout, a stderr and a stdin for a command in a shell that already runs.
+///
+/// Replies with the outer ends, and with the paths that open the inner ones.
+pub(crate) fn lend_pipes(reply: &mut Reply) -> io::Result<()> {
+    for is_input in [false, false, true] {
+        let (reader, writer) = io::pipe()?;
+        let (inner, outer): (OwnedFd, OwnedFd) =
+            if is_input { (reader.into(), writer.into()) } else { (writer.into(), reader.into()) };
+        let path = format!("/proc/{}/fd/{}", process::id(), inner.as_raw_fd());
+        LENT.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone(), inner);
+        reply.fields.push(path);
+        reply.descriptors.push(outer);
+    }
+    Ok(())
+}
+
+pub(crate) fn return_pipes(paths: &[&str]) {
+    LENT.lock().unwrap_or_else(PoisonError::into_inner).retain(|path, _| !paths.contains(&&**path));
 }

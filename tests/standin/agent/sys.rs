@@ -120,6 +120,11 @@ pub(crate) fn open_terminal(rows: u16, cols: u16) -> io::Result<(File, OwnedFd)>
     Ok((outer, unsafe { OwnedFd::from_raw_fd(inner) }))
 }
 
+pub(crate) fn lead_session(command: &mut Command) {
+    // SAFETY: the hook makes one system call without pointers, and does not allocate.
+    unsafe { command.pre_exec(|| check(setsid()).map(drop)) };
+}
+
 /// Gives the command a session of its own, with its stdin as the terminal.
 pub(crate) fn lead_session_on_stdin(command: &mut Command) {
     // SAFETY: the hook makes two system calls without pointers, and does not allocate.

@@ -5,6 +5,7 @@
 
 #![cfg(target_os = "linux")]
 
+pub mod daytona;
 pub mod e2b;
 mod machine;
 mod server;

@@ -4,9 +4,10 @@ use std::{env, error::Error, process::ExitCode};
 
 fn main() -> ExitCode {
     let served = match env::args_os().skip(1).collect::<Vec<_>>().as_slice() {
-        [platform] if platform == "e2b" => serve_e2b(),
+        [platform] if platform == "e2b" => serve(Platform::E2b),
+        [platform] if platform == "daytona" => serve(Platform::Daytona),
         _ => {
-            eprintln!("usage: sandplug-standin e2b");
+            eprintln!("usage: sandplug-standin e2b|daytona");
             return ExitCode::from(2);
         }
     };
@@ -19,24 +20,44 @@ fn main() -> ExitCode {
     )
 }
 
+#[derive(Clone, Copy)]
+enum Platform {
+    E2b,
+    Daytona,
+}
+
 #[cfg(not(target_os = "linux"))]
-fn serve_e2b() -> Result<(), Box<dyn Error>> {
+fn serve(_: Platform) -> Result<(), Box<dyn Error>> {
     Err("it runs local sandboxes, which need Linux".into())
 }
 
 #[cfg(target_os = "linux")]
-fn serve_e2b() -> Result<(), Box<dyn Error>> {
+fn serve(platform: Platform) -> Result<(), Box<dyn Error>> {
     use std::io;
 
     use sandplug_sandbox::Home;
-    use sandplug_standin::e2b;
+    use sandplug_standin::{daytona, e2b};
 
-    let mut builder = e2b::StandIn::builder();
-    if let Some(folder) = env::var_os("SANDPLUG_HOME").filter(|folder| !folder.is_empty()) {
-        builder = builder.home(Home::at(folder));
+    let home = env::var_os("SANDPLUG_HOME").filter(|folder| !folder.is_empty()).map(Home::at);
+    let announce_and_wait = |variables| {
+        println!("{}", serde_json::to_string(&variables)?);
+        io::copy(&mut io::stdin(), &mut io::sink())?;
+        Ok(())
+    };
+    match platform {
+        Platform::E2b => {
+            let builder = home.into_iter().fold(e2b::StandIn::builder(), e2b::StandInBuilder::home);
+            let standin = builder.start()?;
+            announce_and_wait(standin.env())
+        }
+        Platform::Daytona => {
+            let builder = daytona::StandIn::builder();
+            let standin = home.into_iter().fold(builder, daytona::StandInBuilder::home).start()?;
+            let (mut variables, (jwt, project_id)) = (standin.env(), standin.jwt());
+            // Under the SDK's own names they would conflict with the key.
+            variables.insert("SANDPLUG_STANDIN_JWT".into(), jwt);
+            variables.insert("SANDPLUG_STANDIN_PROJECT_ID".into(), project_id);
+            announce_and_wait(variables)
+        }
     }
-    let standin = builder.start()?;
-    println!("{}", serde_json::to_string(&standin.env())?);
-    io::copy(&mut io::stdin(), &mut io::sink())?;
-    Ok(())
 }

@@ -11,11 +11,13 @@ use std::{
 
 use bytes::Bytes;
 use reqwest::{Method, RequestBuilder};
+use sandplug_remote::idempotency_key;
+pub(crate) use sandplug_remote::{collect, segment};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::{
-    pages::{Parameters, collect},
+    pages::Parameters,
     sandboxes::{Detail, sandbox_path},
 };
 use crate::{
@@ -24,7 +26,6 @@ use crate::{
 };
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
-const MAX_ID_BYTES: usize = 256;
 
 // The codes of 400, 404 and 409, whose meaning depends on the call.
 pub(crate) const INVALID: &str = "provider.invalid";
@@ -63,11 +64,7 @@ impl Api {
 
     /// A request whose idempotency key makes it safe to repeat.
     pub(crate) fn keyed_post(&self, path: &str) -> Result<RequestBuilder> {
-        let mut key = [0; 16];
-        getrandom::fill(&mut key).map_err(|error| {
-            Failure::new(FailureKind::Failed, "provider.random", format!("no randomness: {error}"))
-        })?;
-        Ok(self.request(Method::POST, path).header("idempotency-key", hex::encode(key)))
+        Ok(self.request(Method::POST, path).header("idempotency-key", idempotency_key()?))
     }
 
     /// Sends a request that is safe to repeat. None means that what it names does not exist.
@@ -127,19 +124,12 @@ impl Api {
             404 if is_ours => (NotFound, MISSING),
             404 => return http::malformed("a 404 for one of its own routes"),
             409 => (Conflict, CONFLICT),
-            429 => return http::rate_limited(&reason),
+            429 => return http::E2B.rate_limited(&reason),
             502..=504 => return unreachable(&reason),
             _ => (Failed, "provider.failed"),
         };
         Failure::new(kind, code, format!("E2B refused the request: {reason}"))
     }
-}
-
-/// The id of a snapshot or a volume as one segment of a path, unless E2B can't have issued it.
-pub(crate) fn segment(id: &str) -> Option<String> {
-    // Escaping doesn't keep `..` from climbing.
-    (id.len() <= MAX_ID_BYTES && id.starts_with(|c: char| c.is_ascii_alphanumeric()))
-        .then(|| http::escape(id))
 }
 
 fn is_transient(refusal: &Refusal) -> bool {
@@ -151,6 +141,5 @@ fn is_transient(refusal: &Refusal) -> bool {
 }
 
 pub(crate) fn unreachable(reason: &str) -> Failure {
-    let message = format!("cannot reach E2B: {reason}");
-    Failure::new(FailureKind::Unavailable, "provider.unreachable", message)
+    http::E2B.unreachable(reason)
 }

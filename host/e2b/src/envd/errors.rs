@@ -97,7 +97,7 @@ impl Envd {
                 };
             }
             (Some("resource_exhausted"), _) | (None, 429) => {
-                return http::rate_limited(&message).into();
+                return http::E2B.rate_limited(&message).into();
             }
             (Some("deadline_exceeded" | "canceled"), _) | (None, 504) => {
                 return failed(Timeout, "provider.timeout", "the sandbox gave up");

@@ -163,7 +163,7 @@ impl Envd {
     }
 
     pub(crate) fn timed_out(&self) -> Failure {
-        http::timed_out(self.api.timeout)
+        http::E2B.timed_out(self.api.timeout)
     }
 
     fn target(&self) -> Arc<Target> {

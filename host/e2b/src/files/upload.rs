@@ -18,8 +18,7 @@ use serde::de::IgnoredAny;
 use super::{E2bFiles, failures::explain, gzip};
 use crate::{
     envd::{Feature, Replay},
-    http::within,
-    transfer::{self, unconfirmed},
+    http::{E2B, within},
 };
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
@@ -69,7 +68,7 @@ impl E2bFiles {
             };
             self.deliver(path, request, Replay::Unsafe, 1).await
         };
-        transfer::upload(content, self.envd.request_timeout(), send).await
+        E2B.upload(content, self.envd.request_timeout(), send).await
     }
 
     fn upload(&self, path: Option<&SandboxPath>) -> Result<RequestBuilder> {
@@ -88,7 +87,7 @@ impl E2bFiles {
         body: Bytes,
         count: usize,
     ) -> Result<()> {
-        let patience = transfer::patience_for(&body, self.envd.request_timeout());
+        let patience = sandplug_remote::patience_for(&body, self.envd.request_timeout());
         within(patience, self.deliver(subject, request.body(body), Replay::Safe, count)).await?
     }
 
@@ -105,7 +104,7 @@ impl E2bFiles {
         let answer = self.envd.body(response, MAX_ANSWER_BYTES).await.map_err(refused)?;
         match serde_json::from_slice::<Vec<IgnoredAny>>(&answer) {
             Ok(written) if written.len() == count => Ok(()),
-            _ => Err(unconfirmed()),
+            _ => Err(E2B.unconfirmed()),
         }
     }
 }

@@ -4,16 +4,15 @@
 
 use std::{collections::HashMap, io::ErrorKind};
 
-use sandplug_sandbox::{Entry, EntryKind, Failure, Output, Result, SandboxPath};
+use sandplug_sandbox::{Entry, EntryKind, Output, Result, SandboxPath};
 
 use super::{
     E2bFiles,
-    failures::{check_mode, diagnose, failure, invalid},
+    failures::{check_mode, check_target, complaint, failure},
 };
 
 /// With the longest paths and targets, this many fit in a command line and in its output.
 const LINKS_PER_COMMAND: usize = 100;
-const MAX_TARGET_BYTES: usize = 4095;
 const NO_SUCH_PROGRAM: i32 = 127;
 
 impl E2bFiles {
@@ -37,9 +36,7 @@ impl E2bFiles {
 
     /// Creates or replaces a link in a folder that exists.
     pub(super) async fn link(&self, path: &SandboxPath, target: &str) -> Result<()> {
-        if target.is_empty() || target.len() > MAX_TARGET_BYTES || target.contains('\0') {
-            return Err(invalid(path, "a link's target is 1 to 4,095 bytes, none of them NUL"));
-        }
+        check_target(path, target)?;
         self.change(path, "ln", &["-sfT", "--", target, path.as_str()]).await
     }
 
@@ -82,11 +79,4 @@ impl E2bFiles {
         }
         Ok(output)
     }
-}
-
-fn complaint(path: &SandboxPath, stderr: &[u8]) -> Failure {
-    if stderr.starts_with(b"chmod: cannot operate on dangling symlink") {
-        return failure(path, ErrorKind::NotFound, "it is a link that leads nowhere");
-    }
-    diagnose(path, &String::from_utf8_lossy(stderr))
 }

@@ -2,12 +2,12 @@
 
 use std::{io::ErrorKind, time::Duration};
 
-use futures::{StreamExt, TryFutureExt, stream};
-use sandplug_sandbox::{Change, ChangeKind, ChangeStream, FailureKind, Result, SandboxPath};
+use futures::TryFutureExt;
+use sandplug_remote::changes::{Queue, relay};
+use sandplug_sandbox::{ChangeKind, ChangeStream, Failure, FailureKind, Result, SandboxPath};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
-use tokio::{sync::mpsc, time::sleep};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::time::sleep;
 
 use super::{E2bFiles, failures::explain};
 use crate::{
@@ -15,11 +15,8 @@ use crate::{
     http::malformed,
 };
 
-const QUEUED_CHANGES: usize = 4096;
-const MAX_NAME_BYTES: usize = 4095;
 /// The pause before each try to open a dropped stream again.
 const PAUSES_MILLIS: [u64; 5] = [100, 400, 1000, 2500, 6000];
-const OVERFLOW: Change = Change { kind: ChangeKind::Overflow, path: String::new() };
 
 /// With neither field, it is a keepalive.
 #[derive(Deserialize)]
@@ -37,40 +34,15 @@ struct Event {
 }
 
 impl Event {
-    fn into_change(self) -> Option<Change> {
-        let kind = match self.kind.as_str() {
+    fn kind(&self) -> Option<ChangeKind> {
+        Some(match self.kind.as_str() {
             "EVENT_TYPE_CREATE" => ChangeKind::Created,
             "EVENT_TYPE_WRITE" => ChangeKind::Written,
             "EVENT_TYPE_REMOVE" => ChangeKind::Removed,
             "EVENT_TYPE_RENAME" => ChangeKind::Renamed,
             "EVENT_TYPE_CHMOD" => ChangeKind::Attributes,
             _ => return None,
-        };
-        let is_inside = self.name.len() <= MAX_NAME_BYTES
-            && self.name.split('/').all(|part| !matches!(part, "" | "." | ".."));
-        match self.name.as_str() {
-            // The folder itself is not under the folder.
-            "." => None,
-            _ if is_inside => Some(Change { kind, path: self.name }),
-            _ => Some(OVERFLOW),
-        }
-    }
-}
-
-/// Never waits: its last place is kept for the notice that the others were full.
-struct Queue {
-    changes: mpsc::Sender<Result<Change>>,
-    ends_in_overflow: bool,
-}
-
-impl Queue {
-    fn push(&mut self, change: Change) {
-        let has_room = self.changes.capacity() > 1;
-        if has_room || !self.ends_in_overflow {
-            self.ends_in_overflow = !has_room;
-            // It fails only if the stream was dropped, which ends this task too.
-            let _ = self.changes.try_send(Ok(if has_room { change } else { OVERFLOW }));
-        }
+        })
     }
 }
 
@@ -90,13 +62,7 @@ pub(super) async fn start(
     }
     let watch = Watch { files, folder, recursive };
     let messages = watch.open().await?;
-    let (changes, receiver) = mpsc::channel(QUEUED_CHANGES);
-    let queue = Queue { changes, ends_in_overflow: false };
-    let task = AbortOnDropHandle::new(tokio::spawn(watch.run(messages, queue)));
-    let changes = stream::unfold((receiver, task), |(mut receiver, task)| async {
-        Some((receiver.recv().await?, (receiver, task)))
-    });
-    Ok(changes.fuse().boxed())
+    Ok(relay(|queue| watch.run(messages, queue)))
 }
 
 impl Watch {
@@ -133,12 +99,12 @@ impl Watch {
         outcome
     }
 
-    async fn run(self, mut messages: Messages<Message>, mut queue: Queue) {
-        let failure = loop {
+    async fn run(self, mut messages: Messages<Message>, mut queue: Queue) -> Failure {
+        loop {
             match messages.next().await {
                 Ok(Some(Message { filesystem, .. })) => {
-                    if let Some(change) = filesystem.and_then(Event::into_change) {
-                        queue.push(change);
+                    if let Some(event) = filesystem && let Some(kind) = event.kind() {
+                        queue.push(kind, event.name);
                     }
                 }
                 Err(EnvdError::Failed(failure)) if is_absence(&failure) => break failure,
@@ -150,10 +116,9 @@ impl Watch {
                         Err(failure) => break failure,
                     };
                     // Only now, so that a listing made in answer to it misses nothing.
-                    queue.push(OVERFLOW);
+                    queue.overflow();
                 }
             }
-        };
-        let _ = queue.changes.send(Err(failure)).await;
+        }
     }
 }

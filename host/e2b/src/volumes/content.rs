@@ -105,7 +105,7 @@ fn explain(path: &SandboxPath, refusal: &Refusal) -> Failure {
         }
         404 => failure(path, ErrorKind::NotFound, "no such file or directory"),
         409 => failure(path, ErrorKind::AlreadyExists, "file exists"),
-        429 => http::rate_limited(&status),
+        429 => http::E2B.rate_limited(&status),
         502..=504 => unreachable(&status),
         507 => failure(path, ErrorKind::StorageFull, "the volume is full"),
         _ => diagnose(path, &refusal.message),

@@ -20,8 +20,7 @@ use super::Content;
 use crate::{
     api::{unreachable, wire::rfc3339},
     files::failures::{check_depth, check_mode, failure, refuse_root, too_many},
-    http::{self, malformed, within},
-    transfer,
+    http::{self, E2B, malformed, within},
 };
 
 /// The most levels that E2B lists at once.
@@ -80,12 +79,12 @@ impl Files for VolumeFiles {
         let send = |body| async {
             self.content.send(path, request.body(Body::wrap_stream(body))).await.map(drop)
         };
-        let size = transfer::upload(content, self.content.timeout(), send).await;
+        let size = E2B.upload(content, self.content.timeout(), send).await;
         self.explained(path, None, size).await
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
-        let patience = transfer::patience_for(&content, self.content.timeout());
+        let patience = sandplug_remote::patience_for(&content, self.content.timeout());
         let request = self.upload(path).await?.body(content);
         let written = within(patience, self.content.send(path, request)).await?;
         self.explained(path, None, written).await.map(drop)

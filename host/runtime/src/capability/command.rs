@@ -117,6 +117,22 @@ impl wit::HostCommand for InstanceState {
         self.amend(&draft, 0, |command| command.max_output = kept)
     }
 
+    async fn set_retain(
+        &mut self,
+        draft: Resource<CommandDraft>,
+        retain: bool,
+    ) -> wasmtime::Result<()> {
+        self.amend(&draft, 0, |command| command.retain = retain)
+    }
+
+    async fn set_session(
+        &mut self,
+        draft: Resource<CommandDraft>,
+        id: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&draft, id.len(), |command| command.session = Some(id))
+    }
+
     async fn drop(&mut self, draft: Resource<CommandDraft>) -> wasmtime::Result<()> {
         self.release(draft)
     }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use sandplug_sandbox::{Entry, EntryKind, Failure, FailureKind, Files, NewFile, Result};
 use wasmtime::component::Resource;
 
 use super::{
-    HostResult, InstanceState, check_transfer,
+    HostResult, InstanceState, check_answer, check_transfer,
     failures::mirror,
+    finding,
     read_limit,
     streams::{Reader, Watcher, Writer},
     unix_millis,
@@ -70,16 +72,10 @@ impl wit::HostFilesystem for InstanceState {
             return Ok(Vec::new());
         }
         let files = self.files(&fs, &actions).await?;
-        let read_all = async {
-            let (mut results, mut room) = (Vec::new(), read_limit(max_bytes));
-            for path in &paths {
-                let content = files.read(path, room).await;
-                room = room.saturating_sub(content.as_ref().map_or(0, Vec::len));
-                results.push(content.map_err(Into::into));
-            }
-            Ok(results)
-        };
-        Ok(self.gate.wait(read_all).await?)
+        let reading = files.read_many(&paths, read_limit(max_bytes));
+        let results = self.gate.wait(reading.map(Ok)).await?;
+        check_answer(results.iter().flatten().map(Vec::len).sum())?;
+        Ok(each(results))
     }
 
     async fn write(
@@ -112,8 +108,7 @@ impl wit::HostFilesystem for InstanceState {
             return Ok(Vec::new());
         }
         let files = self.files(&fs, &actions).await?;
-        let results = self.gate.wait(async { Ok(files.write_many(new).await) }).await?;
-        Ok(results.into_iter().map(|result| result.map_err(Into::into)).collect())
+        Ok(each(self.gate.wait(files.write_many(new).map(Ok)).await?))
     }
 
     async fn open_reader(
@@ -205,6 +200,37 @@ impl wit::HostFilesystem for InstanceState {
         Ok(self.gate.wait(files.chmod(&path, mode)).await?)
     }
 
+    async fn find_text(
+        &mut self,
+        fs: Resource<Filesystem>,
+        path: String,
+        text: String,
+        max_matches: u32,
+    ) -> HostResult<Vec<wit::TextMatch>> {
+        Ok(finding::text(&self.gate, self.table.get(&fs)?, &path, &text, max_matches).await?)
+    }
+
+    async fn find_names(
+        &mut self,
+        fs: Resource<Filesystem>,
+        path: String,
+        pattern: String,
+    ) -> HostResult<Vec<String>> {
+        Ok(finding::names(&self.gate, self.table.get(&fs)?, &path, &pattern).await?)
+    }
+
+    async fn replace_text(
+        &mut self,
+        fs: Resource<Filesystem>,
+        paths: Vec<String>,
+        old: String,
+        new: String,
+    ) -> HostResult<Vec<Result<(), wit::Failure>>> {
+        let filesystem = self.table.get(&fs)?;
+        let paths = parse_many(paths, |path| filesystem.path(&path))?;
+        Ok(each(finding::replace(&self.gate, filesystem, &paths, &old, &new).await?))
+    }
+
     async fn watch(
         &mut self,
         fs: Resource<Filesystem>,
@@ -229,6 +255,10 @@ fn parse_many<T, U>(items: Vec<T>, parse: impl Fn(T) -> Result<U>) -> Result<Vec
         return Err(Failure::new(FailureKind::Limit, "limit.transfer", message));
     }
     items.into_iter().map(parse).collect()
+}
+
+fn each<T>(results: Vec<Result<T>>) -> Vec<Result<T, wit::Failure>> {
+    results.into_iter().map(|result| result.map_err(Into::into)).collect()
 }
 
 fn check_mode(mode: u32) -> Result<u32> {

@@ -3,6 +3,7 @@
 mod command;
 mod failures;
 mod files;
+mod finding;
 mod folders;
 mod kept;
 mod lifecycle;
@@ -12,6 +13,8 @@ mod processes;
 mod reporting;
 mod sandbox_options;
 mod sandboxes;
+mod sessions;
+mod sharing;
 mod snapshots;
 mod state;
 mod streams;
@@ -61,6 +64,8 @@ mod bindings {
             "sandplug:host/sandboxes.pending-sandbox": super::sandboxes::Pending,
             "sandplug:host/processes.command": super::command::CommandDraft,
             "sandplug:host/processes.process": crate::gate::ProcessHandle,
+            "sandplug:host/sessions.session-options": super::sessions::SessionDraft,
+            "sandplug:host/sharing.token-options": super::sharing::TokenDraft,
             "sandplug:host/terminals.terminal-options": sandplug_sandbox::Terminal,
             "sandplug:host/files.filesystem": crate::gate::Filesystem,
             "sandplug:host/files.reader": super::streams::Reader,
@@ -175,6 +180,15 @@ fn check_transfer(bytes: usize) -> Result<()> {
         return Ok(());
     }
     let message = "one call moves at most 16 MiB; send it in pieces, through a writer or stdin";
+    Err(Failure::new(sandplug_sandbox::FailureKind::Limit, "limit.transfer", message))
+}
+
+/// Bounds what a provider returned, which no argument of the guest's did.
+fn check_answer(bytes: usize) -> Result<()> {
+    if bytes <= MAX_TRANSFER {
+        return Ok(());
+    }
+    let message = "the answer is larger than the 16 MiB that one call moves; ask for less";
     Err(Failure::new(sandplug_sandbox::FailureKind::Limit, "limit.transfer", message))
 }
 

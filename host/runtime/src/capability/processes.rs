@@ -39,6 +39,19 @@ impl wit::Host for InstanceState {
         Ok(self.add(process)?)
     }
 
+    async fn replay(
+        &mut self,
+        sandbox: Resource<SandboxHandle>,
+        id: String,
+    ) -> HostResult<Resource<ProcessHandle>> {
+        let process = self.gate.replay(self.table.get(&sandbox)?, &id).await?;
+        Ok(self.add(process)?)
+    }
+
+    async fn forget(&mut self, sandbox: Resource<SandboxHandle>, id: String) -> HostResult<()> {
+        Ok(self.gate.forget_process(self.table.get(&sandbox)?, &id).await?)
+    }
+
     async fn list_processes(
         &mut self,
         sandbox: Resource<SandboxHandle>,

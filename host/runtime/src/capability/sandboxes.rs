@@ -197,6 +197,30 @@ impl wit::HostSandboxInfo for InstanceState {
         Ok(self.table.get(&info)?.value.size.disk_mib)
     }
 
+    async fn region(&mut self, info: Resource<Info>) -> wasmtime::Result<Option<String>> {
+        Ok(self.table.get(&info)?.value.placement.region.clone())
+    }
+
+    async fn spot(&mut self, info: Resource<Info>) -> wasmtime::Result<bool> {
+        Ok(self.table.get(&info)?.value.placement.spot)
+    }
+
+    async fn ephemeral(&mut self, info: Resource<Info>) -> wasmtime::Result<bool> {
+        Ok(self.table.get(&info)?.value.placement.ephemeral)
+    }
+
+    async fn gpus(&mut self, info: Resource<Info>) -> wasmtime::Result<u32> {
+        Ok(self.table.get(&info)?.value.placement.gpus)
+    }
+
+    async fn gpu_type(&mut self, info: Resource<Info>) -> wasmtime::Result<Option<String>> {
+        Ok(self.table.get(&info)?.value.placement.gpu_type.clone())
+    }
+
+    async fn os(&mut self, info: Resource<Info>) -> wasmtime::Result<String> {
+        Ok(self.table.get(&info)?.value.placement.os.as_str().into())
+    }
+
     async fn drop(&mut self, info: Resource<Info>) -> wasmtime::Result<()> {
         self.release(info)
     }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use sandplug_sandbox::{LogEntry, MAX_LOG_ENTRIES, Metrics};
+use sandplug_sandbox::{BuildLog, LogEntry, MAX_LOG_ENTRIES, Metrics};
 use wasmtime::component::Resource;
 
-use super::{HostResult, InstanceState, unix_millis, wit::telemetry as wit};
+use super::{HostResult, InstanceState, check_answer, millis, read_limit, unix_millis, wit::telemetry as wit};
 use crate::gate::SandboxHandle;
 
 /// The end of the year 9999, which every system's clock can hold.
@@ -34,6 +34,33 @@ impl wit::Host for InstanceState {
         let entries =
             self.gate.wait(telemetry.logs(since, max_entries.min(MAX_LOG_ENTRIES))).await?;
         Ok(entries.into_iter().map(Into::into).collect())
+    }
+
+    async fn read_entrypoint_log(
+        &mut self,
+        sandbox: Resource<SandboxHandle>,
+        max_bytes: u32,
+    ) -> HostResult<Vec<u8>> {
+        let telemetry =
+            self.gate.observe("telemetry.entrypoint", self.table.get(&sandbox)?)?.telemetry()?;
+        let most = read_limit(max_bytes);
+        let mut log = self.gate.wait(telemetry.entrypoint_log(most)).await?;
+        log.drain(..log.len().saturating_sub(most));
+        Ok(log)
+    }
+
+    async fn read_build_log(
+        &mut self,
+        sandbox: Resource<SandboxHandle>,
+        cursor: Option<String>,
+        wait_millis: u32,
+    ) -> HostResult<wit::BuildLog> {
+        let telemetry =
+            self.gate.observe("telemetry.build", self.table.get(&sandbox)?)?.telemetry()?;
+        let BuildLog { bytes, dropped_bytes, cursor, outcome, .. } =
+            self.gate.wait(telemetry.build_log(cursor.as_deref(), millis(wait_millis))).await?;
+        check_answer(bytes.len())?;
+        Ok(wit::BuildLog { bytes, dropped_bytes, cursor, outcome })
     }
 }
 

@@ -24,6 +24,7 @@ impl Gate {
             spec.max_size.cpus = grant.max_cpus;
             spec.max_size.memory_mib = grant.max_memory_mib;
             spec.max_size.disk_mib = grant.max_disk_mib;
+            spec.placement.region = grant.regions.first().cloned();
         }
         spec.network = self.policy.network();
         spec
@@ -75,20 +76,23 @@ impl Gate {
         spec.check()?;
         self.make_room(spec.count as usize).await?;
         let tenure = self.tenure(source).await?;
-        let decision = self.decide(Need::Lifetime(spec.lifetime)).and(tenure.refuse_lent());
+        let mut decision = self.decide(Need::Lifetime(spec.lifetime)).and(tenure.refuse_lent());
+        let mut mark = String::new();
+        if decision.is_ok() {
+            let mut info = self.wait(source.0.info()).await?;
+            decision = self.decide(Need::Fork(&info.placement));
+            // Forks have their source's labels, so `gc` takes them for its creator's.
+            mark = info.labels.remove(labels::HOST).unwrap_or_default();
+        }
         let (action, count) = ("sandboxes.fork", spec.count as usize);
         let seats = self.take_seats(action, decision, count, Some(source.id()), &count)?;
-
-        // Forks have their source's labels, so `gc` takes them for its creator's.
-        let info = self.wait(source.0.info()).await?;
-        let mark = info.labels.get(labels::HOST).map_or("", String::as_str);
         let terms = Terms {
             lifetime: spec.lifetime,
             max_lifetime: self.policy.max_lifetime(),
             // Some providers pass the source's timers on.
             may_rest: !matches!(tenure, Tenure::Owned(member) if !member.terms.may_rest),
             mounts_owned: false,
-            _mark: self.fleet.site.presence.adopt(mark).await?.map(Arc::new),
+            _mark: self.fleet.site.presence.adopt(&mark).await?.map(Arc::new),
         };
         let forking = self.fleet.fork(source.id().into(), spec, terms, seats, self.live_call()?);
         Ok(self.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())

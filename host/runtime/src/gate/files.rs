@@ -46,8 +46,8 @@ pub struct FolderHandle {
 /// Something done to one path in a sandbox.
 #[derive(Clone, Copy)]
 pub(crate) struct FileAction<'a> {
-    name: &'static str,
-    path: &'a SandboxPath,
+    pub(super) name: &'static str,
+    pub(super) path: &'a SandboxPath,
     writes: bool,
     reach: Reach,
 }
@@ -108,17 +108,27 @@ impl Gate {
             }
         };
         for &action in actions {
-            let mut decision = self.decide(action.need(action.path));
-            if decision.is_ok() && self.is_boundary(action) {
-                let files = sandbox.0.files(user)?;
-                let is_granted = |path: &SandboxPath| self.decide(action.need(path)).is_ok();
-                if let Some(outside) = self.wait(way_out(&*files, action, is_granted)).await? {
-                    decision = self.decide(action.need(&outside));
-                }
-            }
+            let decision = self.decide_file(sandbox, user, action).await?;
             self.conclude(action.name, decision, Some(sandbox.id()), action.path)?;
         }
         sandbox.0.files(user)
+    }
+
+    /// Decides by where the action would really land. Fails itself if that cannot be found out.
+    pub(super) async fn decide_file(
+        &self,
+        sandbox: &SandboxHandle,
+        user: Option<&str>,
+        action: FileAction<'_>,
+    ) -> Result<Result<()>> {
+        let decision = self.decide(action.need(action.path));
+        if decision.is_err() || !self.is_boundary(action) {
+            return Ok(decision);
+        }
+        let files = sandbox.0.files(user)?;
+        let is_granted = |path: &SandboxPath| self.decide(action.need(path)).is_ok();
+        let outside = self.wait(way_out(&*files, action, is_granted)).await?;
+        Ok(outside.map_or(Ok(()), |outside| self.decide(action.need(&outside))))
     }
 
     pub(crate) async fn volume_files(&self, name: String) -> Result<Filesystem> {

@@ -12,6 +12,7 @@ mod lifecycle;
 mod network;
 mod processes;
 mod sandboxes;
+mod sharing;
 mod shelf;
 mod state;
 mod stock;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures::{FutureExt, StreamExt, stream};
-use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result};
+use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result, SessionSpec};
 
 use super::{Gate, SandboxHandle, StreamSlot, cancelled};
 use crate::{lock, policy::Need};
@@ -78,6 +78,36 @@ impl Gate {
         Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
     }
 
+    pub(crate) async fn replay(&self, sandbox: &SandboxHandle, id: &str) -> Result<ProcessHandle> {
+        self.admit_by_id("processes.replay", sandbox, id).await?;
+        let slot = self.stream_slot()?;
+        let process = self.wait(sandbox.0.processes()?.replay(id, self.max_output())).await?;
+        // No listing shows a terminal that has ended.
+        if process.is_terminal() {
+            self.admit("terminals.replay", Need::Terminals, Some(sandbox.id()), &id)?;
+        }
+        Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
+    }
+
+    pub(crate) async fn forget_process(&self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
+        self.admit_by_id("processes.forget", sandbox, id).await?;
+        self.wait(sandbox.0.processes()?.forget(id)).await
+    }
+
+    pub(crate) async fn open_session(
+        &self,
+        sandbox: &SandboxHandle,
+        spec: &SessionSpec,
+    ) -> Result<String> {
+        self.admit("sessions.open", Need::Processes, Some(sandbox.id()), &spec.cwd)?;
+        self.wait(sandbox.0.processes()?.open_session(spec)).await
+    }
+
+    pub(crate) async fn close_session(&self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
+        self.admit("sessions.close", Need::Processes, Some(sandbox.id()), &id)?;
+        self.wait(sandbox.0.processes()?.close_session(id)).await
+    }
+
     pub(crate) async fn list_processes(
         &self,
         sandbox: &SandboxHandle,
@@ -119,6 +149,23 @@ impl Gate {
             Ok(())
         });
         let _ = tokio::time::timeout(KILL_TIME, killing).await;
+    }
+
+    /// Admits an action on a process that could turn out to be a running terminal.
+    async fn admit_by_id(
+        &self,
+        action: &'static str,
+        sandbox: &SandboxHandle,
+        id: &str,
+    ) -> Result<()> {
+        let mut decision = self.decide(Need::Processes);
+        if decision.is_ok()
+            && let Err(denial) = self.decide(Need::Terminals)
+            && self.running(sandbox, true).await?.iter().any(|terminal| terminal.id == id)
+        {
+            decision = Err(denial);
+        }
+        self.conclude(action, decision, Some(sandbox.id()), &id)
     }
 
     async fn running(&self, sandbox: &SandboxHandle, terminals: bool) -> Result<Vec<ProcessInfo>> {

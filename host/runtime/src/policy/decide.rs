@@ -3,10 +3,10 @@
 use std::{fmt::Display, time::Duration};
 
 use humantime::format_duration;
-use sandplug_sandbox::{Failure, FailureKind, Network, Result, SandboxPath, SandboxSpec, Timers};
+use sandplug_sandbox::{Failure, FailureKind, Network, Os, Placement, Result, SandboxPath, SandboxSpec, Timers};
 use toml::Value;
 
-use super::{Policy, SandboxGrant};
+use super::{Policy, SandboxGrant, SharingGrant};
 use crate::{Capability, ledger::Kind, quota::Usage};
 
 /// What an action needs from the policy.
@@ -15,6 +15,8 @@ pub(crate) enum Need<'a> {
     /// The table for sandboxes, snapshots or volumes.
     Use(Kind),
     Spec(&'a SandboxSpec),
+    /// A copy of a sandbox that is placed so.
+    Fork(&'a Placement),
     /// Room for `count` more sandboxes.
     NewSandboxes {
         count: usize,
@@ -36,6 +38,9 @@ pub(crate) enum Need<'a> {
     Network(&'a Network),
     Ports,
     PublicPorts,
+    Sharing,
+    /// A credential that works this long.
+    Share(Credential, Duration),
     State,
     Processes,
     Terminals,
@@ -43,6 +48,14 @@ pub(crate) enum Need<'a> {
     WriteFile(&'a SandboxPath),
     ReadFolder(&'a str),
     WriteFolder(&'a str),
+}
+
+/// What each key of `[sharing]` grants.
+#[derive(Clone, Copy)]
+pub(crate) enum Credential {
+    FileUrl,
+    PortUrl,
+    Token,
 }
 
 impl Need<'_> {
@@ -55,12 +68,14 @@ impl Need<'_> {
                 Kind::Volume => Capability::Volumes,
             },
             Self::Spec(_)
+            | Self::Fork(_)
             | Self::NewSandboxes { .. }
             | Self::Lifetime(_)
             | Self::Timers(_)
             | Self::Network(_) => Capability::Sandboxes,
             Self::Keep { .. } => Capability::Kept,
             Self::Ports | Self::PublicPorts => Capability::Ports,
+            Self::Sharing | Self::Share(..) => Capability::Sharing,
             Self::State => Capability::State,
             Self::Processes => Capability::Processes,
             Self::Terminals => Capability::Terminals,
@@ -76,9 +91,11 @@ impl Policy {
     pub(crate) fn decide(&self, need: Need<'_>) -> Result<()> {
         let sandboxes =
             || self.sandboxes.as_ref().ok_or_else(|| absent("sandboxes", "use sandboxes"));
+        let sharing = || self.sharing.as_ref().ok_or_else(|| absent("sharing", "share a sandbox"));
         match need {
             Need::Use(kind) => self.max_live(kind).map(drop),
             Need::Spec(spec) => sandboxes()?.decide(spec),
+            Need::Fork(placement) => sandboxes()?.decide_fork(placement),
             Need::NewSandboxes { count, usage } => sandboxes()?.decide_room(count, usage),
             Need::NewStock { kind, live } if live < self.max_live(kind)? as usize => Ok(()),
             Need::NewStock { kind, live } => {
@@ -96,6 +113,8 @@ impl Policy {
             Need::Ports => Ok(()),
             Need::PublicPorts if self.ports.as_ref().is_some_and(|ports| ports.public) => Ok(()),
             Need::PublicPorts => Err(needs_line("ports.public", "make ports public", &true.into())),
+            Need::Sharing => sharing().map(drop),
+            Need::Share(credential, lifetime) => sharing()?.decide(credential, lifetime),
             Need::State if self.state.is_some() => Ok(()),
             Need::State => Err(absent("state", "keep state")),
             Need::Lifetime(lifetime) => sandboxes()?.decide_lifetime(lifetime),
@@ -133,6 +152,7 @@ impl SandboxGrant {
         self.decide_lifetime(spec.lifetime)?;
         self.decide_timers(&spec.timers)?;
         self.decide_network(&spec.network)?;
+        self.decide_placement(&spec.placement)?;
         let sizes = [
             ("sandboxes.max-cpus", spec.size.cpus, self.max_cpus, None),
             ("sandboxes.max-memory", spec.size.memory_mib, self.max_memory_mib, Some("MiB")),
@@ -145,6 +165,29 @@ impl SandboxGrant {
             }
         }
         Ok(())
+    }
+
+    fn decide_placement(&self, placement: &Placement) -> Result<()> {
+        if let Some(region) = &placement.region {
+            decide_name("sandboxes.regions", "use the region", &self.regions, region)?;
+        }
+        if placement.gpus > self.max_gpus {
+            let act = "create a sandbox with that many GPUs";
+            return Err(needs_line("sandboxes.max-gpus", act, &placement.gpus.into()));
+        }
+        if placement.os != Os::Linux && !self.macos {
+            return Err(needs_line("sandboxes.macos", "create a macOS sandbox", &true.into()));
+        }
+        Ok(())
+    }
+
+    /// Its source may have been kept under a wider policy.
+    fn decide_fork(&self, source: &Placement) -> Result<()> {
+        let mut placement = source.clone();
+        // With no list, the region is the provider's choice. With one, it must be known.
+        placement.region = (!self.regions.is_empty())
+            .then(|| placement.region.take().unwrap_or_else(|| "unknown".into()));
+        self.decide_placement(&placement)
     }
 
     fn decide_room(&self, count: usize, usage: Usage) -> Result<()> {
@@ -188,6 +231,25 @@ impl SandboxGrant {
             act,
             &format_duration(lifetime).to_string().into(),
         ))
+    }
+}
+
+impl SharingGrant {
+    fn decide(&self, credential: Credential, lifetime: Duration) -> Result<()> {
+        let (is_granted, key, act) = match credential {
+            Credential::FileUrl => (self.files, "sharing.files", "sign a URL for a file"),
+            Credential::PortUrl => (self.ports, "sharing.ports", "sign a URL for a port"),
+            Credential::Token => (self.tokens, "sharing.tokens", "make an access token"),
+        };
+        if !is_granted {
+            return Err(needs_line(key, act, &true.into()));
+        }
+        if lifetime > self.max_lifetime {
+            let act = format!("share for more than {}", format_duration(self.max_lifetime));
+            let wanted = format_duration(lifetime).to_string();
+            return Err(needs_line("sharing.max-lifetime", act, &wanted.into()));
+        }
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use sandplug_sandbox::SandboxPath;
 use serde::Deserialize;
 
 use super::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
 use crate::{Error, manifest::check_name};
 
@@ -62,6 +62,7 @@ fn parse(text: &str) -> Result<Policy, String> {
         snapshots: file.snapshots,
         volumes: file.volumes,
         ports: file.ports,
+        sharing: file.sharing,
         kept: file.kept,
         state: file.state,
         processes: file.processes.is_some(),
@@ -87,6 +88,7 @@ struct PolicyFile {
     snapshots: Option<SnapshotGrant>,
     volumes: Option<VolumeGrant>,
     ports: Option<PortGrant>,
+    sharing: Option<SharingGrant>,
     kept: Option<KeptGrant>,
     state: Option<StateGrant>,
     processes: Option<Present>,

@@ -32,6 +32,12 @@ pub struct SandboxGrant {
     /// The most disk, in MiB. Default: the template's, and the plugin can't choose.
     #[serde(rename = "max-disk", deserialize_with = "units::mib")]
     pub max_disk_mib: Option<u32>,
+    /// Where they may run; the first is the default. Default: the provider's choice, not the plugin's.
+    pub regions: Vec<String>,
+    /// The most GPUs that each may have. Default: none.
+    pub max_gpus: u32,
+    /// Whether they may run macOS. Default: no.
+    pub macos: bool,
     /// What they may reach. Default: nothing.
     #[serde(deserialize_with = "allowed")]
     pub network: Vec<Destination>,
@@ -53,6 +59,9 @@ impl Default for SandboxGrant {
             max_cpus: None,
             max_memory_mib: None,
             max_disk_mib: None,
+            regions: Vec::new(),
+            max_gpus: 0,
+            macos: false,
             network: Vec::new(),
             network_deny: Vec::new(),
             wake_on_request: false,
@@ -97,6 +106,28 @@ impl Default for VolumeGrant {
 pub struct PortGrant {
     /// Whether a sandbox's URLs may work for anyone who knows them. Default: no.
     pub public: bool,
+}
+
+/// `[sharing]`: credentials that let whoever holds them past the policy and the audit trail.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct SharingGrant {
+    /// Whether it may sign URLs for the files that it may read or write. Default: no.
+    pub files: bool,
+    /// Whether it may sign URLs for ports, if it has `[ports]`. Default: no.
+    pub ports: bool,
+    /// Whether it may make tokens, for no more than it may do itself. Default: no.
+    pub tokens: bool,
+    /// How long each may work. Default: 1 hour.
+    #[serde(deserialize_with = "units::duration")]
+    pub max_lifetime: Duration,
+}
+
+impl Default for SharingGrant {
+    fn default() -> Self {
+        Self { files: false, ports: false, tokens: false, max_lifetime: Duration::from_hours(1) }
+    }
 }
 
 /// `[kept]`: how many of each the scope may keep beyond its instances. Default: none.

@@ -12,10 +12,10 @@ use sandplug_sandbox::{Network, SandboxPath};
 use serde::Deserialize;
 
 pub use self::grants::{
-    KeptGrant, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    KeptGrant, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
 pub(crate) use self::{
-    decide::{Need, too_many_kept},
+    decide::{Credential, Need, too_many_kept},
     suggest::{suggest, warnings},
     units::Size,
 };
@@ -42,6 +42,7 @@ pub struct Policy {
     snapshots: Option<SnapshotGrant>,
     volumes: Option<VolumeGrant>,
     ports: Option<PortGrant>,
+    sharing: Option<SharingGrant>,
     kept: Option<KeptGrant>,
     pub(crate) state: Option<StateGrant>,
     pub(crate) processes: bool,
@@ -85,6 +86,12 @@ impl Policy {
     /// Grants `[ports]`.
     pub fn allow_ports(mut self, grant: PortGrant) -> Self {
         self.ports = Some(grant);
+        self
+    }
+
+    /// Grants `[sharing]`.
+    pub fn allow_sharing(mut self, grant: SharingGrant) -> Self {
+        self.sharing = Some(grant);
         self
     }
 

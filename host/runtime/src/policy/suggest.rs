@@ -3,9 +3,9 @@
 use humantime::format_duration;
 use toml::Value;
 
-use super::{Limits, SandboxGrant, Size};
+use super::{Limits, SandboxGrant, SharingGrant, Size};
 use crate::Capability::{
-    self, Kept, Ports, Processes, ReadFiles, Sandboxes, Snapshots, State, Terminals, Volumes,
+    self, Kept, Ports, Processes, ReadFiles, Sandboxes, Sharing, Snapshots, State, Terminals, Volumes,
     WriteFiles,
 };
 
@@ -34,6 +34,16 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     lines.extend(wanted(Volumes, "\n[volumes]"));
     lines.extend(wanted(Ports, "\n[ports]"));
     lines.extend(wanted(State, "\n[state]"));
+    if requested.contains(&Sharing) {
+        let files = requested.contains(&ReadFiles) || requested.contains(&WriteFiles);
+        lines.extend([
+            "\n[sharing] # credentials that work for whoever holds them".into(),
+            format!("files = {files}"),
+            format!("ports = {}", requested.contains(&Ports)),
+            "tokens = false".into(),
+            format!("max-lifetime = \"{}\"", format_duration(SharingGrant::default().max_lifetime)),
+        ]);
+    }
     if requested.contains(&Kept) {
         lines.push("\n[kept] # how many may outlive an instance".into());
         let kinds = [Sandboxes, Snapshots, Volumes].into_iter();
@@ -80,6 +90,11 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
             any(&["kept"]),
             "what it keeps outlives the instance, and a provider may charge for it: \
              snapshots and volumes last until the plugin deletes them",
+        ),
+        (
+            any(&["sharing"]),
+            "it makes signed URLs or tokens, which let whoever holds them into a sandbox: \
+             what they do there passes neither the policy nor the audit trail",
         ),
     ];
     cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect()

@@ -13,19 +13,18 @@ mod volumes;
 
 use std::{
     collections::BTreeMap,
-    io, iter,
+    io,
     net::{IpAddr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
-use chrono::{DateTime, SecondsFormat, Utc};
 use sandplug_sandbox::Home;
 
 use self::{platform::Platform, refusal::Refusal};
 pub use self::{routes::routes, sandbox::Interruption};
 pub use crate::server::{Fault, Request, Rule};
-use crate::server::{Server, lock};
+use crate::{machine::PublicServers, server::{Server, lock, random_name, timestamp, without}};
 
 /// Never resolves, so that nothing can fall through to the real service.
 const DOMAIN: &str = "sbx.invalid";
@@ -117,7 +116,7 @@ pub struct StandInBuilder {
     envd_version: Option<String>,
     max_sandboxes: Option<usize>,
     max_connections: Option<usize>,
-    public_servers: Vec<(SocketAddr, IpAddr)>,
+    public_servers: PublicServers,
 }
 
 impl StandInBuilder {
@@ -148,7 +147,7 @@ impl StandInBuilder {
     /// Has a test's loopback server play a host on the internet: a sandbox reaches it at `address`
     /// if its rules let it reach `public_ip`. With no such server, commands reach nothing.
     pub fn public_server(mut self, address: SocketAddr, public_ip: IpAddr) -> Self {
-        self.public_servers.push((address, public_ip));
+        self.public_servers.add(address, public_ip);
         self
     }
 
@@ -158,26 +157,6 @@ impl StandInBuilder {
         let server = Server::start(Arc::clone(&platform), platform.shutdown.clone())?;
         Ok(StandIn { server, platform })
     }
-}
-
-/// Drops an object's fields whose values are `unwanted`.
-fn without(
-    mut object: serde_json::Value,
-    unwanted: impl Fn(&serde_json::Value) -> bool,
-) -> serde_json::Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !unwanted(value));
-    }
-    object
-}
-
-fn timestamp(time: impl Into<DateTime<Utc>>) -> String {
-    time.into().to_rfc3339_opts(SecondsFormat::AutoSi, true)
-}
-
-/// Lower-case letters and digits.
-fn random_name(length: usize) -> String {
-    iter::repeat_with(|| fastrand::digit(36)).take(length).collect()
 }
 
 fn is_sandbox_id(text: &str) -> bool {

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     io,
-    net::{IpAddr, SocketAddr},
     sync::{Arc, Mutex},
 };
 
@@ -15,7 +14,7 @@ use super::{
     templates::Snapshots, volumes,
 };
 use crate::{
-    machine::Machines,
+    machine::{Machines, PublicServers},
     server::{Answer, Call, Service, Shutdown, lock},
 };
 
@@ -26,7 +25,7 @@ pub(super) struct Platform {
     pub(super) envd_version: Version,
     pub(super) max_sandboxes: usize,
     pub(super) max_connections: Option<usize>,
-    pub(super) public_servers: Vec<(SocketAddr, IpAddr)>,
+    pub(super) public_servers: PublicServers,
     pub(super) machines: Machines,
     slots: Arc<Semaphore>,
     pub(super) sandboxes: Mutex<BTreeMap<String, Arc<Sandbox>>>,

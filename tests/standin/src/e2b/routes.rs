@@ -55,13 +55,5 @@ pub fn routes() -> Vec<(&'static str, &'static str)> {
 }
 
 pub(super) fn has(method: &str, path: &str) -> bool {
-    ROUTES.iter().filter(|route| route.0 == method).any(|(_, pattern)| {
-        match pattern.split_once("{id}") {
-            Some((before, after)) => path
-                .strip_prefix(before)
-                .and_then(|rest| rest.strip_suffix(after))
-                .is_some_and(|id| !id.contains('/')),
-            None => path == *pattern,
-        }
-    })
+    crate::server::find_route(ROUTES, method, path).is_some()
 }

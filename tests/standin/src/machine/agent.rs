@@ -30,9 +30,21 @@ pub(crate) struct Agent {
     _process: Process,
 }
 
+/// How to start a program.
+pub(crate) struct Launch<'a> {
+    /// A terminal's program does in any case.
+    pub(crate) leads_session: bool,
+    /// `pipe`, `null`, or a terminal's size as `ROWSxCOLS`.
+    pub(crate) input: &'a str,
+    pub(crate) cwd: &'a str,
+    /// As `NAME=value`. Of two with one name, the later counts.
+    pub(crate) env: &'a [String],
+    pub(crate) argv: &'a [&'a str],
+}
+
 pub(crate) struct Reply {
     pub(crate) fields: Vec<String>,
-    pub(crate) descriptors: Vec<OwnedFd>,
+    descriptors: Vec<OwnedFd>,
 }
 
 impl Agent {
@@ -72,6 +84,16 @@ impl Agent {
         TcpStream::from_std(socket.into())
     }
 
+    /// Starts a program, and returns its pid and the streams that `agent/processes.rs` describes.
+    pub(crate) async fn spawn(&self, launch: Launch<'_>) -> io::Result<(u32, Vec<Stream>)> {
+        let Launch { leads_session, input, cwd, env, argv } = launch;
+        let (leads_session, count) = (leads_session.to_string(), env.len().to_string());
+        let mut request = vec!["spawn", &leads_session, input, cwd, &count];
+        request.extend(env.iter().map(String::as_str).chain(argv.iter().copied()));
+        let reply = self.call(&request).await?;
+        Ok((reply.value()?, reply.into_streams()?))
+    }
+
     /// Follows links.
     pub(crate) async fn is_folder(&self, path: &str) -> io::Result<bool> {
         self.call(&["is-folder", path]).await?.value()
@@ -88,6 +110,10 @@ impl Reply {
     /// The only descriptor.
     fn into_descriptor(mut self) -> io::Result<OwnedFd> {
         self.descriptors.pop().ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+
+    pub(crate) fn into_streams(self) -> io::Result<Vec<Stream>> {
+        self.descriptors.into_iter().map(Stream::new).collect()
     }
 
     pub(crate) fn into_file(self) -> io::Result<tokio::fs::File> {

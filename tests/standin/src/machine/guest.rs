@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use sandplug_sandbox::{ChangeStream, Command, Result, Sandbox, SandboxPath};
+use sandplug_sandbox::{ChangeStream, Command, Metrics, Result, Sandbox, SandboxPath};
 use tokio::sync::OnceCell;
 
 use super::{Agent, User};
@@ -34,6 +34,10 @@ impl Guest {
         let all = String::from_utf8_lossy(&output.stdout);
         let wanted = all.lines().filter(|line| line.to_lowercase().contains("_proxy="));
         Ok(wanted.map(String::from).collect())
+    }
+
+    pub(crate) async fn metrics(&self) -> Result<Option<Metrics>> {
+        self.sandbox.telemetry()?.metrics().await
     }
 
     pub(crate) async fn watch(&self, folder: &str, recursive: bool) -> Result<ChangeStream> {

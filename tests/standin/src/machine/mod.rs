@@ -5,7 +5,10 @@
 //! starts the agent, which hands over the raw pipes, terminals and files.
 
 mod agent;
+mod entry;
+mod family;
 mod guest;
+mod public;
 mod storage;
 mod stream;
 
@@ -23,7 +26,7 @@ use sandplug_local::Local;
 use sandplug_sandbox::{Home, Network, Provider, Result, Sandbox, SandboxSpec, Telemetry, Timers};
 use tempfile::TempDir;
 
-pub(crate) use self::{agent::Agent, guest::Guest, stream::Stream};
+pub(crate) use self::{agent::{Agent, Launch}, entry::Entry, family::ProcessTable, guest::Guest, public::PublicServers, stream::Stream};
 
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
 const MAX_PROCESSES: u32 = 16_384;

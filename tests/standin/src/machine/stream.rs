@@ -27,6 +27,13 @@ impl Stream {
         read.await.ok().filter(|chunk| !chunk.is_empty())
     }
 
+    /// Likewise, or nothing if none are there now.
+    pub(crate) fn read_now(&self, max_bytes: usize) -> Option<Vec<u8>> {
+        let mut chunk = Vec::with_capacity(max_bytes);
+        rustix::io::read(self.0.get_ref(), spare_capacity(&mut chunk)).ok()?;
+        Some(chunk).filter(|chunk| !chunk.is_empty())
+    }
+
     pub(crate) async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             let mut ready = self.0.ready(Interest::WRITABLE | Interest::ERROR).await?;

@@ -1,9 +1,14 @@
 //! What every stand-in shares: a loopback HTTP server with a request log and faults.
 
+mod connections;
 mod fault;
+mod forward;
 mod log;
 mod message;
+mod route;
 mod sabotage;
+mod socket;
+mod spelling;
 
 use std::{
     io,
@@ -25,7 +30,7 @@ use hyper_util::{
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use self::message::{Answer, Body, Call, Chunks};
+pub(crate) use self::{connections::{Connection, Connections}, forward::forward, message::{Answer, Body, Call, Chunks}, route::{Route, find_route}, socket::{Socket, close_socket, open_socket}, spelling::{random_name, timestamp, without}};
 pub use self::{
     fault::{Fault, Rule},
     log::Request,

@@ -1,12 +1,12 @@
 //! E2B's egress rules, in which allow wins, as the local provider's, in which deny does.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use sandplug_sandbox::Network as LocalRules;
 
 use super::{EVERYWHERE, Network, range};
-use crate::e2b::Refusal;
+use crate::{e2b::Refusal, machine::PublicServers};
 
 /// E2B learns the domain of a connection only from HTTP's `Host` and from TLS.
 const NAMED_PORTS: [u16; 2] = [80, 443];
@@ -14,7 +14,7 @@ const NAMED_PORTS: [u16; 2] = [80, 443];
 impl Network {
     pub(in crate::e2b) fn local_rules(
         &self,
-        public_servers: &[(SocketAddr, IpAddr)],
+        public_servers: &PublicServers,
     ) -> Result<LocalRules, Refusal> {
         let ranges = |entries: &[String]| entries.iter().filter_map(|it| range(it)).collect();
         let allowed: Vec<_> = ranges(self.egress.allowed());
@@ -34,16 +34,14 @@ impl Network {
         } else {
             allow.push("*".into());
             // Their loopback addresses are not the ones that the rules speak of.
-            let servers = public_servers.iter().map(|(address, _)| address.ip().into());
+            let servers = public_servers.loopback_ips().map(IpNet::from);
             let spared: Vec<_> = allowed.iter().copied().chain(servers).collect();
             let closed = denied.iter().flat_map(|range| subtract(*range, &spared));
             deny.extend(closed.map(|range| range.to_string()));
         }
 
         let holds = |ranges: &[IpNet], ip: &IpAddr| ranges.iter().any(|range| range.contains(ip));
-        let is_open = |ip| holds(&allowed, ip) || !holds(&denied, ip);
-        let open = public_servers.iter().filter(|(_, public_ip)| is_open(public_ip));
-        allow.extend(open.map(|(address, _)| address.to_string()));
+        allow.extend(public_servers.rules(|ip| holds(&allowed, ip) || !holds(&denied, ip)));
         LocalRules::parse(&allow, &deny).map_err(|failure| {
             Refusal::new(501, format!("the stand-in cannot enforce these rules: {failure}"))
         })

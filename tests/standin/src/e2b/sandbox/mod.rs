@@ -1,6 +1,5 @@
 //! A sandbox's life, from its start to its end.
 
-mod connections;
 mod state;
 mod transitions;
 
@@ -14,10 +13,8 @@ use sandplug_sandbox::{Metrics, SandboxSpec};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
-use self::connections::Connections;
-pub use self::connections::Interruption;
+pub use self::transitions::Interruption;
 pub(super) use self::{
-    connections::Connection,
     state::{Mode, Phase, Settings, Size, State, VolumeMount},
     transitions::Resume,
 };
@@ -26,7 +23,7 @@ use super::{
     envd::{Envd, Feature, Processes, Watchers},
     random_name,
 };
-use crate::{machine::Machine, server::lock};
+use crate::{machine::Machine, server::{Connections, lock}};
 
 /// The plan's limit on one run of a sandbox.
 pub(super) const LONGEST_RUN: Duration = Duration::from_hours(24);

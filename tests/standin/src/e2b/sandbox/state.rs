@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use sandplug_sandbox::Mount;
 
-use super::Connections;
+use crate::server::Connections;
 use crate::e2b::{envd::Envd, network::Network, random_name, templates::Template};
 
 #[derive(Clone)]

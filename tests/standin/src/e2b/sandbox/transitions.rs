@@ -4,14 +4,24 @@ use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
 
-use super::{Connections, Interruption, Mode, Phase, Sandbox, Size, State, Turn, boot};
+use super::{Mode, Phase, Sandbox, Size, State, Turn, boot};
 use crate::{
     e2b::{Platform, Refusal, network::Network},
-    server::lock,
+    server::{Connections, lock},
 };
 
 /// The least that a sandbox runs for once a request has woken it.
 const SHORTEST_WAKING: Duration = Duration::from_mins(5);
+
+/// A pause, snapshot or fork of a sandbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interruption {
+    /// Of which one.
+    pub sandbox_id: String,
+    /// How many streams and other requests its clients had left open, and lost.
+    pub open_streams: usize,
+}
 
 /// How a paused sandbox comes back.
 pub(in crate::e2b) struct Resume {

@@ -20,7 +20,7 @@ use crate::{
         connect::{self, Code, Messages, RpcError, encode, proto},
         go, resolve,
     },
-    machine::{Guest, Stream, User},
+    machine::{Guest, Launch, Stream, User},
     server::lock,
 };
 
@@ -69,24 +69,19 @@ impl Process {
             env = found.map_err(|failure| Code::Internal.because(failure.message()))?;
         }
         env.extend(environment(envd, user, &config));
-        let count = env.len().to_string();
-        let mut request = vec!["spawn", &input, &cwd, &count];
-        request.extend(env.iter().map(String::as_str).chain(WRAPPER).chain([&*config.cmd]));
-        request.extend(config.args.iter().map(String::as_str));
+        let mut argv = WRAPPER.to_vec();
+        argv.extend([&config.cmd].into_iter().chain(&config.args).map(String::as_str));
 
-        let spawned = async {
-            let reply = envd.guest.agent_of(user).await?.call(&request).await?;
-            let pid = reply.value()?;
-            let streams = reply.descriptors.into_iter().map(Stream::new);
-            io::Result::Ok((pid, streams.collect::<io::Result<Vec<_>>>()?.into_iter()))
-        };
-        let (pid, mut streams) = spawned.await.map_err(|error| match error.kind() {
+        let launch = Launch { leads_session: false, input: &input, cwd: &cwd, env: &env, argv: &argv };
+        let spawned = async { envd.guest.agent_of(user).await?.spawn(launch).await };
+        let (pid, streams) = spawned.await.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 Code::InvalidArgument.because(format!("cwd '{cwd}' does not exist"))
             }
             _ => Code::InvalidArgument.during("error starting process: fork/exec /bin/sh", &error),
         })?;
 
+        let mut streams = streams.into_iter();
         let names: &[_] = if pty.is_some() { &["pty"] } else { &["stdout", "stderr"] };
         let outputs: Vec<_> = names.iter().copied().zip(streams.by_ref().map(Arc::new)).collect();
         let process = Self {

@@ -12,22 +12,18 @@ use hyper::{
     upgrade::{self, OnUpgrade},
 };
 use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
 
-use crate::{
-    e2b::{
-        DOMAIN,
-        sandbox::{Connection, State},
-    },
-    server::{Answer, Body, Call},
-};
+use super::{Answer, Body, Call, Connection};
 
-pub(super) async fn forward(
-    state: &State,
-    port: u16,
+/// The server at the other end of `socket` sees `host` as the request's.
+pub(crate) async fn forward(
+    socket: TcpStream,
+    host: &str,
     call: &Call,
     connection: &Connection,
 ) -> io::Result<Answer> {
-    let socket = TokioIo::new(state.envd.guest.agent.connect(port).await?);
+    let socket = TokioIo::new(socket);
     let (mut sender, driver) = http1::handshake(socket).await.map_err(io::Error::other)?;
     tokio::spawn(driver.with_upgrades());
 
@@ -42,8 +38,6 @@ pub(super) async fn forward(
     *request.method_mut() = head.method.clone();
     *request.uri_mut() = head.uri.path_and_query().cloned().map(Into::into).unwrap_or_default();
     *request.headers_mut() = head.headers.clone();
-    let host = state.settings.network.masked_host(port);
-    let host = host.unwrap_or_else(|| format!("{port}-{}.{DOMAIN}", state.envd.sandbox_id));
     request.headers_mut().insert(HOST, host.parse().map_err(io::Error::other)?);
 
     let mut response = sender.send_request(request).await.map_err(io::Error::other)?;

@@ -1,4 +1,4 @@
-//! What the proxy is carrying to a sandbox. A pause, a snapshot, a fork or its end cuts it all.
+//! What a proxy is carrying to a sandbox, so that a pause or its end can cut it all.
 
 use std::{io, time::Duration};
 
@@ -8,65 +8,55 @@ use tokio_util::{
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
 
-use crate::server::{Answer, Body};
+use super::{Answer, Body};
 
 /// How long news of a client's hang-up may trail its next request, on a loaded machine.
 const HANG_UP_LAG: Duration = Duration::from_secs(1);
 
-/// A pause, snapshot or fork of a sandbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Interruption {
-    /// Of which one.
-    pub sandbox_id: String,
-    /// How many streams and other requests its clients had left open, and lost.
-    pub open_streams: usize,
-}
-
 #[derive(Clone)]
-pub(in crate::e2b) struct Connections {
+pub(crate) struct Connections {
     cut: CancellationToken,
     open: TaskTracker,
 }
 
 impl Connections {
-    pub(super) fn until(ending: &CancellationToken) -> Self {
+    pub(crate) fn until(ending: &CancellationToken) -> Self {
         Self { cut: ending.child_token(), open: TaskTracker::new() }
     }
 
-    pub(in crate::e2b) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.open.len()
     }
 
-    pub(in crate::e2b) fn open(&self) -> Connection {
+    pub(crate) fn open(&self) -> Connection {
         Connection { cut: self.cut.clone(), _counted: self.open.token() }
     }
 
     /// How many there are, without those that their clients have just closed.
-    pub(super) async fn left_open(&self) -> usize {
+    pub(crate) async fn left_open(&self) -> usize {
         self.open.close();
         tokio::time::timeout(HANG_UP_LAG, self.open.wait()).await.map_or(self.count(), |()| 0)
     }
 
-    pub(super) fn cut(&self) {
+    pub(crate) fn cut(&self) {
         self.cut.cancel();
     }
 }
 
 #[derive(Clone)]
-pub(in crate::e2b) struct Connection {
+pub(crate) struct Connection {
     cut: CancellationToken,
     _counted: TaskTrackerToken,
 }
 
 impl Connection {
     /// Completes when it is cut.
-    pub(in crate::e2b) async fn cut(&self) {
+    pub(crate) async fn cut(&self) {
         self.cut.cancelled().await;
     }
 
     /// Stays open while the answer streams. When it is cut, the stream gets no goodbye.
-    pub(in crate::e2b) fn carry(self, answer: Answer) -> Answer {
+    pub(crate) fn carry(self, answer: Answer) -> Answer {
         if matches!(answer.body, Body::Whole(_)) {
             return answer;
         }

@@ -9,7 +9,7 @@ use futures::{
 use sandplug_sandbox::{ByteStream, Bytes, Failure, Result};
 use tokio::sync::mpsc;
 
-use crate::http::{malformed, within};
+use crate::Platform;
 
 /// A stream is sent in pieces of at most this size, so that a slow link still shows progress.
 const PIECE_BYTES: usize = 512 << 10;
@@ -20,12 +20,14 @@ const BYTES_PER_TIMEOUT: usize = 4 << 20;
 type Piece = Option<Bytes>;
 
 /// How long a body from memory may take.
-pub(crate) fn patience_for(body: &Bytes, timeout: Duration) -> Duration {
+pub fn patience_for(body: &Bytes, timeout: Duration) -> Duration {
     timeout.saturating_mul(u32::try_from(1 + body.len() / BYTES_PER_TIMEOUT).unwrap_or(u32::MAX))
 }
 
+impl Platform {
 /// Has `send` upload `content`, and returns its size. Only waits for the server are timed.
-pub(crate) async fn upload<F: Future<Output = Result<()>>>(
+pub async fn upload<F: Future<Output = Result<()>>>(
+self,
     content: ByteStream,
     patience: Duration,
     send: impl FnOnce(BoxStream<'static, io::Result<Bytes>>) -> F,
@@ -34,19 +36,21 @@ pub(crate) async fn upload<F: Future<Output = Result<()>>>(
     let mut answer = pin!(send(body_of(wanted)));
     let size = tokio::select! {
         biased;
-        size = feed(content, pieces, patience) => size?,
-        early = &mut answer => return early.and(Err(unconfirmed())),
+        size = self.feed(content, pieces, patience) => size?,
+        early = &mut answer => return early.and(Err(self.unconfirmed())),
     };
-    within(patience, answer).await??;
-    size.ok_or_else(unconfirmed)
+    self.within(patience, answer).await??;
+    size.ok_or_else(|| self.unconfirmed())
 }
 
-pub(crate) fn unconfirmed() -> Failure {
-    malformed("an answer that does not match the upload")
+/// The failure of an upload that the answer does not confirm.
+pub fn unconfirmed(self) -> Failure {
+    self.malformed("an answer that does not match the upload")
 }
 
 /// Returns the size, unless the request ended first.
 async fn feed(
+self,
     mut content: ByteStream,
     pieces: mpsc::Sender<Piece>,
     patience: Duration,
@@ -56,12 +60,14 @@ async fn feed(
         size += chunk.len() as u64;
         while !chunk.is_empty() {
             let piece = chunk.split_to(chunk.len().min(PIECE_BYTES));
-            if within(patience, pieces.send(Some(piece))).await?.is_err() {
+            if self.within(patience, pieces.send(Some(piece))).await?.is_err() {
                 return Ok(None);
             }
         }
     }
-    Ok(within(patience, pieces.send(None)).await?.is_ok().then_some(size))
+    Ok(self.within(patience, pieces.send(None)).await?.is_ok().then_some(size))
+}
+
 }
 
 /// Fails if the sender goes before the end, so that the server never takes a part for the whole.

@@ -1,17 +1,15 @@
 //! The proxy in front of the sandboxes.
 
-mod port;
-
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{
+use super::{DOMAIN, 
     Platform, Refusal, envd, is_sandbox_id,
     network::ENVD_PORT,
     sandbox::{Phase, Sandbox, State},
 };
-use crate::server::{Answer, Call};
+use crate::server::{self, Answer, Call};
 
 const BROWSERS: [&str; 6] = ["mozilla", "chrome", "safari", "firefox", "edge", "opera"];
 /// envd's routes for E2B's own use.
@@ -100,7 +98,10 @@ async fn forward(state: &State, port: u16, call: &Call) -> Option<Answer> {
         if port == ENVD_PORT {
             Some(envd::serve(envd, call).await)
         } else {
-            port::forward(state, port, call, &connection).await.ok()
+            let host = state.settings.network.masked_host(port);
+            let host = host.unwrap_or_else(|| format!("{port}-{}.{DOMAIN}", envd.sandbox_id));
+            let socket = envd.guest.agent.connect(port).await.ok()?;
+            server::forward(socket, &host, call, &connection).await.ok()
         }
     };
     let answer = tokio::select! {

@@ -1,0 +1,222 @@
+//! Creating a sandbox: each setting is spelt out for Daytona, or refused.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use sandplug_remote::check_ceilings;
+use sandplug_sandbox::{
+    Egress, Expiry, Failure, FailureKind, Labels, Os, Result, Sandbox, SandboxSpec, Size, Volumes,
+    feature,
+};
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    DaytonaSandbox,
+    api::{Api, Lease, keyed, status::RUNNING},
+    egress,
+    http::{Error, Time, without_nulls},
+    labels, lifecycle,
+    snapshots::Capture,
+    toolbox::Toolbox,
+};
+
+/// Whom commands run as, and who owns the files, on every provider.
+const USER: &str = "user";
+const LONGEST_HOLD: Duration = Duration::from_secs(30);
+
+/// The answer to a create or a fork.
+#[derive(Deserialize)]
+pub(crate) struct Accepted {
+    id: String,
+    status: String,
+    toolbox_proxy_url: String,
+    access_token: Option<SecretString>,
+    access_token_expires_at: Option<Time>,
+}
+
+impl Accepted {
+    /// Has `prepare` finish the new sandbox, and deletes it if anything fails.
+    pub(crate) async fn adopt<F: Future<Output = Result<()>>>(
+        self,
+        api: &Api,
+        prepare: impl FnOnce(DaytonaSandbox) -> F,
+    ) -> Result<DaytonaSandbox> {
+        let expires_at = self.access_token_expires_at.map(|time| time.0);
+        let lease = self.access_token.map(|token| Lease::new(token, expires_at));
+        let adopted = async {
+            let toolbox = Toolbox::new(api, &self.id, &self.toolbox_proxy_url, lease)?;
+            let sandbox = DaytonaSandbox::on(toolbox);
+            prepare(sandbox.clone()).await.and(Ok(sandbox))
+        };
+        let adopted = adopted.await;
+        if adopted.is_err() {
+            let _ = api.delete(&self.id).await;
+        }
+        adopted
+    }
+}
+
+pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandbox> {
+    spec.check()?;
+    labels::check(&spec.labels)?;
+    let capture = match &spec.snapshot {
+        Some(id) => Some(Capture::of(id).ok_or_else(|| Failure::no_such_snapshot(id))?),
+        None => None,
+    };
+    let has_memory = capture == Some(Capture::Memory);
+    let (route, own) = if has_memory { restored(spec)? } else { booted(spec)? };
+    let request = keyed(api.request(Method::POST, route))?.json(&body(api, spec, own)?);
+    let request = spec.placement.region.iter().fold(request, |request, region| {
+        request.header("x-daytona-region", region)
+    });
+    let accepted: Accepted = match api.call(request).await {
+        Ok(accepted) => accepted,
+        Err(error) => return Err(name_what_is_missing(api, spec, error).await),
+    };
+    let is_running = accepted.status == RUNNING;
+    let prepare = async |sandbox: DaytonaSandbox| {
+        if !is_running {
+            await_boot(&sandbox).await?;
+        }
+        if has_memory {
+            impose(&sandbox, spec).await?;
+        }
+        if spec.max_size == Size::default() {
+            return Ok(());
+        }
+        check_ceilings(sandbox.info().await?.size, spec.max_size)
+    };
+    accepted.adopt(api, prepare).await
+}
+
+pub(crate) async fn await_boot(sandbox: &DaytonaSandbox) -> Result<()> {
+    let record = sandbox.api().arrive(sandbox.id(), RUNNING, |it| it.heading().is_none()).await?;
+    record.require_running().map(drop)
+}
+
+/// Adds what every route takes to a route's `own` settings.
+fn body(api: &Api, spec: &SandboxSpec, mut own: Value) -> Result<Value> {
+    let on_idle = spec.timers.idle.filter(|(time, _)| !time.is_zero()).map(|(_, expiry)| expiry);
+    if !spec.volumes.is_empty() && [spec.timers.on_timeout, on_idle].contains(&Some(Expiry::Pause)) {
+        return Err(Failure::unsupported(feature::VOLUMES_PAUSE, "have it stop instead"));
+    }
+    let shared = json!({
+        "labels": all_labels(spec),
+        "region_id": spec.placement.region,
+        "lifecycle_policy": lifecycle::first_policy(spec.lifetime, &spec.timers, may_rest(spec))?,
+        "wait_seconds": (api.timeout / 2).min(LONGEST_HOLD).as_secs(),
+    });
+    if let (Some(own), Value::Object(shared)) = (own.as_object_mut(), shared) {
+        own.extend(shared);
+    }
+    Ok(without_nulls(own))
+}
+
+fn all_labels(spec: &SandboxSpec) -> Labels {
+    let is_base = spec.snapshot.is_none() && spec.template == "base";
+    let ours = [(labels::BASE, is_base), (labels::PUBLIC_PORTS, spec.public_ports)];
+    let ours = ours.into_iter().filter(|&(_, is_so)| is_so);
+    spec.labels.clone().into_iter().chain(ours.map(|(name, _)| (name.into(), "true".into()))).collect()
+}
+
+fn may_rest(spec: &SandboxSpec) -> bool {
+    !spec.placement.ephemeral && spec.placement.gpus == 0
+}
+
+/// The route and the settings for a sandbox that boots from an image.
+fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
+    let SandboxSpec { placement, size, max_size, .. } = spec;
+    let image = spec.snapshot.as_deref().or(Some(&*spec.template).filter(|&name| name != "base"));
+    let mounts = spec.volumes.iter();
+    let mounts = mounts.map(|it| json!({ "volume": it.volume, "mount_path": it.path.as_str() }));
+    let cores = |cpus: Option<u32>| cpus.map(|cpus| f64::from(cpus) / 2.0);
+    let (is_mac, has_gpus) = (placement.os == Os::MacOs, placement.gpus > 0);
+    if u8::from(is_mac) + u8::from(has_gpus) + u8::from(placement.spot) > 1 {
+        let message = "on Daytona, macOS, GPUs and spot capacity exclude each other; ask for one";
+        return Err(Failure::new(FailureKind::Unsupported, "sandbox.placement", message));
+    }
+    if has_gpus && image.is_none() {
+        let message = "Daytona has no default image for GPUs; name a template";
+        return Err(Failure::invalid("sandbox.template", message));
+    }
+    let linux = |value: Value| if is_mac { Value::Null } else { value };
+    let settings = json!({
+        "image": image.or(is_mac.then_some("base-macos")),
+        "user": linux(json!(USER)),
+        "env": spec.env,
+        "persistent": (!has_gpus).then_some(may_rest(spec)),
+        "spot": placement.spot.then_some(true),
+        "gpu": has_gpus.then_some(placement.gpus),
+        "gpu_type": placement.gpu_type,
+        // Daytona reserves one size, and lets a sandbox grow to another.
+        "cores": size.cpus.filter(|_| is_mac),
+        "cpu": linux(json!(cores(size.cpus))),
+        "cores_max": linux(json!(cores(size.cpus.or(max_size.cpus)))),
+        "memory_mib": size.memory_mib,
+        "memory_max_mib": linux(json!(size.memory_mib.or(max_size.memory_mib))),
+        "disk_mib": size.disk_mib,
+        "disk_max_mib": linux(json!(size.disk_mib.or(max_size.disk_mib))),
+        "network_policy": egress::to_wire(&spec.network)?,
+        "volumes": (!spec.volumes.is_empty()).then(|| mounts.collect::<Vec<_>>()),
+    });
+    let route = match (is_mac, has_gpus) {
+        (true, _) => "/sandboxes/macos",
+        (_, true) => "/sandboxes/gpu",
+        _ => "/sandboxes",
+    };
+    Ok((route, settings))
+}
+
+/// Likewise for one that starts from a snapshot with memory, which brings its own machine.
+fn restored(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
+    egress::to_wire(&spec.network)?;
+    let mut placement = spec.placement.clone();
+    placement.region = None;
+    if !spec.volumes.is_empty() || placement.require_default().is_err() {
+        let message = "a snapshot with memory takes no volumes, and no placement but a region; \
+                       take one without memory";
+        return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));
+    }
+    Ok(("/sandboxes/from-snapshot", json!({ "snapshot": spec.snapshot })))
+}
+
+/// Gives a restored sandbox the settings that its route does not take.
+async fn impose(sandbox: &DaytonaSandbox, spec: &SandboxSpec) -> Result<()> {
+    sandbox.set_rules(&spec.network).await?;
+    if !spec.env.is_empty() {
+        let changes = spec.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+        sandbox.update_env(&changes.collect()).await?;
+    }
+    let (wanted, size) = (spec.size, sandbox.info().await?.size);
+    let sizes =
+        [(wanted.cpus, size.cpus), (wanted.memory_mib, size.memory_mib), (wanted.disk_mib, size.disk_mib)];
+    if sizes.iter().any(|(wanted, size)| wanted.is_some() && wanted != size) {
+        let message = "a snapshot with memory keeps its size; take one without memory";
+        return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));
+    }
+    Ok(())
+}
+
+async fn name_what_is_missing(api: &Api, spec: &SandboxSpec, error: Error) -> Failure {
+    if !spec.volumes.is_empty()
+        && matches!(error.status(), Some(400 | 404))
+        && let Ok(known) = Volumes::list(api, "").await
+        && let Some(mount) =
+            spec.volumes.iter().find(|it| known.iter().all(|v| v.name != it.volume))
+    {
+        return Failure::no_such_volume(&mount.volume);
+    }
+    match (error.code(), &spec.snapshot) {
+        ("IMAGE_NOT_FOUND" | "SNAPSHOT_NOT_FOUND", Some(id)) => Failure::no_such_snapshot(id),
+        ("IMAGE_NOT_FOUND", None) => {
+            let message = format!(
+                "Daytona has no image `{:.128}` for this project; register it there first",
+                spec.template
+            );
+            Failure::new(FailureKind::NotFound, "template.not-found", message)
+        }
+        _ => error.into(),
+    }
+}

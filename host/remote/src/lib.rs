@@ -1,0 +1,16 @@
+//! What `sandplug-e2b` and `sandplug-daytona` share: retries, deadlines, paging and transfers.
+//!
+//! It is no part of Sandplug's stable interface, and may change with any version.
+
+pub mod changes;
+pub mod file_failures;
+pub mod http;
+mod pages;
+mod platform;
+pub mod rules;
+pub mod settings;
+mod transfer;
+
+pub use pages::collect;
+pub use platform::{Platform, check_ceilings, idempotency_key, segment, whole_seconds};
+pub use transfer::patience_for;

@@ -1,0 +1,96 @@
+//! The failures and checks that are the same on every platform, but for its name.
+
+use std::{fmt, time::Duration};
+
+use sandplug_sandbox::{Failure, FailureKind, Result, Size};
+use tokio::time::timeout;
+
+use crate::http::escape;
+
+const MAX_ID_BYTES: usize = 256;
+
+/// A sandbox platform, by the name that messages call it.
+#[derive(Clone, Copy)]
+pub struct Platform(pub &'static str);
+
+impl Platform {
+    /// Waits for one step.
+    pub async fn within<T>(self, patience: Duration, step: impl Future<Output = T>) -> Result<T> {
+        timeout(patience, step).await.map_err(|_| self.timed_out(patience))
+    }
+
+    /// `provider.timeout`.
+    pub fn timed_out(self, patience: Duration) -> Failure {
+        let message =
+            format!("{self} did not answer within {}", humantime::format_duration(patience));
+        Failure::new(FailureKind::Timeout, "provider.timeout", message)
+    }
+
+    /// `provider.rate-limited`.
+    pub fn rate_limited(self, reason: &str) -> Failure {
+        let message =
+            format!("{self}'s rate or concurrency limit was reached: {reason}; try again later");
+        Failure::new(FailureKind::Limit, "provider.rate-limited", message)
+    }
+
+    /// `provider.unreachable`.
+    pub fn unreachable(self, reason: &str) -> Failure {
+        let message = format!("cannot reach {self}: {reason}");
+        Failure::new(FailureKind::Unavailable, "provider.unreachable", message)
+    }
+
+    /// `provider.bad-answer`. It never quotes the answer, or the parser, which would.
+    pub fn malformed(self, what: &str) -> Failure {
+        let message =
+            format!("{self} sent {what}; check that the configured URLs really lead to it");
+        Failure::new(FailureKind::Failed, "provider.bad-answer", message)
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// An id as one segment of a path, unless no platform can have issued it.
+pub fn segment(id: &str) -> Option<String> {
+    // Escaping doesn't keep `..` from climbing.
+    (id.len() <= MAX_ID_BYTES && id.starts_with(|c: char| c.is_ascii_alphanumeric()))
+        .then(|| escape(id))
+}
+
+/// A new key, which makes a create safe to repeat.
+pub fn idempotency_key() -> Result<String> {
+    let mut key = [0; 16];
+    getrandom::fill(&mut key).map_err(|error| {
+        Failure::new(FailureKind::Failed, "provider.random", format!("no randomness: {error}"))
+    })?;
+    Ok(hex::encode(key))
+}
+
+/// A lifetime in seconds, rounded up. Zero is invalid.
+pub fn whole_seconds(lifetime: Duration) -> Result<u64> {
+    if lifetime.is_zero() {
+        return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
+    }
+    Ok(lifetime.as_secs().saturating_add(u64::from(lifetime.subsec_nanos() > 0)))
+}
+
+/// Refuses a sandbox whose size, which came with its template, is over a ceiling or unknown.
+pub fn check_ceilings(size: Size, ceilings: Size) -> Result<()> {
+    for (what, size, ceiling) in [
+        ("processors", size.cpus, ceilings.cpus),
+        ("MiB of memory", size.memory_mib, ceilings.memory_mib),
+        ("MiB of disk", size.disk_mib, ceilings.disk_mib),
+    ] {
+        if let Some(ceiling) = ceiling.filter(|&ceiling| size.is_none_or(|size| size > ceiling)) {
+            let message = format!(
+                "the template has more than {ceiling} {what}; \
+                 ask for a size, use a smaller template, or raise the ceiling"
+            );
+            return Err(Failure::new(FailureKind::Limit, "sandbox.size", message));
+        }
+    }
+    Ok(())
+}
