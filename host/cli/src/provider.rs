@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use sandplug::{
+    daytona::Daytona,
     e2b::E2b,
     local::{Local, LocalBuilder},
     sandbox::Provider,
@@ -16,6 +17,8 @@ enum Name {
     Local,
     /// E2B, with the key in `E2B_API_KEY`
     E2b,
+    /// Daytona, with the key in `DAYTONA_API_KEY`
+    Daytona,
 }
 
 #[derive(clap::Args)]
@@ -37,12 +40,11 @@ impl Choice {
                 let local = self.read_only.iter().fold(Local::builder(), LocalBuilder::read_only);
                 Ok(Arc::new(local.build()?))
             }
-            Name::E2b if self.shapes_new_sandboxes() => {
+            _ if self.shapes_new_sandboxes() => {
                 Err(Stop::usage("`--read-only` is only for `--provider local`; leave it out"))
             }
-            Name::E2b => {
-                Ok(Arc::new(E2b::from_env().map_err(|unfit| Stop::usage(unfit.message()))?))
-            }
+            Name::E2b => configured(E2b::from_env()),
+            Name::Daytona => configured(Daytona::from_env()),
         }
     }
 
@@ -50,4 +52,8 @@ impl Choice {
     pub(crate) fn shapes_new_sandboxes(&self) -> bool {
         !self.read_only.is_empty()
     }
+}
+
+fn configured(client: sandplug::sandbox::Result<impl Provider>) -> Result<Arc<dyn Provider>> {
+    Ok(Arc::new(client.map_err(|unfit| Stop::usage(unfit.message()))?))
 }

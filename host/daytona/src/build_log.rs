@@ -44,7 +44,8 @@ pub(crate) async fn read(
     let (mut events, started) = (open(sandbox, cursor).await?, Instant::now());
     let mut part = BuildLog::default();
     part.cursor = cursor.map(Into::into);
-    while part.bytes.len() < FULL_PART_BYTES && started.elapsed() < wait.max(sandbox.api().timeout) {
+    while part.bytes.len() < FULL_PART_BYTES && started.elapsed() < wait.max(sandbox.api().timeout)
+    {
         let left = if part.bytes.is_empty() { wait } else { Duration::ZERO };
         let patience = left.saturating_sub(started.elapsed()).max(ARRIVAL_TIME);
         // After a cut, the next call goes on from the cursor.

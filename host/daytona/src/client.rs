@@ -8,7 +8,9 @@ use sandplug_sandbox::{
     async_trait, feature,
 };
 
-use crate::{DaytonaBuilder, DaytonaSandbox, Filter, SavedHandle, api::Api, create::create, listing};
+use crate::{
+    DaytonaBuilder, DaytonaSandbox, Filter, SavedHandle, api::Api, create::create, listing,
+};
 
 /// A client for one Daytona project. Clones share their connections.
 #[derive(Clone)]

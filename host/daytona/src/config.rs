@@ -164,7 +164,10 @@ impl DaytonaBuilder {
 fn checked(setting: &str, secret: &SecretString) -> Result<SecretString> {
     let secret = secret.expose_secret().trim();
     if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(unfit(setting, "it is empty, or holds a space or an odd character; copy it again"));
+        return Err(unfit(
+            setting,
+            "it is empty, or holds a space or an odd character; copy it again",
+        ));
     }
     Ok(secret.into())
 }

@@ -68,9 +68,11 @@ pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandb
     let has_memory = capture == Some(Capture::Memory);
     let (route, own) = if has_memory { restored(spec)? } else { booted(spec)? };
     let request = keyed(api.request(Method::POST, route))?.json(&body(api, spec, own)?);
-    let request = spec.placement.region.iter().fold(request, |request, region| {
-        request.header("x-daytona-region", region)
-    });
+    let request = spec
+        .placement
+        .region
+        .iter()
+        .fold(request, |request, region| request.header("x-daytona-region", region));
     let accepted: Accepted = match api.call(request).await {
         Ok(accepted) => accepted,
         Err(error) => return Err(name_what_is_missing(api, spec, error).await),
@@ -99,7 +101,8 @@ pub(crate) async fn await_boot(sandbox: &DaytonaSandbox) -> Result<()> {
 /// Adds what every route takes to a route's `own` settings.
 fn body(api: &Api, spec: &SandboxSpec, mut own: Value) -> Result<Value> {
     let on_idle = spec.timers.idle.filter(|(time, _)| !time.is_zero()).map(|(_, expiry)| expiry);
-    if !spec.volumes.is_empty() && [spec.timers.on_timeout, on_idle].contains(&Some(Expiry::Pause)) {
+    if !spec.volumes.is_empty() && [spec.timers.on_timeout, on_idle].contains(&Some(Expiry::Pause))
+    {
         return Err(Failure::unsupported(feature::VOLUMES_PAUSE, "have it stop instead"));
     }
     let shared = json!({
@@ -118,7 +121,11 @@ fn all_labels(spec: &SandboxSpec) -> Labels {
     let is_base = spec.snapshot.is_none() && spec.template == "base";
     let ours = [(labels::BASE, is_base), (labels::PUBLIC_PORTS, spec.public_ports)];
     let ours = ours.into_iter().filter(|&(_, is_so)| is_so);
-    spec.labels.clone().into_iter().chain(ours.map(|(name, _)| (name.into(), "true".into()))).collect()
+    spec.labels
+        .clone()
+        .into_iter()
+        .chain(ours.map(|(name, _)| (name.into(), "true".into())))
+        .collect()
 }
 
 fn may_rest(spec: &SandboxSpec) -> bool {
@@ -190,8 +197,11 @@ async fn impose(sandbox: &DaytonaSandbox, spec: &SandboxSpec) -> Result<()> {
         sandbox.update_env(&changes.collect()).await?;
     }
     let (wanted, size) = (spec.size, sandbox.info().await?.size);
-    let sizes =
-        [(wanted.cpus, size.cpus), (wanted.memory_mib, size.memory_mib), (wanted.disk_mib, size.disk_mib)];
+    let sizes = [
+        (wanted.cpus, size.cpus),
+        (wanted.memory_mib, size.memory_mib),
+        (wanted.disk_mib, size.disk_mib),
+    ];
     if sizes.iter().any(|(wanted, size)| wanted.is_some() && wanted != size) {
         let message = "a snapshot with memory keeps its size; take one without memory";
         return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));

@@ -132,12 +132,17 @@ impl DaytonaSandbox {
         Ok(policy)
     }
 
-    async fn exchange_policy(&self, request: RequestBuilder, replay: Replay) -> Result<NetworkPolicy> {
+    async fn exchange_policy(
+        &self,
+        request: RequestBuilder,
+        replay: Replay,
+    ) -> Result<NetworkPolicy> {
         let exchange = async {
             let response = match self.api().send(request, replay).await {
                 Ok(response) => response,
                 Err(error) if error.status() == Some(412) => {
-                    let message = "the network rules have changed since they were read; read them again";
+                    let message =
+                        "the network rules have changed since they were read; read them again";
                     return Err(Failure::new(FailureKind::Conflict, CONFLICT, message));
                 }
                 Err(error) => return Err(self.unless_gone(error).await.into()),

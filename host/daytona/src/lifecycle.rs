@@ -79,7 +79,8 @@ impl DaytonaSandbox {
     async fn steady(&self) -> Result<Record> {
         let record = self.api().settle(self.record().await?).await?;
         if !matches!(record.status.as_str(), RUNNING | PAUSED | STOPPED) {
-            let message = format!("sandbox {} is `{:.64}`, and cannot change", self.id(), record.status);
+            let message =
+                format!("sandbox {} is `{:.64}`, and cannot change", self.id(), record.status);
             return Err(Failure::new(FailureKind::Conflict, "sandbox.busy", message));
         }
         Ok(record)
@@ -105,7 +106,8 @@ impl DaytonaSandbox {
 }
 
 pub(crate) fn ephemeral() -> Failure {
-    let message = "an ephemeral or GPU sandbox can neither rest nor be forked; create a lasting one";
+    let message =
+        "an ephemeral or GPU sandbox can neither rest nor be forked; create a lasting one";
     Failure::new(FailureKind::Conflict, "sandbox.ephemeral", message)
 }
 

@@ -96,10 +96,13 @@ impl Filter {
 /// By the index, or by the plain listing where there is none.
 pub(crate) fn search(api: &Api, filter: Filter) -> BoxStream<'static, Result<SandboxInfo>> {
     let api = api.clone();
-    let records = api.items("/sandboxes/search", filter.query()).flat_map(move |found| match found {
-        Err(failure) if failure.code() == NO_SEARCH => api.items("/sandboxes", Vec::new()).boxed(),
-        found => stream::iter([found]).boxed(),
-    });
+    let records =
+        api.items("/sandboxes/search", filter.query()).flat_map(move |found| match found {
+            Err(failure) if failure.code() == NO_SEARCH => {
+                api.items("/sandboxes", Vec::new()).boxed()
+            }
+            found => stream::iter([found]).boxed(),
+        });
     filter.over(records).boxed()
 }
 

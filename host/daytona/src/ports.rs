@@ -55,7 +55,8 @@ impl DaytonaSandbox {
         let route = format!("/ports/{}", check_port(port)?);
         match self.call(self.request(Method::GET, &route)?).await {
             Err(error) if error.is_missing() => {
-                let body = json!({ "public": self.record().await?.has_label(labels::PUBLIC_PORTS) });
+                let body =
+                    json!({ "public": self.record().await?.has_label(labels::PUBLIC_PORTS) });
                 Ok(self.call(self.request(Method::PUT, &route)?.json(&body)).await?)
             }
             exposed => Ok(exposed?),

@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use crate::{
-    api::{Api, Lease},
+    api::{Api, Lease, Record},
     http::{self, DAYTONA, Error, Time, trusted_url},
 };
 
@@ -100,8 +100,11 @@ impl Toolbox {
     }
 
     /// Waits for one step, for as long as a request may take.
-    pub(crate) async fn promptly<T>(&self, step: impl Future<Output = T>) -> Result<T> {
-        DAYTONA.within(self.api.timeout, step).await
+    pub(crate) fn promptly<T>(
+        &self,
+        step: impl Future<Output = T>,
+    ) -> impl Future<Output = Result<T>> {
+        DAYTONA.within(self.api.timeout, step)
     }
 
     /// Sends a request, and reads its answer.
@@ -138,14 +141,14 @@ impl Toolbox {
                     sleep(WAKING_PAUSE).await;
                     spare
                 }
-                _ => return Err(self.explain(error).await),
+                _ => return Err(Box::pin(self.explain(error)).await),
             };
         }
     }
 
     /// Fails if the control plane says that it has ended or rests. Asking never wakes it.
     pub(crate) async fn require_running(&self) -> Result<()> {
-        match self.api.look(self.id()).await.and_then(crate::api::Record::require_running) {
+        match Box::pin(self.api.look(self.id())).await.and_then(Record::require_running) {
             Err(failure) if matches!(failure.kind(), FailureKind::Gone | FailureKind::Conflict) => {
                 Err(failure)
             }
@@ -177,7 +180,7 @@ impl Toolbox {
         if let Some(token) = lease.as_ref().and_then(Lease::fresh) {
             return Ok(token.clone());
         }
-        let Minted { access_token, expires_at } = self.mint(&json!({})).await?;
+        let Minted { access_token, expires_at } = Box::pin(self.mint(&json!({}))).await?;
         *lease = Some(Lease::new(access_token.clone(), Some(expires_at.0)));
         Ok(access_token)
     }
@@ -195,9 +198,12 @@ impl Toolbox {
         }
         match self.require_running().await {
             Err(failure) => failure.into(),
-            Ok(()) if error.code() == "SANDBOX_NOT_RUNNING" => Failure::not_running(self.id()).into(),
+            Ok(()) if error.code() == "SANDBOX_NOT_RUNNING" => {
+                Failure::not_running(self.id()).into()
+            }
             Ok(()) if matches!(error.status(), Some(401 | 403)) => {
-                let message = "the sandbox refused its access token, or the token does not allow this";
+                let message =
+                    "the sandbox refused its access token, or the token does not allow this";
                 Failure::new(FailureKind::Unauthenticated, "sandbox.token", message).into()
             }
             Ok(()) => error,

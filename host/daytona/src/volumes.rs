@@ -30,7 +30,8 @@ impl Volumes for Api {
         match self.exchange(request, Replay::Unsafe).await {
             Ok(Volume { id, name, .. }) => Ok(Stored::new(id, name)),
             Err(error) if error.status() == Some(409) => {
-                let message = format!("there is a volume `{name}` already; use it, or another name");
+                let message =
+                    format!("there is a volume `{name}` already; use it, or another name");
                 Err(Failure::new(FailureKind::Conflict, "volume.exists", message))
             }
             Err(error) => Err(error.into()),

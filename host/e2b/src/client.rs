@@ -84,6 +84,7 @@ impl Provider for E2b {
             name,
             feature::PROCESSES
                 | feature::PROCESSES_USER
+                | feature::SESSIONS
                 | feature::TERMINALS
                 | feature::FILES
                 | feature::FILES_USER
@@ -98,8 +99,10 @@ impl Provider for E2b {
                 | feature::SNAPSHOTS_MEMORY
                 | feature::VOLUMES
                 | feature::VOLUMES_FILES
+                | feature::VOLUMES_PAUSE
                 | feature::PORTS
                 | feature::TELEMETRY
+                | feature::SHARING
         )
     }
 

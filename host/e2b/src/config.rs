@@ -120,7 +120,11 @@ impl E2bBuilder {
             return Err(unfit("E2B_DOMAIN", "give a bare domain, such as e2b.app"));
         }
         let url = |given: &Option<String>, name| {
-            given.clone().or_else(|| self.vars.get(name)).map(|url| base_url(name, &url)).transpose()
+            given
+                .clone()
+                .or_else(|| self.vars.get(name))
+                .map(|url| base_url(name, &url))
+                .transpose()
         };
         let api_url = url(&self.api_url, "E2B_API_URL")?;
         let keepalive = self.keepalive.unwrap_or(Duration::from_secs(50));
@@ -157,7 +161,8 @@ impl E2bBuilder {
             Some("1.1") => false,
             Some(_) => return Err(unfit("E2B_HTTP_VERSION", "give 2 or 1.1")),
         };
-        let connection_retries = self.vars.get("E2B_CONNECTION_RETRIES").map_or(Ok(3), |n| n.parse());
+        let connection_retries =
+            self.vars.get("E2B_CONNECTION_RETRIES").map_or(Ok(3), |n| n.parse());
         Ok(Transport {
             user_agent: concat!("sandplug-e2b/", env!("CARGO_PKG_VERSION")),
             http2,
@@ -175,4 +180,3 @@ pub(crate) fn is_domain(text: &str) -> bool {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-:".contains(&byte);
     (1..=253).contains(&text.len()) && text.bytes().all(plain)
 }
-

@@ -14,6 +14,7 @@ use crate::{
 
 pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<E2bSandbox> {
     spec.check()?;
+    spec.placement.require_default()?;
     let body = body(spec)?;
     if let Some(id) = &spec.snapshot {
         // E2B would take any template in its place.

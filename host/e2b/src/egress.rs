@@ -8,7 +8,10 @@ use sandplug_remote::rules::{Reach, is_private, parse, private_ranges, ranges, s
 use sandplug_sandbox::{Egress, Network, Result, async_trait};
 use serde_json::json;
 
-use crate::{E2bSandbox, http::{E2B, malformed}};
+use crate::{
+    E2bSandbox,
+    http::{E2B, malformed},
+};
 
 const EVERYTHING: &str = "0.0.0.0/0";
 
@@ -73,4 +76,3 @@ impl Rules {
         Ok(network)
     }
 }
-

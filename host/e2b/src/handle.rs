@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{
     Egress, Failure, FailureKind, Files, Lifecycle, Ports, Processes, Result, Sandbox, SandboxInfo,
-    Telemetry, async_trait,
+    Sharing, Telemetry, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -150,6 +150,10 @@ impl Sandbox for E2bSandbox {
     }
 
     fn telemetry(&self) -> Result<&dyn Telemetry> {
+        Ok(self)
+    }
+
+    fn sharing(&self) -> Result<&dyn Sharing> {
         Ok(self)
     }
 

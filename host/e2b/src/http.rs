@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use reqwest::header::HeaderValue;
-use sandplug_remote::{Platform, http};
 pub(crate) use sandplug_remote::http::{
     Http, Replay, Transport, cause, escape, header, read_body, secret_header, under,
 };
+use sandplug_remote::{Platform, http};
 use sandplug_sandbox::{Failure, Result};
 use serde::Deserialize;
 use serde_json::Value;

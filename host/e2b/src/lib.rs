@@ -33,6 +33,7 @@ mod lifecycle;
 mod listing;
 mod ports;
 mod processes;
+mod sharing;
 mod snapshots;
 mod telemetry;
 mod volumes;

@@ -71,6 +71,7 @@ impl Provider for Local {
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
+        spec.placement.require_default()?;
         platform::create(&self.settings, spec).await
     }
 

@@ -61,7 +61,6 @@ pub fn too_many(folder: &SandboxPath) -> Failure {
     Failure::new(FailureKind::Limit, "file.too-many", message)
 }
 
-
 /// The failure that a message names. Only its end counts: the rest holds paths, which say anything.
 pub fn diagnose(subject: impl Display, message: &str) -> Failure {
     let ending = message.trim_end().rsplit(": ").next().unwrap_or_default();

@@ -178,10 +178,7 @@ pub fn reason(status: u16, message: &str, secret: Option<&str>) -> String {
 }
 
 /// The whole body, or none if it is longer than `max_bytes`.
-pub async fn read_body(
-    mut response: Response,
-    max_bytes: usize,
-) -> reqwest::Result<Option<Bytes>> {
+pub async fn read_body(mut response: Response, max_bytes: usize) -> reqwest::Result<Option<Bytes>> {
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > max_bytes {
@@ -225,4 +222,3 @@ pub fn cause(error: &reqwest::Error) -> String {
 pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
-

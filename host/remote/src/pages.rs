@@ -14,10 +14,7 @@ const MAX_COLLECTED: usize = 100_000;
 
 impl Platform {
     /// Every item. `fetch` gets a page and the next one's cursor, when the stream reaches it.
-    pub fn items<T, F>(
-        self,
-        fetch: impl Fn(Option<String>) -> F,
-    ) -> impl Stream<Item = Result<T>>
+    pub fn items<T, F>(self, fetch: impl Fn(Option<String>) -> F) -> impl Stream<Item = Result<T>>
     where
         F: Future<Output = Result<(Vec<T>, Option<String>)>>,
     {

@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use futures::TryFutureExt;
 use sandplug_sandbox::{Failure, FailureKind, Result, Size};
 use tokio::time::timeout;
 
@@ -15,8 +16,13 @@ pub struct Platform(pub &'static str);
 
 impl Platform {
     /// Waits for one step.
-    pub async fn within<T>(self, patience: Duration, step: impl Future<Output = T>) -> Result<T> {
-        timeout(patience, step).await.map_err(|_| self.timed_out(patience))
+    pub fn within<T>(
+        self,
+        patience: Duration,
+        step: impl Future<Output = T>,
+    ) -> impl Future<Output = Result<T>> {
+        // An `async fn` would hold the step twice over.
+        timeout(patience, step).map_err(move |_| self.timed_out(patience))
     }
 
     /// `provider.timeout`.

@@ -36,12 +36,18 @@ impl Reach {
 }
 
 /// Refuses an allowed rule that the platform cannot state, alone or with its exceptions.
-fn check_expressible(platform: Platform, rule: &Destination, exceptions: &[Destination]) -> Result<()> {
+fn check_expressible(
+    platform: Platform,
+    rule: &Destination,
+    exceptions: &[Destination],
+) -> Result<()> {
     let refuse = |reason: String| {
         Err(Failure::new(FailureKind::Unsupported, feature::SANDBOX_NETWORK, reason))
     };
     if rule.port().is_some() {
-        return refuse(format!("{platform} cannot limit `{rule}` to its port; allow the whole host"));
+        return refuse(format!(
+            "{platform} cannot limit `{rule}` to its port; allow the whole host"
+        ));
     }
     if matches!(rule.hosts(), Hosts::Range(IpNet::V6(_))) {
         return refuse(format!("{platform} cannot allow `{rule}`; it has no rules for IPv6"));

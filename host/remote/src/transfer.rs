@@ -25,49 +25,48 @@ pub fn patience_for(body: &Bytes, timeout: Duration) -> Duration {
 }
 
 impl Platform {
-/// Has `send` upload `content`, and returns its size. Only waits for the server are timed.
-pub async fn upload<F: Future<Output = Result<()>>>(
-self,
-    content: ByteStream,
-    patience: Duration,
-    send: impl FnOnce(BoxStream<'static, io::Result<Bytes>>) -> F,
-) -> Result<u64> {
-    let (pieces, wanted) = mpsc::channel(2);
-    let mut answer = pin!(send(body_of(wanted)));
-    let size = tokio::select! {
-        biased;
-        size = self.feed(content, pieces, patience) => size?,
-        early = &mut answer => return early.and(Err(self.unconfirmed())),
-    };
-    self.within(patience, answer).await??;
-    size.ok_or_else(|| self.unconfirmed())
-}
+    /// Has `send` upload `content`, and returns its size. Only waits for the server are timed.
+    pub async fn upload<F: Future<Output = Result<()>>>(
+        self,
+        content: ByteStream,
+        patience: Duration,
+        send: impl FnOnce(BoxStream<'static, io::Result<Bytes>>) -> F,
+    ) -> Result<u64> {
+        let (pieces, wanted) = mpsc::channel(2);
+        let mut answer = pin!(send(body_of(wanted)));
+        let size = tokio::select! {
+            biased;
+            size = self.feed(content, pieces, patience) => size?,
+            early = &mut answer => return early.and(Err(self.unconfirmed())),
+        };
+        self.within(patience, answer).await??;
+        size.ok_or_else(|| self.unconfirmed())
+    }
 
-/// The failure of an upload that the answer does not confirm.
-pub fn unconfirmed(self) -> Failure {
-    self.malformed("an answer that does not match the upload")
-}
+    /// The failure of an upload that the answer does not confirm.
+    pub fn unconfirmed(self) -> Failure {
+        self.malformed("an answer that does not match the upload")
+    }
 
-/// Returns the size, unless the request ended first.
-async fn feed(
-self,
-    mut content: ByteStream,
-    pieces: mpsc::Sender<Piece>,
-    patience: Duration,
-) -> Result<Option<u64>> {
-    let mut size = 0;
-    while let Some(mut chunk) = content.try_next().await? {
-        size += chunk.len() as u64;
-        while !chunk.is_empty() {
-            let piece = chunk.split_to(chunk.len().min(PIECE_BYTES));
-            if self.within(patience, pieces.send(Some(piece))).await?.is_err() {
-                return Ok(None);
+    /// Returns the size, unless the request ended first.
+    async fn feed(
+        self,
+        mut content: ByteStream,
+        pieces: mpsc::Sender<Piece>,
+        patience: Duration,
+    ) -> Result<Option<u64>> {
+        let mut size = 0;
+        while let Some(mut chunk) = content.try_next().await? {
+            size += chunk.len() as u64;
+            while !chunk.is_empty() {
+                let piece = chunk.split_to(chunk.len().min(PIECE_BYTES));
+                if self.within(patience, pieces.send(Some(piece))).await?.is_err() {
+                    return Ok(None);
+                }
             }
         }
+        Ok(self.within(patience, pieces.send(None)).await?.is_ok().then_some(size))
     }
-    Ok(self.within(patience, pieces.send(None)).await?.is_ok().then_some(size))
-}
-
 }
 
 /// Fails if the sender goes before the end, so that the server never takes a part for the whole.

@@ -50,6 +50,8 @@ mod stock;
 mod store;
 mod worker;
 
+#[cfg(feature = "daytona")]
+pub use sandplug_daytona as daytona;
 #[cfg(feature = "e2b")]
 pub use sandplug_e2b as e2b;
 #[cfg(feature = "local")]
@@ -65,7 +67,8 @@ pub use manifest::{Capability, Manifest, Tool};
 pub use orphans::Orphan;
 pub use plugin::Plugin;
 pub use policy::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant,
+    VolumeGrant,
 };
 pub use report::{Level, Report};
 pub use start::Start;

@@ -9,7 +9,9 @@ use futures::{
     stream::{self, BoxStream},
 };
 
-use crate::{Failure, FailureKind, Result, SandboxPath, TextMatch, feature};
+use crate::{
+    Failure, FailureKind, Result, SandboxPath, TextMatch, check_pattern, feature, finding,
+};
 
 /// The most entries that one listing returns.
 pub const MAX_ENTRIES: usize = 100_000;
@@ -208,27 +210,31 @@ pub trait Files: Send + Sync + 'static {
         text: &str,
         max_matches: usize,
     ) -> Result<Vec<TextMatch>> {
-        let _ = (folder, text, max_matches);
-        Err(Failure::unsupported(feature::FILES, "use another provider"))
+        finding::text(self, folder, text, max_matches).await
     }
 
     /// The paths under a folder whose last part fits a pattern with `*` and `?`, sorted.
     ///
     /// Links are not entered. The limit is that of [`list`](Self::list).
     async fn find_names(&self, folder: &SandboxPath, pattern: &str) -> Result<Vec<SandboxPath>> {
-        let _ = (folder, pattern);
-        Err(Failure::unsupported(feature::FILES, "use another provider"))
+        finding::names(self, folder, pattern).await
     }
 
     /// Replaces every `old` with `new` in each file, with a result for each. None need be there.
+    ///
+    /// A provider may refuse a file, or a result, of over 64 MiB as `file.too-large`.
     async fn replace_text(
         &self,
         paths: &[SandboxPath],
         old: &str,
         new: &str,
     ) -> Result<Vec<Result<()>>> {
-        let _ = (paths, old, new);
-        Err(Failure::unsupported(feature::FILES, "use another provider"))
+        check_pattern(old)?;
+        let mut results = Vec::with_capacity(paths.len());
+        for path in paths {
+            results.push(finding::replace(self, path, old, new).await);
+        }
+        Ok(results)
     }
 
     /// Creates or replaces a file, and creates its parents.

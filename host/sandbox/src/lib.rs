@@ -49,7 +49,7 @@ pub use failure::{Failure, FailureKind, Result};
 pub use files::{
     ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, Files, MAX_ENTRIES, NewFile,
 };
-pub use finding::{TextMatch, check_pattern};
+pub use finding::{TextMatch, check_pattern, find_in_file, name_filter};
 pub use folder::{Copied, CopyOptions, HostFolder};
 pub use home::Home;
 pub use lifecycle::{Expiry, Lifecycle, Timers};

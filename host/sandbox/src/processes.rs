@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 
 use crate::{
     Command, Failure, Output, Process, ProcessEvent, Result, SessionSpec, Stdin, TerminalSize,
-    feature,
+    feature, session,
 };
 
 /// A signal for a process and its children, with its Linux number.
@@ -41,12 +41,21 @@ pub struct ProcessInfo {
     pub argv: Vec<String>,
     /// Whether it runs on a terminal.
     pub terminal: bool,
+    /// The shell session that it runs in.
+    pub session: Option<String>,
 }
 
 impl ProcessInfo {
     /// Describes a process.
     pub fn new(id: impl Into<String>, argv: Vec<String>, terminal: bool) -> Self {
-        Self { id: id.into(), argv, terminal }
+        let (session, argv) = match session::recognise(&argv) {
+            Some((session, script)) => {
+                let argv = Command::shell(script).argv().into_iter().map(Into::into).collect();
+                (Some(session.into()), argv)
+            }
+            None => (None, argv),
+        };
+        Self { id: id.into(), argv, terminal, session }
     }
 }
 
@@ -95,6 +104,7 @@ pub trait ProcessControl: Send + Sync + 'static {
 ///
 /// Providers write the first four methods. Callers use [`run`](Self::run),
 /// [`spawn`](Self::spawn) and [`attach`](Self::attach) in place of the first two.
+/// Sessions are built on those four, unless a provider has its own.
 #[async_trait]
 pub trait Processes: Send + Sync {
     /// Starts a command that has been checked. Its stdin is open if it
@@ -136,21 +146,18 @@ pub trait Processes: Send + Sync {
     /// It lasts through a pause. A stop may end it, and so may `exit` or a command that is killed.
     /// A missing working folder is invalid, with the code `command.cwd`.
     async fn open_session(&self, spec: &SessionSpec) -> Result<String> {
-        let _ = spec;
-        Err(Failure::unsupported(feature::SESSIONS, "use another provider"))
+        session::open(self, spec).await
     }
 
     /// Like [`start`](Self::start), for a script in a session, which may be
     /// [`Failure::no_such_session`]. Its timeout counts from its turn or from now.
     async fn start_in_session(&self, session: &str, command: &Command) -> Result<Attachment> {
-        let _ = command;
-        Err(Failure::no_such_session(session))
+        session::start(self, session, command).await
     }
 
     /// Ends a session, and kills its running commands. Succeeds if there is none.
     async fn close_session(&self, id: &str) -> Result<()> {
-        let _ = id;
-        Ok(())
+        session::close(self, id).await
     }
 
     /// Starts a command, and keeps its output until it is read.

@@ -64,7 +64,7 @@ impl Credential {
             "project_id": project_id,
         }));
         let Exchanged { access_token, expires_in } =
-            http::json(api.send_as(jwt, request, Replay::Safe).await?).await?;
+            http::json(Box::pin(api.send_as(jwt, request, Replay::Safe)).await?).await?;
         let end = SystemTime::now() + Duration::from_secs(expires_in).min(LONGEST_LEASE);
         *lease = Some(Lease::new(access_token.clone(), Some(end)));
         Ok(access_token)

@@ -2,9 +2,7 @@
 
 use futures::{SinkExt, StreamExt};
 use reqwest::Method;
-use sandplug_remote::{
-    http::{Replay, escape, secret_header, under},
-};
+use sandplug_remote::http::{Replay, escape, secret_header, under};
 use sandplug_sandbox::Result;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -39,7 +37,8 @@ impl Subscription {
         let offer = secret_header(&format!("{subprotocol}, daytona.ticket.{ticket}"));
         let offer = offer.ok_or_else(|| DAYTONA.malformed("a ticket of another form"))?;
 
-        let (http, url) = (&api.config.http, under(&api.config.api_url, &format!("events/{region}")));
+        let (http, url) =
+            (&api.config.http, under(&api.config.api_url, &format!("events/{region}")));
         let request = http.transfers.get(url).header("sec-websocket-protocol", offer);
         let socket = socket::open(request, async |request| {
             let sent = http.send(request, Replay::Unsafe, api.timeout, Refusal::is_transient);

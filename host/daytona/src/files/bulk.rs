@@ -123,8 +123,10 @@ impl DaytonaFiles {
         let response = self.toolbox.promptly(sent).await.ok()?.ok()?;
         let boundary = multer::parse_boundary(header(&response, "content-type")?).ok()?;
         let limit = max_bytes.saturating_add(batch.len() * PART_OVERHEAD_BYTES) as u64;
-        let limits = multer::Constraints::new().size_limit(multer::SizeLimit::new().whole_stream(limit));
-        let mut parts = multer::Multipart::with_constraints(response.bytes_stream(), boundary, limits);
+        let limits =
+            multer::Constraints::new().size_limit(multer::SizeLimit::new().whole_stream(limit));
+        let mut parts =
+            multer::Multipart::with_constraints(response.bytes_stream(), boundary, limits);
         while let Some(mut part) = self.toolbox.promptly(parts.next_field()).await.ok()?.ok()? {
             let mut content = Vec::new();
             while let Some(chunk) = self.toolbox.promptly(part.chunk()).await.ok()?.ok()? {
@@ -153,7 +155,8 @@ fn batch_length(files: &[NewFile]) -> usize {
 
 /// `filename*` is exact, and wins.
 fn path_of(part: &multer::Field<'_>) -> Option<String> {
-    let disposition = String::from_utf8_lossy(part.headers().get("content-disposition")?.as_bytes());
+    let disposition =
+        String::from_utf8_lossy(part.headers().get("content-disposition")?.as_bytes());
     match disposition.rsplit_once("filename*=") {
         Some((_, value)) => {
             let escaped = value.split(';').next()?.splitn(3, '\'').nth(2)?;

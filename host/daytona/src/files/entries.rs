@@ -24,7 +24,8 @@ impl DaytonaFiles {
     pub(super) async fn entries(&self, folder: &SandboxPath, depth: u32) -> Result<Vec<Entry>> {
         // The slash follows a link to the folder, and refuses a file.
         let (start, depth) = (format!("{folder}/"), depth.min(MAX_DEPTH).to_string());
-        let mut entries = self.find(folder, &[&start, "-mindepth", "1", "-maxdepth", &depth]).await?;
+        let mut entries =
+            self.find(folder, &[&start, "-mindepth", "1", "-maxdepth", &depth]).await?;
         entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(entries)
     }
@@ -59,7 +60,8 @@ fn parse(start: &SandboxPath, [facts, name, target]: &[&str; 3]) -> Option<Entry
         _ => EntryKind::Other,
     };
     let (size, mode) = (facts.next()?.parse().ok()?, u32::from_str_radix(facts.next()?, 8).ok()?);
-    let (seconds, nanos) = (facts.next()?.parse().unwrap_or(0), facts.next()?.get(..9)?.parse().ok()?);
+    let (seconds, nanos) =
+        (facts.next()?.parse().unwrap_or(0), facts.next()?.get(..9)?.parse().ok()?);
     let modified_at = UNIX_EPOCH.checked_add(Duration::new(seconds, nanos))?;
     let mut entry = Entry::new(path, kind, size, mode, modified_at);
     entry.target = (kind == EntryKind::Symlink).then(|| (*target).into());
@@ -67,5 +69,9 @@ fn parse(start: &SandboxPath, [facts, name, target]: &[&str; 3]) -> Option<Entry
 }
 
 fn garbled(path: &SandboxPath) -> sandplug_sandbox::Failure {
-    failure(path, ErrorKind::Other, "the sandbox's `find` is not GNU's; add findutils to the template")
+    failure(
+        path,
+        ErrorKind::Other,
+        "the sandbox's `find` is not GNU's; add findutils to the template",
+    )
 }

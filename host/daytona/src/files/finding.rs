@@ -59,7 +59,11 @@ impl DaytonaFiles {
         Ok(matches)
     }
 
-    pub(super) async fn glob(&self, folder: &SandboxPath, pattern: &str) -> Result<Vec<SandboxPath>> {
+    pub(super) async fn glob(
+        &self,
+        folder: &SandboxPath,
+        pattern: &str,
+    ) -> Result<Vec<SandboxPath>> {
         let Names { files } = self.search("/files/search", folder, pattern).await?;
         let mut paths: Vec<_> = files.iter().filter_map(|path| under(folder, path)).collect();
         if paths.len() > MAX_ENTRIES {

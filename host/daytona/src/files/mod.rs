@@ -40,7 +40,8 @@ impl DaytonaFiles {
     async fn run(&self, path: &SandboxPath, argv: &[&str]) -> Result<Output> {
         let output = DaytonaProcesses::new(self.toolbox.clone()).utility(argv).await?;
         if output.status.code == Some(NO_SUCH_PROGRAM) {
-            let reason = "this needs coreutils and findutils in the sandbox; add them to the template";
+            let reason =
+                "this needs coreutils and findutils in the sandbox; add them to the template";
             return Err(failure(path, ErrorKind::Other, reason));
         }
         Ok(output)
@@ -49,10 +50,19 @@ impl DaytonaFiles {
     /// Returns what the program printed.
     async fn change(&self, path: &SandboxPath, argv: &[&str]) -> Result<Vec<u8>> {
         let output = self.run(path, argv).await?;
-        if output.status.success() { Ok(output.stdout) } else { Err(complaint(path, &output.stderr)) }
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(complaint(path, &output.stderr))
+        }
     }
 
-    async fn script(&self, path: &SandboxPath, script: &str, arguments: &[&str]) -> Result<Vec<u8>> {
+    async fn script(
+        &self,
+        path: &SandboxPath,
+        script: &str,
+        arguments: &[&str],
+    ) -> Result<Vec<u8>> {
         self.change(path, &[&["sh", "-c", script, "sh"], arguments].concat()).await
     }
 
@@ -134,7 +144,9 @@ impl Files for DaytonaFiles {
 
     async fn remove(&self, path: &SandboxPath, recursive: bool) -> Result<()> {
         refuse_root(path)?;
-        self.change(path, &["rm", if recursive { "-r" } else { "-d" }, path.as_str()]).await.map(drop)
+        self.change(path, &["rm", if recursive { "-r" } else { "-d" }, path.as_str()])
+            .await
+            .map(drop)
     }
 
     async fn chmod(&self, path: &SandboxPath, mode: u32) -> Result<()> {

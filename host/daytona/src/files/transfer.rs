@@ -41,7 +41,9 @@ impl DaytonaFiles {
         let send = |to| DAYTONA.within(patience, self.upload(to, Part::stream(content.clone())));
         match send(path.clone()).await? {
             Ok(()) => return Ok(()),
-            Err(Error::Failed(failure)) if failure.code() != "sandbox.token" => return Err(failure),
+            Err(Error::Failed(failure)) if failure.code() != "sandbox.token" => {
+                return Err(failure);
+            }
             Err(_) => {}
         }
         match send(self.prepare(path).await?).await? {
@@ -50,7 +52,11 @@ impl DaytonaFiles {
         }
     }
 
-    pub(super) async fn upload_stream(&self, path: &SandboxPath, content: ByteStream) -> Result<u64> {
+    pub(super) async fn upload_stream(
+        &self,
+        path: &SandboxPath,
+        content: ByteStream,
+    ) -> Result<u64> {
         let destination = self.prepare(path).await?;
         let send = |body| async {
             match self.upload(destination, Part::stream(Body::wrap_stream(body))).await {

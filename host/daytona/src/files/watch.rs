@@ -18,10 +18,15 @@ struct Changed {
 }
 
 impl DaytonaFiles {
-    pub(super) async fn start_watch(&self, folder: &SandboxPath, recursive: bool) -> Result<ChangeStream> {
+    pub(super) async fn start_watch(
+        &self,
+        folder: &SandboxPath,
+        recursive: bool,
+    ) -> Result<ChangeStream> {
         let toolbox = self.toolbox.clone();
         let request = toolbox.transfer(Method::GET, "/files/watch");
-        let request = request.query(&[("path", folder.as_str())]).query(&[("recursive", recursive)]);
+        let request =
+            request.query(&[("path", folder.as_str())]).query(&[("recursive", recursive)]);
         let started = async {
             let mut events = match toolbox.send(request, Replay::Safe).await {
                 Ok(response) => Events::new(response),

@@ -32,7 +32,8 @@ impl Control {
     }
 
     pub(super) async fn record(&self) -> Result<Option<Record>> {
-        match self.toolbox.call(self.toolbox.request(Method::GET, &self.route), Replay::Safe).await {
+        match self.toolbox.call(self.toolbox.request(Method::GET, &self.route), Replay::Safe).await
+        {
             Err(error) if error.code() == "PROCESS_NOT_FOUND" => Ok(None),
             record => Ok(Some(record?)),
         }
@@ -82,7 +83,8 @@ impl ProcessControl for Control {
 
     async fn close_stdin(&self) -> Result<()> {
         let _turn = self.input.lock().await;
-        self.unless_ended(self.post("stdin", &json!({ "data": "", "eof": true })), Replay::Safe).await
+        self.unless_ended(self.post("stdin", &json!({ "data": "", "eof": true })), Replay::Safe)
+            .await
     }
 
     async fn resize(&self, size: TerminalSize) -> Result<()> {

@@ -177,7 +177,7 @@ impl Follower {
         Ok(())
     }
 
-    async fn record(&self) -> Result<Record> {
+    async fn record(&mut self) -> Result<Record> {
         self.process.record().await?.ok_or_else(|| Failure::no_such_process(&self.process.id))
     }
 

@@ -83,7 +83,10 @@ impl DaytonaProcesses {
         Ok(output)
     }
 
-    pub(crate) async fn update_env(&self, changes: &BTreeMap<String, Option<String>>) -> Result<()> {
+    pub(crate) async fn update_env(
+        &self,
+        changes: &BTreeMap<String, Option<String>>,
+    ) -> Result<()> {
         let (mut env, mut unset) = (BTreeMap::new(), Vec::new());
         for (name, value) in changes {
             env.insert(name.clone(), value.clone().unwrap_or_default());
@@ -128,24 +131,28 @@ impl DaytonaProcesses {
     ) -> Result<(Control, Record)> {
         let failure = match self.post(body, hold).await {
             Ok((_, record)) if record.never_ran() => {
-                let message = "the sandbox could not start the command; its template needs /bin/bash";
+                let message =
+                    "the sandbox could not start the command; its template needs /bin/bash";
                 Failure::new(FailureKind::Failed, "process.start", message)
             }
             Err(error) if error.status() == Some(400) => error.into(),
             started => return Ok(started?),
         };
-        let fails = async |argv| Box::pin(self.utility(argv)).await.map(|it| it.status.code == Some(1));
-        if fails(&["test", "-d", cwd.as_str()]).await? {
+        if self.says_no(&["test", "-d", cwd.as_str()]).await? {
             let message = format!("cannot run a command in {cwd}: there is no such folder");
             return Err(Failure::invalid("command.cwd", message));
         }
         if let Some(user) = user
-            && fails(&["id", "--", user]).await?
+            && self.says_no(&["id", "--", user]).await?
         {
             let message = format!("the sandbox has no user `{user:.64}`");
             return Err(Failure::invalid("user.unknown", message));
         }
         Err(failure)
+    }
+
+    async fn says_no(&self, argv: &[&str]) -> Result<bool> {
+        Ok(Box::pin(self.utility(argv)).await?.status.code == Some(1))
     }
 
     async fn find(&self, id: &str) -> Result<(Control, Record)> {
@@ -160,7 +167,8 @@ impl DaytonaProcesses {
 #[async_trait]
 impl Processes for DaytonaProcesses {
     async fn start(&self, command: &Command) -> Result<Attachment> {
-        let terminal = command.terminal.map(|it| json!({ "cols": it.size.cols, "rows": it.size.rows }));
+        let terminal =
+            command.terminal.map(|it| json!({ "cols": it.size.cols, "rows": it.size.rows }));
         let body = json!({
             "kind": if terminal.is_some() { "pty" } else { "exec" },
             "argv": wrapper::wrap(command),
@@ -224,7 +232,8 @@ impl Processes for DaytonaProcesses {
         let (cwd, env) = (spec.cwd.as_str(), wrapper::variables(&spec.env));
         let body = json!({ "kind": "session", "shell": "bash", "cwd": cwd, "env": env });
         let (session, _) = self.launch(body, Duration::ZERO, &spec.cwd, None).await?;
-        if let Err(failure) = self.run(&Command::shell(wrapper::PRELUDE).session(&session.id)).await {
+        if let Err(failure) = self.run(&Command::shell(wrapper::PRELUDE).session(&session.id)).await
+        {
             let _ = session.delete().await;
             return Err(failure);
         }

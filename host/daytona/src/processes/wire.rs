@@ -85,7 +85,9 @@ impl Record {
             }
             _ => return None,
         };
-        Some(ProcessInfo::new(&self.id, argv, self.is_terminal()))
+        let mut info = ProcessInfo::new(&self.id, argv, self.is_terminal());
+        info.session = self.session_id;
+        Some(info)
     }
 }
 

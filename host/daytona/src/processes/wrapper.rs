@@ -24,8 +24,10 @@ pub(super) const PRELUDE: &str = prelude!();
 const SHELL: [&str; 3] = ["/bin/bash", "--norc", "-pc"];
 const PLAIN: [&str; 2] = [concat!(prelude!(), "\nexec -- \"$@\""), "sandplug"];
 /// One byte of output says that input is safe to send.
-const RAW: [&str; 2] =
-    [concat!(prelude!(), "\ncommand -p stty raw -echo -iexten; printf .; exec -- \"$@\""), "sandplug-raw"];
+const RAW: [&str; 2] = [
+    concat!(prelude!(), "\ncommand -p stty raw -echo -iexten; printf .; exec -- \"$@\""),
+    "sandplug-raw",
+];
 
 pub(super) fn wrap(command: &Command) -> Vec<&str> {
     let is_raw = command.terminal.is_some_and(|terminal| terminal.raw);

@@ -4,6 +4,7 @@ mod batch;
 mod download;
 mod entries;
 pub(crate) mod failures;
+mod finding;
 mod gzip;
 mod metadata;
 mod signing;
@@ -16,7 +17,7 @@ use std::io::ErrorKind;
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, Files, NewFile, Result, SandboxPath,
-    async_trait,
+    TextMatch, async_trait,
 };
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -192,5 +193,18 @@ impl Files for E2bFiles {
 
     async fn watch(&self, path: &SandboxPath, recursive: bool) -> Result<ChangeStream> {
         watch::start(self.clone(), path.clone(), recursive).await
+    }
+
+    async fn find_text(
+        &self,
+        folder: &SandboxPath,
+        text: &str,
+        max_matches: usize,
+    ) -> Result<Vec<TextMatch>> {
+        self.grep(folder, text, max_matches).await
+    }
+
+    async fn find_names(&self, folder: &SandboxPath, pattern: &str) -> Result<Vec<SandboxPath>> {
+        self.glob(folder, pattern).await
     }
 }

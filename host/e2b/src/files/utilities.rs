@@ -65,12 +65,22 @@ impl E2bFiles {
         Ok(())
     }
 
-    async fn change(&self, path: &SandboxPath, program: &str, arguments: &[&str]) -> Result<()> {
+    pub(super) async fn change(
+        &self,
+        path: &SandboxPath,
+        program: &str,
+        arguments: &[&str],
+    ) -> Result<()> {
         let output = self.run(path, program, arguments).await?;
         if output.status.success() { Ok(()) } else { Err(complaint(path, &output.stderr)) }
     }
 
-    async fn run(&self, path: &SandboxPath, program: &str, arguments: &[&str]) -> Result<Output> {
+    pub(super) async fn run(
+        &self,
+        path: &SandboxPath,
+        program: &str,
+        arguments: &[&str],
+    ) -> Result<Output> {
         let argv = [&[program], arguments].concat();
         let output = self.processes.utility(&argv, self.user.as_deref()).await?;
         if output.status.code == Some(NO_SUCH_PROGRAM) {

@@ -103,7 +103,9 @@ impl Watch {
         loop {
             match messages.next().await {
                 Ok(Some(Message { filesystem, .. })) => {
-                    if let Some(event) = filesystem && let Some(kind) = event.kind() {
+                    if let Some(event) = filesystem
+                        && let Some(kind) = event.kind()
+                    {
                         queue.push(kind, event.name);
                     }
                 }

@@ -55,6 +55,7 @@ use crate::provider::Settings;
 pub(crate) const FEATURES: &[&str] = &[
     feature::PROCESSES,
     feature::PROCESSES_USER,
+    feature::SESSIONS,
     feature::TERMINALS,
     feature::FILES,
     feature::FILES_USER,
@@ -72,6 +73,7 @@ pub(crate) const FEATURES: &[&str] = &[
     feature::FORKS_WITHOUT_MEMORY,
     feature::VOLUMES,
     feature::VOLUMES_FILES,
+    feature::VOLUMES_PAUSE,
     feature::PORTS,
     feature::TELEMETRY,
 ];

@@ -9,8 +9,7 @@ use wasmtime::component::Resource;
 use super::{
     HostResult, InstanceState, check_answer, check_transfer,
     failures::mirror,
-    finding,
-    read_limit,
+    finding, read_limit,
     streams::{Reader, Watcher, Writer},
     unix_millis,
     wit::files as wit,

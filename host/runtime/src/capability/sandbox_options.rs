@@ -72,23 +72,47 @@ impl wit::HostSandboxOptions for InstanceState {
         self.amend(&options, 0, |spec| spec.size.disk_mib = Some(mib))
     }
 
-    async fn set_region(&mut self, options: Resource<SandboxOptions>, region: String) -> wasmtime::Result<()> {
+    async fn set_region(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        region: String,
+    ) -> wasmtime::Result<()> {
         self.amend(&options, region.len(), |spec| spec.placement.region = Some(region))
     }
 
-    async fn set_spot(&mut self, options: Resource<SandboxOptions>, spot: bool) -> wasmtime::Result<()> {
+    async fn set_spot(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        spot: bool,
+    ) -> wasmtime::Result<()> {
         self.amend(&options, 0, |spec| spec.placement.spot = spot)
     }
 
-    async fn set_ephemeral(&mut self, options: Resource<SandboxOptions>, ephemeral: bool) -> wasmtime::Result<()> {
+    async fn set_ephemeral(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        ephemeral: bool,
+    ) -> wasmtime::Result<()> {
         self.amend(&options, 0, |spec| spec.placement.ephemeral = ephemeral)
     }
 
-    async fn set_gpus(&mut self, options: Resource<SandboxOptions>, count: u32, gpu_type: Option<String>) -> wasmtime::Result<()> {
-        self.amend(&options, gpu_type.as_ref().map_or(0, String::len), |spec| { spec.placement.gpus = count; spec.placement.gpu_type = gpu_type; })
+    async fn set_gpus(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        count: u32,
+        gpu_type: Option<String>,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, gpu_type.as_ref().map_or(0, String::len), |spec| {
+            spec.placement.gpus = count;
+            spec.placement.gpu_type = gpu_type;
+        })
     }
 
-    async fn set_os(&mut self, options: Resource<SandboxOptions>, os: String) -> wasmtime::Result<()> {
+    async fn set_os(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        os: String,
+    ) -> wasmtime::Result<()> {
         self.try_amend(&options, 0, |spec| os.parse().map(|os| spec.placement.os = os))
     }
 

@@ -5,7 +5,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use sandplug_sandbox::{BuildLog, LogEntry, MAX_LOG_ENTRIES, Metrics};
 use wasmtime::component::Resource;
 
-use super::{HostResult, InstanceState, check_answer, millis, read_limit, unix_millis, wit::telemetry as wit};
+use super::{
+    HostResult, InstanceState, check_answer, millis, read_limit, unix_millis, wit::telemetry as wit,
+};
 use crate::gate::SandboxHandle;
 
 /// The end of the year 9999, which every system's clock can hold.

@@ -19,7 +19,8 @@ pub(super) enum Tenure {
 impl Tenure {
     pub(super) fn refuse_lent(&self) -> Result<()> {
         let Self::Lent = self else { return Ok(()) };
-        let message = "a lent sandbox cannot be ended, put to rest, forked, kept, shared or changed";
+        let message =
+            "a lent sandbox cannot be ended, put to rest, forked, kept, shared or changed";
         Err(Failure::new(FailureKind::Denied, "sandbox.lent", message))
     }
 

@@ -3,7 +3,9 @@
 use std::{fmt::Display, time::Duration};
 
 use humantime::format_duration;
-use sandplug_sandbox::{Failure, FailureKind, Network, Os, Placement, Result, SandboxPath, SandboxSpec, Timers};
+use sandplug_sandbox::{
+    Failure, FailureKind, Network, Os, Placement, Result, SandboxPath, SandboxSpec, Timers,
+};
 use toml::Value;
 
 use super::{Policy, SandboxGrant, SharingGrant};

@@ -6,7 +6,8 @@ use sandplug_sandbox::SandboxPath;
 use serde::Deserialize;
 
 use super::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant,
+    VolumeGrant,
 };
 use crate::{Error, manifest::check_name};
 

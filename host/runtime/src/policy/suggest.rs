@@ -5,8 +5,8 @@ use toml::Value;
 
 use super::{Limits, SandboxGrant, SharingGrant, Size};
 use crate::Capability::{
-    self, Kept, Ports, Processes, ReadFiles, Sandboxes, Sharing, Snapshots, State, Terminals, Volumes,
-    WriteFiles,
+    self, Kept, Ports, Processes, ReadFiles, Sandboxes, Sharing, Snapshots, State, Terminals,
+    Volumes, WriteFiles,
 };
 
 pub(crate) fn suggest(requested: &[Capability]) -> String {

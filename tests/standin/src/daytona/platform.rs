@@ -9,9 +9,7 @@ use std::{
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{
-    Habit, StandInBuilder, api, preview, sandbox::Sandbox, tokens::Tokens, toolbox,
-};
+use super::{Habit, StandInBuilder, api, preview, sandbox::Sandbox, tokens::Tokens, toolbox};
 use crate::{
     machine::Machines,
     server::{Answer, Call, Service, Shutdown, lock},

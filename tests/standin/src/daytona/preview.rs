@@ -19,12 +19,14 @@ pub(super) async fn serve(platform: &Platform, call: &Call, port: u16, name: &st
         _ => None,
     };
     let sandbox = platform.sandbox(signed_for.as_deref().unwrap_or(name));
-    let sandbox = sandbox.filter(|it| !it.has_ended()).ok_or_else(|| Refusal::missing("sandbox"))?;
+    let sandbox =
+        sandbox.filter(|it| !it.has_ended()).ok_or_else(|| Refusal::missing("sandbox"))?;
     if signed_for.is_none() {
         let exposed = sandbox.read(|state| state.ports.get(&port).copied());
         let is_public = exposed.ok_or_else(|| Refusal::missing("port"))?;
         let token = call.header("x-daytona-preview-token").map(String::from);
-        let grant = token.or_else(|| call.query("daytona_token")).and_then(|it| platform.tokens.grant(&it));
+        let grant =
+            token.or_else(|| call.query("daytona_token")).and_then(|it| platform.tokens.grant(&it));
         let is_granted = matches!(grant, Some(Grant::Sandbox { id, ports, .. })
             if id == sandbox.id && ports.as_ref().is_none_or(|ports| ports.contains(&port)));
         if !is_public && !is_granted {

@@ -16,9 +16,21 @@ pub(super) enum Grant {
     Project,
     Events,
     /// An absent list allows everything.
-    Sandbox { id: String, operations: Option<Vec<String>>, ports: Option<Vec<u16>> },
-    File { id: String, method: String, path: String, expires: String },
-    Preview { id: String, port: u16 },
+    Sandbox {
+        id: String,
+        operations: Option<Vec<String>>,
+        ports: Option<Vec<u16>>,
+    },
+    File {
+        id: String,
+        method: String,
+        path: String,
+        expires: String,
+    },
+    Preview {
+        id: String,
+        port: u16,
+    },
 }
 
 impl Grant {

@@ -56,7 +56,8 @@ pub(super) fn event(name: &str, id: Option<&str>, data: &Value) -> Bytes {
 }
 
 pub(super) fn event_stream(events: impl Stream<Item = Bytes> + Send + 'static) -> Answer {
-    Answer::new(200, Body::Frames(events.map(Ok).boxed())).header("content-type", "text/event-stream")
+    Answer::new(200, Body::Frames(events.map(Ok).boxed()))
+        .header("content-type", "text/event-stream")
 }
 
 pub(super) fn check_env<'a>(names: impl IntoIterator<Item = &'a String>) -> Outcome<()> {
@@ -66,7 +67,9 @@ pub(super) fn check_env<'a>(names: impl IntoIterator<Item = &'a String>) -> Outc
             && !name.starts_with("DAYTONA_")
     };
     match names.into_iter().find(|name| !is_fit(name)) {
-        Some(name) => Err(Refusal::bad(format!("environment variable {name} is invalid or reserved"))),
+        Some(name) => {
+            Err(Refusal::bad(format!("environment variable {name} is invalid or reserved")))
+        }
         None => Ok(()),
     }
 }

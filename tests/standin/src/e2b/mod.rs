@@ -24,7 +24,10 @@ use sandplug_sandbox::Home;
 use self::{platform::Platform, refusal::Refusal};
 pub use self::{routes::routes, sandbox::Interruption};
 pub use crate::server::{Fault, Request, Rule};
-use crate::{machine::PublicServers, server::{Server, lock, random_name, timestamp, without}};
+use crate::{
+    machine::PublicServers,
+    server::{Server, lock, random_name, timestamp, without},
+};
 
 /// Never resolves, so that nothing can fall through to the real service.
 const DOMAIN: &str = "sbx.invalid";

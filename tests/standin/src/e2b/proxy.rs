@@ -4,8 +4,8 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{DOMAIN, 
-    Platform, Refusal, envd, is_sandbox_id,
+use super::{
+    DOMAIN, Platform, Refusal, envd, is_sandbox_id,
     network::ENVD_PORT,
     sandbox::{Phase, Sandbox, State},
 };

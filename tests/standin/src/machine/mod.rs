@@ -26,7 +26,14 @@ use sandplug_local::Local;
 use sandplug_sandbox::{Home, Network, Provider, Result, Sandbox, SandboxSpec, Telemetry, Timers};
 use tempfile::TempDir;
 
-pub(crate) use self::{agent::{Agent, Launch}, entry::Entry, family::ProcessTable, guest::Guest, public::PublicServers, stream::Stream};
+pub(crate) use self::{
+    agent::{Agent, Launch},
+    entry::Entry,
+    family::ProcessTable,
+    guest::Guest,
+    public::PublicServers,
+    stream::Stream,
+};
 
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
 const MAX_PROCESSES: u32 = 16_384;

@@ -30,7 +30,14 @@ use hyper_util::{
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use self::{connections::{Connection, Connections}, forward::forward, message::{Answer, Body, Call, Chunks}, route::{Route, find_route}, socket::{Socket, close_socket, open_socket}, spelling::{random_name, timestamp, without}};
+pub(crate) use self::{
+    connections::{Connection, Connections},
+    forward::forward,
+    message::{Answer, Body, Call, Chunks},
+    route::{Route, find_route},
+    socket::{Socket, close_socket, open_socket},
+    spelling::{random_name, timestamp, without},
+};
 pub use self::{
     fault::{Fault, Rule},
     log::Request,

@@ -99,12 +99,15 @@ pub(super) async fn sign_file(sandbox: &Sandbox, call: &Call) -> Outcome {
     let route = if method == "GET" { "download" } else { "upload" };
     let (id, expires) = (sandbox.id.clone(), expires_at.timestamp().to_string());
     let base = format!("{}/toolbox/{id}/files/{route}?", sandbox.platform.url());
-    let grant = Grant::File { id, method: method.clone(), path: path.clone(), expires: expires.clone() };
+    let grant =
+        Grant::File { id, method: method.clone(), path: path.clone(), expires: expires.clone() };
     let signature = sandbox.platform.tokens.issue(grant, expires_at.into());
     let query = [("path", &path), ("expires", &expires), ("signature", &signature)];
     let url = base + &form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
     let expires_at = timestamp(expires_at);
-    ok(json!({ "url": url, "method": method, "path": path, "signature": signature, "expires_at": expires_at }))
+    ok(
+        json!({ "url": url, "method": method, "path": path, "signature": signature, "expires_at": expires_at }),
+    )
 }
 
 pub(super) async fn port(sandbox: &Sandbox, call: &Call, port: &str) -> Outcome {

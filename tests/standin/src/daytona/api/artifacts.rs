@@ -37,7 +37,12 @@ impl Artifact {
         names.map(|name| Self::new(true, Some(name.into()), None, Duration::ZERO)).into()
     }
 
-    fn new(is_image: bool, name: Option<String>, heritage: Option<Heritage>, lag: Duration) -> Arc<Self> {
+    fn new(
+        is_image: bool,
+        name: Option<String>,
+        heritage: Option<Heritage>,
+        lag: Duration,
+    ) -> Arc<Self> {
         let id = format!("{}_{}", if is_image { "img" } else { "snap" }, random_name(16));
         Arc::new(Self { id, name, is_image, ready_at: SystemTime::now() + lag, heritage })
     }
@@ -73,7 +78,9 @@ impl Artifact {
 
 fn find(platform: &Platform, area: &str, key: &str) -> Outcome<Arc<Artifact>> {
     let is_image = area == IMAGES;
-    let is_it = |it: &&Arc<Artifact>| it.is_image == is_image && (it.id == key || it.name.as_deref() == Some(key));
+    let is_it = |it: &&Arc<Artifact>| {
+        it.is_image == is_image && (it.id == key || it.name.as_deref() == Some(key))
+    };
     let code = if is_image { "IMAGE_NOT_FOUND" } else { "SNAPSHOT_NOT_FOUND" };
     let found = lock(&platform.artifacts).iter().find(is_it).cloned();
     found.ok_or_else(|| Refusal::new(404, code, format!("{key} not found")))
@@ -104,10 +111,13 @@ pub(super) async fn capture(sandbox: &Sandbox, call: &Call, area: &str) -> Outco
     let name = fields.get("name").and_then(Value::as_str).map(String::from);
     match &name {
         None if area != IMAGES => return Err(Refusal::bad("a snapshot needs a name")),
-        Some(name) if find(platform, area, name).is_ok() => return Err(Refusal::conflict("the name is taken")),
+        Some(name) if find(platform, area, name).is_ok() => {
+            return Err(Refusal::conflict("the name is taken"));
+        }
         _ => {}
     }
-    let artifact = Artifact::new(area == IMAGES, name, Some(sandbox.capture().await?), CAPTURE_TIME);
+    let artifact =
+        Artifact::new(area == IMAGES, name, Some(sandbox.capture().await?), CAPTURE_TIME);
     lock(&platform.artifacts).push(Arc::clone(&artifact));
     Ok(platform.accepted(&json!({ "id": artifact.id, "status": "pending" })))
 }

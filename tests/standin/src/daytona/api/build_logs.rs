@@ -29,13 +29,17 @@ pub(super) fn discover(sandbox: &Sandbox) -> Outcome {
 
 pub(super) fn read(platform: &Platform, call: &Call) -> Outcome {
     if call.query("format").as_deref() != Some("sse") {
-        return Ok(Answer::plain(200, String::from_utf8_lossy(&platform.build.borrow().chunks.concat())));
+        return Ok(Answer::plain(
+            200,
+            String::from_utf8_lossy(&platform.build.borrow().chunks.concat()),
+        ));
     }
     let cursor = call.query("cursor").map(|text| text.trim_start_matches("b.").parse::<usize>());
     let start = cursor.transpose().map_err(Refusal::bad)?.unwrap_or(0);
     let events = stream::unfold(Some((platform.build.subscribe(), start)), |place| async {
         let (mut changes, place) = place?;
-        let build = changes.wait_for(|build| build.is_done || build.chunks.len() > place).await.ok()?;
+        let build =
+            changes.wait_for(|build| build.is_done || build.chunks.len() > place).await.ok()?;
         let Some(chunk) = build.chunks.get(place) else {
             let end = json!({ "status": "ready", "reason": "terminal", "output_complete": true, "cursor": null });
             return Some((event("done", None, &end), None));
@@ -49,6 +53,7 @@ pub(super) fn read(platform: &Platform, call: &Call) -> Outcome {
         drop(build);
         Some((event("log", Some(&format!("b.{}", place + 1)), &data), Some((changes, place + 1))))
     });
-    let state = event("state", None, &json!({ "status": "building", "deadline_at": null, "error": null }));
+    let state =
+        event("state", None, &json!({ "status": "building", "deadline_at": null, "error": null }));
     Ok(event_stream(stream::iter([state]).chain(events)))
 }

@@ -23,7 +23,8 @@ use crate::{
 };
 
 const WAIT_CAP_SECONDS: u64 = 3;
-const SHARED: &str = "name labels ports region_id lifecycle_policy wait_seconds create_timeout_seconds";
+const SHARED: &str =
+    "name labels ports region_id lifecycle_policy wait_seconds create_timeout_seconds";
 const BOOTED: &str = "image env network_policy volumes memory_mib disk_mib";
 const LINUX: &str = "user cpu cores_max memory_max_mib disk_max_mib";
 
@@ -65,14 +66,16 @@ struct Attachment {
 }
 
 pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Outcome {
-    let (fields, class) = (body::<Value>(call).await?, call.path().trim_start_matches("/sandboxes"));
+    let (fields, class) =
+        (body::<Value>(call).await?, call.path().trim_start_matches("/sandboxes"));
     let own = match class {
         "/from-snapshot" => ["snapshot", "", ""],
         "/gpu" => [BOOTED, LINUX, "gpu gpu_type"],
         "/macos" => [BOOTED, "persistent cores reservation auto_renew", ""],
         _ => [BOOTED, LINUX, "persistent spot"],
     };
-    let is_known = |name: &str| own.iter().chain([&SHARED]).any(|it| it.split(' ').any(|it| it == name));
+    let is_known =
+        |name: &str| own.iter().chain([&SHARED]).any(|it| it.split(' ').any(|it| it == name));
     if let Some(name) = fields.as_object().and_then(|it| it.keys().find(|name| !is_known(name))) {
         return Err(Refusal::bad(format!("this route does not take `{name}`")));
     }
@@ -84,7 +87,8 @@ pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Outcome {
     sandbox.hold(hold, |status| status != "pending").await;
 
     let expires_at = SystemTime::now() + Duration::from_hours(1);
-    let token = is_new.then(|| platform.tokens.issue(Grant::whole_sandbox(&sandbox.id), expires_at));
+    let token =
+        is_new.then(|| platform.tokens.issue(Grant::whole_sandbox(&sandbox.id), expires_at));
     let more = json!({
         "wait_cap_seconds": cap,
         "access_token": token,
@@ -165,12 +169,17 @@ fn plan(platform: &Platform, mut request: Create, class: &str) -> Outcome<Plan> 
 /// Sizes, classes and regions are recorded, and change nothing.
 fn fresh(platform: &Platform, request: &mut Create, class: &str) -> Outcome<Heritage> {
     check_env(request.env.keys())?;
-    if (class == "gpu") != (1..=8).contains(&request.gpu) || (!class.is_empty() && request.image.is_none()) {
+    if (class == "gpu") != (1..=8).contains(&request.gpu)
+        || (!class.is_empty() && request.image.is_none())
+    {
         return Err(Refusal::bad("this class needs an image, and a GPU sandbox 1 to 8 GPUs"));
     }
     let (image, files) = artifacts::image(platform, request.image.as_deref())?;
-    let (cpu, memory, disk) =
-        (request.cpu.unwrap_or(0.5), request.memory_mib.unwrap_or(1024), request.disk_mib.unwrap_or(3072));
+    let (cpu, memory, disk) = (
+        request.cpu.unwrap_or(0.5),
+        request.memory_mib.unwrap_or(1024),
+        request.disk_mib.unwrap_or(3072),
+    );
     let cores_max = request.cores.or(request.cores_max).unwrap_or(cpu.max(16.0));
     let limits = [(memory, request.memory_max_mib), (disk, request.disk_max_mib)];
     if cores_max < cpu || limits.iter().any(|&(size, max)| max.is_some_and(|max| max < size)) {

@@ -32,8 +32,10 @@ pub(super) fn ticket(platform: &Platform) -> Outcome {
 }
 
 pub(super) fn open(platform: &Arc<Platform>, call: &Call) -> Outcome {
-    let offers = call.header("sec-websocket-protocol").unwrap_or_default().split(',').map(str::trim);
-    let ticket = offers.clone().find_map(|offer| offer.strip_prefix("daytona.ticket.")).unwrap_or("");
+    let offers =
+        call.header("sec-websocket-protocol").unwrap_or_default().split(',').map(str::trim);
+    let ticket =
+        offers.clone().find_map(|offer| offer.strip_prefix("daytona.ticket.")).unwrap_or("");
     let is_admitted = offers.clone().any(|offer| offer == SUBPROTOCOL)
         && platform.tokens.grant(ticket) == Some(Grant::Events);
     platform.tokens.revoke(|token, _| token == ticket);
@@ -45,7 +47,9 @@ pub(super) fn open(platform: &Arc<Platform>, call: &Call) -> Outcome {
             close_socket(socket, 4401, "credential refused").await;
         }
     });
-    Ok(answer.ok_or_else(|| Refusal::bad("not a WebSocket"))?.header("sec-websocket-protocol", SUBPROTOCOL))
+    Ok(answer
+        .ok_or_else(|| Refusal::bad("not a WebSocket"))?
+        .header("sec-websocket-protocol", SUBPROTOCOL))
 }
 
 async fn talk(platform: &Platform, socket: &mut Socket) -> Option<()> {
@@ -61,7 +65,8 @@ async fn talk(platform: &Platform, socket: &mut Socket) -> Option<()> {
             let (version, status) = sandbox.read(|state| (state.version, state.status.clone()));
             let kind = if *last == 0 { "snapshot" } else { "event" };
             if std::mem::replace(last, version) != version {
-                frames.push(json!({ "type": kind, "id": id, "version": version, "status": status }));
+                frames
+                    .push(json!({ "type": kind, "id": id, "version": version, "status": status }));
             }
             true
         });

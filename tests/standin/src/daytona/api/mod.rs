@@ -27,7 +27,8 @@ pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Outcome {
     let route = route.ok_or_else(|| Refusal::missing("route"))?;
     let is_known = bearer(call) == platform.tokens.api_key
         || platform.tokens.grant(bearer(call)) == Some(Grant::Project);
-    let (id, (area, _)) = (route.value(0), route.pattern.split_once("/{").unwrap_or((route.pattern, "")));
+    let (id, (area, _)) =
+        (route.value(0), route.pattern.split_once("/{").unwrap_or((route.pattern, "")));
     match (call.method(), route.pattern) {
         (_, "/auth/token") => access::exchange(platform, call).await,
         (_, "/events/{region}") => events::open(platform, call),
@@ -41,7 +42,9 @@ pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Outcome {
         }
         (_, "/build-logs/sandboxes/{id}") => build_logs::read(platform, call),
         (_, "/images" | "/snapshots") => artifacts::list(platform, call, area),
-        ("GET", "/images/{id}" | "/snapshots/{id}") => artifacts::get(platform, call, area, id).await,
+        ("GET", "/images/{id}" | "/snapshots/{id}") => {
+            artifacts::get(platform, call, area, id).await
+        }
         (_, "/images/{id}" | "/snapshots/{id}") => artifacts::delete(platform, area, id),
         ("POST", "/volumes") => volumes::create(platform, call).await,
         (_, "/volumes") => volumes::list(platform, call),
@@ -60,7 +63,10 @@ async fn serve_sandbox(sandbox: &Arc<Sandbox>, call: &Call, route: &Route) -> Ou
     let begin = |transition| sandbox.begin(transition).map(|()| accepted());
     match (call.method(), route.pattern.trim_start_matches("/sandboxes/{id}")) {
         ("GET", "") => reading::get(sandbox, call).await,
-        (method, _) if sandbox.has_ended() && (method != "DELETE" || platform.has(Habit::RefusesRepeats)) => {
+        (method, _)
+            if sandbox.has_ended()
+                && (method != "DELETE" || platform.has(Habit::RefusesRepeats)) =>
+        {
             Err(Refusal::conflict("the sandbox is deleted"))
         }
         (_, "") => {
@@ -84,7 +90,9 @@ async fn serve_sandbox(sandbox: &Arc<Sandbox>, call: &Call, route: &Route) -> Ou
         (_, "/access-token") => access::mint(sandbox, call).await,
         (_, "/files/sign") => access::sign_file(sandbox, call).await,
         (_, "/ports/{port}") => access::port(sandbox, call, route.value(1)).await,
-        (_, "/ports/{port}/signed-preview-urls") => access::sign_port(sandbox, call, route.value(1)).await,
+        (_, "/ports/{port}/signed-preview-urls") => {
+            access::sign_port(sandbox, call, route.value(1)).await
+        }
         (_, rest) => Ok(access::revoke(sandbox, rest == "/signing-key/rotate")),
     }
 }

@@ -60,12 +60,14 @@ pub(super) fn search(platform: &Platform, call: &Call) -> Outcome {
         let record = sandbox.record();
         sandbox.created_at.elapsed().is_ok_and(|age| age > INDEX_LAG)
             && since.is_none_or(|since| sandbox.created_at >= since.into())
-            && sandbox.read(|it| labels.iter().all(|(name, value)| it.labels.get(name) == Some(value)))
+            && sandbox
+                .read(|it| labels.iter().all(|(name, value)| it.labels.get(name) == Some(value)))
             && sandbox.name.starts_with(&call.query("name_prefix").unwrap_or_default())
             && is_among("status", record.get("status"))
             && is_among("region_ids", record.get("region_id"))
     };
-    let mut found: Vec<_> = lock(&platform.sandboxes).iter().filter(matches).map(|it| it.record()).collect();
+    let mut found: Vec<_> =
+        lock(&platform.sandboxes).iter().filter(matches).map(|it| it.record()).collect();
     if call.query("order").as_deref() != Some("asc") {
         found.reverse();
     }

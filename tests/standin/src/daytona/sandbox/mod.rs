@@ -82,7 +82,11 @@ impl Sandbox {
     /// Returns it as `pending`.
     pub(super) async fn create(platform: &Arc<Platform>, plan: Plan) -> Outcome<Arc<Self>> {
         if platform.settings.max_sandboxes.is_some_and(|max| platform.living().len() >= max) {
-            return Err(Refusal::new(429, "LIMIT_EXCEEDED", "the project's sandbox limit is reached"));
+            return Err(Refusal::new(
+                429,
+                "LIMIT_EXCEEDED",
+                "the project's sandbox limit is reached",
+            ));
         }
         let mut spec = SandboxSpec::default().lifetime(plan.timers.lifetime());
         spec.snapshot.clone_from(&plan.heritage.image);
@@ -91,7 +95,8 @@ impl Sandbox {
         let machine = platform.machines.create(spec).await.map_err(Refusal::internal)?;
 
         let (ending, short) = (platform.shutdown.begun.child_token(), random_name(12));
-        let region = plan.heritage.facts.get("region_id").and_then(Value::as_str).unwrap_or_default();
+        let region =
+            plan.heritage.facts.get("region_id").and_then(Value::as_str).unwrap_or_default();
         let sandbox = Arc::new(Self {
             id: format!("sbx_{short}-{region}"),
             name: plan.name.unwrap_or_else(|| format!("sandbox-{short}")),
@@ -187,7 +192,8 @@ impl Sandbox {
         let mut changes = self.state.subscribe();
         while !self.has_ended() {
             let due = self.read(|it| it.timers.next().filter(|_| it.status == "running"));
-            let left = due.map(|(time, _)| time.duration_since(SystemTime::now()).unwrap_or_default());
+            let left =
+                due.map(|(time, _)| time.duration_since(SystemTime::now()).unwrap_or_default());
             if let Some(left) = left {
                 self.machine.expect_end_in(left).await;
             }

@@ -32,7 +32,12 @@ impl Rules {
         if self.ranges().count() < self.allow_cidrs.len() {
             return Err(Refusal::bad("allow_cidrs takes aligned IPv4 ranges"));
         }
-        if self.allow_domains.iter().flatten().any(|name| !name.trim_start_matches("*.").contains('.')) {
+        if self
+            .allow_domains
+            .iter()
+            .flatten()
+            .any(|name| !name.trim_start_matches("*.").contains('.'))
+        {
             return Err(Refusal::bad("a domain needs at least two labels"));
         }
         Ok((self.blocks() || self.outbound_proxy.is_some()).then_some(self))
@@ -53,7 +58,8 @@ impl Rules {
     }
 
     fn ranges(&self) -> impl Iterator<Item = Ipv4Net> {
-        let parse = |text: &String| text.parse().or_else(|_| text.parse::<Ipv4Addr>().map(Into::into));
+        let parse =
+            |text: &String| text.parse().or_else(|_| text.parse::<Ipv4Addr>().map(Into::into));
         self.allow_cidrs.iter().flat_map(parse).filter(|range: &Ipv4Net| *range == range.trunc())
     }
 }

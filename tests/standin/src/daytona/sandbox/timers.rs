@@ -40,12 +40,17 @@ pub(in crate::daytona) struct Timers {
 impl Timers {
     /// There is always a timeout.
     pub(in crate::daytona) fn new(persistent: bool) -> Self {
-        let (now, action) = (SystemTime::now(), if persistent { Action::Pause } else { Action::Delete });
+        let (now, action) =
+            (SystemTime::now(), if persistent { Action::Pause } else { Action::Delete });
         let timeout = (Duration::from_mins(5), action);
         Self { timeout, counted_from: now, idle: None, last_activity: now, wakes: false }
     }
 
-    pub(in crate::daytona) fn changed(mut self, change: &TimerChange, persistent: bool) -> Outcome<Self> {
+    pub(in crate::daytona) fn changed(
+        mut self,
+        change: &TimerChange,
+        persistent: bool,
+    ) -> Outcome<Self> {
         let seconds = |count: i32| match u64::try_from(count) {
             Ok(count @ 1..) => Ok(Duration::from_secs(count)),
             _ => Err(Refusal::bad("a time must be at least 1 second")),
@@ -58,7 +63,9 @@ impl Timers {
         self.idle = match (change.idle_expiry_seconds, on_idle) {
             (Some(-1), _) => None,
             (Some(_), None) => return Err(Refusal::bad("an idle expiry needs its action")),
-            (Some(count), Some(action)) => Some((seconds(count)?.max(Duration::from_mins(1)), action)),
+            (Some(count), Some(action)) => {
+                Some((seconds(count)?.max(Duration::from_mins(1)), action))
+            }
             (None, action) => self.idle.map(|idle| idle.0).zip(action),
         };
         self.wakes = change.wake_on_request.unwrap_or(self.wakes);

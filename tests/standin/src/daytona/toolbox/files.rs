@@ -53,7 +53,9 @@ impl Visit<'_> {
 
     pub(super) async fn open(&self, path: &str) -> Outcome<File> {
         let agent = &self.daemon.guest.agent;
-        match agent.describe(path).await.map_err(|error| refusal(path, &error))?.followed_mode & KIND {
+        match agent.describe(path).await.map_err(|error| refusal(path, &error))?.followed_mode
+            & KIND
+        {
             REGULAR | 0 => {}
             _ => return Err(irregular(path)),
         }
@@ -64,11 +66,14 @@ impl Visit<'_> {
     pub(super) async fn create(&self, path: &str) -> Outcome<File> {
         let (agent, platform) = (&self.daemon.guest.agent, &self.sandbox.platform);
         if let Ok(entry) = agent.describe(path).await {
-            let mode = if platform.has(Habit::RefusesLinks) { entry.mode } else { entry.followed_mode };
+            let mode =
+                if platform.has(Habit::RefusesLinks) { entry.mode } else { entry.followed_mode };
             if !matches!(mode & KIND, REGULAR | 0) {
                 return Err(irregular(path));
             }
-        } else if let Some((folder, _)) = path.rsplit_once('/').filter(|_| platform.has(Habit::MakesParents)) {
+        } else if let Some((folder, _)) =
+            path.rsplit_once('/').filter(|_| platform.has(Habit::MakesParents))
+        {
             let _ = agent.call(&["make-folders", folder]).await;
         }
         let created = async { agent.call(&["create", path]).await?.into_file() };
@@ -101,7 +106,8 @@ pub(super) async fn download(visit: &Visit<'_>) -> Outcome {
 
 pub(super) async fn upload(visit: &Visit<'_>) -> Outcome {
     let (path, mut form) = (visit.path()?, visit.form()?);
-    let part = form.next_field().await.map_err(Refusal::bad)?.filter(|it| it.name() == Some("file"));
+    let part =
+        form.next_field().await.map_err(Refusal::bad)?.filter(|it| it.name() == Some("file"));
     let bytes = visit.receive(&path, part.ok_or_else(|| Refusal::bad("no part `file`"))?).await?;
     ok(json!({ "path": path, "bytes": bytes }))
 }
@@ -136,8 +142,10 @@ pub(super) async fn bulk_download(visit: &Visit<'_>) -> Outcome {
             }
             Err(refusal) => return Err(refusal),
         };
-        let (rough, exact) =
-            (path.replace(|c: char| !c.is_ascii_alphanumeric() && c != '/', "_"), utf8_percent_encode(&path, NON_ALPHANUMERIC));
+        let (rough, exact) = (
+            path.replace(|c: char| !c.is_ascii_alphanumeric() && c != '/', "_"),
+            utf8_percent_encode(&path, NON_ALPHANUMERIC),
+        );
         let head = format!(
             "--{boundary}\r\nContent-Type: {media_type}\r\n\
              Content-Disposition: form-data; name=\"{name}\"; filename=\"{rough}\"; filename*=utf-8''{exact}\r\n\r\n"
@@ -151,6 +159,11 @@ pub(super) async fn bulk_download(visit: &Visit<'_>) -> Outcome {
 
 pub(super) async fn make_folder(visit: &Visit<'_>) -> Outcome {
     let (path, is_lenient) = (visit.path()?, visit.sandbox.platform.has(Habit::MakesParents));
-    let made = visit.daemon.guest.agent.call(&[if is_lenient { "make-folders" } else { "make-folder" }, &path]).await;
+    let made = visit
+        .daemon
+        .guest
+        .agent
+        .call(&[if is_lenient { "make-folders" } else { "make-folder" }, &path])
+        .await;
     made.map(|_| Answer::empty(201)).map_err(|error| refusal(&path, &error))
 }

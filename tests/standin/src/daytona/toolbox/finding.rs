@@ -39,7 +39,8 @@ impl Visit<'_> {
 }
 
 pub(super) async fn find(visit: &Visit<'_>) -> Outcome {
-    let ((entries, pattern), mut items, mut skipped) = (visit.walk().await?, Vec::new(), Vec::new());
+    let ((entries, pattern), mut items, mut skipped) =
+        (visit.walk().await?, Vec::new(), Vec::new());
     for [_, path] in entries.iter().filter(|[kind, _]| kind != "other") {
         let Ok(content) = visit.read(path).await else {
             skipped.push(path);
@@ -47,7 +48,9 @@ pub(super) async fn find(visit: &Visit<'_>) -> Outcome {
         };
         let text = String::from_utf8_lossy(&content);
         let found = (1..).zip(text.lines()).filter(|(_, line)| line.contains(&pattern));
-        items.extend(found.map(|(line, content)| json!({ "file": path, "line": line, "content": content })));
+        items.extend(
+            found.map(|(line, content)| json!({ "file": path, "line": line, "content": content })),
+        );
     }
     ok(json!({ "items": items, "skipped": skipped }))
 }
@@ -55,8 +58,12 @@ pub(super) async fn find(visit: &Visit<'_>) -> Outcome {
 pub(super) async fn search(visit: &Visit<'_>) -> Outcome {
     let (entries, pattern) = visit.walk().await?;
     let pattern: Vec<_> = pattern.chars().collect();
-    let (skipped, seen): (Vec<_>, Vec<_>) = entries.iter().partition(|[kind, _]| kind == "unreadable");
-    let files = seen.iter().map(|[_, path]| path).filter(|path| fits(&pattern, path.rsplit('/').next().unwrap_or("")));
+    let (skipped, seen): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|[kind, _]| kind == "unreadable");
+    let files = seen
+        .iter()
+        .map(|[_, path]| path)
+        .filter(|path| fits(&pattern, path.rsplit('/').next().unwrap_or("")));
     let skipped: Vec<_> = skipped.iter().map(|[_, path]| path).collect();
     ok(json!({ "files": files.collect::<Vec<_>>(), "skipped": skipped }))
 }
@@ -66,7 +73,9 @@ fn fits(pattern: &[char], name: &str) -> bool {
     let mut rest = name.chars();
     match (pattern.split_first(), rest.next()) {
         (None, next) => next.is_none(),
-        (Some(('*', after)), next) => fits(after, name) || (next.is_some() && fits(pattern, rest.as_str())),
+        (Some(('*', after)), next) => {
+            fits(after, name) || (next.is_some() && fits(pattern, rest.as_str()))
+        }
         (Some((&wanted, after)), next) => {
             next.is_some_and(|next| wanted == '?' || wanted == next) && fits(after, rest.as_str())
         }
@@ -74,7 +83,8 @@ fn fits(pattern: &[char], name: &str) -> bool {
 }
 
 pub(super) async fn replace(visit: &Visit<'_>) -> Outcome {
-    let (Replace { files, pattern, new_value }, mut results) = (body(visit.call).await?, Vec::new());
+    let (Replace { files, pattern, new_value }, mut results) =
+        (body(visit.call).await?, Vec::new());
     for path in files {
         let replaced = async {
             let mut content = Vec::new();
@@ -91,7 +101,11 @@ pub(super) async fn replace(visit: &Visit<'_>) -> Outcome {
             Err(refusal) => json!({ "file": path, "success": false, "error": refusal.message }),
         });
     }
-    ok(if visit.sandbox.platform.has(Habit::SendsBareLists) { json!(results) } else { json!({ "items": results }) })
+    ok(if visit.sandbox.platform.has(Habit::SendsBareLists) {
+        json!(results)
+    } else {
+        json!({ "items": results })
+    })
 }
 
 pub(super) async fn watch(visit: &Visit<'_>) -> Outcome {

@@ -60,7 +60,8 @@ impl Log {
     /// An absent or empty cursor is the start.
     pub(super) fn position(&self, cursor: Option<&str>) -> Outcome<u64> {
         let Some(text) = cursor.filter(|text| !text.is_empty()) else { return Ok(0) };
-        let number = text.strip_prefix("f+").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let number =
+            text.strip_prefix("f+").and_then(|digits| u64::from_str_radix(digits, 16).ok());
         let known = number.filter(|&number| number <= self.last());
         known.ok_or_else(|| Refusal::new(400, "INVALID_CURSOR", "the cursor is invalid"))
     }

@@ -75,14 +75,16 @@ fn admit(platform: &Platform, call: &Call, sandbox: &str, pattern: &str) -> Outc
     let signature = call.query("signature");
     match platform.tokens.grant(signature.as_deref().unwrap_or(bearer(call))) {
         Some(Grant::Sandbox { id, operations, .. }) if id == sandbox => {
-            let allows = |names: Vec<String>| names.iter().any(|it| it == needed || it == "toolbox");
+            let allows =
+                |names: Vec<String>| names.iter().any(|it| it == needed || it == "toolbox");
             let forbidden = || Refusal::new(403, "FORBIDDEN", format!("the token lacks {needed}"));
             operations.is_none_or(allows).then_some(()).ok_or_else(forbidden)
         }
         Some(Grant::File { id, method, path, expires })
             if (id.as_str(), method.as_str()) == (sandbox, call.method())
                 && matches!(pattern, "/files/download" | "/files/upload")
-                && (call.query("path"), call.query("expires")) == (Some(path), Some(expires)) =>
+                && call.query("path").as_ref() == Some(&path)
+                && call.query("expires").as_ref() == Some(&expires) =>
         {
             Ok(())
         }
@@ -106,6 +108,9 @@ async fn dispatch(visit: &Visit<'_>, pattern: &str, process: &str) -> Outcome {
         (_, "/files/search") => finding::search(visit).await,
         (_, "/files/replace") => finding::replace(visit).await,
         (_, "/files/watch") => finding::watch(visit).await,
-        _ => processes::serve(visit, process, pattern.trim_start_matches("/processes/{process}")).await,
+        _ => {
+            processes::serve(visit, process, pattern.trim_start_matches("/processes/{process}"))
+                .await
+        }
     }
 }

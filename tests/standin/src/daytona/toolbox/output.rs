@@ -21,9 +21,15 @@ use crate::{
 
 const PAGE_FRAMES: usize = 32;
 
-pub(super) fn page(process: &Process, position: u64, limit: Option<usize>, is_base64: bool) -> Value {
+pub(super) fn page(
+    process: &Process,
+    position: u64,
+    limit: Option<usize>,
+    is_base64: bool,
+) -> Value {
     let log = process.log.borrow();
-    let frames: Vec<_> = log.after(position).take(limit.unwrap_or(PAGE_FRAMES).clamp(1, PAGE_FRAMES)).collect();
+    let frames: Vec<_> =
+        log.after(position).take(limit.unwrap_or(PAGE_FRAMES).clamp(1, PAGE_FRAMES)).collect();
     let end = frames.last().map_or(position, |frame| frame.number);
     let page = json!({
         "frames": frames.iter().map(|frame| frame.view(is_base64)).collect::<Vec<_>>(),
@@ -39,10 +45,15 @@ pub(super) fn read(visit: &Visit<'_>, process: Arc<Process>) -> Outcome {
     let call = visit.call;
     let given = call.query("cursor").or_else(|| call.header("last-event-id").map(Into::into));
     let position = process.log.borrow().position(given.as_deref())?;
-    let (follows, is_base64) = (call.parsed("follow")? == Some(true), call.query("encoding").as_deref() == Some("base64"));
+    let (follows, is_base64) =
+        (call.parsed("follow")? == Some(true), call.query("encoding").as_deref() == Some("base64"));
     let is_expired = (1..process.log.borrow().evicted).contains(&position);
     if is_expired && (!follows || visit.sandbox.platform.has(Habit::RefusesExpiredCursors)) {
-        return Err(Refusal::new(409, "CURSOR_EXPIRED", "the frames after the cursor were evicted"));
+        return Err(Refusal::new(
+            409,
+            "CURSOR_EXPIRED",
+            "the frames after the cursor were evicted",
+        ));
     }
     if !follows {
         return ok(page(&process, position, call.parsed("limit")?, is_base64));
@@ -52,7 +63,10 @@ pub(super) fn read(visit: &Visit<'_>, process: Arc<Process>) -> Outcome {
         let (at, Some(frame)) = (cursor(position), next_frame(&process, position).await) else {
             let at = cursor(position);
             let state = merged(process.record(), json!({ "cursor": at }));
-            let last = [event("state", Some(&at), &state), event("eof", Some(&at), &json!({ "cursor": at }))];
+            let last = [
+                event("state", Some(&at), &state),
+                event("eof", Some(&at), &json!({ "cursor": at })),
+            ];
             return Some((last.into(), None));
         };
         let (first, mut events) = (cursor(frame.number), Vec::new());
@@ -83,7 +97,9 @@ pub(super) fn attach(visit: &Visit<'_>, process: Arc<Process>) -> Outcome {
     };
     let connection = visit.connection.clone();
     let answer = open_socket(visit.call, move |mut socket| async move {
-        let Some(position) = position else { return close_socket(socket, 1008, "bad cursor").await };
+        let Some(position) = position else {
+            return close_socket(socket, 1008, "bad cursor").await;
+        };
         tokio::select! {
             () = connection.cut() => {}
             _ = relay(&process, position, &mut socket) => close_socket(socket, 1000, "").await,

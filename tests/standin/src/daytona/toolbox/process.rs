@@ -89,7 +89,8 @@ impl Process {
             "firstAvailableCursor": log.first_available(),
             "lastCursor": (log.last() > 0).then(|| cursor(log.last())),
         });
-        let record = merged(merged(self.facts.clone(), changing), log.end.clone().unwrap_or_default());
+        let record =
+            merged(merged(self.facts.clone(), changing), log.end.clone().unwrap_or_default());
         without(record, Value::is_null)
     }
 
@@ -108,18 +109,25 @@ impl Process {
     }
 
     /// Logs `outputs` until `exit` says how it ended, and kills it at its timeout.
-    pub(super) async fn attend(&self, daemon: &Daemon, outputs: Outputs, exit: impl Future<Output = Value>) {
+    pub(super) async fn attend(
+        &self,
+        daemon: &Daemon,
+        outputs: Outputs,
+        exit: impl Future<Output = Value>,
+    ) {
         let exited = CancellationToken::new();
         let reading = join_all(outputs.iter().map(|(channel, stream)| async {
             let keep = |bytes| self.log.send_modify(|log| log.push(channel, bytes));
-            while let Some(Some(bytes)) = exited.run_until_cancelled(stream.read(FRAME_BYTES)).await {
+            while let Some(Some(bytes)) = exited.run_until_cancelled(stream.read(FRAME_BYTES)).await
+            {
                 keep(bytes);
                 tokio::task::yield_now().await;
             }
             std::iter::from_fn(|| stream.read_now(FRAME_BYTES)).take(LAST_READS).for_each(keep);
         }));
         let killing = exited.run_until_cancelled(async {
-            let millis = self.facts.get("timeoutMs").and_then(Value::as_u64).filter(|&it| it > 0)?;
+            let millis =
+                self.facts.get("timeoutMs").and_then(Value::as_u64).filter(|&it| it > 0)?;
             tokio::time::sleep(Duration::from_millis(millis)).await;
             self.timed_out.set(()).ok()
         });

@@ -33,7 +33,8 @@ struct Signal {
 }
 
 pub(super) fn find(visit: &Visit<'_>, key: &str) -> Outcome<Arc<Process>> {
-    let is_it = |it: &&Arc<Process>| it.id == key || (it.fact("name") == Some(key) && it.end().is_none());
+    let is_it =
+        |it: &&Arc<Process>| it.id == key || (it.fact("name") == Some(key) && it.end().is_none());
     let found = lock(&visit.daemon.processes).iter().rev().find(is_it).cloned();
     found.ok_or_else(|| Refusal::new(404, "PROCESS_NOT_FOUND", "process not found"))
 }
@@ -74,13 +75,16 @@ pub(super) async fn serve(visit: &Visit<'_>, key: &str, action: &str) -> Outcome
         (_, "/stdin") => write(&process, body(call).await?).await?,
         (_, "/resize") => {
             let Size { cols, rows } = body(call).await?;
-            let terminal = process.terminal.get().ok_or_else(|| Refusal::bad("it has no terminal"))?;
+            let terminal =
+                process.terminal.get().ok_or_else(|| Refusal::bad("it has no terminal"))?;
             terminal.resize(rows, cols).map_err(Refusal::internal)?;
         }
         _ => {
             let Signal { signal } = body(call).await?;
             let known = SIGNALS.iter().find(|it| it.0 == signal.as_deref().unwrap_or("SIGTERM"));
-            process.signal(&visit.daemon, known.ok_or_else(|| Refusal::bad("unknown signal"))?.1).await;
+            process
+                .signal(&visit.daemon, known.ok_or_else(|| Refusal::bad("unknown signal"))?.1)
+                .await;
         }
     }
     Ok(Answer::empty(204))

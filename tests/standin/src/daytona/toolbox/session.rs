@@ -7,13 +7,20 @@ use serde_json::{Value, json};
 use super::{Daemon, Visit, process::Process, processes::find};
 use crate::daytona::{Refusal, wire::Outcome};
 
-pub(super) fn enqueue(visit: &Visit<'_>, id: &str, script: &str, command: &Arc<Process>) -> Outcome<()> {
+pub(super) fn enqueue(
+    visit: &Visit<'_>,
+    id: &str,
+    script: &str,
+    command: &Arc<Process>,
+) -> Outcome<()> {
     let session = find(visit, id).ok().filter(|it| it.fact("kind") == Some("session"));
-    let session = session.ok_or_else(|| Refusal::new(404, "SESSION_NOT_FOUND", "session not found"))?;
+    let session =
+        session.ok_or_else(|| Refusal::new(404, "SESSION_NOT_FOUND", "session not found"))?;
     if session.end().is_some() {
         return Err(Refusal::new(410, "SESSION_ENDED", "the session has ended"));
     }
-    let (daemon, command, script) = (Arc::clone(&visit.daemon), Arc::clone(command), script.to_owned());
+    let (daemon, command, script) =
+        (Arc::clone(&visit.daemon), Arc::clone(command), script.to_owned());
     tokio::spawn(async move {
         if run(&daemon, &session, &command, &script).await.is_err() {
             command.log.send_modify(|log| log.end = Some(json!({ "reason": "lost" })));
@@ -22,7 +29,12 @@ pub(super) fn enqueue(visit: &Visit<'_>, id: &str, script: &str, command: &Arc<P
     Ok(())
 }
 
-async fn run(daemon: &Daemon, session: &Process, command: &Process, script: &str) -> io::Result<()> {
+async fn run(
+    daemon: &Daemon,
+    session: &Process,
+    command: &Process,
+    script: &str,
+) -> io::Result<()> {
     let turn = session.statuses.lock().await;
     let stdin = session.stdin.lock().await.clone();
     let (statuses, stdin) = turn.as_ref().zip(stdin).ok_or(io::ErrorKind::BrokenPipe)?;
@@ -46,9 +58,11 @@ async fn run(daemon: &Daemon, session: &Process, command: &Process, script: &str
             None => shared_end(session).await,
         }
     };
-    let outputs = ["stdout", "stderr"].into_iter().zip(lent.into_streams()?.into_iter().map(Arc::new));
+    let outputs =
+        ["stdout", "stderr"].into_iter().zip(lent.into_streams()?.into_iter().map(Arc::new));
     command.attend(daemon, outputs.collect(), exit).await;
-    let request: Vec<_> = ["return-pipes"].into_iter().chain(paths.iter().map(String::as_str)).collect();
+    let request: Vec<_> =
+        ["return-pipes"].into_iter().chain(paths.iter().map(String::as_str)).collect();
     let _ = daemon.guest.agent.call(&request).await;
     Ok(())
 }

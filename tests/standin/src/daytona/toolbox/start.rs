@@ -55,7 +55,8 @@ pub(super) async fn start(visit: &Visit<'_>) -> Outcome {
     request.check(hold.is_some() || logs.is_none())?;
     fields.as_object_mut().map(|members| members.remove("env"));
     let defaults = json!({ "kind": "exec", "cwd": User::Default.home(), "stdin": "closed", "keepLogs": "on_exit_ttl" });
-    let max_log_bytes = visit.sandbox.platform.settings.max_log_bytes.unwrap_or(DEFAULT_MAX_LOG_BYTES);
+    let max_log_bytes =
+        visit.sandbox.platform.settings.max_log_bytes.unwrap_or(DEFAULT_MAX_LOG_BYTES);
     let process = Arc::new(Process::new(merged(defaults, fields), max_log_bytes));
     match (&request.session_id, &request.shell_command) {
         (Some(id), Some(script)) => session::enqueue(visit, id, script, &process)?,
@@ -68,7 +69,10 @@ pub(super) async fn start(visit: &Visit<'_>) -> Outcome {
     }
     let mut record = process.record();
     if let Some(encoding) = logs {
-        record = merged(record, json!({ "logs": output::page(&process, 0, None, encoding == "base64") }));
+        record = merged(
+            record,
+            json!({ "logs": output::page(&process, 0, None, encoding == "base64") }),
+        );
     }
     Ok(Answer::json(201, &record))
 }
@@ -88,7 +92,13 @@ impl Start {
             "exec" => programs == 1 && !(self.session_id.is_some() && has_own_settings),
             "pty" => programs <= 1,
             "session" => programs == 0 && self.timeout_ms.is_none(),
-            _ => return Err(Refusal::new(400, "UNSUPPORTED_OPERATION", "the stand-in lacks this kind")),
+            _ => {
+                return Err(Refusal::new(
+                    400,
+                    "UNSUPPORTED_OPERATION",
+                    "the stand-in lacks this kind",
+                ));
+            }
         };
         if is_fit && is_query_fit && (self.terminal.is_none() || self.is("pty")) {
             return Ok(());
@@ -137,8 +147,12 @@ async fn spawn(visit: &Visit<'_>, request: &Start, process: &Arc<Process>) -> Ou
     let (process, daemon) = (Arc::clone(process), Arc::clone(&visit.daemon));
     let codes_with_signals = visit.sandbox.platform.has(Habit::GivesCodesWithSignals);
     tokio::spawn(async move {
-        let reap = async { daemon.guest.agent_of(user).await?.call(&["reap", &pid.to_string()]).await?.value() };
-        process.attend(&daemon, outputs, async { ending(reap.await.ok(), codes_with_signals) }).await;
+        let reap = async {
+            daemon.guest.agent_of(user).await?.call(&["reap", &pid.to_string()]).await?.value()
+        };
+        process
+            .attend(&daemon, outputs, async { ending(reap.await.ok(), codes_with_signals) })
+            .await;
         process.stdin.lock().await.take();
     });
     Ok(())
@@ -156,7 +170,11 @@ async fn variables(visit: &Visit<'_>, request: &Start, user: User) -> Outcome<Ve
     }
     visit.sandbox.read(|state| {
         let given = state.heritage.env.iter().chain(&state.heritage.added_env);
-        env.extend(given.chain(request.env.iter().flatten()).map(|(name, value)| format!("{name}={value}")));
+        env.extend(
+            given
+                .chain(request.env.iter().flatten())
+                .map(|(name, value)| format!("{name}={value}")),
+        );
     });
     Ok(env)
 }

@@ -60,9 +60,10 @@ pub(super) async fn ports(visit: &Visit<'_>) -> Outcome {
             file.read_to_string(&mut tables).await.map_err(Refusal::internal)?;
         }
     }
-    let listening = tables.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
-        _ => None,
-    });
+    let listening =
+        tables.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+            _ => None,
+        });
     ok(json!({ "ports": listening.chain([TOOLBOX_PORT]).collect::<BTreeSet<_>>() }))
 }

@@ -23,7 +23,10 @@ use super::{
     envd::{Envd, Feature, Processes, Watchers},
     random_name,
 };
-use crate::{machine::Machine, server::{Connections, lock}};
+use crate::{
+    machine::Machine,
+    server::{Connections, lock},
+};
 
 /// The plan's limit on one run of a sandbox.
 pub(super) const LONGEST_RUN: Duration = Duration::from_hours(24);

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use sandplug_sandbox::Mount;
 
-use crate::server::Connections;
 use crate::e2b::{envd::Envd, network::Network, random_name, templates::Template};
+use crate::server::Connections;
 
 #[derive(Clone)]
 pub(in crate::e2b) struct Settings {

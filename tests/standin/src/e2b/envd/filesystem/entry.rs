@@ -4,7 +4,13 @@ use std::io;
 
 use serde_json::{Map, Value, json};
 
-use crate::{e2b::{envd::{Envd, Feature, connect::proto, go}, timestamp}, machine::Entry};
+use crate::{
+    e2b::{
+        envd::{Envd, Feature, connect::proto, go},
+        timestamp,
+    },
+    machine::Entry,
+};
 
 pub(super) async fn describe(envd: &Envd, path: &str) -> io::Result<Value> {
     Ok(view(envd, &envd.guest.agent.describe(path).await?))

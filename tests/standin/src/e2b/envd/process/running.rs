@@ -72,7 +72,8 @@ impl Process {
         let mut argv = WRAPPER.to_vec();
         argv.extend([&config.cmd].into_iter().chain(&config.args).map(String::as_str));
 
-        let launch = Launch { leads_session: false, input: &input, cwd: &cwd, env: &env, argv: &argv };
+        let launch =
+            Launch { leads_session: false, input: &input, cwd: &cwd, env: &env, argv: &argv };
         let spawned = async { envd.guest.agent_of(user).await?.spawn(launch).await };
         let (pid, streams) = spawned.await.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
