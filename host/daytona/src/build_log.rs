@@ -27,7 +27,7 @@ struct Discovered {
 /// The members of the events that the client reads.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Data {
+struct Members {
     data_base64: String,
     dropped_bytes: String,
     status: String,
@@ -78,7 +78,7 @@ async fn open(sandbox: &DaytonaSandbox, cursor: Option<&str>) -> Result<Events> 
 /// Adds an event to a part, and says whether the part takes more.
 fn take(part: &mut BuildLog, event: Event) -> Result<bool> {
     let malformed = || DAYTONA.malformed("a build log of another form");
-    let data = || event.json::<Data>();
+    let data = || event.json::<Members>();
     match event.name.as_str() {
         "log" => BASE64_STANDARD
             .decode_vec(data()?.data_base64, &mut part.bytes)
@@ -90,7 +90,7 @@ fn take(part: &mut BuildLog, event: Event) -> Result<bool> {
             part.dropped_bytes = part.dropped_bytes.saturating_add(dropped);
         }
         "done" => {
-            let Data { reason, status, .. } = data()?;
+            let Members { reason, status, .. } = data()?;
             part.outcome = match reason.as_str() {
                 "not_applicable" => return Err(not_built()),
                 "deadline" => None,

@@ -61,6 +61,7 @@ impl Accepted {
 pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandbox> {
     spec.check()?;
     labels::check(&spec.labels)?;
+    lifecycle::refuse_retention(spec.max_age)?;
     let capture = match &spec.snapshot {
         Some(id) => Some(Capture::of(id).ok_or_else(|| Failure::no_such_snapshot(id))?),
         None => None,
@@ -103,7 +104,7 @@ fn body(api: &Api, spec: &SandboxSpec, mut own: Value) -> Result<Value> {
     let on_idle = spec.timers.idle.filter(|(time, _)| !time.is_zero()).map(|(_, expiry)| expiry);
     if !spec.volumes.is_empty() && [spec.timers.on_timeout, on_idle].contains(&Some(Expiry::Pause))
     {
-        return Err(Failure::unsupported(feature::VOLUMES_PAUSE, "have it stop instead"));
+        return Err(lifecycle::cannot_pause());
     }
     let shared = json!({
         "labels": all_labels(spec),
@@ -119,7 +120,11 @@ fn body(api: &Api, spec: &SandboxSpec, mut own: Value) -> Result<Value> {
 
 fn all_labels(spec: &SandboxSpec) -> Labels {
     let is_base = spec.snapshot.is_none() && spec.template == "base";
-    let ours = [(labels::BASE, is_base), (labels::PUBLIC_PORTS, spec.public_ports)];
+    let ours = [
+        (labels::BASE, is_base),
+        (labels::PUBLIC_PORTS, spec.public_ports),
+        (labels::VOLUMES, !spec.volumes.is_empty()),
+    ];
     let ours = ours.into_iter().filter(|&(_, is_so)| is_so);
     spec.labels
         .clone()

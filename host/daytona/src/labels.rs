@@ -7,6 +7,8 @@ const PREFIX: &str = "sandplug-daytona.";
 pub(crate) const BASE: &str = "sandplug-daytona.base";
 /// Each port is to be public when it is exposed.
 pub(crate) const PUBLIC_PORTS: &str = "sandplug-daytona.public-ports";
+/// It has volumes, which its record does not say.
+pub(crate) const VOLUMES: &str = "sandplug-daytona.volumes";
 
 pub(crate) fn check(labels: &Labels) -> Result<()> {
     if labels.keys().any(|name| name.starts_with(PREFIX)) {

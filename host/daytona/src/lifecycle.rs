@@ -17,6 +17,7 @@ use crate::{
         status::{PAUSED, RUNNING, STOPPED},
     },
     http::without_nulls,
+    labels,
 };
 
 /// Daytona would raise a shorter one to this, and not say so.
@@ -26,7 +27,11 @@ const MAX_SECONDS: u64 = i32::MAX as u64;
 #[async_trait]
 impl Lifecycle for DaytonaSandbox {
     async fn pause(&self) -> Result<()> {
-        if self.steady().await?.status == RUNNING {
+        let record = self.steady().await?;
+        if record.has_label(labels::VOLUMES) {
+            return Err(cannot_pause());
+        }
+        if record.status == RUNNING {
             self.go("/pause", RUNNING, PAUSED).await?;
         }
         Ok(())
@@ -111,6 +116,16 @@ pub(crate) fn ephemeral() -> Failure {
     Failure::new(FailureKind::Conflict, "sandbox.ephemeral", message)
 }
 
+pub(crate) fn cannot_pause() -> Failure {
+    Failure::unsupported(feature::VOLUMES_PAUSE, "stop it instead")
+}
+
+/// Daytona keeps a resting sandbox until it is deleted.
+pub(crate) fn refuse_retention(time: Option<Duration>) -> Result<()> {
+    let refusal = || Failure::unsupported(feature::LIFECYCLE_RETENTION, "destroy it yourself");
+    time.map_or(Ok(()), |_| Err(refusal()))
+}
+
 /// The policy that moves the timeout, and nothing else.
 pub(crate) fn timeout(lifetime: Duration) -> Result<Value> {
     Ok(json!({ "timeout_seconds": whole_seconds(lifetime)?.min(MAX_SECONDS) }))
@@ -131,9 +146,7 @@ pub(crate) fn first_policy(lifetime: Duration, timers: &Timers, may_rest: bool) 
 
 fn policy(timers: &Timers, may_rest: bool) -> Result<Value> {
     timers.check()?;
-    if timers.retention.is_some() {
-        return Err(Failure::unsupported(feature::LIFECYCLE_RETENTION, "destroy it yourself"));
-    }
+    refuse_retention(timers.retention)?;
     let armed = timers.idle.filter(|(time, _)| !time.is_zero());
     if armed.is_some_and(|(time, _)| time < SHORTEST_IDLE_TIME) {
         let message = "Daytona's idle time is at least a minute; ask for that";

@@ -98,9 +98,7 @@ pub(crate) fn search(api: &Api, filter: Filter) -> BoxStream<'static, Result<San
     let api = api.clone();
     let records =
         api.items("/sandboxes/search", filter.query()).flat_map(move |found| match found {
-            Err(failure) if failure.code() == NO_SEARCH => {
-                api.items("/sandboxes", Vec::new()).boxed()
-            }
+            Err(failure) if failure.code() == NO_SEARCH => api.items("/sandboxes", Vec::new()),
             found => stream::iter([found]).boxed(),
         });
     filter.over(records).boxed()

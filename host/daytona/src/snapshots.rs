@@ -121,6 +121,7 @@ impl Snapshots for Api {
 
     async fn fork(&self, sandbox: &str, spec: &ForkSpec) -> Result<Vec<Result<Arc<dyn Sandbox>>>> {
         spec.check()?;
+        lifecycle::refuse_retention(spec.max_age)?;
         let source = self.source(sandbox).await?;
         if !source.is_persistent() {
             return Err(lifecycle::ephemeral());

@@ -126,6 +126,12 @@ pub trait Processes: Send + Sync {
     /// Kills a process and its children, attached or not. Succeeds if there is none.
     async fn kill(&self, id: &str) -> Result<()>;
 
+    /// Whether it has [`rewind`](Self::rewind) and [`forget`](Self::forget), and so can
+    /// [retain](Command::retain) output.
+    fn can_replay(&self) -> bool {
+        false
+    }
+
     /// Connects to a process, running or ended, for its output from the start.
     ///
     /// Output that the provider no longer has is an [interruption](ProcessEvent::Interrupted).
@@ -163,6 +169,9 @@ pub trait Processes: Send + Sync {
     /// Starts a command, and keeps its output until it is read.
     async fn spawn(&self, command: &Command) -> Result<Process> {
         command.check()?;
+        if command.retain && !self.can_replay() {
+            return Err(no_replay());
+        }
         let input = match &command.stdin {
             Stdin::Bytes(bytes) => Some(bytes.clone()),
             Stdin::Empty | Stdin::Open => None,

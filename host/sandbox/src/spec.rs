@@ -45,7 +45,7 @@ pub struct SandboxSpec {
     /// What happens to it then, and while it is idle or rests. Default: it is destroyed.
     pub timers: Timers,
     /// A backstop for when it rests: the provider ends it this long after its creation, or as
-    /// soon after that as the provider has a setting for. Default: none.
+    /// soon after that as the provider has a setting for. Needs `lifecycle.retention`. Default: none.
     pub max_age: Option<Duration>,
     /// The size to give it.
     pub size: Size,

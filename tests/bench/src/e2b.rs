@@ -1,15 +1,8 @@
 //! Our E2B client beside the official Python SDK, on one stand-in in a process of its own.
 
-use std::{
-    collections::BTreeMap,
-    env,
-    io::{BufRead, BufReader},
-    path::Path,
-    process::{Child, Command, Stdio},
-    time::Duration,
-};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use sandplug::{Host, Policy};
@@ -17,62 +10,33 @@ use sandplug_e2b::{
     E2b, E2bFiles, E2bSandbox,
     sandbox::{self, Files, Home, Processes, Sandbox, SandboxPath, SandboxSpec, Stdin},
 };
-use sandplug_test_guests::{PYTHON, rust, workspace};
+use sandplug_test_guests::{rust, workspace};
 use serde_json::json;
 
-use crate::measure::{cpu_time, median, millis, peak_growth, row, timed};
+use crate::{
+    measure::{median, millis, peak_growth, row, timed},
+    vendor::{COMMANDS, Sdk, StandIn, compare_cpu},
+};
 
-const COMMANDS: u32 = 1000;
 const MIB: u16 = 256;
 const TRANSFERS: usize = 3;
 const STREAMS: usize = 500;
 
 pub(crate) async fn run() -> Result<()> {
     let home = tempfile::tempdir()?;
-    let standin = StandIn::start(&home.path().join("standin"))?;
-    let sdk = Sdk::measure(&standin)?;
+    let standin = StandIn::start("e2b", &home.path().join("standin"))?;
+    let sdk = Sdk::measure(&standin, &[COMMANDS, MIB.into()])?;
     let e2b = E2b::builder().vars(standin.env.clone()).build()?;
 
     let spec = SandboxSpec::default().lifetime(Duration::from_hours(1));
     let sandbox = e2b.create_sandbox(&spec).await?;
-    commands(&sandbox, &standin, &sdk).await?;
+    compare_cpu(&sandbox, E2b::builder().vars(standin.env.clone()).build()?, &sdk).await?;
     transfers(&sandbox, &sdk).await?;
     let host = Host::builder().home(Home::at(home.path().join("host"))).provider(e2b).build()?;
     transfer_by_plugin(&host).await?;
     // Last, or the memory that it frees would hide what the transfers need.
     streams(&sandbox).await?;
     Ok(sandbox.destroy().await?)
-}
-
-async fn commands(sandbox: &E2bSandbox, standin: &StandIn, sdk: &Sdk) -> Result<()> {
-    let [sync, asynchronous] = sdk.times("cpu")?.map(|time| time / COMMANDS);
-    let both = format!("sync {}, async {}", millis(sync), millis(asynchronous));
-    row("The SDK's CPU per command", both, "");
-    let target = millis(sync.min(asynchronous) / 5);
-
-    // With a client of its own, since connections stay on the runtime that made them.
-    let (id, e2b) = (sandbox.id().to_owned(), E2b::builder().vars(standin.env.clone()).build()?);
-    let one_thread = tokio::task::spawn_blocking(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async { cpu_per_command(&e2b.connect(&id, None).await?).await })
-    });
-    row("Ours, on a single-threaded runtime", millis(one_thread.await??), &target);
-    row("Ours, from `main` of a threaded runtime", millis(cpu_per_command(sandbox).await?), target);
-    Ok(())
-}
-
-async fn cpu_per_command(sandbox: &E2bSandbox) -> Result<Duration> {
-    let echo = async |count: u32| {
-        for _ in 0..count {
-            let output = sandbox.commands().run(&sandbox::Command::shell("echo hi")).await?;
-            ensure!(output.status.success() && output.stdout == b"hi\n", "{output:?}");
-        }
-        Ok(())
-    };
-    echo(COMMANDS / 10).await?;
-    let before = cpu_time()?;
-    echo(COMMANDS).await?;
-    Ok(cpu_time()?.saturating_sub(before) / COMMANDS)
 }
 
 async fn transfers(sandbox: &E2bSandbox, sdk: &Sdk) -> Result<()> {
@@ -149,48 +113,4 @@ async fn streams(sandbox: &E2bSandbox) -> Result<()> {
     let result = format!("{done} complete in {:.2} s; {growth:.1} MiB", time.as_secs_f64());
     row("Command streams open at once", result, STREAMS);
     Ok(())
-}
-
-/// What `tests/e2b/sdk/bench.py` reports, in seconds: the sync SDK's, then the async one's.
-struct Sdk(BTreeMap<String, [f64; 2]>);
-
-impl Sdk {
-    fn measure(standin: &StandIn) -> Result<Self> {
-        let python = PYTHON.installed().context("`cargo xtask bench` sets up the official SDK")?;
-        let mut script = python.command("python");
-        script.args(["-B", "tests/e2b/sdk/bench.py", &COMMANDS.to_string(), &MIB.to_string()]);
-        let output = script.env_clear().envs(&standin.env).stderr(Stdio::inherit()).output()?;
-        ensure!(output.status.success(), "the SDK's half failed ({})", output.status);
-        Ok(Self(serde_json::from_slice(&output.stdout)?))
-    }
-
-    fn times(&self, name: &str) -> Result<[Duration; 2]> {
-        Ok(self.0.get(name).context("the SDK's half lacks a figure")?.map(Duration::from_secs_f64))
-    }
-}
-
-struct StandIn {
-    process: Child,
-    env: BTreeMap<String, String>,
-}
-
-impl StandIn {
-    fn start(home: &Path) -> Result<Self> {
-        let mut command = Command::new(env::current_exe()?.with_file_name("sandplug-standin"));
-        command.arg("e2b").env("SANDPLUG_HOME", home).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process = command.spawn().context("`cargo xtask bench` builds the stand-in")?;
-        let mut line = String::new();
-        BufReader::new(process.stdout.as_mut().context("no stdout")?).read_line(&mut line)?;
-        Ok(Self {
-            process,
-            env: serde_json::from_str(&line).context("the stand-in did not start")?,
-        })
-    }
-}
-
-impl Drop for StandIn {
-    fn drop(&mut self) {
-        // This closes its stdin, at which it destroys its sandboxes and ends.
-        let _ = self.process.wait();
-    }
 }

@@ -1,14 +1,16 @@
 //! Benchmarks: `cargo xtask bench [GROUP]...` prints a table for each group.
 
+mod daytona;
 mod e2b;
 mod languages;
 mod lasting;
 mod local;
 mod measure;
+mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 4] = ["local", "lasting", "e2b", "languages"];
+const GROUPS: [&str; 5] = ["local", "lasting", "e2b", "daytona", "languages"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -22,6 +24,7 @@ async fn main() -> Result<()> {
             "local" => local::run().await?,
             "lasting" => lasting::run().await?,
             "e2b" => e2b::run().await?,
+            "daytona" => daytona::run().await?,
             "languages" => languages::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
         }

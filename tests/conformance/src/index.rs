@@ -3,8 +3,9 @@
 use futures::{FutureExt, future::LocalBoxFuture};
 use sandplug_sandbox::feature::{
     FILES, FILES_USER, FILES_WATCH, LIFECYCLE, LIFECYCLE_IDLE, LIFECYCLE_RETENTION, LIFECYCLE_WAKE,
-    PORTS, PROCESSES, PROCESSES_USER, SANDBOX_NETWORK, SANDBOX_RELABEL, SANDBOX_UPDATE_ENV,
-    SEPARATE_USERS, SNAPSHOTS, SNAPSHOTS_MEMORY, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
+    PORTS, PROCESSES, PROCESSES_REPLAY, PROCESSES_USER, SANDBOX_NETWORK, SANDBOX_RELABEL,
+    SANDBOX_UPDATE_ENV, SEPARATE_USERS, SESSIONS, SHARING, SHARING_PORTS, SHARING_REVOKE,
+    SNAPSHOTS, SNAPSHOTS_MEMORY, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
 };
 
 use crate::{
@@ -82,6 +83,19 @@ macro_rules! with_cases {
                 background_work_survives_2_seconds_alone,
                 background_work_survives_130_seconds_alone [SLOW],
             }
+            sessions [SESSIONS] {
+                commands_share_a_folder_variables_and_functions,
+                each_command_has_its_own_output_and_status,
+                commands_wait_their_turn,
+                a_timeout_ends_a_command,
+                closing_ends_the_session_and_its_command_alone,
+                settings_that_a_session_cannot_honour_are_refused,
+                any_handle_finds_it_after_a_pause [LIFECYCLE],
+            }
+            replays [PROCESSES_REPLAY] {
+                output_is_read_again_until_it_is_forgotten,
+                forgetting_a_running_process_kills_it,
+            }
             terminals [TERMINALS] {
                 a_terminal_has_its_size_and_carries_both_outputs,
                 output_just_before_the_exit_is_not_lost,
@@ -115,6 +129,13 @@ macro_rules! with_cases {
                 neither_the_root_nor_an_empty_path_can_be_removed,
                 contents_and_modes_follow_links,
                 links_are_replaced_moved_and_removed_themselves,
+            }
+            text [FILES] {
+                text_is_found_literally_and_in_order,
+                a_long_line_is_searched_whole_and_returned_cut,
+                names_are_found_by_star_and_question_mark_alone,
+                a_search_needs_a_folder_and_something_to_look_for,
+                text_is_replaced_literally_with_a_result_for_each_file,
             }
             users [] {
                 a_command_runs_as_its_user [PROCESSES_USER],
@@ -212,6 +233,12 @@ macro_rules! with_cases {
                 a_web_server_answers_at_its_url,
                 only_a_public_port_answers_without_its_token,
                 a_url_answers_again_after_a_pause [LIFECYCLE],
+            }
+            sharing [SHARING, FILES] {
+                a_url_opens_one_file_one_way,
+                a_url_expires_and_a_lifetime_has_bounds,
+                a_private_port_answers_at_a_signed_url [SHARING_PORTS],
+                revoking_retires_the_urls_so_far [SHARING_PORTS, SHARING_REVOKE],
             }
             egress [SANDBOX_NETWORK] {
                 rules_are_closed_at_first_and_replaced_as_a_whole,

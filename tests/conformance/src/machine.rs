@@ -6,6 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use sandplug_sandbox::{
     Command, ExitStatus, FailureKind, Files, Output, Process, ProcessEvent, Result, Sandbox,
     SandboxPath, SandboxState,
@@ -124,6 +125,23 @@ impl Machine {
 
 pub(crate) fn path(text: &str) -> SandboxPath {
     SandboxPath::parse(text).unwrap()
+}
+
+/// A client for a sandbox's URLs. Like a browser, it knows that `*.localhost` is this machine.
+pub(crate) fn web() -> reqwest::Client {
+    struct Resolver;
+
+    impl Resolve for Resolver {
+        fn resolve(&self, name: Name) -> Resolving {
+            Box::pin(async move {
+                let host =
+                    if name.as_str().ends_with(".localhost") { "127.0.0.1" } else { name.as_str() };
+                let addresses: Vec<_> = tokio::net::lookup_host((host, 0)).await?.collect();
+                Ok(Box::new(addresses.into_iter()) as Addrs)
+            })
+        }
+    }
+    reqwest::Client::builder().no_proxy().dns_resolver(Arc::new(Resolver)).build().unwrap()
 }
 
 /// Bytes in which a lost, repeated or misplaced chunk shows.

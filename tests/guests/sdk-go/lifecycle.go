@@ -29,7 +29,9 @@ func resting(nothing) (object, error) {
 	stopped := must(sandbox.Info()).State
 	check(sandbox.ResumeFor(5 * time.Minute))
 	log := must(sandbox.Files().ReadText("log"))
-	check(sandbox.SetTimers(sandplug.Timers{Retention: 2 * time.Hour}))
+	if sandplug.Supports("lifecycle.retention") {
+		check(sandbox.SetTimers(sandplug.Timers{Retention: 2 * time.Hour}))
+	}
 	return object{"paused": paused, "refused": refused, "listed": listed, "woke": woke, "stopped": stopped, "log": log}, nil
 }
 

@@ -22,12 +22,18 @@ func copies(sandbox *sandplug.Sandbox, _ nothing) object {
 
 func volume(nothing) (object, error) {
 	name := must(sandplug.CreateVolume(sandplug.VolumeOptions{Name: "data"}))
-	files := sandplug.VolumeFiles(name)
-	check(files.WriteFile("/x", []byte("in")))
+	files, hasFiles := sandplug.VolumeFiles(name), sandplug.Supports("volumes.files")
+	if hasFiles {
+		check(files.WriteFile("/x", []byte("in")))
+	}
 	sandbox := must(sandplug.SandboxOptions{Volumes: map[string]string{"/mnt/data": name}}.Create())
 	seen := stdout(sandbox.Shell("cat /mnt/data/x; printf out > /mnt/data/y"))
 	check(sandbox.Close())
-	written, before := must(files.ReadText("/y")), must(sandplug.ListVolumes())
+	var written any
+	if hasFiles {
+		written = must(files.ReadText("/y"))
+	}
+	before := must(sandplug.ListVolumes())
 	check(sandplug.DeleteVolume(name))
 	return object{"seen": seen, "written": written, "before": before, "after": must(sandplug.ListVolumes())}, nil
 }

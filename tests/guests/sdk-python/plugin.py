@@ -2,7 +2,17 @@
 
 from sandplug_guest import plugin
 
-from scenario import additions, failures, files, kept, language, lasting, processes, runtime  # noqa: F401
+from scenario import (  # noqa: F401
+    additions,
+    failures,
+    files,
+    kept,
+    language,
+    lasting,
+    platform,
+    processes,
+    runtime,
+)
 
 plugin(
     capabilities=[
@@ -16,6 +26,7 @@ plugin(
         "snapshots",
         "volumes",
         "ports",
+        "sharing",
         "kept",
         "state",
     ]

@@ -4,10 +4,10 @@ use std::{path::Path, process::Command};
 
 use crate::Toolchain;
 
-/// Python with the official E2B SDK, pytest, ruff and mypy.
+/// Python with the official SDKs of E2B and Daytona, pytest, ruff and mypy.
 pub const PYTHON: Toolchain = Toolchain {
     name: "python",
-    pins: "tests/e2b/sdk/requirements.txt",
+    pins: "tests/requirements.txt",
     needs: "Python 3.11 or later with `venv` (on Debian, python3-venv)",
     probe: &["python3", "-c", "import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 11))"],
     install,

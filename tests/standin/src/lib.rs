@@ -11,4 +11,5 @@ mod machine;
 mod server;
 mod site;
 
+pub use server::{Fault, Request, Rule};
 pub use site::Site;

@@ -53,11 +53,7 @@ fn serve(platform: Platform) -> Result<(), Box<dyn Error>> {
         Platform::Daytona => {
             let builder = daytona::StandIn::builder();
             let standin = home.into_iter().fold(builder, daytona::StandInBuilder::home).start()?;
-            let (mut variables, (jwt, project_id)) = (standin.env(), standin.jwt());
-            // Under the SDK's own names they would conflict with the key.
-            variables.insert("SANDPLUG_STANDIN_JWT".into(), jwt);
-            variables.insert("SANDPLUG_STANDIN_PROJECT_ID".into(), project_id);
-            announce_and_wait(variables)
+            announce_and_wait(standin.env())
         }
     }
 }

@@ -20,6 +20,7 @@ pub(super) fn lint() -> Result<()> {
         mypy.args(["--config-file", settings, "--cache-dir"]).arg(target_dir().join("mypy"));
         mypy
     };
+    run(&mut mypy("tests/daytona/sdk/mypy.ini"))?;
     run(&mut mypy("tests/e2b/sdk/mypy.ini"))?;
 
     let Some(()) = with_project(SCENARIO, Project::prepare)? else { return Ok(()) };

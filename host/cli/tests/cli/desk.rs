@@ -78,7 +78,10 @@ impl Desk {
         let mut command = Command::new(SANDPLUG);
         command.args(args).current_dir(&self.folder).env("SANDPLUG_HOME", self.path("home"));
         // With the user's own key, a test could reach the real service.
-        command.env_remove("E2B_API_KEY").env("NO_PROXY", "127.0.0.1").envs(&self.env);
+        for name in ["E2B_API_KEY", "DAYTONA_API_KEY", "DAYTONA_JWT_TOKEN", "DAYTONA_PROJECT_ID"] {
+            command.env_remove(name);
+        }
+        command.env("NO_PROXY", "127.0.0.1").envs(&self.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 

@@ -6,6 +6,7 @@
 mod authoring;
 mod bad_input;
 mod calls;
+mod daytona;
 mod desk;
 mod e2b;
 mod gc;

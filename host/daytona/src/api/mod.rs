@@ -7,7 +7,7 @@ mod waiting;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::Stream;
+use futures::{StreamExt, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, Response};
 use sandplug_remote::{
     http::{Replay, under},
@@ -116,13 +116,13 @@ impl Api {
     }
 
     /// Every item of a listing. Each page is fetched when the stream reaches it.
-    pub(crate) fn items<T: DeserializeOwned>(
+    pub(crate) fn items<T: DeserializeOwned + Send + 'static>(
         &self,
         path: &'static str,
         query: Vec<(&'static str, String)>,
-    ) -> impl Stream<Item = Result<T>> + use<T> {
+    ) -> BoxStream<'static, Result<T>> {
         let api = self.clone();
-        DAYTONA.items(move |cursor| {
+        let items = DAYTONA.items(move |cursor| {
             let request = api.request(Method::GET, path).query(&query);
             let request = request.query(&[("limit", PAGE_SIZE)]).query(&[("cursor", cursor)]);
             let api = api.clone();
@@ -130,7 +130,8 @@ impl Api {
                 let page: Page<T> = api.call(request).await.map_err(unless_unsearchable)?;
                 Ok((page.items, page.next_cursor.filter(|cursor| !cursor.is_empty())))
             }
-        })
+        });
+        items.boxed()
     }
 }
 

@@ -14,11 +14,11 @@ use crate::http::{DAYTONA, Error, TOO_LARGE};
 
 #[derive(Deserialize)]
 struct Lines {
-    items: Vec<Line>,
+    items: Vec<Found>,
 }
 
 #[derive(Deserialize)]
-struct Line {
+struct Found {
     file: String,
     line: u32,
     content: String,

@@ -213,6 +213,10 @@ impl Processes for DaytonaProcesses {
         }
     }
 
+    fn can_replay(&self) -> bool {
+        true
+    }
+
     async fn rewind(&self, id: &str) -> Result<Attachment> {
         let (process, record) = self.find(id).await?;
         let is_terminal = record.is_terminal();

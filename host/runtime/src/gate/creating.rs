@@ -1,12 +1,12 @@
 //! The gate for new sandboxes: created, restored and forked.
 
-use std::{fmt::Display, sync::Arc};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, TryFutureExt,
     future::{BoxFuture, Shared},
 };
-use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers};
+use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers, feature};
 
 use super::{Gate, SandboxHandle, fleet::Terms, tenure::Tenure};
 use crate::{labels, ledger::Kind, lock, policy::Need, quota::Seat};
@@ -20,7 +20,7 @@ impl Gate {
         if let Some(grant) = &self.policy.sandboxes {
             spec.template = grant.templates.first().cloned().unwrap_or(spec.template);
             spec.lifetime = grant.lifetime.unwrap_or(grant.max_lifetime);
-            spec.max_age = Some(grant.max_lifetime);
+            spec.max_age = self.backstop();
             spec.max_size.cpus = grant.max_cpus;
             spec.max_size.memory_mib = grant.max_memory_mib;
             spec.max_size.disk_mib = grant.max_disk_mib;
@@ -72,7 +72,7 @@ impl Gate {
         source: &SandboxHandle,
         mut spec: ForkSpec,
     ) -> Result<Vec<Result<SandboxHandle>>> {
-        spec.max_age = Some(self.policy.max_lifetime());
+        spec.max_age = self.backstop();
         spec.check()?;
         self.make_room(spec.count as usize).await?;
         let tenure = self.tenure(source).await?;
@@ -96,6 +96,12 @@ impl Gate {
         };
         let forking = self.fleet.fork(source.id().into(), spec, terms, seats, self.live_call()?);
         Ok(self.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
+    }
+
+    /// When the provider is to end a sandbox that still rests, if it can be told.
+    fn backstop(&self) -> Option<Duration> {
+        let can_be_told = self.fleet.site.provider.supports(feature::LIFECYCLE_RETENTION);
+        can_be_told.then(|| self.policy.max_lifetime())
     }
 
     /// Before refusing a create, finds out whether the sandboxes in its way still exist.

@@ -16,6 +16,8 @@ use sandplug::{
     local::Local,
     sandbox::{Command, Home, Provider, SandboxInfo},
 };
+use sandplug_daytona::Daytona;
+use sandplug_standin::daytona::StandIn;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -67,6 +69,13 @@ impl Rig {
             settings(host.audit(audit.clone()).state_store(MemoryStore::default())).build()?;
         let plugin = host.load(sandplug_test_guests::rust("probe")).await?;
         Ok(Self { host, plugin, provider, audit, reports: watch::Sender::default(), tenant })
+    }
+
+    /// For what the local provider lacks. The stand-in's log takes the place of the recording.
+    pub(crate) async fn on_daytona() -> Result<(Self, StandIn)> {
+        let standin = StandIn::start()?;
+        let daytona = Daytona::builder().vars(standin.env()).build()?;
+        Ok((Self::with(|host| host.provider(daytona)).await?, standin))
     }
 
     /// An instance under a policy, given without its version line.

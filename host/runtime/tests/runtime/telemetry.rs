@@ -29,3 +29,18 @@ async fn the_log_is_read_from_any_time_and_up_to_a_count() -> Result<()> {
     assert_eq!(instance.step(json!({ "do": "logs", "since": u64::MAX })).await?, json!([]));
     Ok(instance.close().await?)
 }
+
+#[tokio::test]
+async fn a_templates_logs_are_read_where_the_provider_has_them() -> Result<()> {
+    let (rig, standin) = Rig::on_daytona().await?;
+    let mut instance = rig.with_sandbox("templates = ['built']").await?;
+    standin.write_build_log(b"one\n", false);
+    let first = instance.step(json!({ "do": "build-log" })).await?;
+    standin.write_build_log(b"two\n", true);
+    let last = instance.step(json!({ "do": "build-log", "cursor": first["cursor"] })).await?;
+
+    assert_eq!([&first["text"], &last["text"], &last["outcome"]], ["one\n", "two\n", "ready"]);
+    let entrypoint = instance.step(json!({ "do": "entrypoint-log" })).await?;
+    assert!(entrypoint.as_str().unwrap().ends_with("is up\n"));
+    Ok(instance.close().await?)
+}

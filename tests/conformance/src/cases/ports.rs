@@ -5,15 +5,15 @@ use std::time::Duration;
 use sandplug_sandbox::{Command, FailureKind::Invalid, PortUrl, Process};
 
 use crate::{
-    machine::{Machine, PATIENCE, assert_fails, eventually, noise},
+    machine::{Machine, PATIENCE, assert_fails, eventually, noise, web},
     trial::Trial,
 };
 
-const PORT: u16 = 8123;
+pub(super) const PORT: u16 = 8123;
 const PATH: &str = "/a%20b?c=d";
 const CREATED: u16 = 201;
 
-async fn serve(machine: &Machine, port: u16) -> Process {
+pub(super) async fn serve(machine: &Machine, port: u16) -> Process {
     let server = ["python3", "-c", include_str!("echo_server.py"), &port.to_string()];
     let server = machine.spawn(Command::new(server)).await;
     let listens = machine.ports().unwrap().wait(port, PATIENCE).await.unwrap();
@@ -25,9 +25,8 @@ async fn url_of(machine: &Machine) -> PortUrl {
     machine.ports().unwrap().url(PORT).await.unwrap()
 }
 
-async fn post(to: &PortUrl, body: &[u8]) -> (u16, Vec<u8>) {
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let mut request = client.post(format!("{}{PATH}", to.url)).body(body.to_vec());
+pub(super) async fn post(to: &PortUrl, body: &[u8]) -> (u16, Vec<u8>) {
+    let mut request = web().post(format!("{}{PATH}", to.url)).body(body.to_vec());
     for (name, value) in &to.headers {
         request = request.header(name, value);
     }
@@ -35,7 +34,7 @@ async fn post(to: &PortUrl, body: &[u8]) -> (u16, Vec<u8>) {
     (response.status().as_u16(), response.bytes().await.unwrap().into())
 }
 
-async fn assert_echoes(to: &PortUrl, body: &[u8]) {
+pub(super) async fn assert_echoes(to: &PortUrl, body: &[u8]) {
     let (status, echo) = post(to, body).await;
     assert_eq!(status, CREATED, "{:.200}", String::from_utf8_lossy(&echo));
     assert!(echo == [PATH.as_bytes(), body].join(&b' '), "the echo differs");

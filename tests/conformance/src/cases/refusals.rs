@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use sandplug_sandbox::{
-    Command, Expiry, FailureKind::Unsupported, Mount, SandboxSpec, Terminal, feature,
+    Command, Expiry, FailureKind::Unsupported, Mount, Os, SandboxSpec, SessionSpec, Terminal,
+    TokenSpec, feature,
 };
 
 use crate::{
@@ -15,11 +16,17 @@ const HOUR: Duration = Duration::from_hours(1);
 
 type Setting = fn(&mut SandboxSpec);
 
-const SETTINGS: [(&str, Setting); 9] = [
+const SETTINGS: [(&str, Setting); 15] = [
+    (feature::SANDBOX_REGION, |spec| spec.placement.region = Some("any".into())),
+    (feature::SANDBOX_SPOT, |spec| spec.placement.spot = true),
+    (feature::SANDBOX_EPHEMERAL, |spec| spec.placement.ephemeral = true),
+    (feature::SANDBOX_GPUS, |spec| spec.placement.gpus = 1),
+    (feature::SANDBOX_MACOS, |spec| spec.placement.os = Os::MacOs),
     (feature::SANDBOX_NETWORK, |spec| spec.network.allow = vec!["host.invalid".parse().unwrap()]),
     (feature::LIFECYCLE, |spec| spec.timers.on_timeout = Some(Expiry::Pause)),
     (feature::LIFECYCLE, |spec| spec.timers.on_timeout = Some(Expiry::Stop)),
     (feature::LIFECYCLE_RETENTION, |spec| spec.timers.retention = Some(HOUR)),
+    (feature::LIFECYCLE_RETENTION, |spec| spec.max_age = Some(HOUR)),
     (feature::LIFECYCLE_IDLE, |spec| spec.timers.idle = Some((HOUR, Expiry::Destroy))),
     (feature::LIFECYCLE_WAKE, |spec| {
         spec.timers.on_timeout = Some(Expiry::Pause);
@@ -49,7 +56,31 @@ pub(crate) async fn a_call_works_exactly_if_its_feature_is_supported(trial: &Tri
         (feature::TELEMETRY, machine.telemetry().map(drop)),
         (feature::SANDBOX_RELABEL, machine.set_labels(&trial.labels).await),
         (feature::SANDBOX_UPDATE_ENV, machine.update_env(&changes).await),
+        (feature::SHARING, machine.sharing().map(drop)),
     ];
+    if let Ok(processes) = machine.processes() {
+        let retained = processes.run(&Command::new(["true"]).retain()).await;
+        calls.extend([
+            (feature::SESSIONS, processes.open_session(&SessionSpec::default()).await.map(drop)),
+            (feature::PROCESSES_REPLAY, retained.map(drop)),
+            (feature::PROCESSES_REPLAY, processes.forget("none").await),
+        ]);
+    }
+    if let Ok(sharing) = machine.sharing() {
+        calls.extend([
+            (feature::SHARING_PORTS, sharing.port_url(8000, HOUR).await.map(drop)),
+            (feature::SHARING_REVOKE, sharing.revoke_urls().await),
+            (feature::SHARING_TOKENS, sharing.access_token(&TokenSpec::default()).await.map(drop)),
+        ]);
+    }
+    if let Ok(telemetry) = machine.telemetry() {
+        let built = match telemetry.build_log(None, Duration::ZERO).await {
+            Err(failure) if failure.code() == "build.not-found" => Ok(()),
+            outcome => outcome.map(drop),
+        };
+        calls.push((feature::TELEMETRY_BUILD, built));
+        calls.push((feature::TELEMETRY_ENTRYPOINT, telemetry.entrypoint_log(1).await.map(drop)));
+    }
     if let Ok(lifecycle) = machine.lifecycle() {
         calls.push((feature::LIFECYCLE_IDLE, lifecycle.reset_idle_timer().await));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sandplug_sandbox::{
     EntryKind,
     FailureKind::{Conflict, NotFound, Unsupported},
-    Files, Mount, Result, Stored,
+    Files, Mount, Result, Stored, feature,
 };
 
 use crate::{
@@ -59,8 +59,12 @@ pub(crate) async fn content_outlives_a_sandbox(trial: &Trial) {
 pub(crate) async fn a_volume_stays_mounted_through_a_rest(trial: &Trial) {
     let volume = trial.volume("a").await.unwrap();
     let machine = mount(trial, &volume.name).await.unwrap();
-    machine.pause().await;
-    machine.resume().await;
+    if trial.has(feature::VOLUMES_PAUSE) {
+        machine.pause().await;
+        machine.resume().await;
+    } else {
+        trial.assert_unsupported(machine.lifecycle().unwrap().pause().await);
+    }
     machine.sh("printf 1 >> /mnt/data/log").await;
     machine.stop().await;
     machine.resume().await;

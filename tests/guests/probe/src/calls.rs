@@ -14,7 +14,7 @@ use crate::{
         terminals::{self, TerminalOptions},
         volumes, waiting,
     },
-    lasting, lossy, number, options, pairs, text,
+    lasting, lossy, number, options, pairs, platform, text,
 };
 
 thread_local! {
@@ -94,10 +94,9 @@ fn in_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome {
             &terminals::open(sandbox, command(step), TerminalOptions::new(24, 80))?.finish()?,
         ),
         "attach-terminal" => terminals::attach(sandbox, text(step, "id"))?.id().into(),
-        _ => match lasting::on_sandbox(step, sandbox)? {
-            Some(result) => result,
-            None => on_files(step, &Filesystem::new(sandbox))?,
-        },
+        _ if let Some(result) = lasting::on_sandbox(step, sandbox)? => result,
+        _ if let Some(result) = platform::on_sandbox(step, sandbox)? => result,
+        _ => on_files(step, &Filesystem::new(sandbox))?,
     })
 }
 
@@ -111,6 +110,17 @@ fn on_files(step: &Value, files: &Filesystem) -> Outcome {
         "stat" => files.stat(path)?.size.into(),
         "exists" => files.exists(path)?.into(),
         "watch" => files.watch(path, false)?.read(1, 0)?.len().into(),
+        "find-text" => files
+            .find_text(path, text(step, "text"), u32::MAX)?
+            .into_iter()
+            .map(|it| it.path)
+            .collect(),
+        "find-names" => files.find_names(path, text(step, "text"))?.into(),
+        "replace" => files
+            .replace_text(&[path.into(), to.into()], "old", "new")?
+            .into_iter()
+            .collect::<Result<(), _>>()?
+            .into(),
         "write" => files.write(path, &content(step))?.into(),
         "write-many" => {
             let new = ["first", path].map(|path| NewFile {
@@ -147,6 +157,7 @@ fn command(step: &Value) -> Command {
         command.set_env(&name, &value);
     }
     step["cwd"].as_str().inspect(|cwd| command.set_cwd(cwd));
+    step["session"].as_str().inspect(|id| command.set_session(id));
     step["stdin"].as_str().inspect(|stdin| command.set_stdin(stdin.as_bytes()));
     command.set_max_output_bytes(number(step, "keep", u32::MAX));
     command
@@ -159,6 +170,7 @@ fn facts(info: &SandboxInfo) -> Value {
         "state": info.state(),
         "labels": info.labels(),
         "cpus": info.cpus(),
+        "placement": { "region": info.region(), "gpus": info.gpus(), "os": info.os() },
         "created": info.created_at_millis(),
         "expires": info.expires_at_millis(),
     })

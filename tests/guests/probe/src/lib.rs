@@ -9,6 +9,7 @@ mod calls;
 mod lasting;
 mod mischief;
 mod options;
+mod platform;
 
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ mod bindings {
 }
 
 /// Tests blank out parts of this text in the binary, to get a plugin that requests less.
-const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","kept","state"]"#;
+const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","sharing","kept","state"]"#;
 
 type Outcome<T = Value> = Result<T, Failure>;
 

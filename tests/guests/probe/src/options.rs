@@ -33,6 +33,9 @@ pub(crate) fn sandbox(step: &Value) -> SandboxOptions {
     given(step, "cpus").inspect(|count| options.set_cpus(*count));
     given(step, "memory").inspect(|mib| options.set_memory_mib(*mib));
     given(step, "disk").inspect(|mib| options.set_disk_mib(*mib));
+    step["region"].as_str().inspect(|region| options.set_region(region));
+    given(step, "gpus").inspect(|count| options.set_gpus(*count, None));
+    step["os"].as_str().inspect(|os| options.set_os(os));
     options
 }
 

@@ -8,6 +8,7 @@ import * as files from "./files.ts";
 import * as kept from "./kept.ts";
 import * as language from "./language.ts";
 import * as lasting from "./lasting.ts";
+import * as platform from "./platform.ts";
 import * as processes from "./processes.ts";
 import * as runtime from "./runtime.ts";
 
@@ -18,6 +19,7 @@ export default plugin({
     ...failures,
     ...runtime,
     ...lasting,
+    ...platform,
     ...kept,
     ...language,
     ...additions,
@@ -33,6 +35,7 @@ export default plugin({
     "snapshots",
     "volumes",
     "ports",
+    "sharing",
     "kept",
     "state",
   ],

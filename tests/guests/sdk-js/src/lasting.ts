@@ -21,7 +21,7 @@ export const rest = tool({
     const stopped = sandbox.info().state;
     sandbox.resume();
     const log = sandbox.files.read("log");
-    sandbox.setTimers({ retentionSeconds: 2 * 3600 });
+    if (supports("lifecycle.retention")) sandbox.setTimers({ retentionSeconds: 2 * 3600 });
     return { paused, refused, listed, woke, stopped, log };
   },
 });
@@ -74,11 +74,11 @@ export const volume = tool({
   run() {
     const names = (): string[] => Volume.list().map(({ name }) => name);
     const data = Volume.create({ name: "data" });
-    data.files.write("/x", "in");
+    if (supports("volumes.files")) data.files.write("/x", "in");
     const sandbox = Sandbox.create({ volumes: { "/mnt/data": data } });
     const seen = sandbox.commands.run("cat /mnt/data/x; printf out > /mnt/data/y").stdout;
     sandbox.destroy();
-    const written = data.files.read("/y");
+    const written = supports("volumes.files") ? data.files.read("/y") : null;
     const before = names();
     data.delete();
     return { seen, written, before, after: names() };

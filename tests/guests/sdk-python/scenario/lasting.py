@@ -20,7 +20,8 @@ def rest() -> Json:
         stopped = sandbox.get_info().state
         sandbox.resume()
         log = sandbox.files.read("log")
-        sandbox.set_timers(retention=2 * 3600)
+        if supports("lifecycle.retention"):
+            sandbox.set_timers(retention=2 * 3600)
         return {
             "paused": paused,
             "refused": refused,
@@ -77,10 +78,11 @@ def copy() -> Json:
 def volume() -> Json:
     """Passes files through a volume, both ways."""
     data = Volume.create("data")
-    data.files.write("/x", "in")
+    if has_files := supports("volumes.files"):
+        data.files.write("/x", "in")
     with Sandbox.create(volume_mounts={"/mnt/data": data}) as sandbox:
         seen = sandbox.commands.run("cat /mnt/data/x; printf out > /mnt/data/y").stdout
-    written = data.files.read("/y")
+    written = data.files.read("/y") if has_files else None
     before = [it.name for it in Volume.list()]
     data.delete()
     after = [it.name for it in Volume.list()]

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use sandplug_guest::{
     Expiry, Failure, ForkOptions, NetworkRules, Result, Sandbox, SnapshotOptions, Timers, Value,
-    VolumeOptions, ensure, snapshots, supports, tool, value, volumes,
+    VolumeOptions, ensure, snapshots, tool, value, volumes,
 };
 
-use crate::{code_of, in_sandbox};
+use crate::{code_of, if_supported, in_sandbox};
 
 const PATIENCE: Duration = Duration::from_mins(1);
 
@@ -30,7 +30,9 @@ pub(crate) fn rest() -> Result<Value> {
     let stopped = sandbox.info()?.state;
     sandbox.resume()?;
     let log = files.read_to_string("log")?;
-    sandbox.set_timers(Timers::new().retention(Duration::from_hours(2)))?;
+    if_supported("lifecycle.retention", || {
+        Ok(sandbox.set_timers(Timers::new().retention(Duration::from_hours(2)))?)
+    })?;
     sandbox.destroy()?;
     Ok(value!({
         "paused": paused,
@@ -64,10 +66,6 @@ pub(crate) fn amend() -> Result<Value> {
     Ok(value!({ "labels": labels, "env": env, "idle": idle, "metrics": metrics, "logs": logs }))
 }
 
-fn if_supported<T>(feature: &str, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-    supports(feature).then(job).transpose()
-}
-
 /// Forks a sandbox, and starts another from its earlier snapshot.
 #[tool]
 pub(crate) fn copy() -> Result<Value> {
@@ -96,14 +94,14 @@ pub(crate) fn copy() -> Result<Value> {
 #[tool]
 pub(crate) fn volume() -> Result<Value> {
     let name = volumes::create(&VolumeOptions::new().name("data"))?;
-    let files = volumes::files(&name)?;
-    files.write("/x", "in")?;
+    if_supported("volumes.files", || Ok(volumes::files(&name)?.write("/x", "in")?))?;
 
     let sandbox = Sandbox::options().volume("/mnt/data", &name).create()?;
     let seen = sandbox.shell("cat /mnt/data/x; printf out > /mnt/data/y").output()?.stdout_text();
     sandbox.destroy()?;
 
-    let written = files.read_to_string("/y")?;
+    let written =
+        if_supported("volumes.files", || Ok(volumes::files(&name)?.read_to_string("/y")?))?;
     let before = volumes::list()?;
     volumes::delete(&name)?;
     Ok(value!({ "seen": seen, "written": written, "before": before, "after": volumes::list()? }))

@@ -7,10 +7,11 @@ mod failures;
 mod files;
 mod kept;
 mod lasting;
+mod platform;
 mod processes;
 mod runtime;
 
-use sandplug_guest::{Failure, Result, Sandbox};
+use sandplug_guest::{Failure, Result, Sandbox, supports};
 
 sandplug_guest::plugin! {
     tools: [
@@ -39,6 +40,10 @@ sandplug_guest::plugin! {
         lasting::copy,
         lasting::volume,
         lasting::serve,
+        platform::session,
+        platform::find,
+        platform::share,
+        platform::place,
         kept::workspace,
         kept::forget,
         kept::borrow,
@@ -55,6 +60,7 @@ sandplug_guest::plugin! {
         Snapshots,
         Volumes,
         Ports,
+        Sharing,
         Kept,
         State,
     ],
@@ -65,6 +71,10 @@ fn in_sandbox<T>(job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
     let result = job(&sandbox);
     sandbox.destroy()?;
     result
+}
+
+fn if_supported<T>(feature: &str, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    supports(feature).then(job).transpose()
 }
 
 fn code_of<T>(result: Result<T, Failure>) -> Option<String> {

@@ -20,9 +20,7 @@ async fn eight_race_in(hosts: usize) {
     assert_eq!(sandboxes.len(), 1);
     assert!(answers.iter().all(|answer| answer["id"] == sandboxes[0].id()), "{answers:?}");
     if let Some(standin) = &site.standin {
-        let requests = standin.requests();
-        let creates = requests.iter().filter(|r| r.method == "POST" && r.path == "/v2/sandboxes");
-        assert_eq!(creates.count(), 1);
+        assert_eq!(standin.creates(), 1);
     }
     let mut last = rigs.remove(0);
     join_all(rigs.into_iter().map(Rig::leave)).await;

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use sandplug::{Host, Instance, labels, sandbox::Labels};
-use sandplug_standin::e2b::{Fault, Rule, StandIn};
+use sandplug_standin::{Fault, Rule};
 use serde_json::json;
 
-use crate::providers::{e2b, home};
+use super::BACKEND;
+use crate::providers::{StandIn, client, home};
 
 async fn probe() -> (Host, Instance, StandIn) {
-    let (provider, standin) = e2b();
-    let host = Host::builder().shared_provider(provider).home(home()).build().unwrap();
+    let standin = BACKEND.map(|start| start());
+    let host =
+        Host::builder().shared_provider(client(standin.as_ref())).home(home()).build().unwrap();
     let plugin = host.load(sandplug_test_guests::rust("probe")).await.unwrap();
     let policy: sandplug::Policy = "version = 1\n[sandboxes]\n[processes]".parse().unwrap();
     (host, plugin.start(policy).await.unwrap(), standin.unwrap())
@@ -19,9 +21,8 @@ async fn probe() -> (Host, Instance, StandIn) {
 #[track_caller]
 fn assert_one_came_and_went(standin: &StandIn) {
     let requests = standin.requests();
-    let creates = requests.iter().filter(|r| r.method == "POST" && r.path == "/v2/sandboxes");
     let deletes = requests.iter().filter(|r| r.method == "DELETE");
-    assert_eq!((creates.count(), deletes.count(), standin.sandbox_ids().len()), (1, 1, 0));
+    assert_eq!((standin.creates(), deletes.count(), standin.sandbox_ids().len()), (1, 1, 0));
 }
 
 #[tokio::test]
@@ -45,7 +46,7 @@ async fn a_trap_a_failed_set_up_and_a_cancel_each_leave_nothing() {
 #[tokio::test]
 async fn a_sandbox_whose_id_arrives_after_the_cancel_is_labelled_and_deleted() {
     let (host, mut instance, standin) = probe().await;
-    standin.inject(Rule::on("POST", "/v2/sandboxes"), Fault::Delay(Duration::from_secs(5)));
+    standin.inject(Rule::on("POST", standin.create_route()), Fault::Delay(Duration::from_secs(5)));
     let ours = Labels::from([(labels::OWNER.into(), "sandplug".into())]);
     let a_sweep_would_find_it = async {
         while host.provider().list(&ours).await.unwrap().is_empty() {
@@ -62,7 +63,7 @@ async fn a_sandbox_whose_id_arrives_after_the_cancel_is_labelled_and_deleted() {
 #[tokio::test]
 async fn a_sandbox_whose_answer_never_arrives_is_found_and_deleted() {
     let (_, mut instance, standin) = probe().await;
-    standin.inject(Rule::on("POST", "/v2/sandboxes").always(), Fault::DropAnswer);
+    standin.inject(Rule::on("POST", standin.create_route()).always(), Fault::DropAnswer);
 
     for _ in 0..2 {
         let lost = instance.call("steps", json!([{ "do": "create" }])).await.unwrap_err();

@@ -11,7 +11,6 @@
 #![allow(clippy::duplicate_mod, reason = "each provider gets its own copy of the tests")]
 
 mod languages;
-mod leaks;
 mod providers;
 mod wire;
 
@@ -19,7 +18,7 @@ mod wire;
 
 #[path = "."]
 mod local {
-    use crate::providers::local as backend;
+    const BACKEND: Option<fn() -> crate::providers::StandIn> = None;
 
     mod best_of_n;
     mod kept;
@@ -32,10 +31,29 @@ mod local {
 
 #[path = "."]
 mod e2b {
-    use crate::providers::e2b as backend;
+    use crate::providers::StandIn;
+
+    const BACKEND: Option<fn() -> StandIn> = Some(StandIn::e2b);
 
     mod best_of_n;
     mod kept;
+    mod leaks;
+    mod repo_check;
+    pub(crate) mod rig;
+    mod sdk;
+    mod toolbox;
+    mod tours;
+}
+
+#[path = "."]
+mod daytona {
+    use crate::providers::StandIn;
+
+    const BACKEND: Option<fn() -> StandIn> = Some(StandIn::daytona);
+
+    mod best_of_n;
+    mod kept;
+    mod leaks;
     mod repo_check;
     pub(crate) mod rig;
     mod sdk;

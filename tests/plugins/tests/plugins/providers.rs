@@ -1,35 +1,87 @@
 //! The providers that the plugins run on.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use sandplug::{
+    daytona::Daytona,
     e2b::E2b,
     local::Local,
     sandbox::{Home, Provider},
 };
-use sandplug_standin::e2b::StandIn;
-
-/// A provider, and the stand-in behind it if there is one.
-pub(crate) type Backend = (Arc<dyn Provider>, Option<StandIn>);
+use sandplug_standin::{Fault, Request, Rule, daytona, e2b};
 
 /// One for all tests and all runs, so that a plugin is compiled only when it changes.
 pub(crate) fn home() -> Home {
     Home::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins-home"))
 }
 
-pub(crate) fn local() -> Backend {
-    (client(None), None)
+/// The server behind a cloud provider.
+pub(crate) enum StandIn {
+    E2b(e2b::StandIn),
+    Daytona(daytona::StandIn),
 }
 
-pub(crate) fn e2b() -> Backend {
-    let standin = StandIn::builder().home(home()).start().unwrap();
-    (client(Some(&standin)), Some(standin))
+macro_rules! either {
+    ($standin:expr, $($call:tt)+) => {
+        match $standin {
+            StandIn::E2b(standin) => standin.$($call)+,
+            StandIn::Daytona(standin) => standin.$($call)+,
+        }
+    };
+}
+
+impl StandIn {
+    pub(crate) fn e2b() -> Self {
+        Self::E2b(e2b::StandIn::builder().home(home()).start().unwrap())
+    }
+
+    pub(crate) fn daytona() -> Self {
+        // Every second habit.
+        let standin = daytona::StandIn::builder().home(home()).seed(0x5555).start().unwrap();
+        standin.write_build_log(b"built\n", true);
+        Self::Daytona(standin)
+    }
+
+    pub(crate) fn requests(&self) -> Vec<Request> {
+        either!(self, requests())
+    }
+
+    pub(crate) fn take_requests(&self) -> Vec<Request> {
+        either!(self, take_requests())
+    }
+
+    pub(crate) fn sandbox_ids(&self) -> Vec<String> {
+        either!(self, sandbox_ids())
+    }
+
+    pub(crate) fn inject(&self, rule: Rule, fault: Fault) {
+        either!(self, inject(rule, fault));
+    }
+
+    /// How many requests to create a sandbox it has had.
+    pub(crate) fn creates(&self) -> usize {
+        let is_create = |it: &&Request| it.method == "POST" && it.path == self.create_route();
+        self.requests().iter().filter(is_create).count()
+    }
+
+    pub(crate) fn create_route(&self) -> &'static str {
+        match self {
+            Self::E2b(_) => "/v2/sandboxes",
+            Self::Daytona(_) => "/sandboxes",
+        }
+    }
+
+    fn env(&self) -> BTreeMap<String, String> {
+        either!(self, env())
+    }
 }
 
 /// A new client of a stand-in, or else of this machine's sandboxes.
 pub(crate) fn client(standin: Option<&StandIn>) -> Arc<dyn Provider> {
+    let vars = standin.map(StandIn::env).unwrap_or_default();
     match standin {
-        Some(standin) => Arc::new(E2b::builder().vars(standin.env()).build().unwrap()),
+        Some(StandIn::E2b(_)) => Arc::new(E2b::builder().vars(vars).build().unwrap()),
+        Some(StandIn::Daytona(_)) => Arc::new(Daytona::builder().vars(vars).build().unwrap()),
         None => Arc::new(Local::builder().home(home()).build().unwrap()),
     }
 }

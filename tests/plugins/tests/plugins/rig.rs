@@ -14,15 +14,14 @@ use sandplug::{
     Error, Host, Instance, Plugin, Policy, Report, Start, labels,
     sandbox::{FailureKind, Labels, Provider, Sandbox, SandboxPath, SandboxSpec},
 };
-use sandplug_standin::e2b::StandIn;
 use serde_json::Value;
 use tokio::sync::{
     Mutex,
     mpsc::{UnboundedReceiver, unbounded_channel},
 };
 
-use super::backend;
-use crate::providers::{client, home};
+use super::BACKEND;
+use crate::providers::{StandIn, client, home};
 
 /// How long a test waits for something that should happen at once.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
@@ -54,7 +53,8 @@ pub(crate) struct Site {
 impl Site {
     pub(crate) fn new() -> Self {
         static TENANTS: AtomicU32 = AtomicU32::new(0);
-        let (provider, standin) = backend();
+        let standin = BACKEND.map(|start| start());
+        let provider = client(standin.as_ref());
         // The home outlives the run, and process ids come round again.
         let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
         let tenant =
@@ -186,8 +186,10 @@ pub(crate) struct Reported {
 /// Requests a page from a tool's `url` and `headers`, which must lead to this machine.
 pub(crate) async fn fetch(way: &Value, path: &str) -> (u16, String) {
     let url = reqwest::Url::parse(&format!("{}{path}", way["url"].as_str().unwrap())).unwrap();
-    assert_eq!(url.host_str(), Some("127.0.0.1"));
-    let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
+    let host = url.host_str().unwrap();
+    assert!(host == "127.0.0.1" || host.ends_with(".localhost"), "{host}");
+    let client = reqwest::Client::builder().no_proxy().resolve(host, ([127, 0, 0, 1], 0).into());
+    let client = client.timeout(PATIENCE).build().unwrap();
     let mut request = client.get(url);
     for (name, value) in way["headers"].as_object().unwrap() {
         request = request.header(name, value.as_str().unwrap());

@@ -39,6 +39,10 @@ macro_rules! scenario {
             snapshots_and_forks_hold_the_files_of_their_moment
             a_volume_carries_files_both_ways
             a_server_answers_after_the_call_has_returned
+            a_session_keeps_its_state_and_output_is_replayed
+            text_is_found_and_replaced
+            signed_urls_and_tokens_let_others_in
+            a_placement_is_honoured_or_refused
             a_kept_sandbox_is_found_by_the_next_instance
             state_changes_only_as_expected
             a_lent_sandbox_can_be_used_but_not_ended
@@ -96,7 +100,7 @@ async fn the_manifest_follows_from_the_source(rig: &mut Rig, _: &Guest) {
     assert_eq!(
         capabilities.join(" "),
         "sandboxes processes terminals files.read files.write folders.read:data folders.write:data \
-         snapshots volumes ports kept state"
+         snapshots volumes ports sharing kept state"
     );
 
     let echo = manifest.tools.iter().find(|tool| tool.name == "echo").unwrap();
@@ -317,7 +321,9 @@ async fn snapshots_and_forks_hold_the_files_of_their_moment(rig: &mut Rig, _: &G
 }
 
 async fn a_volume_carries_files_both_ways(rig: &mut Rig, _: &Guest) {
-    let expected = json!({ "seen": "in", "written": "out", "before": ["data"], "after": [] });
+    let has_files = rig.provider.supports(feature::VOLUMES_FILES);
+    let (seen, written) = if has_files { ("in", Some("out")) } else { ("", None) };
+    let expected = json!({ "seen": seen, "written": written, "before": ["data"], "after": [] });
     assert_eq!(rig.ok("volume", json!({})).await, expected);
 }
 
@@ -331,6 +337,64 @@ async fn a_server_answers_after_the_call_has_returned(rig: &mut Rig, _: &Guest) 
 
     let (status, page) = fetch(&served, "/").await;
     assert!(status == 200 && page.contains("Directory listing for /"), "{status}: {page}");
+}
+
+async fn a_session_keeps_its_state_and_output_is_replayed(rig: &mut Rig, _: &Guest) {
+    let can_replay = rig.provider.supports(feature::PROCESSES_REPLAY);
+    let expected = json!({
+        "seen": "12 /usr/bin\n",
+        "closed": "session.not-found",
+        "replayed": can_replay.then_some(["again\n", "process.not-found"]),
+    });
+    assert_eq!(rig.ok("session", json!({})).await, expected);
+}
+
+async fn text_is_found_and_replaced(rig: &mut Rig, _: &Guest) {
+    let expected = json!({
+        "lines": [["/home/user/d/a.txt", 2, "two é"]],
+        "names": ["/home/user/d/a.txt"],
+        "missing": "file.not-found",
+        "text": "one\n2 é\n2\n",
+    });
+    assert_eq!(rig.ok("find", json!({})).await, expected);
+}
+
+async fn signed_urls_and_tokens_let_others_in(rig: &mut Rig, _: &Guest) {
+    let shared = rig.ok("share", json!({})).await;
+    let get = async |url: &Value| fetch(&json!({ "url": url, "headers": {} }), "").await;
+    let features = [feature::SHARING, feature::SHARING_PORTS, feature::SHARING_TOKENS];
+    let given = ["files", "port", "token"].map(|name| !shared[name].is_null());
+    assert_eq!(given, features.map(|feature| rig.provider.supports(feature)));
+    assert_eq!(shared["too_wide"], "policy.files.write");
+
+    if let Some(files) = shared["files"].as_object() {
+        assert_eq!(
+            (get(&files["down"]).await, &files["lasts"]),
+            ((200, "shared".into()), &json!(true))
+        );
+        assert_eq!(get(&files["up"]).await.0, 401);
+    }
+    if shared["port"].is_string() {
+        assert_eq!(get(&shared["port"]).await.0, 502, "it is let in, and finds no server");
+    }
+    if let Some(token) = shared["token"][1].as_str() {
+        let way = json!({ "url": shared["token"][0], "headers": { "authorization": format!("Bearer {token}") } });
+        assert_eq!(fetch(&way, "/processes").await.0, 200);
+        assert_eq!(fetch(&way, "/files/download?path=/home/user/f").await.0, 403);
+    }
+}
+
+async fn a_placement_is_honoured_or_refused(rig: &mut Rig, _: &Guest) {
+    let placed = json!({
+        "info": ["earth", true, true, 0, "linux"],
+        "build": ["built\n", "ready"],
+        "entrypoint": "is up\n",
+    });
+    let expected = json!({
+        "refused": ["policy.sandboxes.regions", "policy.sandboxes.max-gpus", "policy.sandboxes.macos"],
+        "placed": rig.provider.supports(feature::SANDBOX_SPOT).then_some(placed),
+    });
+    assert_eq!(rig.ok("place", json!({})).await, expected);
 }
 
 async fn a_kept_sandbox_is_found_by_the_next_instance(rig: &mut Rig, _: &Guest) {

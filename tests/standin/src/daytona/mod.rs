@@ -53,13 +53,11 @@ impl StandIn {
             ("DAYTONA_API_KEY", self.platform.tokens.api_key.as_str()),
             ("DAYTONA_V0_API_URL", &url),
             ("DAYTONA_V2_API_URL", &url),
+            // Under the SDK's own names these would conflict with the key.
+            ("SANDPLUG_STANDIN_JWT", &self.platform.tokens.jwt),
+            ("SANDPLUG_STANDIN_PROJECT_ID", tokens::PROJECT_ID),
         ];
         variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
-    }
-
-    /// A JWT that it exchanges for a token, and the project to ask for.
-    pub fn jwt(&self) -> (String, String) {
-        (self.platform.tokens.jwt.clone(), tokens::PROJECT_ID.into())
     }
 
     /// The last 4,096 requests, oldest first.

@@ -85,6 +85,13 @@ pub enum Fault {
         /// How many frames arrive first.
         after_frames: usize,
     },
+    /// Stops the body at any byte.
+    Truncate {
+        /// How many bytes arrive first.
+        after_bytes: usize,
+        /// Whether the HTTP body ends as if it were whole, or the connection is cut.
+        cleanly: bool,
+    },
     /// Sends the body in chunks that end at arbitrary bytes.
     Split {
         /// Decides where.

@@ -31,6 +31,16 @@ pub(super) async fn apply(
             answer.headers.retain(|(name, _)| name != "content-length");
             answer.map_frames(|all| all.take(after_frames).boxed())
         }
+        Fault::Truncate { after_bytes, cleanly } => {
+            let mut answer = serve.await?;
+            answer.headers.retain(|(name, _)| name != "content-length");
+            // The pause lets out what came before.
+            let end = stream::iter((!cleanly).then(cut)).then(|cut| async {
+                tokio::task::yield_now().await;
+                Err(cut)
+            });
+            answer.map_frames(|all| truncate(all, after_bytes).chain(end).boxed())
+        }
         Fault::Split { seed } => serve.await?.map_frames(|all| split(all, seed)),
     })
 }
@@ -42,6 +52,17 @@ fn stall(frames: Chunks, after_frames: usize) -> Chunks {
             std::future::pending::<()>().await;
         }
         Some((frames.next().await?, (frames, left - 1)))
+    })
+    .boxed()
+}
+
+fn truncate(frames: Chunks, after_bytes: usize) -> Chunks {
+    stream::try_unfold((frames, after_bytes), |(mut frames, left)| async move {
+        let frame = if left == 0 { None } else { frames.try_next().await? };
+        Ok(frame.map(|frame| {
+            let kept = frame.len().min(left);
+            (frame.slice(..kept), (frames, left - kept))
+        }))
     })
     .boxed()
 }

@@ -1,13 +1,10 @@
 //! Our client and the official SDK do the same things, and their requests are compared.
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    process::{Child, Stdio},
-    time::{Duration, UNIX_EPOCH},
-};
+use std::time::{Duration, UNIX_EPOCH};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use reqwest::Url;
+use sandplug_certification::Comparison;
 use sandplug_e2b::{E2b, E2bFiles, E2bProcesses, E2bSandbox, Filter};
 use sandplug_e2b_tests::Rig;
 use sandplug_sandbox::{
@@ -15,14 +12,10 @@ use sandplug_sandbox::{
     Sandbox, SandboxPath, SandboxSpec, SandboxState, Stdin, Telemetry, Terminal, TerminalSize,
     Timers,
 };
-use sandplug_standin::e2b::StandIn;
-use sandplug_test_guests::{Installed, PYTHON};
-use serde_json::{Value, json};
+use sandplug_test_guests::PYTHON;
+use serde_json::json;
 
-use super::{
-    differences::{self, Difference},
-    python_for,
-};
+use super::E2B;
 
 const FILE: &str = "a b&é.txt";
 
@@ -30,7 +23,8 @@ const FILE: &str = "a b&é.txt";
 async fn our_requests_differ_from_the_sdks_only_as_the_table_says() {
     let Some(python) = PYTHON.for_test() else { return };
     let rig = Rig::new();
-    let mut both = Both::new(&python, &rig.standin);
+    let mut both =
+        Comparison::new(&E2B, &python, &rig.standin.env(), || rig.standin.take_requests());
 
     let sandbox = sandboxes(&mut both, &rig.e2b).await;
     contents(&mut both, &sandbox.filesystem()).await;
@@ -41,15 +35,15 @@ async fn our_requests_differ_from_the_sdks_only_as_the_table_says() {
     volumes(&mut both, &rig.e2b).await;
     assert!(both.run("kill", rig.e2b.kill(sandbox.id())).await);
 
-    let problems = differences::against_table(&both.differences);
-    assert!(problems.is_empty(), "see tests/e2b/differences.md:\n{}", problems.join("\n"));
+    both.assert_table_is_true();
 }
 
 #[tokio::test]
 async fn our_signed_urls_are_the_sdks() {
     let Some(python) = PYTHON.for_test() else { return };
     let rig = Rig::new();
-    let mut both = Both::new(&python, &rig.standin);
+    let mut both =
+        Comparison::new(&E2B, &python, &rig.standin.env(), || rig.standin.take_requests());
     let (sandbox, file) = (rig.sandbox().await, path(FILE));
     let decoded = |url: &str| {
         let query: Vec<_> = Url::parse(url).unwrap().query_pairs().into_owned().collect();
@@ -67,7 +61,7 @@ async fn our_signed_urls_are_the_sdks() {
     }
 }
 
-async fn sandboxes(both: &mut Both<'_>, e2b: &E2b) -> E2bSandbox {
+async fn sandboxes(both: &mut Comparison<'_>, e2b: &E2b) -> E2bSandbox {
     let (name, value) = ("k &=", "a b&c=d+%é");
     let mut spec = SandboxSpec::default().label(name, value).env("A", "b");
     spec.lifetime = Duration::from_mins(10);
@@ -95,7 +89,7 @@ async fn sandboxes(both: &mut Both<'_>, e2b: &E2b) -> E2bSandbox {
     sandbox
 }
 
-async fn processes(both: &mut Both<'_>, commands: &E2bProcesses) {
+async fn processes(both: &mut Comparison<'_>, commands: &E2bProcesses) {
     let echo = Command::shell("echo hi").env("B", "c").cwd(path("/tmp")).user("root");
     assert_eq!(both.run("run", commands.run(&echo)).await.stdout, b"hi\n");
 
@@ -113,7 +107,7 @@ async fn processes(both: &mut Both<'_>, commands: &E2bProcesses) {
     both.run("pty_resize", terminal.resize(TerminalSize { rows: 30, cols: 100 })).await;
 }
 
-async fn contents(both: &mut Both<'_>, files: &E2bFiles) {
+async fn contents(both: &mut Comparison<'_>, files: &E2bFiles) {
     let (file, roots) = (path(FILE), files.clone().as_user("root"));
     both.run("write", files.write(&file, "text".into())).await;
     both.run("write_as_user", roots.write(&path("/tmp/roots"), "text".into())).await;
@@ -133,7 +127,7 @@ async fn contents(both: &mut Both<'_>, files: &E2bFiles) {
     assert_eq!(both.run("read_gzip", zipped.read(&file, 100)).await, b"text");
 }
 
-async fn entries(both: &mut Both<'_>, files: &E2bFiles) {
+async fn entries(both: &mut Comparison<'_>, files: &E2bFiles) {
     let (home, made, moved) = (SandboxPath::home(), path("made"), path("moved"));
     both.run("stat", files.clone().as_user("root").stat(&path(FILE))).await;
     both.run("list_dir", files.list(&home, 2)).await;
@@ -143,7 +137,7 @@ async fn entries(both: &mut Both<'_>, files: &E2bFiles) {
     drop(both.run("watch", files.watch(&home, true)).await);
 }
 
-async fn resting(both: &mut Both<'_>, sandbox: &E2bSandbox) {
+async fn resting(both: &mut Comparison<'_>, sandbox: &E2bSandbox) {
     let lifetime = Duration::from_mins(15);
     both.run("pause", sandbox.pause()).await;
     both.run("resume", sandbox.resume(lifetime)).await;
@@ -156,7 +150,7 @@ async fn resting(both: &mut Both<'_>, sandbox: &E2bSandbox) {
     both.run("metrics", sandbox.metrics()).await;
 }
 
-async fn copies(both: &mut Both<'_>, e2b: &E2b, source: &E2bSandbox) {
+async fn copies(both: &mut Comparison<'_>, e2b: &E2b, source: &E2bSandbox) {
     let (snapshots, mut spec) = (e2b.snapshots().unwrap(), ForkSpec::default());
     (spec.count, spec.lifetime) = (2, Duration::from_mins(10));
     assert_eq!(both.run("fork", snapshots.fork(source.id(), &spec)).await.len(), 2);
@@ -165,7 +159,7 @@ async fn copies(both: &mut Both<'_>, e2b: &E2b, source: &E2bSandbox) {
     both.run("delete_snapshot", snapshots.delete(&saved.id)).await;
 }
 
-async fn volumes(both: &mut Both<'_>, e2b: &E2b) {
+async fn volumes(both: &mut Comparison<'_>, e2b: &E2b) {
     let (volumes, file) = (e2b.volumes().unwrap(), path("/a b&é"));
     let volume = both.run("create_volume", volumes.create("ours")).await;
     let files = both.run("open_volume", volumes.files(&volume.id)).await;
@@ -177,42 +171,4 @@ async fn volumes(both: &mut Both<'_>, e2b: &E2b) {
 
 fn path(text: &str) -> SandboxPath {
     SandboxPath::home().join(text).unwrap()
-}
-
-/// `sdk/operations.py`, and what has differed between it and our client so far.
-struct Both<'a> {
-    standin: &'a StandIn,
-    script: Child,
-    differences: Vec<Difference>,
-}
-
-impl<'a> Both<'a> {
-    fn new(python: &Installed, standin: &'a StandIn) -> Self {
-        let mut script = python_for(python, standin);
-        script.arg("operations.py").stdin(Stdio::piped()).stdout(Stdio::piped());
-        Self { standin, script: script.spawn().unwrap(), differences: Vec::new() }
-    }
-
-    /// Has the SDK do the operation of this name, and then does ours.
-    async fn run<T>(&mut self, name: &'static str, ours: impl Future<Output = Result<T>>) -> T {
-        self.ask_sdk(&json!([name]));
-        let theirs = self.standin.take_requests();
-        assert!(!theirs.is_empty(), "the SDK sent nothing for {name}");
-        let result = ours.await.unwrap_or_else(|failure| panic!("{name}: {failure}"));
-        self.differences.extend(differences::between(name, &theirs, &self.standin.take_requests()));
-        result
-    }
-
-    fn ask_sdk(&mut self, call: &Value) -> Value {
-        writeln!(self.script.stdin.as_mut().unwrap(), "{call}").unwrap();
-        let mut line = String::new();
-        BufReader::new(self.script.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        serde_json::from_str(&line).unwrap_or_else(|_| panic!("the SDK failed at {call}"))
-    }
-}
-
-impl Drop for Both<'_> {
-    fn drop(&mut self) {
-        let _ = (self.script.kill(), self.script.wait());
-    }
 }

@@ -138,7 +138,9 @@ async fn spawn(visit: &Visit<'_>, request: &Start, process: &Arc<Process>) -> Ou
     let mut outputs: Vec<_> = channels.iter().copied().zip(streams.by_ref()).collect();
     let terminal = outputs.first().filter(|_| request.is("pty")).map(|(_, it)| Arc::clone(it));
     process.leader.get_or_init(|| pid);
-    terminal.iter().for_each(|terminal| _ = process.terminal.set(Arc::clone(terminal)));
+    if let Some(terminal) = &terminal {
+        process.terminal.get_or_init(|| Arc::clone(terminal));
+    }
     *process.stdin.lock().await = terminal.or(streams.next());
     if request.is("session") {
         *process.statuses.lock().await = Some(outputs.remove(0).1);

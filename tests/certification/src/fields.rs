@@ -4,31 +4,29 @@ use std::{collections::BTreeMap, io::read_to_string};
 
 use flate2::read::GzDecoder;
 use reqwest::Url;
-use sandplug_standin::e2b::Request;
+use sandplug_standin::Request;
 use serde_json::Value;
+
+use crate::Vendor;
 
 pub(super) type Fields = BTreeMap<String, String>;
 
 /// Headers that the HTTP library chooses, to carry the message.
 const TRANSPORT: [&str; 5] = ["accept", "content-length", "host", "te", "transfer-encoding"];
 
-/// Values that the server issues to each client, and checks when they come back.
-const ISSUED: [&str; 4] =
-    ["header.e2b-sandbox-id", "header.x-access-token", "query.nextToken", "body.process.pid"];
-
-const COLLECTIONS: [&str; 4] = ["sandboxes", "templates", "volumes", "volumecontent"];
+/// Routes of their own, which stand where an id would.
+const NO_IDS: [&str; 5] = ["batch-wait", "from-snapshot", "gpu", "macos", "search"];
 
 /// The method and the path, with no id.
-pub(super) fn route(request: &Request) -> String {
-    let mut segments: Vec<_> = request.path.split('/').collect();
-    let collection = segments.iter().position(|it| COLLECTIONS.contains(it));
-    if let Some(id) = collection.and_then(|at| segments.get_mut(at + 1)) {
-        *id = "{id}";
-    }
-    format!("{} {}", request.method, segments.join("/"))
+pub(super) fn route(vendor: &Vendor, request: &Request) -> String {
+    let parts: Vec<_> = request.path.split('/').collect();
+    let is_id =
+        |before: &str, part: &str| vendor.collections.contains(&before) && !NO_IDS.contains(&part);
+    let parts = parts.windows(2).map(|pair| if is_id(pair[0], pair[1]) { "{id}" } else { pair[1] });
+    format!("{} /{}", request.method, parts.collect::<Vec<_>>().join("/"))
 }
 
-pub(super) fn of(request: &Request) -> Fields {
+pub(super) fn of(vendor: &Vendor, request: &Request) -> Fields {
     let mut fields = Fields::new();
     for (name, value) in Url::parse(&format!("x:?{}", request.query)).unwrap().query_pairs() {
         assert!(fields.insert(format!("query.{name}"), value.into()).is_none(), "{name} repeats");
@@ -40,11 +38,9 @@ pub(super) fn of(request: &Request) -> Fields {
         }
     }
     add_body(&mut fields, request);
-    if request.path.starts_with("/volumecontent/") {
-        fields.entry("header.authorization".into()).and_modify(|token| *token = "issued".into());
-    }
-    for name in ISSUED {
-        fields.entry(name.into()).and_modify(|value| *value = "issued".into());
+    for (_, value) in fields.iter_mut().filter(|(name, _)| (vendor.is_issued)(&request.path, name))
+    {
+        *value = "issued".into();
     }
     fields
 }

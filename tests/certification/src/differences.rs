@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use sandplug_standin::e2b::Request;
+use sandplug_standin::Request;
 
-use super::fields;
+use crate::{Vendor, fields};
 
-const TABLE: &str = include_str!("../../../differences.md");
 const ABSENT: &str = "none";
 
 #[derive(Debug)]
@@ -18,6 +17,7 @@ pub(super) struct Difference {
 
 /// Pairs the requests that share a route, in order.
 pub(super) fn between(
+    vendor: &Vendor,
     operation: &'static str,
     sdk: &[Request],
     ours: &[Request],
@@ -26,14 +26,16 @@ pub(super) fn between(
     let mut note = |cells: [&str; 3]| {
         found.push(Difference { operation, cells: cells.map(String::from) });
     };
-    let mut unpaired = sdk.iter().peekable();
+    let mut unpaired: Vec<_> = sdk.iter().collect();
     for request in ours {
-        let route = fields::route(request);
-        let Some(twin) = unpaired.next_if(|twin| fields::route(twin) == route) else {
+        let route = fields::route(vendor, request);
+        let is_twin = |other: &Request| fields::route(vendor, other) == route;
+        let Some(twin) = unpaired.iter().position(|it| is_twin(it)).map(|at| unpaired.remove(at))
+        else {
             note([&route, ABSENT, "sent"]);
             continue;
         };
-        let sides = [twin, request].map(fields::of);
+        let sides = [twin, request].map(|it| fields::of(vendor, it));
         for name in sides.iter().flat_map(|side| side.keys()).collect::<BTreeSet<_>>() {
             let [sdk, ours] = sides.each_ref().map(|it| it.get(name).map_or(ABSENT, |it| it));
             if sdk != ours {
@@ -41,13 +43,15 @@ pub(super) fn between(
             }
         }
     }
-    unpaired.for_each(|request| note([&fields::route(request), "sent", ABSENT]));
+    for request in unpaired {
+        note([&fields::route(vendor, request), "sent", ABSENT]);
+    }
     found
 }
 
 /// What is wrong with the table: each difference that it lacks, and each claim that is out of date.
-pub(super) fn against_table(differences: &[Difference]) -> Vec<String> {
-    let claims: Vec<_> = TABLE
+pub(super) fn against_table(table: &str, differences: &[Difference]) -> Vec<String> {
+    let claims: Vec<_> = table
         .lines()
         .filter(|line| line.starts_with('|'))
         .skip(2)
@@ -62,19 +66,19 @@ pub(super) fn against_table(differences: &[Difference]) -> Vec<String> {
 }
 
 /// What a row says of one of its operations and one of its fields.
-struct Claim {
-    operation: &'static str,
-    cells: [&'static str; 3],
+struct Claim<'a> {
+    operation: &'a str,
+    cells: [&'a str; 3],
 }
 
-impl Claim {
-    fn all_in(row: &'static str) -> Vec<Self> {
+impl<'a> Claim<'a> {
+    fn all_in(row: &'a str) -> Vec<Self> {
         let cells: Vec<_> = row.trim_matches('|').split('|').map(str::trim).collect();
         let [operations, fields, sdk, ours, reason] = cells[..] else {
             panic!("a row has five cells: {row}");
         };
         assert!(!reason.is_empty(), "a row gives its reason: {row}");
-        let claim = |operation, field: &'static str| Self {
+        let claim = |operation, field: &'a str| Self {
             operation,
             cells: [field, sdk, ours].map(|cell| cell.trim_matches('`')),
         };

@@ -1,0 +1,51 @@
+//! Daytona's own Python SDK certifies the stand-in, and is the yardstick for our client's requests.
+
+mod operations;
+
+use sandplug_certification::{Vendor, assert_all_driven};
+use sandplug_standin::daytona::{StandIn, routes};
+use sandplug_test_guests::PYTHON;
+
+const DAYTONA: Vendor = Vendor {
+    folder: "daytona",
+    collections: &["images", "processes", "sandboxes", "snapshots", "toolbox", "volumes"],
+    is_issued: |path, field| match field {
+        "header.authorization" => path.starts_with("/toolbox/"),
+        "header.idempotency-key" | "header.if-match" => true,
+        _ => matches!(field, "body.expires_at" | "body.sessionId" | "body.snapshot"),
+    },
+};
+
+fn certify(seed: u64) {
+    let Some(python) = PYTHON.for_test() else { return };
+    let standin = StandIn::builder().seed(seed).start().unwrap();
+    standin.write_build_log(b"step 1\n", false);
+    standin.write_build_log(b"done\n", true);
+
+    DAYTONA.certify(&python, &standin.env());
+
+    assert_all_driven(routes(), &standin.requests());
+}
+
+#[test]
+fn the_official_sdk_passes_on_every_route_of_the_stand_in() {
+    certify(0);
+}
+
+#[test]
+fn it_passes_too_with_the_opposite_of_each_habit() {
+    certify(u64::MAX);
+}
+
+#[test]
+fn no_script_runs_the_sdk_with_the_variable_of_the_older_api() {
+    let Some(python) = PYTHON.for_test() else { return };
+    let standin = StandIn::start().unwrap();
+    let mut env = standin.env();
+    // The right one stays, so that even a broken guard would reach only the stand-in.
+    env.insert("DAYTONA_API_URL".into(), env["DAYTONA_V2_API_URL"].clone());
+
+    DAYTONA.assert_refuses(&python, &env, "DAYTONA_API_URL must not be set");
+
+    assert!(standin.requests().is_empty());
+}
