@@ -196,8 +196,10 @@ async fn serve(
     });
     let mut collecting = pin!(async {
         tokio::select! {
-            end = collect(events, &backlog) => { settle(&backlog, end); true }
+            // One that is detached at once asks the provider for nothing.
+            biased;
             () = until(&backlog, |backlog| backlog.end.is_some()) => false,
+            end = collect(events, &backlog) => { settle(&backlog, end); true }
         }
     });
     tokio::select! {

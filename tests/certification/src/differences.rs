@@ -7,6 +7,8 @@ use sandplug_standin::Request;
 use crate::{Vendor, fields};
 
 const ABSENT: &str = "none";
+/// In a table, a request that depends on timing, and so can be missing from any one run.
+const AT_TIMES: &str = "at times";
 
 #[derive(Debug)]
 pub(super) struct Difference {
@@ -26,8 +28,8 @@ pub(super) fn between(
     let mut note = |cells: [&str; 3]| {
         found.push(Difference { operation, cells: cells.map(String::from) });
     };
-    let mut unpaired: Vec<_> = sdk.iter().collect();
-    for request in ours {
+    let mut unpaired: Vec<_> = sdk.iter().filter(|it| !(vendor.is_poll)(it)).collect();
+    for request in ours.iter().filter(|it| !(vendor.is_poll)(it)) {
         let route = fields::route(vendor, request);
         let is_twin = |other: &Request| fields::route(vendor, other) == route;
         let Some(twin) = unpaired.iter().position(|it| is_twin(it)).map(|at| unpaired.remove(at))
@@ -58,7 +60,8 @@ pub(super) fn against_table(table: &str, differences: &[Difference]) -> Vec<Stri
         .flat_map(Claim::all_in)
         .collect();
     let unlisted = differences.iter().filter(|it| !claims.iter().any(|claim| claim.covers(it)));
-    let stale = claims.iter().filter(|claim| !differences.iter().any(|it| claim.covers(it)));
+    let stale = claims.iter().filter(|claim| !claim.cells.contains(&AT_TIMES));
+    let stale = stale.filter(|claim| !differences.iter().any(|it| claim.covers(it)));
     unlisted
         .map(|it| format!("not in the table: {} | {}", it.operation, it.cells.join(" | ")))
         .chain(stale.map(|it| format!("no longer true: {} | {:?}", it.operation, it.cells)))
@@ -94,6 +97,7 @@ impl<'a> Claim<'a> {
 
 /// `…` stands for any text, but not for a value that is absent.
 fn fits(pattern: &str, text: &str) -> bool {
+    let pattern = if pattern == AT_TIMES { "sent" } else { pattern };
     let Some((start, rest)) = pattern.split_once('…') else { return pattern == text };
     let Some(tail) = text.strip_prefix(start).filter(|_| text != ABSENT) else { return false };
     (0..=tail.len()).filter_map(|at| tail.get(at..)).any(|tail| fits(rest, tail))

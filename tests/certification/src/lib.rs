@@ -29,6 +29,8 @@ pub struct Vendor {
     /// Whether a field of a request to this path holds what the server issued to that one client.
     /// The stand-in checks such values itself.
     pub is_issued: fn(path: &str, field: &str) -> bool,
+    /// Whether a request only waits for a state. Those are not compared.
+    pub is_poll: fn(&Request) -> bool,
 }
 
 impl Vendor {

@@ -157,7 +157,7 @@ class Operations:
         await self.process.resize(120, 40)
 
     async def terminal_socket(self) -> None:
-        await (await self.process.attach(cursor="")).close()
+        await (await self.process.attach()).close()
 
     async def write(self) -> None:
         await self.sandbox.fs.write_text(FILE, "text")

@@ -41,7 +41,7 @@ async def test_a_wait_that_runs_out_stops_nothing(sandbox: v2.AsyncSandbox) -> N
     assert [each.id for each in (await sandbox.process.list(state="running")).items] == [process.id]
 
     await process.kill(signal="KILL")
-    assert (await process.wait()).signal == "SIGKILL"
+    assert (await process.wait()).signal == "KILL"
     await process.delete()
     with pytest.raises(v2.ProcessNotFoundError):
         await process.get()

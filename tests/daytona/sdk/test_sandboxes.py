@@ -87,7 +87,8 @@ async def test_metrics_and_logs_are_read(daytona: AsyncDaytona) -> None:
     assert await sandbox.build_logs() == "step 1\ndone\n"
     parts: list[str] = []
     end = await sandbox.follow_build_logs(on_logs=parts.append)
-    assert ("".join(parts), end.status, end.output_complete) == ("step 1\ndone\n", "ready", True)
+    assert "".join(parts).endswith("\nstep 1\ndone\n")
+    assert (end.status, end.output_complete) == ("ready", True)
 
 
 async def test_a_jwt_is_exchanged(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -12,7 +12,7 @@ use super::DaytonaFiles;
 use crate::http::{DAYTONA, Error};
 
 /// Makes the folder, refuses a folder as the file, and prints the path behind any links.
-const PREPARE: &str = r#"mkdir -p "$1" || exit
+const PREPARE: &str = r#"mkdir -p "$1/." || exit
 if [ -d "$2" ]; then echo 'Is a directory' >&2; exit 1; fi
 exec realpath -mz "$2""#;
 

@@ -169,11 +169,15 @@ impl Processes for DaytonaProcesses {
     async fn start(&self, command: &Command) -> Result<Attachment> {
         let terminal =
             command.terminal.map(|it| json!({ "cols": it.size.cols, "rows": it.size.rows }));
+        let mut env = wrapper::variables(&command.env);
+        if terminal.is_some() {
+            env.entry("TERM".into()).or_insert("xterm-256color");
+        }
         let body = json!({
             "kind": if terminal.is_some() { "pty" } else { "exec" },
             "argv": wrapper::wrap(command),
             "cwd": command.cwd.as_str(),
-            "env": (!command.env.is_empty()).then(|| wrapper::variables(&command.env)),
+            "env": (!env.is_empty()).then_some(env),
             "user": command.user,
             "stdin": if command.takes_input() { "open" } else { "closed" },
             "terminal": terminal,

@@ -11,9 +11,10 @@ const DAYTONA: Vendor = Vendor {
     collections: &["images", "processes", "sandboxes", "snapshots", "toolbox", "volumes"],
     is_issued: |path, field| match field {
         "header.authorization" => path.starts_with("/toolbox/"),
-        "header.idempotency-key" | "header.if-match" => true,
+        "header.idempotency-key" | "header.if-match" | "header.sec-websocket-key" => true,
         _ => matches!(field, "body.expires_at" | "body.sessionId" | "body.snapshot"),
     },
+    is_poll: |request| request.method == "GET" && request.query.contains("wait"),
 };
 
 fn certify(seed: u64) {

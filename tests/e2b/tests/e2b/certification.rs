@@ -14,6 +14,7 @@ const E2B: Vendor = Vendor {
         "header.e2b-sandbox-id" | "header.x-access-token" => true,
         _ => matches!(field, "query.nextToken" | "body.process.pid"),
     },
+    is_poll: |_| false,
 };
 
 #[test]

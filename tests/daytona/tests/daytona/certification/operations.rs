@@ -99,7 +99,7 @@ async fn processes(both: &mut Comparison<'_>, commands: &DaytonaProcesses) {
     let spawn = async { commands.spawn(&cat).await.inspect(sandplug_sandbox::Process::detach) };
     let terminal = both.run("terminal", spawn).await;
     both.run("resize", terminal.resize(TerminalSize { rows: 40, cols: 120 })).await;
-    both.run("terminal_socket", commands.terminal_socket(terminal.id(), true)).await;
+    both.run("terminal_socket", commands.terminal_socket(terminal.id(), false)).await;
 }
 
 async fn files(both: &mut Comparison<'_>, files: &DaytonaFiles) {

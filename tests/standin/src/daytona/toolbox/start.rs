@@ -166,7 +166,6 @@ async fn variables(visit: &Visit<'_>, request: &Start, user: User) -> Outcome<Ve
         format!("HOME={}", user.home()),
         format!("USER={}", user.name()),
     ];
-    env.extend(request.is("pty").then(|| "TERM=xterm-256color".into()));
     if !visit.sandbox.platform.settings.public_servers.is_empty() {
         env.extend(visit.daemon.guest.proxy_variables().await.map_err(Refusal::internal)?);
     }
