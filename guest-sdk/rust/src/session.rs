@@ -78,6 +78,11 @@ pub struct SessionOptions {
 }
 
 impl SessionOptions {
+    /// Starts from the defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Where it starts. Default: `/home/user`.
     pub fn current_dir(self, path: impl Into<String>) -> Self {
         Self { cwd: Some(path.into()), ..self }

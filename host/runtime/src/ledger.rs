@@ -68,6 +68,10 @@ impl SandboxFacts {
     pub(crate) fn age(&self) -> Duration {
         self.created_at.elapsed().unwrap_or_default()
     }
+
+    pub(crate) fn is_overdue(&self) -> bool {
+        self.age() > self.max_lifetime
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -162,6 +166,12 @@ impl Ledger {
 /// Whether any scope keeps it.
 pub(crate) async fn is_kept(site: &Site, kind: Kind, id: &str) -> Result<bool> {
     Ok(locate::<NoFacts>(&index(site, kind), id).await?.is_some())
+}
+
+/// Whether it is a kept sandbox that is past its `max-lifetime`. Not every provider ends those.
+pub(crate) async fn is_overdue(site: &Site, id: &str) -> Result<bool> {
+    let found = locate::<SandboxFacts>(&index(site, Kind::Sandbox), id).await?;
+    Ok(found.is_some_and(|(_, entry)| entry.record.facts.is_overdue()))
 }
 
 fn index(site: &Site, kind: Kind) -> Space {

@@ -5,12 +5,14 @@ use sandplug_sandbox::{FailureKind, Labels, Result};
 use crate::{
     Error, Host,
     labels::{self, PREFIX},
-    ledger::{Kind, is_kept},
+    ledger::{Kind, is_kept, is_overdue},
     site::Site,
     stock,
 };
 
 /// A sandbox, snapshot or volume that no instance owns any more, and no scope keeps.
+///
+/// A kept sandbox is one too, once it is past its `max-lifetime`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Orphan {
@@ -56,7 +58,8 @@ async fn find(site: &Site) -> Result<Vec<Orphan>> {
     let mut orphans = Vec::new();
     for (kind, id, mark) in marked {
         // In this order, since a host that still runs may keep it at any moment.
-        if site.presence.has_ended(&mark).await? && !is_kept(site, kind, &id).await? {
+        let is_left = site.presence.has_ended(&mark).await? && !is_kept(site, kind, &id).await?;
+        if is_left || (kind == Kind::Sandbox && is_overdue(site, &id).await?) {
             orphans.push(Orphan { kind, id });
         }
     }

@@ -65,7 +65,7 @@ async def test_signed_urls_work_until_the_key_is_rotated(sandbox: v2.AsyncSandbo
     assert (await visit(up, files={"file": b"text"})).is_success
     assert (await visit(down)).text == "text"
     await sandbox.rotate_signing_key()
-    assert (await visit(down)).status_code == httpx.codes.UNAUTHORIZED
+    assert await is_soon_refused(down)
 
 
 async def test_a_private_port_needs_a_token_or_a_signed_link(sandbox: v2.AsyncSandbox) -> None:
@@ -78,7 +78,16 @@ async def test_a_private_port_needs_a_token_or_a_signed_link(sandbox: v2.AsyncSa
     assert (await visit(f"{link.url}?daytona_token={link.token}")).is_success
     assert (await visit(signed.url)).is_success
     await sandbox.ports.expire_signed_preview_links()
-    assert (await visit(signed.url)).is_client_error
+    assert await is_soon_refused(signed.url)
+
+
+async def is_soon_refused(url: str) -> bool:
+    """Revocation takes up to half a minute."""
+    for _ in range(150):
+        if (await visit(url)).is_client_error:
+            return True
+        await asyncio.sleep(0.2)
+    return False
 
 
 async def visit(url: str, files: dict[str, bytes] | None = None) -> httpx.Response:

@@ -168,7 +168,7 @@ async fn enter(
     if matches!(written, Written::OverQuota) {
         for entry in ledger.all::<SandboxFacts>().await? {
             // Its key must go on answering as lost, and never as new.
-            if entry.record.facts.age() > entry.record.facts.max_lifetime
+            if entry.record.facts.is_overdue()
                 && let Written::Done =
                     lost_keys.put(&entry.name, Some(&encode(&entry.record)?)).await?
                 && let Written::Done = ledger.swap(&entry.name, Some(&entry), None).await?

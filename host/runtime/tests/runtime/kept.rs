@@ -279,6 +279,23 @@ async fn one_past_its_time_makes_way_for_another_and_stays_lost() -> Result<()> 
 }
 
 #[tokio::test]
+async fn one_that_rests_past_its_time_is_an_orphan_where_the_provider_keeps_it() -> Result<()> {
+    let (rig, standin) = Rig::on_daytona().await?;
+    let rest = |key| json!([claim(key), { "do": "create" }, { "do": "keep" }, { "do": "pause" }, { "do": "id" }]);
+    let lasting = rig.start(POLICY).await?.step(rest("lasting")).await?;
+    let mut brief = rig.start(&POLICY.replace("max-live = 2", "max-lifetime = '5s'")).await?;
+    let id = brief.step(rest("brief")).await?;
+    brief.step(json!({ "do": "wait", "millis": 5000 })).await?;
+
+    let orphans = rig.host.orphans().await?;
+    assert_eq!(orphans.iter().map(|orphan| &orphan.id).collect::<Vec<_>>(), [id.as_str().unwrap()]);
+    rig.host.remove_orphan(&orphans[0]).await?;
+    assert_eq!(standin.sandbox_ids(), [lasting.as_str().unwrap()]);
+    brief.assert_fails(workspace("brief"), "sandbox.lost").await;
+    Ok(())
+}
+
+#[tokio::test]
 async fn one_that_mounts_a_volume_of_the_instance_cannot_be_kept() -> Result<()> {
     let rig = Rig::new().await?;
     let mut instance = rig.start(&format!("{POLICY}\n[volumes]")).await?;

@@ -31,6 +31,19 @@ async fn the_key_never_goes_to_the_toolbox_even_when_a_token_is_refused() {
 }
 
 #[tokio::test]
+async fn a_refusal_of_gits_password_is_not_taken_for_a_stale_token() {
+    let rig = Rig::new();
+    let sandbox = rig.sandbox().await;
+    rig.standin.inject(Rule::on("POST", "/toolbox"), refusal(401, "GIT_AUTH_FAILED", "no"));
+
+    assert!(sandbox.commands().run(&Command::shell("true")).await.is_err());
+    assert_eq!(
+        (rig.sent("POST", "/processes").len(), rig.sent("POST", "/access-token").len()),
+        (1, 0)
+    );
+}
+
+#[tokio::test]
 async fn a_token_that_has_expired_is_renewed_once_for_all_who_wait() {
     let rig = Rig::new();
     let spec = SandboxSpec::default().lifetime(Duration::from_hours(9));

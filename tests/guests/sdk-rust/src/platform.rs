@@ -35,7 +35,7 @@ pub(crate) fn find() -> Result<Value> {
         files.write("d/a.txt", "one\ntwo é\ntwo\n")?;
         let found = files.find_text("d", "two", 1)?.into_iter();
         let lines: Vec<_> = found.map(|it| (it.path, it.line, it.content)).collect();
-        let missing = code_of(files.replace_text(&["d/a.txt", "gone"], "two", "2")?.remove(1));
+        let missing = code_of(files.replace_text(["d/a.txt", "gone"], "two", "2")?.remove(1));
         let (names, text) = (files.find_names(".", "?.txt")?, files.read_to_string("d/a.txt")?);
         Ok(value!({ "lines": lines, "names": names, "missing": missing, "text": text }))
     })

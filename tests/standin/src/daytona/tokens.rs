@@ -62,8 +62,15 @@ impl Tokens {
         issued.get(token).filter(|(_, end)| *end > SystemTime::now()).map(|(it, _)| it.clone())
     }
 
-    pub(super) fn revoke(&self, is_revoked: impl Fn(&str, &Grant) -> bool) {
-        lock(&self.issued).retain(|token, (grant, _)| !is_revoked(token, grant));
+    pub(super) fn revoke(&self, token: &str) {
+        lock(&self.issued).remove(token);
+    }
+
+    /// Has them expire after `delay`, if not sooner.
+    pub(super) fn retire(&self, delay: Duration, is_retired: impl Fn(&Grant) -> bool) {
+        for (_, end) in lock(&self.issued).values_mut().filter(|(grant, _)| is_retired(grant)) {
+            *end = (SystemTime::now() + delay).min(*end);
+        }
     }
 
     pub(super) fn pass_time(&self, time: Duration) {

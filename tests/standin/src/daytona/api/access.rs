@@ -27,6 +27,7 @@ const OPERATIONS: [&str; 9] = [
     "sandbox:pause",
     "sandbox:delete",
 ];
+const REVOCATION_LAG: Duration = Duration::from_secs(1);
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 
 #[derive(Deserialize)]
@@ -136,7 +137,7 @@ pub(super) async fn sign_port(sandbox: &Sandbox, call: &Call, port: &str) -> Out
 
 /// Retires the URLs of its files, or those of its ports.
 pub(super) fn revoke(sandbox: &Sandbox, files: bool) -> Answer {
-    sandbox.platform.tokens.revoke(|_, grant| match grant {
+    sandbox.platform.tokens.retire(REVOCATION_LAG, |grant| match grant {
         Grant::File { id, .. } => files && *id == sandbox.id,
         Grant::Preview { id, .. } => !files && *id == sandbox.id,
         _ => false,

@@ -38,7 +38,7 @@ pub(super) fn open(platform: &Arc<Platform>, call: &Call) -> Outcome {
         offers.clone().find_map(|offer| offer.strip_prefix("daytona.ticket.")).unwrap_or("");
     let is_admitted = offers.clone().any(|offer| offer == SUBPROTOCOL)
         && platform.tokens.grant(ticket) == Some(Grant::Events);
-    platform.tokens.revoke(|token, _| token == ticket);
+    platform.tokens.revoke(ticket);
     let platform = Arc::clone(platform);
     let answer = open_socket(call, move |mut socket| async move {
         if is_admitted {

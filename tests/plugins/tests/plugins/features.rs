@@ -1,0 +1,31 @@
+//! The manual's table of features, against what each provider says.
+
+use std::fs;
+
+use sandplug::sandbox::feature;
+use sandplug_test_guests::workspace;
+
+use crate::providers::{StandIn, client};
+
+#[test]
+fn the_table_in_the_manual_is_what_supports_says() {
+    let page = fs::read_to_string(workspace().join("docs/providers.md")).unwrap();
+    let table = page.lines().skip_while(|line| !line.starts_with("| Feature |"));
+    let rows = table.take_while(|line| line.starts_with('|'));
+    let rows: Vec<Vec<_>> =
+        rows.map(|row| row.split('|').map(str::trim).skip(1).collect()).collect();
+    let standins = [None, Some(StandIn::e2b()), Some(StandIn::daytona())];
+
+    for provider in standins.iter().map(|standin| client(standin.as_ref())) {
+        let column = rows[0].iter().position(|name| name.contains(provider.name())).unwrap();
+        let mut said = Vec::new();
+        for row in &rows[2..] {
+            said.extend(row[0].split(", ").map(|name| (name.trim_matches('`'), row[column])));
+        }
+        let answer = |name| if provider.supports(name) { "yes" } else { "no" };
+        let mut real: Vec<_> = feature::ALL.iter().map(|&name| (name, answer(name))).collect();
+        said.sort_unstable();
+        real.sort_unstable();
+        assert_eq!(said, real, "{}", provider.name());
+    }
+}
