@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Literal, Self, Unpack, overload
+from typing import Literal, Self, Unpack, cast, overload
 
 from wit_world.imports import sandboxes, sessions
 
-from ._commands import Commands, RunOptions
+from ._commands import CommandOptions, Commands, RunOptions
 from ._errors import GoneError
 from ._host import Path, host_call, known, pairs, text
 from ._output import CommandResult
@@ -56,7 +56,8 @@ class Session:
         """Like `Commands.run`, for a script that runs after those that came before it."""
         known(options, RunOptions.__optional_keys__)
         commands = Commands(self._sandbox, self.session_id)
-        return commands._run(text(script), {**options}, background, on_stdout, on_stderr)
+        settings = cast(CommandOptions, options)
+        return commands._run(text(script), settings, background, on_stdout, on_stderr)
 
     @host_call
     def close(self) -> None:

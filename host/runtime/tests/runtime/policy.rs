@@ -158,10 +158,13 @@ async fn the_suggested_policy_grants_what_the_plugin_requests() -> Result<()> {
     let plugin = Rig::new().await?.plugin;
     let mut kept = KeptGrant::default();
     (kept.sandboxes, kept.snapshots, kept.volumes) = (1, 1, 1);
+    let mut sharing = sandplug::SharingGrant::default();
+    (sharing.files, sharing.ports) = (true, true);
     let expected = Policy::new()
         .allow_snapshots(SnapshotGrant::default())
         .allow_volumes(VolumeGrant::default())
         .allow_ports(PortGrant::default())
+        .allow_sharing(sharing)
         .allow_kept(kept)
         .allow_state(StateGrant::default())
         .allow_sandboxes(SandboxGrant::default())

@@ -58,14 +58,15 @@ async fn the_terminal_grant_does_not_reach_plain_processes() -> Result<()> {
 async fn a_grant_that_the_plugin_did_not_request_is_not_given() -> Result<()> {
     let mut rig = Rig::new().await?;
     let mut wasm = std::fs::read(sandplug_test_guests::rust("probe"))?;
-    for request in [r#""terminals","#, r#","snapshots","volumes","ports","kept","state""#] {
+    for request in [r#""terminals","#, r#","snapshots","volumes","ports","sharing","kept","state""#]
+    {
         let at = wasm.windows(request.len()).position(|window| window == request.as_bytes());
         wasm[at.unwrap()..][..request.len()].fill(b' ');
     }
     rig.plugin = rig.host.load_bytes(wasm).await?;
     let mut instance = rig
         .with_sandbox(
-            "[terminals]\n[snapshots]\n[volumes]\n[ports]\n[state]\n[kept]\nsandboxes = 1",
+            "[terminals]\n[snapshots]\n[volumes]\n[ports]\n[sharing]\n[state]\n[kept]\nsandboxes = 1",
         )
         .await?;
 
@@ -74,6 +75,7 @@ async fn a_grant_that_the_plugin_did_not_request_is_not_given() -> Result<()> {
         ("snapshot", "snapshots"),
         ("create-volume", "volumes"),
         ("ports", "ports"),
+        ("revoke-urls", "sharing"),
         ("claim", "kept"),
         ("get", "state"),
     ] {

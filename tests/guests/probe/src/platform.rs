@@ -32,8 +32,8 @@ pub(crate) fn on_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome<Option<Valu
 
         "entrypoint-log" => lossy(&telemetry::read_entrypoint_log(sandbox, u32::MAX)?),
         "build-log" => {
-            let part = telemetry::read_build_log(sandbox, step["cursor"].as_str(), 60_000)?;
-            json!({ "text": lossy(&part.bytes), "cursor": part.cursor, "outcome": part.outcome })
+            let log = telemetry::read_build_log(sandbox, step["cursor"].as_str(), 60_000)?;
+            json!({ "text": lossy(&log.bytes), "cursor": log.cursor, "outcome": log.outcome })
         }
         _ => return Ok(None),
     }))
