@@ -16,8 +16,8 @@ use crate::{
     DaytonaSandbox,
     api::{Api, Lease, keyed, status::RUNNING},
     egress,
-    http::{Error, Time, without_nulls},
-    labels, lifecycle,
+    http::{Error, Time, merged, without_nulls},
+    labels, lifecycle, sizes,
     snapshots::Capture,
     toolbox::Toolbox,
 };
@@ -46,7 +46,7 @@ impl Accepted {
         let expires_at = self.access_token_expires_at.map(|time| time.0);
         let lease = self.access_token.map(|token| Lease::new(token, expires_at));
         let adopted = async {
-            let toolbox = Toolbox::new(api, &self.id, &self.toolbox_proxy_url, lease)?;
+            let toolbox = Toolbox::new(api, &self.id, Some(&self.toolbox_proxy_url), lease)?;
             let sandbox = DaytonaSandbox::on(toolbox);
             prepare(sandbox.clone()).await.and(Ok(sandbox))
         };
@@ -100,22 +100,19 @@ pub(crate) async fn await_boot(sandbox: &DaytonaSandbox) -> Result<()> {
 }
 
 /// Adds what every route takes to a route's `own` settings.
-fn body(api: &Api, spec: &SandboxSpec, mut own: Value) -> Result<Value> {
+fn body(api: &Api, spec: &SandboxSpec, own: Value) -> Result<Value> {
     let on_idle = spec.timers.idle.filter(|(time, _)| !time.is_zero()).map(|(_, expiry)| expiry);
     if !spec.volumes.is_empty() && [spec.timers.on_timeout, on_idle].contains(&Some(Expiry::Pause))
     {
         return Err(lifecycle::cannot_pause());
     }
     let shared = json!({
-        "labels": all_labels(spec),
+        "labels": Some(all_labels(spec)).filter(|labels| !labels.is_empty()),
         "region_id": spec.placement.region,
         "lifecycle_policy": lifecycle::first_policy(spec.lifetime, &spec.timers, may_rest(spec))?,
         "wait_seconds": (api.timeout / 2).min(LONGEST_HOLD).as_secs(),
     });
-    if let (Some(own), Value::Object(shared)) = (own.as_object_mut(), shared) {
-        own.extend(shared);
-    }
-    Ok(without_nulls(own))
+    Ok(without_nulls(merged(own, shared)))
 }
 
 fn all_labels(spec: &SandboxSpec) -> Labels {
@@ -139,11 +136,10 @@ fn may_rest(spec: &SandboxSpec) -> bool {
 
 /// The route and the settings for a sandbox that boots from an image.
 fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
-    let SandboxSpec { placement, size, max_size, .. } = spec;
+    let placement = &spec.placement;
     let image = spec.snapshot.as_deref().or(Some(&*spec.template).filter(|&name| name != "base"));
     let mounts = spec.volumes.iter();
     let mounts = mounts.map(|it| json!({ "volume": it.volume, "mount_path": it.path.as_str() }));
-    let cores = |cpus: Option<u32>| cpus.map(|cpus| f64::from(cpus) / 2.0);
     let (is_mac, has_gpus) = (placement.os == Os::MacOs, placement.gpus > 0);
     if u8::from(is_mac) + u8::from(has_gpus) + u8::from(placement.spot) > 1 {
         let message = "on Daytona, macOS, GPUs and spot capacity exclude each other; ask for one";
@@ -153,23 +149,19 @@ fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
         let message = "Daytona has no default image for GPUs; name a template";
         return Err(Failure::invalid("sandbox.template", message));
     }
-    let linux = |value: Value| if is_mac { Value::Null } else { value };
+    if is_mac && may_rest(spec) && !spec.volumes.is_empty() {
+        let message = "on Daytona only an ephemeral Mac can have volumes; ask for that";
+        return Err(Failure::new(FailureKind::Unsupported, "sandbox.placement", message));
+    }
+    let has_own_user = is_mac || placement.gpu_type.as_deref() == Some("gb10");
     let settings = json!({
         "image": image.or(is_mac.then_some("base-macos")),
-        "user": linux(json!(USER)),
-        "env": spec.env,
+        "user": (!has_own_user).then_some(USER),
+        "env": (!spec.env.is_empty()).then_some(&spec.env),
         "persistent": (!has_gpus).then_some(may_rest(spec)),
         "spot": placement.spot.then_some(true),
         "gpu": has_gpus.then_some(placement.gpus),
         "gpu_type": placement.gpu_type,
-        // Daytona reserves one size, and lets a sandbox grow to another.
-        "cores": size.cpus.filter(|_| is_mac),
-        "cpu": linux(json!(cores(size.cpus))),
-        "cores_max": linux(json!(cores(size.cpus.or(max_size.cpus)))),
-        "memory_mib": size.memory_mib,
-        "memory_max_mib": linux(json!(size.memory_mib.or(max_size.memory_mib))),
-        "disk_mib": size.disk_mib,
-        "disk_max_mib": linux(json!(size.disk_mib.or(max_size.disk_mib))),
         "network_policy": egress::to_wire(&spec.network)?,
         "volumes": (!spec.volumes.is_empty()).then(|| mounts.collect::<Vec<_>>()),
     });
@@ -178,7 +170,7 @@ fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
         (_, true) => "/sandboxes/gpu",
         _ => "/sandboxes",
     };
-    Ok((route, settings))
+    Ok((route, merged(settings, sizes::to_wire(spec))))
 }
 
 /// Likewise for one that starts from a snapshot with memory, which brings its own machine.

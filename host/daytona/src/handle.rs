@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     DaytonaFiles, DaytonaProcesses,
     api::{Api, Record},
-    http::{DAYTONA, Error},
+    http::Error,
     labels, lifecycle,
     toolbox::Toolbox,
 };
@@ -34,7 +34,7 @@ pub struct DaytonaSandbox {
 pub struct SavedHandle {
     version: u32,
     id: String,
-    toolbox_proxy_url: String,
+    toolbox_proxy_url: Option<String>,
 }
 
 impl SavedHandle {
@@ -43,7 +43,7 @@ impl SavedHandle {
             let message = "this handle was saved by a later version; upgrade, or get it by its id";
             return Err(Failure::invalid("sandbox.handle", message));
         }
-        Toolbox::new(api, &self.id, &self.toolbox_proxy_url, None).map(DaytonaSandbox::on)
+        Toolbox::new(api, &self.id, self.toolbox_proxy_url.as_deref(), None).map(DaytonaSandbox::on)
     }
 }
 
@@ -53,9 +53,7 @@ impl DaytonaSandbox {
     }
 
     pub(crate) fn of(api: &Api, record: &Record) -> Result<Self> {
-        let url = record.toolbox_proxy_url.as_deref();
-        let url = url.ok_or_else(|| DAYTONA.malformed("a sandbox with no address"))?;
-        Toolbox::new(api, &record.id, url, None).map(Self::on)
+        Toolbox::new(api, &record.id, record.toolbox_proxy_url.as_deref(), None).map(Self::on)
     }
 
     /// The same sandbox with another [request timeout](crate::DaytonaBuilder::request_timeout).
@@ -74,7 +72,7 @@ impl DaytonaSandbox {
 
     /// What [`Daytona::restore`](crate::Daytona::restore) takes.
     pub fn save(&self) -> SavedHandle {
-        let (id, toolbox_proxy_url) = (self.id().into(), self.toolbox.proxy_url().into());
+        let (id, toolbox_proxy_url) = (self.id().into(), self.toolbox.proxy_url());
         SavedHandle { version: SAVED_VERSION, id, toolbox_proxy_url }
     }
 
@@ -93,7 +91,7 @@ impl DaytonaSandbox {
     }
 
     pub(crate) async fn record(&self) -> Result<Record> {
-        self.api().look(self.id()).await
+        self.toolbox.look().await
     }
 
     /// A request to one of its routes in the control plane.

@@ -9,10 +9,9 @@ use sandplug_remote::{
 };
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 
 pub(crate) const DAYTONA: Platform = Platform("Daytona");
-/// The failure of a request that is past what the client holds in memory.
-pub(crate) const TOO_LARGE: &str = "provider.answer-too-large";
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 
 /// An answer that is not a success. All is empty if it is not in Daytona's format.
@@ -141,7 +140,9 @@ pub(crate) fn broken(error: &reqwest::Error) -> Failure {
 /// Reads a whole answer.
 pub(crate) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
     let body = read_body(response, MAX_ANSWER_BYTES).await.map_err(|error| broken(&error))?;
-    let too_large = || Failure::new(FailureKind::Limit, TOO_LARGE, "Daytona sent over 32 MiB");
+    let too_large = || {
+        Failure::new(FailureKind::Limit, "provider.answer-too-large", "Daytona sent over 32 MiB")
+    };
     parse(&body.ok_or_else(too_large)?)
 }
 
@@ -177,8 +178,16 @@ impl TryFrom<String> for Time {
     }
 }
 
+/// Adds the members of one object to another's.
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
+    if let (Some(members), Value::Object(more)) = (object.as_object_mut(), more) {
+        members.extend(more);
+    }
+    object
+}
+
 /// Drops the absent members of an object, at its top level.
-pub(crate) fn without_nulls(mut object: serde_json::Value) -> serde_json::Value {
+pub(crate) fn without_nulls(mut object: Value) -> Value {
     if let Some(members) = object.as_object_mut() {
         members.retain(|_, value| !value.is_null());
     }

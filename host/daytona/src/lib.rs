@@ -35,6 +35,7 @@ mod listing;
 mod ports;
 mod processes;
 mod sharing;
+mod sizes;
 mod snapshots;
 mod socket;
 mod sse;

@@ -1,6 +1,6 @@
 //! Pausing, stopping and resuming, and the timers that do so.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::Method;
 use sandplug_remote::whole_seconds;
@@ -16,12 +16,14 @@ use crate::{
         Record,
         status::{PAUSED, RUNNING, STOPPED},
     },
-    http::without_nulls,
+    http::{merged, without_nulls},
     labels,
 };
 
 /// Daytona would raise a shorter one to this, and not say so.
 const SHORTEST_IDLE_TIME: Duration = Duration::from_mins(1);
+/// How long a record may still show the old state after a change was accepted.
+const RECORD_LAG: Duration = Duration::from_secs(10);
 const MAX_SECONDS: u64 = i32::MAX as u64;
 
 #[async_trait]
@@ -94,19 +96,32 @@ impl DaytonaSandbox {
     /// Asks for a change, and returns the record once it has come to another state than `from`.
     async fn go(&self, route: &str, from: &str, to: &str) -> Result<Record> {
         let has_left = |record: &Record| record.status != from && record.heading().is_none();
-        if let Err(error) = self.call::<IgnoredAny>(self.request(Method::POST, route)?).await {
-            if error.status() != Some(409) {
-                return Err(error.into());
-            }
+        let answer = match self.call::<Value>(self.request(Method::POST, route)?).await {
+            Ok(answer) => answer,
             // Someone else, or a request of ours whose answer was lost, may have got there first.
-            let record = self.api().settle(self.record().await?).await?;
-            return match record {
-                record if has_left(&record) => Ok(record),
-                record if !record.is_persistent() => Err(ephemeral()),
-                _ => Err(error.into()),
-            };
+            Err(error) if error.status() == Some(409) => {
+                return match self.api().settle(self.record().await?).await? {
+                    record if has_left(&record) => Ok(record),
+                    record if !record.is_persistent() => Err(ephemeral()),
+                    _ => Err(error.into()),
+                };
+            }
+            Err(error) => return Err(error.into()),
+        };
+
+        // A change that fails goes back to where it started.
+        let (has_begun, asked) =
+            (answer.get("status").is_some_and(|it| it != from), Instant::now());
+        let is_over = |record: &Record| {
+            has_left(record)
+                || (record.status == from && (has_begun || asked.elapsed() > RECORD_LAG))
+        };
+        let record = self.api().arrive(self.id(), to, is_over).await?;
+        if record.status == from {
+            let message = format!("sandbox {} is still {from}: {}", self.id(), record.cause());
+            return Err(Failure::new(FailureKind::Failed, "sandbox.unchanged", message));
         }
-        self.api().arrive(self.id(), to, has_left).await
+        self.toolbox.relocate(&record).and(Ok(record))
     }
 }
 
@@ -137,11 +152,7 @@ pub(crate) fn first_policy(lifetime: Duration, timers: &Timers, may_rest: bool) 
     timers.on_timeout.get_or_insert_default();
     timers.wake_on_request.get_or_insert(false);
     timers.idle.get_or_insert((Duration::ZERO, Expiry::Destroy));
-    let mut policy = policy(&timers, may_rest)?;
-    if let (Some(policy), Value::Object(timeout)) = (policy.as_object_mut(), timeout(lifetime)?) {
-        policy.extend(timeout);
-    }
-    Ok(policy)
+    Ok(merged(policy(&timers, may_rest)?, timeout(lifetime)?))
 }
 
 fn policy(timers: &Timers, may_rest: bool) -> Result<Value> {

@@ -135,7 +135,9 @@ impl Snapshots for Api {
 
 impl Api {
     async fn source(&self, id: &str) -> Result<Record> {
-        self.find(id, &[]).await?.ok_or_else(|| Failure::no_such_sandbox(id))?.require_running()
+        let record = self.find(id, &[]).await?.ok_or_else(|| Failure::no_such_sandbox(id))?;
+        // Daytona copies a Mac only once it has stopped.
+        if record.is_mac() { Ok(record) } else { record.require_running() }
     }
 
     fn artifact(&self, method: Method, id: &str) -> Option<RequestBuilder> {

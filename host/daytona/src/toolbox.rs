@@ -12,7 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::{
-    sync::Mutex,
+    sync::{Mutex, watch},
     time::{Instant, sleep},
 };
 
@@ -31,12 +31,18 @@ pub(crate) struct Toolbox {
 
 struct Target {
     id: String,
-    /// As Daytona gave it, without the id.
-    proxy_url: String,
-    url: Url,
+    /// It changes when Daytona moves the sandbox, and a record need not have one.
+    address: watch::Sender<Option<Address>>,
     /// The caller's own, which is never replaced.
     given_token: Option<SecretString>,
     lease: Mutex<Option<Lease>>,
+}
+
+#[derive(Clone)]
+struct Address {
+    /// As Daytona gave it, without the id.
+    proxy_url: String,
+    url: Url,
 }
 
 #[derive(Deserialize)]
@@ -45,17 +51,28 @@ pub(crate) struct Minted {
     pub(crate) expires_at: Time,
 }
 
-impl Toolbox {
-    pub(crate) fn new(api: &Api, id: &str, proxy_url: &str, lease: Option<Lease>) -> Result<Self> {
+impl Address {
+    fn new(api: &Api, id: &str, proxy_url: &str) -> Result<Self> {
         let name = segment(id).ok_or_else(|| DAYTONA.malformed("an id of another form"))?;
         let mut url = proxy_url.replace("{sandbox_id}", &name).replace("{sandboxId}", &name);
         if url == proxy_url {
             url = format!("{}/{name}", url.trim_end_matches('/'));
         }
+        Ok(Self { proxy_url: proxy_url.into(), url: trusted_url(&url, &api.config.api_url)? })
+    }
+}
+
+impl Toolbox {
+    pub(crate) fn new(
+        api: &Api,
+        id: &str,
+        proxy_url: Option<&str>,
+        lease: Option<Lease>,
+    ) -> Result<Self> {
+        let address = proxy_url.map(|url| Address::new(api, id, url)).transpose()?;
         let target = Target {
             id: id.into(),
-            proxy_url: proxy_url.into(),
-            url: trusted_url(&url, &api.config.api_url)?,
+            address: watch::Sender::new(address),
             given_token: None,
             lease: Mutex::new(lease),
         };
@@ -69,8 +86,7 @@ impl Toolbox {
     pub(crate) fn with_token(&self, token: SecretString) -> Self {
         let target = Target {
             id: self.id().into(),
-            proxy_url: self.proxy_url().into(),
-            url: self.target.url.clone(),
+            address: self.target.address.clone(),
             given_token: Some(token),
             lease: Mutex::default(),
         };
@@ -81,12 +97,27 @@ impl Toolbox {
         &self.target.id
     }
 
-    pub(crate) fn proxy_url(&self) -> &str {
-        &self.target.proxy_url
+    pub(crate) fn proxy_url(&self) -> Option<String> {
+        self.target.address.borrow().as_ref().map(|address| address.proxy_url.clone())
     }
 
     pub(crate) fn url(&self, route: &str) -> Url {
-        under(&self.target.url, route)
+        let address = self.target.address.borrow();
+        // With no address, `send` refuses the request.
+        under(address.as_ref().map_or(&self.api.config.api_url, |address| &address.url), route)
+    }
+
+    /// Reads the sandbox's record, and follows it if it has moved.
+    pub(crate) async fn look(&self) -> Result<Record> {
+        let record = Box::pin(self.api.look(self.id())).await?;
+        self.relocate(&record).and(Ok(record))
+    }
+
+    pub(crate) fn relocate(&self, record: &Record) -> Result<()> {
+        if let Some(proxy_url) = &record.toolbox_proxy_url {
+            self.target.address.send_replace(Some(Address::new(&self.api, self.id(), proxy_url)?));
+        }
+        Ok(())
     }
 
     /// A request whose answer is read at once.
@@ -122,6 +153,10 @@ impl Toolbox {
         mut request: RequestBuilder,
         replay: Replay,
     ) -> Result<Response, Error> {
+        if self.target.address.borrow().is_none() {
+            self.require_running().await?;
+            return Err(DAYTONA.unreachable("the sandbox had no address yet; try again").into());
+        }
         let (started, mut may_renew) = (Instant::now(), self.target.given_token.is_none());
         loop {
             let (token, spare) = (self.token().await?, request.try_clone());
@@ -148,7 +183,7 @@ impl Toolbox {
 
     /// Fails if the control plane says that it has ended or rests. Asking never wakes it.
     pub(crate) async fn require_running(&self) -> Result<()> {
-        match Box::pin(self.api.look(self.id())).await.and_then(Record::require_running) {
+        match self.look().await.and_then(Record::require_running) {
             Err(failure) if matches!(failure.kind(), FailureKind::Gone | FailureKind::Conflict) => {
                 Err(failure)
             }

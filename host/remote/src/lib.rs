@@ -4,6 +4,7 @@
 
 pub mod changes;
 pub mod file_failures;
+pub mod finding;
 pub mod http;
 mod pages;
 mod platform;

@@ -87,6 +87,7 @@ macro_rules! with_cases {
                 commands_share_a_folder_variables_and_functions,
                 each_command_has_its_own_output_and_status,
                 commands_wait_their_turn,
+                no_command_runs_in_another_folder_than_the_sessions,
                 a_timeout_ends_a_command,
                 closing_ends_the_session_and_its_command_alone,
                 settings_that_a_session_cannot_honour_are_refused,
@@ -134,6 +135,7 @@ macro_rules! with_cases {
                 text_is_found_literally_and_in_order,
                 a_long_line_is_searched_whole_and_returned_cut,
                 names_are_found_by_star_and_question_mark_alone,
+                a_sandboxs_variables_do_not_act_on_file_calls,
                 a_search_needs_a_folder_and_something_to_look_for,
                 text_is_replaced_literally_with_a_result_for_each_file,
             }

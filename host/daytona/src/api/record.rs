@@ -3,6 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use reqwest::Method;
+use sandplug_remote::http::reason;
 use sandplug_sandbox::{Failure, Labels, Os, Result, SandboxInfo, SandboxState};
 use serde::Deserialize;
 
@@ -37,7 +38,7 @@ pub(crate) struct Record {
     image: Option<Reference>,
     snapshot: Option<Reference>,
     lifecycle_policy: Option<Deadlines>,
-    pub(crate) error: Option<String>,
+    error: Option<String>,
     created_at: Option<Time>,
 }
 
@@ -70,6 +71,12 @@ impl Record {
             "stopping" => Some(status::STOPPED),
             _ => None,
         }
+    }
+
+    /// Why it has failed, or did not change, fit to show.
+    pub(crate) fn cause(&self) -> String {
+        let cause = self.error.as_deref().filter(|error| !error.is_empty());
+        reason(0, cause.unwrap_or("Daytona gives no reason"), None)
     }
 
     pub(crate) fn is_mac(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use sandplug_remote::http::reason;
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -94,8 +93,6 @@ impl Api {
 }
 
 fn failed(record: &Record) -> Failure {
-    let cause = record.error.as_deref().filter(|error| !error.is_empty());
-    let cause = reason(0, cause.unwrap_or("Daytona gives no reason"), None);
-    let message = format!("sandbox {} has failed: {cause}; destroy it", record.id);
+    let message = format!("sandbox {} has failed: {}; destroy it", record.id, record.cause());
     Failure::new(FailureKind::Failed, "sandbox.failed", message)
 }

@@ -10,7 +10,10 @@ use reqwest::{
     Method,
     multipart::{Form, Part},
 };
-use sandplug_remote::http::{Replay, header};
+use sandplug_remote::{
+    finding::Programs,
+    http::{Replay, header},
+};
 use sandplug_sandbox::{Files, NewFile, Result, SandboxPath};
 use serde::Deserialize;
 use serde_json::json;
@@ -57,7 +60,7 @@ impl DaytonaFiles {
         let [first, _, ..] = batch else { return HashMap::new() };
         let folders: BTreeSet<_> = batch.iter().filter_map(|file| file.path.parent()).collect();
         let argv = ["mkdir", "-p"].into_iter().chain(folders.iter().map(SandboxPath::as_str));
-        if self.run(&first.path, &argv.collect::<Vec<_>>()).await.is_err() {
+        if self.program(&first.path, &argv.collect::<Vec<_>>()).await.is_err() {
             return HashMap::new();
         }
         let mut form = Form::new().percent_encode_noop();

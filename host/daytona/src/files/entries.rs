@@ -5,7 +5,10 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use sandplug_remote::file_failures::{complaint, failure, too_many};
+use sandplug_remote::{
+    file_failures::{complaint, failure, too_many},
+    finding::Programs,
+};
 use sandplug_sandbox::{Entry, EntryKind, MAX_ENTRIES, Result, SandboxPath};
 
 use super::DaytonaFiles;
@@ -32,7 +35,7 @@ impl DaytonaFiles {
 
     async fn find(&self, start: &SandboxPath, arguments: &[&str]) -> Result<Vec<Entry>> {
         let argv = [&["find"], arguments, &["-ignore_readdir_race", "-printf", FORMAT]].concat();
-        let output = self.run(start, &argv).await?;
+        let output = self.program(start, &argv).await?;
         if output.dropped_bytes > 0 || output.interrupted {
             return Err(too_many(start));
         }

@@ -4,14 +4,17 @@
 
 mod bulk;
 mod entries;
-mod finding;
+mod replacing;
 mod transfer;
 mod watch;
 
 use std::io::ErrorKind;
 
-use sandplug_remote::file_failures::{
-    check_depth, check_mode, check_target, complaint, failure, invalid, of_kind, refuse_root,
+use sandplug_remote::{
+    file_failures::{
+        check_depth, check_mode, check_target, complaint, failure, invalid, of_kind, refuse_root,
+    },
+    finding::{self, Programs},
 };
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, Files, NewFile, Output, Result, SandboxPath,
@@ -36,20 +39,9 @@ impl DaytonaFiles {
         Self { toolbox }
     }
 
-    /// Paths are arguments, and absolute, so they pass for neither code nor options.
-    async fn run(&self, path: &SandboxPath, argv: &[&str]) -> Result<Output> {
-        let output = DaytonaProcesses::new(self.toolbox.clone()).utility(argv).await?;
-        if output.status.code == Some(NO_SUCH_PROGRAM) {
-            let reason =
-                "this needs coreutils and findutils in the sandbox; add them to the template";
-            return Err(failure(path, ErrorKind::Other, reason));
-        }
-        Ok(output)
-    }
-
     /// Returns what the program printed.
     async fn change(&self, path: &SandboxPath, argv: &[&str]) -> Result<Vec<u8>> {
-        let output = self.run(path, argv).await?;
+        let output = self.program(path, argv).await?;
         if output.status.success() {
             Ok(output.stdout)
         } else {
@@ -79,7 +71,7 @@ impl DaytonaFiles {
         match error.code() {
             "FILE_NOT_FOUND" => of_kind(path, ErrorKind::NotFound),
             "FILE_ACCESS_DENIED" => of_kind(path, ErrorKind::PermissionDenied),
-            "INVALID_FILE_PATH" => match self.run(path, &["test", "-d", path.as_str()]).await {
+            "INVALID_FILE_PATH" => match self.program(path, &["test", "-d", path.as_str()]).await {
                 Ok(test) if test.status.success() => of_kind(path, ErrorKind::IsADirectory),
                 _ => invalid(path, "the sandbox cannot use this kind of path for that"),
             },
@@ -90,6 +82,19 @@ impl DaytonaFiles {
                 error => error.into(),
             },
         }
+    }
+}
+
+impl Programs for DaytonaFiles {
+    /// Paths are arguments, and absolute, so they pass for neither code nor options.
+    async fn program(&self, path: &SandboxPath, argv: &[&str]) -> Result<Output> {
+        let output = DaytonaProcesses::new(self.toolbox.clone()).utility(argv).await?;
+        if output.status.code == Some(NO_SUCH_PROGRAM) {
+            let reason =
+                "this needs coreutils, findutils and grep in the sandbox; add them to the template";
+            return Err(failure(path, ErrorKind::Other, reason));
+        }
+        Ok(output)
     }
 }
 
@@ -170,11 +175,11 @@ impl Files for DaytonaFiles {
         text: &str,
         max_matches: usize,
     ) -> Result<Vec<TextMatch>> {
-        self.grep(folder, text, max_matches).await
+        finding::find_text(self, folder, text, max_matches).await
     }
 
     async fn find_names(&self, folder: &SandboxPath, pattern: &str) -> Result<Vec<SandboxPath>> {
-        self.glob(folder, pattern).await
+        finding::find_names(self, folder, pattern).await
     }
 
     async fn replace_text(

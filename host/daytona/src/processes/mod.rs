@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use reqwest::Method;
-use sandplug_remote::http::Replay;
+use sandplug_remote::{finding::LOADER_VARIABLES, http::Replay};
 use sandplug_sandbox::{
     Attachment, Command, Failure, FailureKind, Output, ProcessControl, ProcessEvent, ProcessInfo,
     Processes, Program, Result, SandboxPath, SessionSpec, Signal, async_trait, check_env,
@@ -60,8 +60,9 @@ impl DaytonaProcesses {
     /// Output past 32 MiB is dropped, and ends the program.
     pub(crate) async fn utility(&self, argv: &[&str]) -> Result<Output> {
         let timeout_ms = u32::try_from(self.toolbox.api.timeout.as_millis()).unwrap_or(u32::MAX);
-        let argv = [&["/usr/bin/env", "LC_ALL=C", "PATH=/usr/bin:/bin"], argv].concat();
-        let body = json!({ "kind": "exec", "argv": argv, "cwd": "/", "timeoutMs": timeout_ms });
+        let argv = [&["/usr/bin/env", "-i", "LC_ALL=C", "PATH=/usr/bin:/bin"], argv].concat();
+        let env = BTreeMap::from(LOADER_VARIABLES.map(|name| (name, "")));
+        let body = json!({ "kind": "exec", "argv": argv, "cwd": "/", "env": env, "timeoutMs": timeout_ms });
         let (process, record) = self.post(body, UTILITY_HOLD).await?;
         let mut events = Follower::from_start(process.clone(), record)?.into_events();
         let mut output = Output::default();

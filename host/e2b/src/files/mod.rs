@@ -4,7 +4,6 @@ mod batch;
 mod download;
 mod entries;
 pub(crate) mod failures;
-mod finding;
 mod gzip;
 mod metadata;
 mod signing;
@@ -201,10 +200,10 @@ impl Files for E2bFiles {
         text: &str,
         max_matches: usize,
     ) -> Result<Vec<TextMatch>> {
-        self.grep(folder, text, max_matches).await
+        finding::find_text(self, folder, text, max_matches).await
     }
 
     async fn find_names(&self, folder: &SandboxPath, pattern: &str) -> Result<Vec<SandboxPath>> {
-        self.glob(folder, pattern).await
+        finding::find_names(self, folder, pattern).await
     }
 }

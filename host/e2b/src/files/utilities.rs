@@ -4,6 +4,7 @@
 
 use std::{collections::HashMap, io::ErrorKind};
 
+use sandplug_remote::finding::Programs;
 use sandplug_sandbox::{Entry, EntryKind, Output, Result, SandboxPath};
 
 use super::{
@@ -47,9 +48,10 @@ impl E2bFiles {
         for links in links.chunks_mut(LINKS_PER_COMMAND) {
             let Some(first) = links.first() else { continue };
             // `readlink` would not say which of several links it had skipped.
-            let mut arguments: Vec<_> = links.iter().map(|link| link.path.as_str()).collect();
+            let mut arguments = vec!["find"];
+            arguments.extend(links.iter().map(|link| link.path.as_str()));
             arguments.extend(["-maxdepth", "0", "-type", "l", "-printf", r"%p\0%l\0"]);
-            let output = self.run(&first.path, "find", &arguments).await?;
+            let output = self.program(&first.path, &arguments).await?;
             if output.dropped_bytes > 0 || output.interrupted || output.status.code.is_none() {
                 return Err(failure(&first.path, ErrorKind::Other, "`find` was cut short"));
             }
@@ -65,25 +67,17 @@ impl E2bFiles {
         Ok(())
     }
 
-    pub(super) async fn change(
-        &self,
-        path: &SandboxPath,
-        program: &str,
-        arguments: &[&str],
-    ) -> Result<()> {
-        let output = self.run(path, program, arguments).await?;
+    async fn change(&self, path: &SandboxPath, program: &str, arguments: &[&str]) -> Result<()> {
+        let output = self.program(path, &[&[program], arguments].concat()).await?;
         if output.status.success() { Ok(()) } else { Err(complaint(path, &output.stderr)) }
     }
+}
 
-    pub(super) async fn run(
-        &self,
-        path: &SandboxPath,
-        program: &str,
-        arguments: &[&str],
-    ) -> Result<Output> {
-        let argv = [&[program], arguments].concat();
-        let output = self.processes.utility(&argv, self.user.as_deref()).await?;
+impl Programs for E2bFiles {
+    async fn program(&self, path: &SandboxPath, argv: &[&str]) -> Result<Output> {
+        let output = self.processes.utility(argv, self.user.as_deref()).await?;
         if output.status.code == Some(NO_SUCH_PROGRAM) {
+            let program = argv.first().unwrap_or(&"");
             let reason = format!("this needs `{program}` in the sandbox; add it to the template");
             return Err(failure(path, ErrorKind::Other, &reason));
         }

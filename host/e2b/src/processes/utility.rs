@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use sandplug_remote::finding::LOADER_VARIABLES;
 use sandplug_sandbox::{Failure, FailureKind, Output, Result, Signal};
 use tokio::time::timeout;
 
@@ -26,6 +27,7 @@ pub(super) async fn run(envd: &Envd, mut process: Config, user: Option<&str>) ->
     // The sandbox's own variables must not choose the program or its language.
     let fixed = [(MARK, "1"), ("LC_ALL", "C"), ("PATH", "/usr/bin:/bin")];
     process.envs.extend(fixed.map(|(name, value)| (name.into(), value.into())));
+    process.envs.extend(LOADER_VARIABLES.map(|name| (name.into(), String::new())));
     process.cwd = Some("/".into());
     let running = async {
         let mut feed = Feed::start(envd, &Start { process, pty: None, stdin: false }, user).await?;

@@ -75,6 +75,17 @@ pub(crate) async fn commands_wait_their_turn(trial: &Trial) {
     }
 }
 
+pub(crate) async fn no_command_runs_in_another_folder_than_the_sessions(trial: &Trial) {
+    let machine = trial.machine().await;
+    let session = open(&machine).await;
+    machine.stdout(within(&session, "mkdir a; cd a; mv ../a ../b")).await;
+    machine.stdout(within(&session, "touch here")).await;
+    machine.sh("rm b/here; rmdir b").await;
+
+    assert!(!machine.run(within(&session, "touch stray")).await.status.success());
+    assert_eq!(machine.sh("ls").await, "");
+}
+
 pub(crate) async fn a_timeout_ends_a_command(trial: &Trial) {
     let machine = trial.machine().await;
     let command = within(&open(&machine).await, "sleep 600").timeout(Duration::from_secs(1));

@@ -65,6 +65,15 @@ pub(crate) async fn names_are_found_by_star_and_question_mark_alone(trial: &Tria
     assert_eq!(found("t").await, []);
 }
 
+pub(crate) async fn a_sandboxs_variables_do_not_act_on_file_calls(trial: &Trial) {
+    let loader = [("LD_DEBUG", "libs"), ("LD_DEBUG_OUTPUT", "/home/user/loaded")];
+    let variables = loader.map(|(name, value)| (name.into(), value.into()));
+    let files = trial.machine_with(|spec| spec.env.extend(variables)).await.fs();
+
+    files.symlink(&path("link"), "nowhere").await.unwrap();
+    assert_eq!(files.find_names(&path("."), "l*").await.unwrap(), [path("link")]);
+}
+
 pub(crate) async fn a_search_needs_a_folder_and_something_to_look_for(trial: &Trial) {
     let files = with_files(trial, &[("f", "x")]).await.fs();
     for (folder, pattern, kind, code) in [

@@ -109,6 +109,39 @@ async fn each_class_and_placement_comes_back_as_it_was_asked_for() {
 }
 
 #[tokio::test]
+async fn a_ceiling_is_kept_whatever_daytonas_own_defaults_and_limits() {
+    let rig = Rig::new();
+    for (gpus, cpus) in [(0, 1000), (1, 4)] {
+        let mut spec = SandboxSpec::default().template("built");
+        spec.placement.gpus = gpus;
+        (spec.max_size.cpus, spec.max_size.memory_mib) = (Some(cpus), Some(8192));
+        spec.max_size.disk_mib = Some(10_000);
+
+        let size = rig.daytona.create_sandbox(&spec).await.unwrap().info().await.unwrap().size;
+
+        assert_eq!(
+            [size.cpus, size.memory_mib, size.disk_mib],
+            [cpus.min(128), 8192, 10_000].map(Some)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_handle_with_an_old_address_or_none_finds_the_sandbox_again() {
+    let (rig, former) = (Rig::new(), Rig::new());
+    let id = rig.sandbox().await.id().to_owned();
+    for url in
+        [json!(null), json!(format!("{}/toolbox", former.standin.env()["DAYTONA_V2_API_URL"]))]
+    {
+        let saved = json!({ "version": 1, "id": id, "toolbox_proxy_url": url });
+        let sandbox = rig.daytona.restore(&serde_json::from_value(saved).unwrap()).unwrap();
+
+        assert!(sandplug_sandbox::Ports::list(&sandbox).await.is_err());
+        assert_eq!(sh(&sandbox, "echo hi").await, "hi\n");
+    }
+}
+
+#[tokio::test]
 async fn what_daytona_cannot_give_creates_nothing() {
     let rig = Rig::new();
     let create = async |adjust: fn(&mut SandboxSpec)| {

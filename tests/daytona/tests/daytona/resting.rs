@@ -80,6 +80,16 @@ async fn starting_a_paused_sandbox_never_discards_its_memory() {
 }
 
 #[tokio::test]
+async fn a_pause_that_goes_back_to_running_is_a_failure() {
+    let rig = Rig::new();
+    let sandbox = rig.sandbox().await;
+    let begun = Fault::status(202).body(r#"{"status": "pausing"}"#);
+    rig.standin.inject(Rule::on("POST", format!("/sandboxes/{}/pause", sandbox.id())), begun);
+
+    assert_fails(sandbox.pause().await, Failed, "sandbox.unchanged");
+}
+
+#[tokio::test]
 async fn another_client_resumes_with_the_timeout_that_it_asks_for() {
     let rig = Rig::new();
     let lifetime = Duration::from_mins(20);

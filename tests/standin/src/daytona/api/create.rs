@@ -175,10 +175,17 @@ fn fresh(platform: &Platform, request: &mut Create, class: &str) -> Outcome<Heri
         return Err(Refusal::bad("this class needs an image, and a GPU sandbox 1 to 8 GPUs"));
     }
     let (image, files) = artifacts::image(platform, request.image.as_deref())?;
+    let is_gpu = class == "gpu";
+    if is_gpu && request.memory_max_mib.is_some_and(|max| Some(max) != request.memory_mib) {
+        return Err(Refusal::bad("memory_max_mib must equal an explicit memory_mib"));
+    }
+    if request.cores_max > Some(64.0) {
+        return Err(Refusal::bad("cores_max is at most 64"));
+    }
     let (cpu, memory, disk) = (
-        request.cpu.unwrap_or(0.5),
+        request.cpu.unwrap_or(if is_gpu { 8.0 } else { 0.5 }),
         request.memory_mib.unwrap_or(1024),
-        request.disk_mib.unwrap_or(3072),
+        request.disk_mib.unwrap_or(if is_gpu { 524_288 } else { 3072 }),
     );
     let cores_max = request.cores.or(request.cores_max).unwrap_or(cpu.max(16.0));
     let limits = [(memory, request.memory_max_mib), (disk, request.disk_max_mib)];
