@@ -14,6 +14,7 @@ mod watch;
 use std::io::ErrorKind;
 
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
+use sandplug_remote::finding;
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, Files, NewFile, Result, SandboxPath,
     TextMatch, async_trait,
