@@ -3,8 +3,10 @@
 mod operations;
 
 use sandplug_certification::{Vendor, assert_all_driven};
-use sandplug_standin::daytona::{StandIn, routes};
+use sandplug_standin::daytona::{Rule, StandIn, routes};
 use sandplug_test_guests::PYTHON;
+
+use crate::rig::refusal;
 
 const DAYTONA: Vendor = Vendor {
     folder: "daytona",
@@ -22,6 +24,9 @@ fn certify(seed: u64) {
     let standin = StandIn::builder().seed(seed).start().unwrap();
     standin.write_build_log(b"step 1\n", false);
     standin.write_build_log(b"done\n", true);
+    // The SDK lists only where it cannot search.
+    let no_search = refusal(501, "SEARCH_NOT_CONFIGURED", "search is not configured");
+    standin.inject(Rule::on("GET", "/sandboxes/search"), no_search);
 
     DAYTONA.certify(&python, &standin.env());
 
