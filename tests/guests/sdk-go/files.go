@@ -34,7 +34,11 @@ func files(sandbox *sandplug.Sandbox, _ nothing) object {
 	))
 	check(files.Rename("d/empty", "d/moved"))
 	check(files.Chmod("d/moved", 0o600))
-	check(files.As("root").MkdirAll("d/made"))
+	maker := files
+	if sandplug.Supports("files.user") {
+		maker = files.As("root")
+	}
+	check(maker.MkdirAll("d/made"))
 	made := must(files.Stat("d/made")).Mode.IsDir()
 	check(files.Remove("d/made"))
 	many := must(files.ReadMany("d/moved", "nope"))

@@ -1,6 +1,6 @@
 // A sandbox's files, and the host's folders.
 
-import { Failure, Folder, Sandbox, tool, waitAny, z } from "@sandplug/guest";
+import { Failure, Folder, Sandbox, supports, tool, waitAny, z } from "@sandplug/guest";
 import type { Entry, Watcher } from "@sandplug/guest";
 
 import { code } from "./caught.ts";
@@ -35,7 +35,7 @@ export const files = tool({
     if (unwritten) throw unwritten;
     files.rename("d/empty", "d/moved");
     files.chmod("d/moved", 0o600);
-    files.as("root").makeDir("d/made");
+    (supports("files.user") ? files.as("root") : files).makeDir("d/made");
     const made = files.stat("d/made").kind === "dir";
     files.remove("d/made");
     return {

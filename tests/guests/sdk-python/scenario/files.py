@@ -1,6 +1,6 @@
 """A sandbox's files, and the host's folders."""
 
-from sandplug_guest import Folder, Sandbox, SandplugError, tool, wait_any
+from sandplug_guest import Folder, Sandbox, SandplugError, supports, tool, wait_any
 
 from . import Json, code
 
@@ -18,7 +18,7 @@ def files() -> Json:
         )
         files.rename("d/empty", "d/moved")
         files.chmod("d/moved", 0o600)
-        files.as_user("root").make_dir("d/made")
+        (files.as_user("root") if supports("files.user") else files).make_dir("d/made")
         made = files.get_info("d/made").type == "dir"
         files.remove("d/made")
         many = files.read_files(["d/moved", "nope"])

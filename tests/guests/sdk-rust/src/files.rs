@@ -6,8 +6,8 @@ use std::{
 };
 
 use sandplug_guest::{
-    ChangeKind, CopyOptions, Entry, EntryKind, Folder, NewFile, Result, Sandbox, Value, tool,
-    value, wait_any,
+    ChangeKind, CopyOptions, Entry, EntryKind, Folder, NewFile, Result, Sandbox, Value, supports,
+    tool, value, wait_any,
 };
 
 use crate::{code_of, in_sandbox};
@@ -32,7 +32,8 @@ pub(crate) fn files() -> Result<Value> {
         }
         files.rename("d/empty", "d/moved")?;
         files.chmod("d/moved", 0o600)?;
-        sandbox.files_as("root").create_dir_all("d/made")?;
+        let maker = if supports("files.user") { sandbox.files_as("root") } else { sandbox.files() };
+        maker.create_dir_all("d/made")?;
         let made = files.stat("d/made")?.kind == EntryKind::Dir;
         files.remove("d/made")?;
         let many = files.read_many(["d/moved", "nope"])?;

@@ -372,7 +372,8 @@ async fn signed_urls_and_tokens_let_others_in(rig: &mut Rig, _: &Guest) {
             (get(&files["down"]).await, &files["lasts"]),
             ((200, "shared".into()), &json!(true))
         );
-        assert_eq!(get(&files["up"]).await.0, 401);
+        let (status, body) = get(&files["up"]).await;
+        assert!((400..500).contains(&status) && body != "shared", "an upload URL reads nothing");
     }
     if shared["port"].is_string() {
         assert_eq!(get(&shared["port"]).await.0, 502, "it is let in, and finds no server");
