@@ -51,7 +51,7 @@ pub(crate) fn body_of(request: &Request) -> Value {
 /// An answer in Daytona's format.
 pub(crate) fn refusal(status: u16, code: &str, message: &str) -> Fault {
     let body = json!({ "code": code, "message": message, "source": "DAYTONA_API" });
-    Fault::status(status).body(body.to_string())
+    Fault::status(status).header("content-type", "application/json").body(body.to_string())
 }
 
 pub(crate) fn path(text: &str) -> SandboxPath {
