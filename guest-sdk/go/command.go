@@ -15,6 +15,8 @@ import (
 type Cmd struct {
 	// Env is set over the sandbox's own environment.
 	Env map[string]string
+	// SecretEnv has, for each variable, the name of a secret. Needs that secret's env.
+	SecretEnv map[string]string
 	// Dir is the working folder. Default: /home/user.
 	Dir string
 	// User runs it. Default: "user".
@@ -109,6 +111,9 @@ func withCommand[T any](c *Cmd, start func(*sandboxes.Sandbox, *processes.Comman
 		setUnlessZero(command.SetRetain, c.Retain)
 		for name, value := range c.Env {
 			command.SetEnv(name, value)
+		}
+		for name, secret := range c.SecretEnv {
+			command.SetSecretEnv(name, secret)
 		}
 		if c.Stdin != nil {
 			command.SetStdin(c.Stdin)

@@ -18,6 +18,8 @@ type SandboxOptions struct {
 	Snapshot string
 	// Env is set for every command.
 	Env map[string]string
+	// SecretEnv has, for each variable, the name of a secret. Needs that secret's env.
+	SecretEnv map[string]string
 	// Labels are for [ListSandboxes]. Names that start with "sandplug" are reserved.
 	Labels map[string]string
 	// Lifetime is how long it runs until its timeout. Default: the policy's sandboxes.lifetime.
@@ -71,6 +73,9 @@ func withOptions[T any](o SandboxOptions, create func(*sandboxes.SandboxOptions)
 		}
 		for name, value := range o.Env {
 			options.SetEnv(name, value)
+		}
+		for name, secret := range o.SecretEnv {
+			options.SetSecretEnv(name, secret)
 		}
 		for name, value := range o.Labels {
 			options.SetLabel(name, value)

@@ -47,6 +47,9 @@ const (
 	Sharing      Capability = "sharing"       // URLs and tokens that let others into a sandbox
 	Kept         Capability = "kept"          // sandboxes, snapshots and volumes that outlive the instance
 	State        Capability = "state"         // the key-value store
+	HTTP         Capability = "http"          // requests of its own, through the package wasihttp
+	Secrets      Capability = "secrets"       // using any granted secret
+	Functions    Capability = "functions"     // calling any granted function of the embedder
 	FilesRead    Capability = "files.read"    // reading a sandbox's files
 	FilesWrite   Capability = "files.write"   // writing a sandbox's files
 	FoldersRead  Capability = "folders.read"  // reading any granted host folder
@@ -58,6 +61,12 @@ func FolderRead(name string) Capability { return FoldersRead + Capability(":"+na
 
 // FolderWrite requests to write the host folder of this name.
 func FolderWrite(name string) Capability { return FoldersWrite + Capability(":"+name) }
+
+// Secret requests to use the secret of this name.
+func Secret(name string) Capability { return Secrets + Capability(":"+name) }
+
+// Function requests to call the embedder's function of this name.
+func Function(name string) Capability { return Functions + Capability(":"+name) }
 
 // A Tool is a function that the embedder can call. [NewTool] makes one.
 type Tool struct {

@@ -24,6 +24,8 @@ export interface RunOptions {
 export interface CommandOptions extends RunOptions {
   /** Environment variables, over the sandbox's own. */
   env?: Record<string, string> | undefined;
+  /** For each variable, the name of a secret. Needs that secret's `env`. */
+  secretEnv?: Record<string, string> | undefined;
   /** The working folder. Default: `/home/user`. */
   cwd?: string | undefined;
   /** Who runs it. Default: `user`. */
@@ -140,6 +142,7 @@ export class Terminals {
 function toWit(command: Command, options: StartOptions, session?: string): processes.Command {
   const {
     env = {},
+    secretEnv = {},
     cwd,
     user,
     stdin,
@@ -159,6 +162,7 @@ function toWit(command: Command, options: StartOptions, session?: string): proce
       : new processes.Command(command[0] ?? "", command.slice(1));
   return configured(bare, (it) => {
     for (const [name, value] of Object.entries(env)) it.setEnv(name, value);
+    for (const [name, secret] of Object.entries(secretEnv)) it.setSecretEnv(name, secret);
     if (cwd !== undefined) it.setCwd(cwd);
     if (user !== undefined) it.setUser(user);
     if (stdin !== undefined) it.setStdin(toBytes(stdin));

@@ -7,6 +7,7 @@
  */
 
 import "./globals.ts";
+import "./fetch.ts";
 
 export * as z from "zod";
 
@@ -24,6 +25,18 @@ export type {
 export { Failure, type FailureKind } from "./failure.ts";
 export type { Entry, Files, NewFile, TextMatch } from "./files.ts";
 export { Folder, type Copied, type CopyOptions } from "./folder.ts";
+export { functions } from "./functions.ts";
+export type { Commit, ConfigScope, FileStatus, Git, GitStatus, TransferOptions } from "./git.ts";
+export type {
+  Cell,
+  CellEnd,
+  CellEvent,
+  CellOptions,
+  CellResult,
+  CodeContext,
+  Execution,
+  Interpreter,
+} from "./interpreter.ts";
 export type { Network, NetworkRules } from "./network.ts";
 export type { ExitStatus, Output } from "./output.ts";
 export { plugin, tool, type Capability, type Plugin, type Tool } from "./plugin.ts";

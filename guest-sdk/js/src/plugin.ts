@@ -12,6 +12,8 @@ export type Capability =
   | "sharing"
   | "kept"
   | "state"
+  | "http"
+  | `${"secrets" | "functions"}${"" | `:${string}`}`
   | `files.${"read" | "write"}`
   | `folders.${"read" | "write"}${"" | `:${string}`}`;
 

@@ -8,7 +8,9 @@ import { Claim, ended, keepWith } from "./claim.ts";
 import { Commands, Terminals } from "./commands.ts";
 import { Failure, fromWit, host } from "./failure.ts";
 import { Files } from "./files.ts";
+import { Git } from "./git.ts";
 import { Handle } from "./handle.ts";
+import { Interpreter } from "./interpreter.ts";
 import { Network } from "./network.ts";
 import { duration, refuseUnknown } from "./options.ts";
 import { Ports } from "./ports.ts";
@@ -45,6 +47,8 @@ export class Sandbox implements Disposable {
   readonly pty: Terminals;
   /** Its files. */
   readonly files: Files;
+  /** Its code interpreter. */
+  readonly code: Interpreter;
   /** Its servers. */
   readonly ports: Ports;
   /** What it may reach. */
@@ -66,6 +70,7 @@ export class Sandbox implements Disposable {
     this.sessions = new Sessions(this.#handle);
     this.pty = new Terminals(this.#handle);
     this.files = new Files(() => this.#handle.use((it) => new Filesystem(it)));
+    this.code = new Interpreter(this.#handle);
     this.ports = new Ports(this.#handle);
     this.network = new Network(this.#handle);
     this.sharing = new Sharing(this.#handle);
@@ -169,6 +174,11 @@ export class Sandbox implements Disposable {
     const sandbox = Sandbox.#adopt(resource);
     sandbox.#owned = true;
     return sandbox;
+  }
+
+  /** The repository at, or above, a folder. That need not exist yet. */
+  git(path = "."): Git {
+    return new Git(this.#handle, path);
   }
 
   /** Asks the provider about it. */

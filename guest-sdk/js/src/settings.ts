@@ -30,6 +30,8 @@ export interface SandboxOptions extends Timers {
   snapshot?: string | undefined;
   /** Environment variables for every command. */
   env?: Record<string, string> | undefined;
+  /** For each variable, the name of a secret. Needs that secret's `env`. */
+  secretEnv?: Record<string, string> | undefined;
   /** Labels to find it by. Names that start with `sandplug` are reserved. */
   labels?: Record<string, string> | undefined;
   /** How long it runs until `onTimeout`. Default: `sandboxes.lifetime`. */
@@ -64,6 +66,7 @@ export function toSettings({
   template,
   snapshot,
   env = {},
+  secretEnv = {},
   labels = {},
   lifetimeSeconds,
   network,
@@ -85,6 +88,7 @@ export function toSettings({
     if (template !== undefined) it.setTemplate(template);
     if (snapshot !== undefined) it.setSnapshot(snapshot);
     for (const [name, value] of Object.entries(env)) it.setEnv(name, value);
+    for (const [name, secret] of Object.entries(secretEnv)) it.setSecretEnv(name, secret);
     for (const [name, value] of Object.entries(labels)) it.setLabel(name, value);
     if (lifetimeSeconds !== undefined)
       it.setLifetimeSeconds(duration("lifetimeSeconds", lifetimeSeconds));

@@ -26,7 +26,7 @@ async function build(name, destination) {
     const { component } = await componentize(source, {
       witPath: "/wit",
       worldName: "guest",
-      disableFeatures: ["http", "fetch-event"],
+      disableFeatures: ["fetch-event"],
     });
     await writeFile(destination, component);
   } catch (error) {

@@ -10,7 +10,7 @@ def kernel() -> str:
         return sandbox.commands.run("uname -r").stdout
 """
 
-from . import state
+from . import functions, http, state
 from ._build_log import BuildLog, BuildLogPart
 from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize, RunOptions
 from ._errors import (
@@ -29,7 +29,9 @@ from ._errors import (
 )
 from ._files import EntryInfo, Filesystem, TextMatch, WriteEntry
 from ._folders import Copied, Folder
+from ._git import Branches, Commit, FileStatus, Git, GitStatus, TransferOptions
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider, supports
+from ._interpreter import Cell, CellEnd, CellError, CellResult, CodeContext, Execution, Interpreter
 from ._kept import Claim
 from ._network import Network, NetworkRules
 from ._output import CommandResult, Dropped, Event, ExitStatus, Interrupted, Stderr, Stdout
@@ -46,6 +48,21 @@ from ._volumes import Volume
 from ._waiting import Waitable, wait_any
 
 __all__ = [
+    "Cell",
+    "CellEnd",
+    "CellError",
+    "CellResult",
+    "CodeContext",
+    "Execution",
+    "Interpreter",
+    "Branches",
+    "Commit",
+    "FileStatus",
+    "Git",
+    "GitStatus",
+    "TransferOptions",
+    "functions",
+    "http",
     "AccessToken",
     "BuildLog",
     "BuildLogPart",

@@ -48,6 +48,7 @@ class CommandOptions(RunOptions, total=False):
 
     Attributes:
         envs: Environment variables, over the sandbox's own.
+        secret_envs: For each variable, the name of a secret. Needs that secret's `env`.
         cwd: The working folder. Default: `/home/user`.
         user: Who runs it. Default: `user`.
         stdin: All of its input, or `True` to leave it open for `send_stdin`. Default: empty.
@@ -56,6 +57,7 @@ class CommandOptions(RunOptions, total=False):
     """
 
     envs: Mapping[str, str] | None
+    secret_envs: Mapping[str, str] | None
     cwd: Path | None
     user: str | None
     stdin: Data | bool | None
@@ -222,6 +224,8 @@ def _command(cmd: Command, options: CommandOptions) -> processes.Command:
 
     for name, value in pairs(options.get("envs")):
         command.set_env(name, value)
+    for name, secret in pairs(options.get("secret_envs")):
+        command.set_secret_env(name, secret)
     if (cwd := options.get("cwd")) is not None:
         command.set_cwd(text(cwd))
     if (user := options.get("user")) is not None:

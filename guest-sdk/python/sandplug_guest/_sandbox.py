@@ -13,9 +13,11 @@ from ._build_log import BuildLog
 from ._commands import Commands, Pty
 from ._errors import SandplugError
 from ._files import Filesystem
+from ._git import Git
 from ._host import (
     CHUNK_BYTES,
     Handle,
+    Path,
     error_of,
     host_call,
     known,
@@ -27,6 +29,7 @@ from ._host import (
     unsigned,
 )
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, info_of, metrics_of, page_of
+from ._interpreter import Interpreter
 from ._kept import Claim, owned
 from ._network import Network
 from ._ports import Ports
@@ -167,6 +170,15 @@ class Sandbox:
     def files(self) -> Filesystem:
         """Its files."""
         return Filesystem(partial(files.Filesystem, self._sandbox))
+
+    @property
+    def code(self) -> Interpreter:
+        """Its code interpreter."""
+        return Interpreter(self._sandbox)
+
+    def git(self, path: Path = ".") -> Git:
+        """The repository at, or above, a folder. That need not exist yet."""
+        return Git(self._sandbox, text(path))
 
     @property
     def ports(self) -> Ports:

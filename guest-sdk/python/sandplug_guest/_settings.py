@@ -46,6 +46,7 @@ class SandboxOptions(Timers, total=False):
         timeout: Seconds until `on_timeout`. Default: `sandboxes.lifetime`.
         metadata: Labels. Names that start with `sandplug` are reserved.
         envs: Environment variables for every command.
+        secret_envs: For each variable, the name of a secret. Needs that secret's `env`.
         network: What it may reach. Default: all that the policy allows.
         public_ports: Whether its ports' URLs work without their headers. Needs `ports.public`.
         volume_mounts: For each path, the volume to mount there, or its name.
@@ -65,6 +66,7 @@ class SandboxOptions(Timers, total=False):
     timeout: float | None
     metadata: Mapping[str, str] | None
     envs: Mapping[str, str] | None
+    secret_envs: Mapping[str, str] | None
     network: NetworkRules | None
     public_ports: bool | None
     volume_mounts: Mapping[str, Volume | str] | None
@@ -93,6 +95,8 @@ def settings_of(template: str | None, options: SandboxOptions) -> sandboxes.Sand
         settings.set_label(name, value)
     for name, value in pairs(options.get("envs")):
         settings.set_env(name, value)
+    for name, secret in pairs(options.get("secret_envs")):
+        settings.set_secret_env(name, secret)
     if (network := options.get("network")) is not None:
         settings.set_network(rules_of(**network))
     if (public := options.get("public_ports")) is not None:

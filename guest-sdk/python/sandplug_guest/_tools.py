@@ -22,8 +22,8 @@ def plugin(*, capabilities: Iterable[str]) -> None:
     """Requests capabilities. The plugin gets what is both requested and granted by the policy.
 
     They are `sandboxes`, `processes`, `terminals`, `snapshots`, `volumes`, `ports`, `sharing`,
-    `kept`, `state`, `files.read`, `files.write`, `folders.read` and `folders.write`. The last two
-    may name one folder, as in `folders.read:repo`.
+    `kept`, `state`, `http`, `files.read`, `files.write`, `folders.read`, `folders.write`, `secrets`
+    and `functions`. The last four may name just one, as in `folders.read:repo`.
     """
     _capabilities.extend(texts(capabilities))
 

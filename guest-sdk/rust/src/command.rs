@@ -21,6 +21,7 @@ pub struct Command {
     shell: Option<String>,
     login: Option<bool>,
     env: BTreeMap<String, String>,
+    secret_env: BTreeMap<String, String>,
     cwd: Option<String>,
     user: Option<String>,
     stdin: Stdin,
@@ -64,6 +65,7 @@ impl Command {
             shell: None,
             login: None,
             env: BTreeMap::new(),
+            secret_env: BTreeMap::new(),
             cwd: None,
             user: None,
             stdin: Stdin::Empty,
@@ -108,6 +110,12 @@ impl Command {
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> &mut Self {
         self.env.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Sets a variable to the secret of this name, which needs that secret's `env`.
+    pub fn secret_env(&mut self, name: impl Into<String>, secret: impl Into<String>) -> &mut Self {
+        self.secret_env.insert(name.into(), secret.into());
         self
     }
 
@@ -202,6 +210,9 @@ impl Command {
         }
         for (name, value) in &self.env {
             command.set_env(name, value);
+        }
+        for (name, secret) in &self.secret_env {
+            command.set_secret_env(name, secret);
         }
         if let Some(path) = &self.cwd {
             command.set_cwd(path);

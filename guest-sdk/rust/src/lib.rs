@@ -38,6 +38,10 @@ mod command;
 mod failure;
 mod files;
 mod folder;
+pub mod functions;
+pub mod git;
+pub mod http;
+pub mod interpreter;
 mod kept;
 mod lifecycle;
 mod live;
@@ -112,10 +116,11 @@ pub mod __private {
     #[allow(missing_docs, unsafe_code, clippy::all, clippy::pedantic, clippy::restriction)]
     pub mod bindings {
         wit_bindgen::generate!({
-            path: "../../wit",
-            world: "plugin",
+            path: ["../../wit", "../wit"],
+            world: "sandplug:sdk/plugin",
+            generate_all,
             additional_derives: [PartialEq, Eq],
-            additional_derives_ignore: ["page"],
+            additional_derives_ignore: ["page", "stream-error"],
             pub_export_macro: true,
         });
     }

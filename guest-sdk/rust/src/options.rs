@@ -11,6 +11,7 @@ pub struct SandboxOptions {
     template: Option<String>,
     snapshot: Option<String>,
     env: BTreeMap<String, String>,
+    secret_env: BTreeMap<String, String>,
     labels: BTreeMap<String, String>,
     lifetime: Option<Duration>,
     timers: Option<Timers>,
@@ -42,6 +43,12 @@ impl SandboxOptions {
     /// Sets an environment variable for every command.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets a variable to the secret of this name, which needs that secret's `env`.
+    pub fn secret_env(mut self, name: impl Into<String>, secret: impl Into<String>) -> Self {
+        self.secret_env.insert(name.into(), secret.into());
         self
     }
 
@@ -142,6 +149,9 @@ impl SandboxOptions {
         }
         for (name, value) in &self.env {
             options.set_env(name, value);
+        }
+        for (name, secret) in &self.secret_env {
+            options.set_secret_env(name, secret);
         }
         for (name, value) in &self.labels {
             options.set_label(name, value);

@@ -113,6 +113,16 @@ pub enum Capability {
     Kept,
     /// Using the key-value store.
     State,
+    /// Sending requests of its own.
+    Http,
+    /// Using the secret of this name.
+    Secret(&'static str),
+    /// Using any granted secret.
+    Secrets,
+    /// Calling the embedder's function of this name.
+    Function(&'static str),
+    /// Calling any granted function.
+    Functions,
 }
 
 impl Capability {
@@ -133,6 +143,11 @@ impl Capability {
             Self::Sharing => "sharing".into(),
             Self::Kept => "kept".into(),
             Self::State => "state".into(),
+            Self::Http => "http".into(),
+            Self::Secret(name) => format!("secrets:{name}"),
+            Self::Secrets => "secrets".into(),
+            Self::Function(name) => format!("functions:{name}"),
+            Self::Functions => "functions".into(),
         }
     }
 }

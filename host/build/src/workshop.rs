@@ -39,6 +39,14 @@ impl<'a> Workshop<'a> {
         self.lay_out("wit", assets::under::<Wit>(""))
     }
 
+    /// Lays out the world that the SDKs are built on, with the host's WIT as its dependency.
+    pub(crate) fn world(&self) -> Result<PathBuf> {
+        let host = assets::under::<Wit>("").into_iter();
+        let mut files = assets::under::<Sdks>("wit/");
+        files.extend(host.map(|(path, text)| (format!("deps/host/{path}"), text)));
+        self.lay_out("world", files)
+    }
+
     /// Lays out `guest-sdk/FOLDER` as `.sandplug/guest-sdk/FOLDER`.
     pub(crate) fn sdk(&self, folder: &str) -> Result<PathBuf> {
         self.lay_out(&format!("guest-sdk/{folder}"), assets::under::<Sdks>(&format!("{folder}/")))

@@ -77,6 +77,7 @@ impl Provider for Daytona {
                 | feature::PROCESSES_USER
                 | feature::PROCESSES_REPLAY
                 | feature::SESSIONS
+                | feature::INTERPRETER
                 | feature::TERMINALS
                 | feature::FILES
                 | feature::FILES_WATCH

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{
-    Egress, Failure, Files, Labels, Lifecycle, Ports, Processes, Result, Sandbox, SandboxInfo,
-    SandboxState, Sharing, Telemetry, async_trait, feature,
+    Egress, Failure, Files, Interpreter, Labels, Lifecycle, Ports, Processes, Result, Sandbox,
+    SandboxInfo, SandboxState, Sharing, Telemetry, async_trait, feature,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -188,6 +188,10 @@ impl Sandbox for DaytonaSandbox {
 
     fn processes(&self) -> Result<&dyn Processes> {
         Ok(&self.processes)
+    }
+
+    fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
+        Ok(Arc::new(self.processes.clone()))
     }
 
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {

@@ -85,6 +85,7 @@ impl Provider for E2b {
             feature::PROCESSES
                 | feature::PROCESSES_USER
                 | feature::SESSIONS
+                | feature::INTERPRETER
                 | feature::TERMINALS
                 | feature::FILES
                 | feature::FILES_USER

@@ -4,8 +4,8 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{
-    Egress, Failure, FailureKind, Files, Lifecycle, Ports, Processes, Result, Sandbox, SandboxInfo,
-    Sharing, Telemetry, async_trait,
+    Egress, Failure, FailureKind, Files, Interpreter, Lifecycle, Ports, Processes, Result, Sandbox,
+    SandboxInfo, Sharing, Telemetry, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -16,6 +16,7 @@ use crate::{
         wire::{self, Access},
     },
     envd::{Envd, busy},
+    interpreter::{Code, Findings},
 };
 
 /// How much shorter than asked a lifetime may look, for rounding and the time between two requests.
@@ -28,6 +29,7 @@ const LIFETIME_SLACK: Duration = Duration::from_mins(1);
 pub struct E2bSandbox {
     pub(crate) envd: Envd,
     processes: E2bProcesses,
+    pub(crate) findings: Arc<Findings>,
 }
 
 impl E2bSandbox {
@@ -47,7 +49,7 @@ impl E2bSandbox {
     }
 
     fn on(envd: Envd) -> Self {
-        Self { processes: E2bProcesses::new(envd.clone()), envd }
+        Self { processes: E2bProcesses::new(envd.clone()), envd, findings: Arc::default() }
     }
 
     /// The same sandbox with another [request timeout](crate::E2bBuilder::request_timeout).
@@ -159,6 +161,10 @@ impl Sandbox for E2bSandbox {
 
     fn processes(&self) -> Result<&dyn Processes> {
         Ok(&self.processes)
+    }
+
+    fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
+        Ok(Arc::new(Code::new(self)))
     }
 
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {

@@ -29,6 +29,7 @@ mod files;
 mod filter;
 mod handle;
 mod http;
+mod interpreter;
 mod lifecycle;
 mod listing;
 mod ports;

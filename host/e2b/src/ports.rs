@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, time::Duration};
 use sandplug_sandbox::{Failure, FailureKind, PortUrl, Ports, Result, Sandbox, async_trait};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{E2bSandbox, api::Detail, envd};
+use crate::{E2bSandbox, api::Detail, envd, interpreter};
 
 /// envd, the code interpreter and the MCP gateway. Each runs whatever it is sent.
-const OWN_PORTS: [u16; 3] = [envd::PORT, 49999, 50005];
+const OWN_PORTS: [u16; 3] = [envd::PORT, interpreter::PORT, 50005];
 /// How `/proc/net/tcp` writes the state of a socket that listens.
 const LISTENING: &str = "0A";
 /// The server's clock is known to a second, and a request takes time too.
@@ -34,6 +34,12 @@ impl Ports for E2bSandbox {
             let message = format!("port {port} is not for a sandbox's own servers; use another");
             return Err(Failure::invalid("port.reserved", message));
         }
+        self.way_to(port).await
+    }
+}
+
+impl E2bSandbox {
+    pub(crate) async fn way_to(&self, port: u16) -> Result<PortUrl> {
         let token = self.traffic_token().await?;
         let (url, mut headers) = match &self.api().config.sandbox_url {
             Some(shared) => (
@@ -49,9 +55,7 @@ impl Ports for E2bSandbox {
             .extend(token.map(|it| ("e2b-traffic-access-token".into(), it.expose_secret().into())));
         Ok(PortUrl::new(url, headers))
     }
-}
 
-impl E2bSandbox {
     /// Today's token, unless its ports are public.
     async fn traffic_token(&self) -> Result<Option<SecretString>> {
         let detail = self.awake().await?;

@@ -6,12 +6,14 @@ pub mod changes;
 pub mod file_failures;
 pub mod finding;
 pub mod http;
+mod objects;
 mod pages;
 mod platform;
 pub mod rules;
 pub mod settings;
 mod transfer;
 
+pub use objects::Objects;
 pub use pages::collect;
 pub use platform::{Platform, check_ceilings, idempotency_key, segment, whole_seconds};
 pub use transfer::patience_for;

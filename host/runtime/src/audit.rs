@@ -15,7 +15,7 @@ use std::{
 use sandplug_sandbox::{Failure, FailureKind};
 use serde::{Serialize, Serializer};
 
-use crate::lock;
+use crate::{lock, redact::Redactor};
 
 const MAX_TARGET_BYTES: usize = 4096;
 
@@ -107,12 +107,13 @@ pub(crate) struct Trail {
     sink: Option<Arc<dyn AuditSink>>,
     pub(crate) scope: Scope,
     instance: u64,
+    pub(crate) redactor: Redactor,
 }
 
 impl Trail {
-    pub(crate) fn new(sink: Option<Arc<dyn AuditSink>>, scope: Scope) -> Self {
+    pub(crate) fn new(sink: Option<Arc<dyn AuditSink>>, scope: Scope, redactor: Redactor) -> Self {
         static INSTANCES: AtomicU64 = AtomicU64::new(1);
-        Self { sink, scope, instance: INSTANCES.fetch_add(1, Ordering::Relaxed) }
+        Self { sink, scope, redactor, instance: INSTANCES.fetch_add(1, Ordering::Relaxed) }
     }
 
     pub(crate) fn record(
@@ -131,7 +132,11 @@ impl Trail {
             instance: format!("{}-{}", std::process::id(), self.instance),
             action,
             sandbox: sandbox.map(Into::into),
-            target: Clipped::format(target),
+            // Redacted first, or the cut could leave a part of a secret.
+            target: match self.redactor.is_idle() {
+                true => Clipped::format(target),
+                false => Clipped::format(&self.redactor.text(target.to_string())),
+            },
             denied: denial.map(|denial| denial.code().into()),
         };
         sink.record(&event).map_err(|error| {

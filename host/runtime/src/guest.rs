@@ -90,10 +90,12 @@ impl Guest {
             };
             Ok((Running { store, exports }, returned))
         });
+        let entered = entered.await;
+        self.reporter.end_call();
         let (running, returned) =
-            entered.await.map_err(|error| explain(&error, limits, &self.reporter))?;
+            entered.map_err(|error| explain(&error, limits, &self.reporter))?;
         self.running = Some(running);
-        Ok(returned)
+        Ok(returned.map_err(|failure| self.gate.trail().redactor.failure(&failure)))
     }
 }
 

@@ -22,6 +22,7 @@
 
 mod audit;
 mod cache;
+mod callbacks;
 mod capability;
 mod engine;
 mod error;
@@ -36,12 +37,15 @@ mod ledger;
 mod manifest;
 mod meter;
 mod orphans;
+mod outbound;
 mod plugin;
 mod policy;
 mod presence;
 mod quota;
+mod redact;
 mod report;
 mod schema;
+mod secrets;
 mod site;
 mod space;
 mod start;
@@ -59,6 +63,7 @@ pub use sandplug_local as local;
 pub use sandplug_sandbox as sandbox;
 
 pub use audit::{AuditEvent, AuditSink, JsonLines};
+pub use callbacks::Action;
 pub use error::Error;
 pub use host::{Host, HostBuilder};
 pub use instance::Instance;
@@ -67,8 +72,8 @@ pub use manifest::{Capability, Manifest, Tool};
 pub use orphans::Orphan;
 pub use plugin::Plugin;
 pub use policy::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant,
-    VolumeGrant,
+    GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, Policy, PortGrant, SandboxGrant,
+    SecretGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
 pub use start::Start;

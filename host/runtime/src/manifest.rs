@@ -74,6 +74,12 @@ pub enum Capability {
     ReadFolder(Option<String>),
     /// `folders.write`, or `folders.write:NAME` for just one: changing a host folder.
     WriteFolder(Option<String>),
+    /// `http`: sending requests of its own.
+    Http,
+    /// `secrets`, or `secrets:NAME` for just one: using a secret by its name.
+    Secrets(Option<String>),
+    /// `functions`, or `functions:NAME` for just one: calling the embedder.
+    Functions(Option<String>),
 }
 
 impl Capability {
@@ -93,26 +99,32 @@ impl Capability {
             Self::WriteFiles => "files.write",
             Self::ReadFolder(_) => "folders.read",
             Self::WriteFolder(_) => "folders.write",
+            Self::Http => "http",
+            Self::Secrets(_) => "secrets",
+            Self::Functions(_) => "functions",
         }
     }
 
-    /// The one folder that it is limited to.
-    pub(crate) fn folder(&self) -> Option<&str> {
+    /// The one folder, secret or function that it is limited to.
+    pub(crate) fn name(&self) -> Option<&str> {
         match self {
-            Self::ReadFolder(name) | Self::WriteFolder(name) => name.as_deref(),
+            Self::ReadFolder(name)
+            | Self::WriteFolder(name)
+            | Self::Secrets(name)
+            | Self::Functions(name) => name.as_deref(),
             _ => None,
         }
     }
 
     pub(crate) fn covers(&self, needed: &Self) -> bool {
-        self.key() == needed.key() && (self.folder().is_none() || self.folder() == needed.folder())
+        self.key() == needed.key() && (self.name().is_none() || self.name() == needed.name())
     }
 }
 
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.key())?;
-        self.folder().map_or(Ok(()), |name| write!(f, ":{name}"))
+        self.name().map_or(Ok(()), |name| write!(f, ":{name}"))
     }
 }
 
@@ -126,9 +138,10 @@ impl TryFrom<String> for Capability {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let (key, folder) = text.split_once(':').map_or((&*text, None), |(k, f)| (k, Some(f)));
-        folder.map_or(Ok(()), |name| check_name("folder", name))?;
-        Ok(match (key, folder.map(String::from)) {
+        let (key, name) = text.split_once(':').map_or((&*text, None), |(k, f)| (k, Some(f)));
+        let what = key.split_once('.').map_or(key, |(table, _)| table).trim_end_matches('s');
+        name.map_or(Ok(()), |name| check_name(&format!("{what:.64}"), name))?;
+        Ok(match (key, name.map(String::from)) {
             ("sandboxes", None) => Self::Sandboxes,
             ("processes", None) => Self::Processes,
             ("terminals", None) => Self::Terminals,
@@ -140,8 +153,11 @@ impl TryFrom<String> for Capability {
             ("state", None) => Self::State,
             ("files.read", None) => Self::ReadFiles,
             ("files.write", None) => Self::WriteFiles,
-            ("folders.read", folder) => Self::ReadFolder(folder),
-            ("folders.write", folder) => Self::WriteFolder(folder),
+            ("http", None) => Self::Http,
+            ("folders.read", name) => Self::ReadFolder(name),
+            ("folders.write", name) => Self::WriteFolder(name),
+            ("secrets", name) => Self::Secrets(name),
+            ("functions", name) => Self::Functions(name),
             _ => {
                 return Err(format!(
                     "this host knows no capability `{text:.64}`; correct it, or upgrade the host"
@@ -173,7 +189,7 @@ impl Manifest {
     }
 }
 
-/// Checks the name of a tool or a folder.
+/// Checks the name of a tool, a folder, a secret or a function.
 pub(crate) fn check_name(what: &str, name: &str) -> Result<(), String> {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
     if (1..=64).contains(&name.len()) && name.bytes().all(plain) {

@@ -11,10 +11,11 @@ use crate::{
     Error, Host, Limits, Manifest, Policy, Start,
     audit::{Scope, Trail},
     capability::{API_VERSION, InstanceState, PluginPre},
-    gate::Gate,
+    gate::{Gate, Given},
     guest::Guest,
     json,
     policy::{self, Size},
+    redact::Redactor,
     report::Reporter,
     schema::Schemas,
 };
@@ -182,11 +183,14 @@ async fn describe(code: &Code) -> Result<String, String> {
         Arc::clone(&code.host.0.site),
         Arc::new(Policy::new().limits(limits)),
         Arc::default(),
-        Trail::new(None, Scope { plugin: String::new(), tenant: String::new() }),
-        Vec::new(),
-        Vec::new(),
+        Trail::new(
+            None,
+            Scope { plugin: String::new(), tenant: String::new() },
+            Redactor::default(),
+        ),
+        Given::default(),
     );
-    let reporter = Arc::new(Reporter::new(None));
+    let reporter = Arc::new(Reporter::new(None, Redactor::default()));
     let mut guest = Guest::new(code.clone(), Arc::new(gate), reporter);
     match tokio::time::timeout(DESCRIBE_TIME, guest.describe()).await {
         Ok(Ok(json)) => Ok(json),

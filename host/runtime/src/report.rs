@@ -7,7 +7,10 @@ use std::{
 
 use bytes::Bytes;
 
-use crate::lock;
+use crate::{
+    lock,
+    redact::{Redacting, Redactor},
+};
 
 /// What a report costs besides its text, so that empty ones can't flood either.
 const OVERHEAD: u64 = 32;
@@ -57,6 +60,7 @@ pub(crate) type Listener = Arc<dyn Fn(Report) + Send + Sync>;
 /// Passes reports on, within `limits.log` for each call.
 pub(crate) struct Reporter {
     listener: Option<Listener>,
+    redactor: Redactor,
     call: Mutex<Call>,
 }
 
@@ -65,20 +69,46 @@ struct Call {
     /// Absent once it is used up.
     allowance: Option<u64>,
     stderr_tail: VecDeque<u8>,
+    stdout: Redacting,
+    stderr: Redacting,
 }
 
 impl Reporter {
-    pub(crate) fn new(listener: Option<Listener>) -> Self {
-        Self { listener, call: Mutex::default() }
+    pub(crate) fn new(listener: Option<Listener>, redactor: Redactor) -> Self {
+        Self { listener, redactor, call: Mutex::default() }
     }
 
     pub(crate) fn begin_call(&self, allowance: u64) {
-        *lock(&self.call) = Call { allowance: Some(allowance), stderr_tail: VecDeque::new() };
+        let [stdout, stderr] = [(); 2].map(|()| Redacting::new(self.redactor.clone()));
+        let (allowance, stderr_tail) = (Some(allowance), VecDeque::new());
+        *lock(&self.call) = Call { allowance, stderr_tail, stdout, stderr };
     }
 
-    pub(crate) fn report(&self, report: Report) {
+    /// Passes on the output that was held back in case it began a secret.
+    pub(crate) fn end_call(&self) {
+        let mut call = lock(&self.call);
+        let rest = [Report::Stdout(call.stdout.finish()), Report::Stderr(call.stderr.finish())];
+        drop(call);
+        for report in rest {
+            self.pass_on(report);
+        }
+    }
+
+    pub(crate) fn report(&self, mut report: Report) {
+        match &mut report {
+            Report::Log { message, .. } | Report::Progress { message, .. } => {
+                *message = self.redactor.text(std::mem::take(message));
+            }
+            Report::Stdout(bytes) => *bytes = lock(&self.call).stdout.push(bytes.clone()),
+            Report::Stderr(bytes) => *bytes = lock(&self.call).stderr.push(bytes.clone()),
+        }
+        self.pass_on(report);
+    }
+
+    fn pass_on(&self, report: Report) {
         let mut call = lock(&self.call);
         let length = match &report {
+            Report::Stdout(bytes) | Report::Stderr(bytes) if bytes.is_empty() => return,
             Report::Log { message, .. } | Report::Progress { message, .. } => message.len(),
             Report::Stdout(bytes) => bytes.len(),
             Report::Stderr(bytes) => {

@@ -1,21 +1,25 @@
 //! Settings for a new instance.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use futures::future::BoxFuture;
-use sandplug_sandbox::{Home, HostFolder, Sandbox};
+use sandplug_sandbox::{Failure, Home, HostFolder, Sandbox};
+use secrecy::SecretString;
+use serde_json::Value;
 
 use crate::{
-    Error, Instance, Plugin, Policy, Report,
+    Action, Error, Instance, Plugin, Policy, Report,
     audit::{Scope, Trail},
-    gate::Gate,
+    callbacks::{Callback, Callbacks},
+    gate::{Gate, Given},
     manifest::check_name,
     report::{Listener, Reporter},
+    secrets::Secrets,
     worker::Worker,
 };
 
@@ -27,13 +31,16 @@ pub struct Start {
     scope: Scope,
     folders: Vec<(String, PathBuf)>,
     lent: Vec<(String, Arc<dyn Sandbox>)>,
+    secrets: BTreeMap<String, SecretString>,
+    callbacks: Callbacks,
     listener: Option<Listener>,
 }
 
 impl Start {
     pub(crate) fn new(plugin: Plugin, policy: Arc<Policy>) -> Self {
         let scope = Scope { plugin: plugin.0.name.clone(), tenant: "default".into() };
-        Self { plugin, policy, scope, folders: Vec::new(), lent: Vec::new(), listener: None }
+        let (folders, lent, secrets, callbacks) = Default::default();
+        Self { plugin, policy, scope, folders, lent, secrets, callbacks, listener: None }
     }
 
     /// The plugin's name in labels and the audit trail. It is never taken from the plugin.
@@ -65,6 +72,41 @@ impl Start {
         self
     }
 
+    /// Gives the value of the policy's `[secrets.NAME]`.
+    ///
+    /// It is redacted from reports and the audit trail, even if the policy does not name it.
+    pub fn secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.secrets.insert(name.into(), value.into().into());
+        self
+    }
+
+    /// Offers a function with JSON in and out, which the policy can grant in `[functions]`.
+    ///
+    /// The plugin sees its failure. If the call is cancelled, its future is dropped.
+    pub fn function<F>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(Value) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Value, Failure>> + Send + 'static,
+    {
+        self.callbacks.functions.insert(name.into(), Callback::new(function));
+        self
+    }
+
+    /// Sees each action that the policy allows, before it happens, and may refuse it with a reason.
+    ///
+    /// The plugin waits meanwhile, within `limits.call-time`. A refusal is `approval.refused`.
+    /// The host's own cleaning up is not asked about.
+    pub fn approve<F>(mut self, approver: impl Fn(Action) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        self.callbacks.approver = Some(Callback::new(approver));
+        self
+    }
+
     /// Receives the plugin's logs, progress and output, in order. The plugin waits meanwhile.
     pub fn on_report(mut self, listener: impl Fn(Report) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
@@ -72,7 +114,7 @@ impl Start {
     }
 
     async fn start(self) -> Result<Instance, Error> {
-        let Self { plugin, policy, scope, folders, lent, listener } = self;
+        let Self { plugin, policy, scope, folders, lent, secrets, callbacks, listener } = self;
         let host = &plugin.0.code.host.0;
         for (what, text) in [("name", &scope.plugin), ("tenant", &scope.tenant)] {
             if !(1..=128).contains(&text.len()) || text.contains(char::is_control) {
@@ -103,15 +145,18 @@ impl Start {
             opened.push((name, folder));
         }
 
+        let mut functions = callbacks.functions.keys();
+        functions.try_for_each(|name| check_name("function", name)).map_err(Error::Setting)?;
+        let secrets = Secrets::gather(&policy, secrets)?;
+        let redactor = secrets.redactor().clone();
         let gate = Gate::new(
             Arc::clone(&host.site),
             policy,
             Arc::clone(plugin.manifest()),
-            Trail::new(host.audit.clone(), scope),
-            opened,
-            lent,
+            Trail::new(host.audit.clone(), scope, redactor.clone()),
+            Given { folders: opened, lent, secrets, callbacks },
         );
-        let worker = Worker::new(plugin.0.code.clone(), gate, Reporter::new(listener));
+        let worker = Worker::new(plugin.0.code.clone(), gate, Reporter::new(listener, redactor));
         Instance::start(plugin, worker).await
     }
 }
@@ -138,6 +183,14 @@ fn open_folder(path: &Path, name: &str, policy: &Policy, home: &Home) -> io::Res
                  grant a narrower one, or move SANDPLUG_HOME",
             ));
         }
+    }
+    let mut files = policy.secrets.values().filter_map(|secret| secret.from_file.as_ref());
+    if (policy.may_read_folder(name) || policy.may_write_folder(name))
+        && files.any(|file| file.canonicalize().is_ok_and(|file| file.starts_with(&path)))
+    {
+        return Err(io::Error::other(
+            "a granted folder cannot hold a secret's file; move the file",
+        ));
     }
     HostFolder::open(&path, policy.limits.folder_writes)
 }

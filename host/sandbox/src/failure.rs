@@ -118,6 +118,19 @@ impl Failure {
         Self::new(FailureKind::NotFound, "session.not-found", message)
     }
 
+    /// `context.not-found`: no context of the interpreter has this id.
+    pub fn no_such_context(id: &str) -> Self {
+        let message = format!("there is no context `{id:.128}`; create a new one");
+        Self::new(FailureKind::NotFound, "context.not-found", message)
+    }
+
+    /// `interpreter.state-lost`: a context's kernel had ended, and has been replaced.
+    pub fn state_lost() -> Self {
+        let message = "the interpreter had ended, so its variables are lost and the code was not \
+                       run; a new one has started";
+        Self::new(FailureKind::Conflict, "interpreter.state-lost", message)
+    }
+
     /// `process.stdin-closed`: the process takes no more input.
     pub fn stdin_closed() -> Self {
         let message = "the process's stdin is closed, or was not left open at its start";

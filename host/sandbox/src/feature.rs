@@ -52,6 +52,8 @@ pub const TELEMETRY: &str = "telemetry";
 pub const PROCESSES_REPLAY: &str = "processes.replay";
 /// Shell sessions.
 pub const SESSIONS: &str = "processes.sessions";
+/// Running cells of code that share their variables.
+pub const INTERPRETER: &str = "interpreter";
 /// Choosing a sandbox's region.
 pub const SANDBOX_REGION: &str = "sandbox.region";
 /// Cheaper capacity, which the provider may take back.
@@ -107,6 +109,7 @@ pub const ALL: &[&str] = &[
     TELEMETRY,
     PROCESSES_REPLAY,
     SESSIONS,
+    INTERPRETER,
     SANDBOX_REGION,
     SANDBOX_SPOT,
     SANDBOX_EPHEMERAL,

@@ -2,8 +2,8 @@
 //!
 //! A provider implements [`Provider`] and [`Sandbox`], and one more trait for
 //! each feature that it has: [`Processes`], [`Files`], [`Lifecycle`], [`Snapshots`],
-//! [`Volumes`], [`Ports`], [`Egress`], [`Telemetry`], [`Sharing`]. What can be written once
-//! for all providers lives here too: bounded output, whole-file reads, tree copies.
+//! [`Volumes`], [`Ports`], [`Egress`], [`Telemetry`], [`Sharing`], [`Interpreter`]. What can be
+//! written once for all providers lives here too: bounded output, tree copies, [git].
 //!
 //! ```no_run
 //! use sandplug_sandbox::{Command, Provider, Result, SandboxSpec};
@@ -23,9 +23,12 @@ pub mod feature;
 mod files;
 mod finding;
 mod folder;
+pub mod git;
 mod home;
+pub mod interpreter;
 mod lifecycle;
 mod network;
+mod origin;
 mod path;
 mod placement;
 mod poll;
@@ -52,8 +55,10 @@ pub use files::{
 pub use finding::{TextMatch, check_pattern, find_in_file, name_filter};
 pub use folder::{Copied, CopyOptions, HostFolder};
 pub use home::Home;
+pub use interpreter::Interpreter;
 pub use lifecycle::{Expiry, Lifecycle, Timers};
 pub use network::{Destination, Egress, Hosts, Network};
+pub use origin::Origin;
 pub use path::SandboxPath;
 pub use placement::{Os, Placement};
 pub use ports::{PortUrl, Ports};

@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use crate::{
-    Egress, Failure, Files, Labels, Lifecycle, Page, Ports, Processes, Query, Result, SandboxInfo,
-    SandboxSpec, SandboxState, Sharing, Snapshots, Telemetry, Volumes, feature, poll::poll_until,
+    Egress, Failure, Files, Interpreter, Labels, Lifecycle, Page, Ports, Processes, Query, Result,
+    SandboxInfo, SandboxSpec, SandboxState, Sharing, Snapshots, Telemetry, Volumes, feature,
+    poll::poll_until,
 };
 
 /// Whoever runs sandboxes.
@@ -113,6 +114,12 @@ pub trait Sandbox: Send + Sync + 'static {
     /// Its processes and terminals.
     fn processes(&self) -> Result<&dyn Processes> {
         Err(Failure::unsupported(feature::PROCESSES, "use another provider"))
+    }
+
+    /// Its code interpreter. A provider that has none of its own can give a
+    /// [`Kernels`](crate::interpreter::Kernels).
+    fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
+        Err(Failure::unsupported(feature::INTERPRETER, "run the code as a command"))
     }
 
     /// Its files, as `user` or the default user.

@@ -22,7 +22,7 @@ pub(super) fn lint() -> Result<()> {
     // These need the generated bindings, so they borrow a project. The bindings are not ours to vet.
     let [project, _] = PROJECTS;
     vet(project, workspace().join(TEMPLATE))?;
-    for package in ["", "/internal/abi", "/internal/schema"] {
+    for package in ["", "/internal/abi", "/internal/schema", "/wasihttp"] {
         vet(project, format!("{SDK}{package}"))?;
     }
 

@@ -36,7 +36,7 @@ impl Recipe for C {
     fn prepare(&self, workshop: &Workshop<'_>) -> Result {
         workshop.sdk("c")?;
         let mut generator = wit_bindgen_c::Opts::default().build();
-        workshop.lay_out("bindings", bindings::generate(&workshop.wit()?, &mut *generator)?)?;
+        workshop.lay_out("bindings", bindings::generate(&workshop.world()?, &mut *generator)?)?;
         Clang::find(workshop).map(drop)
     }
 

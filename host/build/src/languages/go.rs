@@ -32,7 +32,7 @@ impl Recipe for Go {
             quiet: true,
             ..Default::default()
         };
-        let generated = bindings::generate(&workshop.wit()?, &mut *options.build())?;
+        let generated = bindings::generate(&workshop.world()?, &mut *options.build())?;
         let mut files = assets::under::<Sdks>("go/");
         files.extend(generated.into_iter().map(onto_our_abi));
         workshop.lay_out("guest-sdk/go", files).map(drop)
@@ -54,7 +54,7 @@ impl Recipe for Go {
                 "the program exports no plugin; import \"{SDK}\" and call `sandplug.Export` in `main`"
             )));
         }
-        let (resolve, world) = bindings::resolve(&workshop.path("wit"))?;
+        let (resolve, world) = bindings::resolve(&workshop.path("world"))?;
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)
             .map_err(failed("embed the WIT"))?;
         bindings::encode(&module, component)

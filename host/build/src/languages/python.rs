@@ -33,7 +33,7 @@ impl Recipe for Python {
         workshop.sdk("python")?;
 
         // Stubs, for editors. The real bindings are generated into the component.
-        let wit = workshop.wit()?.join(".stamp");
+        let wit = workshop.world()?.join(".stamp");
         let inputs = [COMPONENTIZE.as_bytes(), &fs::read(&wit).at(&wit)?].concat();
         make_once(workshop, "bindings", "stubs", inputs, |stubs| {
             let mut command = componentize_py(workshop, &programs);
@@ -132,7 +132,7 @@ fn pip_install(workshop: &Workshop<'_>, programs: &Path) -> Command {
 
 fn componentize_py(workshop: &Workshop<'_>, programs: &Path) -> Command {
     let mut command = workshop.command(programs.join("componentize-py"));
-    command.args(["--quiet", "--world", "plugin", "--wit-path"]).arg(workshop.path("wit"));
+    command.args(["--quiet", "--world", "plugin", "--wit-path"]).arg(workshop.path("world"));
     command
 }
 

@@ -20,6 +20,7 @@ pub(super) struct Rust;
 impl Recipe for Rust {
     fn prepare(&self, workshop: &Workshop<'_>) -> Result {
         workshop.wit()?;
+        workshop.sdk("wit")?;
         workshop.sdk("rust")?;
         write_if_changed(&workshop.path("Cargo.toml"), sdk_workspace()?.as_bytes())?;
         let mut rustc = workshop.command("rustc");

@@ -8,7 +8,7 @@ use futures::{
 };
 use reqwest::Method;
 use sandplug_remote::http::Replay;
-use sandplug_sandbox::{ExitStatus, Failure, FailureKind, ProcessEvent, Result};
+use sandplug_sandbox::{Bytes, ExitStatus, Failure, FailureKind, ProcessEvent, Result};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -28,7 +28,7 @@ pub(super) struct Follower {
     process: Control,
     /// Of the last frame that was taken.
     cursor: Option<String>,
-    ready: VecDeque<ProcessEvent>,
+    ready: VecDeque<Logged>,
     status: Option<ExitStatus>,
     has_all_output: bool,
     stream: Option<Events>,
@@ -37,6 +37,12 @@ pub(super) struct Follower {
     killed_at: Option<Instant>,
     fruitless: u32,
     pause: Duration,
+}
+
+pub(super) enum Logged {
+    Event(ProcessEvent),
+    /// A frame of a channel that only cells have, and the channel's name.
+    Other(String, Bytes),
 }
 
 #[derive(Deserialize)]
@@ -91,17 +97,21 @@ impl Follower {
 
     pub(super) fn into_events(self) -> BoxStream<'static, Result<ProcessEvent>> {
         let events = stream::try_unfold(self, |mut follower| async {
-            Ok(Some((follower.next().await?, follower)))
+            loop {
+                if let Logged::Event(event) = follower.next().await? {
+                    return Ok(Some((event, follower)));
+                }
+            }
         });
         events.boxed()
     }
 
-    async fn next(&mut self) -> Result<ProcessEvent> {
+    pub(super) async fn next(&mut self) -> Result<Logged> {
         loop {
             match (self.ready.pop_front(), self.status) {
                 (Some(event), _) => return Ok(event),
                 (None, Some(status)) if self.has_all_output => {
-                    return Ok(ProcessEvent::Exited(status));
+                    return Ok(Logged::Event(ProcessEvent::Exited(status)));
                 }
                 (None, None) if self.has_all_output => {
                     self.status = Some(self.record().await?.status().ok_or_else(lost)?);
@@ -201,18 +211,21 @@ impl Follower {
         let event = match frame.channel.as_str() {
             "stdout" | "pty" => ProcessEvent::Stdout,
             "stderr" => ProcessEvent::Stderr,
-            _ => return Ok(()),
+            _ => {
+                self.ready.push_back(Logged::Other(frame.channel, bytes));
+                return Ok(());
+            }
         };
         if !bytes.is_empty() && std::mem::take(&mut self.awaits_raw_mode) {
             bytes = bytes.slice(1..);
         }
-        self.ready.extend((!bytes.is_empty()).then(|| event(bytes)));
+        self.ready.extend((!bytes.is_empty()).then(|| Logged::Event(event(bytes))));
         Ok(())
     }
 
     fn note_loss(&mut self) {
         self.awaits_raw_mode = false;
-        self.ready.push_back(ProcessEvent::Interrupted);
+        self.ready.push_back(Logged::Event(ProcessEvent::Interrupted));
     }
 }
 

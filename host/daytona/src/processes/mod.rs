@@ -1,7 +1,8 @@
-//! A sandbox's commands, terminals and shell sessions.
+//! A sandbox's commands, terminals, shell sessions and cells.
 
 mod control;
 mod follower;
+mod interpreter;
 mod terminal;
 mod wire;
 mod wrapper;

@@ -25,7 +25,7 @@ pub(super) struct Record {
     session_id: Option<String>,
     exit_code: Option<i32>,
     signal: Option<String>,
-    reason: Option<String>,
+    pub(super) reason: Option<String>,
     pub(super) last_cursor: Option<String>,
     pub(super) logs: Option<Page>,
 }

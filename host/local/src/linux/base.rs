@@ -19,7 +19,7 @@ use super::{
 };
 
 /// Changes with what the layers hold.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// Every init holds a shared lock on this file of its layers.
 const IN_USE: &str = "in-use";
 
@@ -31,9 +31,9 @@ const FOLDERS: &str = "dev etc etc/profile.d home home/user mnt opt proc root ru
 
 /// What programs need of `/etc`. Nothing here names the host or holds a credential.
 const FROM_ETC: &str = "alternatives ca-certificates/extracted crypto-policies debian_version \
-                        fonts inputrc ld.so.cache ld.so.conf ld.so.conf.d magic mime.types \
-                        os-release pki/ca-trust/extracted pki/tls/cert.pem protocols services \
-                        shells ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo";
+                        fonts inputrc ld.so.cache ld.so.conf ld.so.conf.d magic matplotlibrc \
+                        mime.types os-release pki/ca-trust/extracted pki/tls/cert.pem protocols \
+                        services shells ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo";
 /// Likewise, for names in `/etc` that end in a version.
 const FROM_ETC_BY_PREFIX: [&str; 2] = ["java-", "python3"];
 

@@ -56,6 +56,7 @@ pub(crate) const FEATURES: &[&str] = &[
     feature::PROCESSES,
     feature::PROCESSES_USER,
     feature::SESSIONS,
+    feature::INTERPRETER,
     feature::TERMINALS,
     feature::FILES,
     feature::FILES_USER,

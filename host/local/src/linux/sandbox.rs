@@ -7,8 +7,9 @@ use std::{
 };
 
 use sandplug_sandbox::{
-    Egress, Failure, FailureKind, Files, Labels, Lifecycle, Ports, Processes, Result, Sandbox,
-    SandboxInfo, SandboxState, Telemetry, async_trait, check_env, check_labels,
+    Egress, Failure, FailureKind, Files, Interpreter, Labels, Lifecycle, Ports, Processes, Result,
+    Sandbox, SandboxInfo, SandboxState, Telemetry, async_trait, check_env, check_labels,
+    interpreter::Kernels,
 };
 
 use super::{
@@ -114,6 +115,10 @@ impl Sandbox for LocalSandbox {
 
     fn processes(&self) -> Result<&dyn Processes> {
         Ok(self)
+    }
+
+    fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
+        Ok(Arc::new(Kernels::new(Arc::new(self.clone()))))
     }
 
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {

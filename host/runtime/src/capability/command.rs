@@ -67,6 +67,17 @@ impl wit::HostCommand for InstanceState {
         self.amend(&draft, name.len() + value.len(), |command| command.env.extend([(name, value)]))
     }
 
+    async fn set_secret_env(
+        &mut self,
+        draft: Resource<CommandDraft>,
+        name: String,
+        secret: String,
+    ) -> wasmtime::Result<()> {
+        let value = self.gate.secret_for_env(&secret).await;
+        let bytes = name.len() + value.as_ref().map_or(0, String::len);
+        self.try_amend(&draft, bytes, |it| value.map(|value| it.env.extend([(name, value)])))
+    }
+
     async fn set_cwd(
         &mut self,
         draft: Resource<CommandDraft>,

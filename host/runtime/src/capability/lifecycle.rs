@@ -30,7 +30,7 @@ impl wit::Host for InstanceState {
         wait_millis: u32,
     ) -> HostResult<bool> {
         let state = SandboxState::from(state.as_str());
-        let sandbox = self.gate.observe("lifecycle.wait", self.table.get(&sandbox)?)?;
+        let sandbox = self.gate.observe("lifecycle.wait", self.table.get(&sandbox)?).await?;
         Ok(self.gate.wait(sandbox.wait_for(&state, millis(wait_millis))).await?)
     }
 

@@ -5,6 +5,11 @@ mod failures;
 mod files;
 mod finding;
 mod folders;
+mod functions;
+mod git;
+mod git_values;
+mod http;
+mod interpreter;
 mod kept;
 mod lifecycle;
 mod network;
@@ -77,6 +82,9 @@ mod bindings {
             "sandplug:host/snapshots.snapshot-options": super::snapshots::StockDraft,
             "sandplug:host/snapshots.fork-options": sandplug_sandbox::ForkSpec,
             "sandplug:host/volumes.volume-options": super::snapshots::StockDraft,
+            "sandplug:host/git.transfer-options": super::git_values::TransferDraft,
+            "sandplug:host/interpreter.cell-options": super::interpreter::CellDraft,
+            "sandplug:host/interpreter.cell": crate::gate::CellHandle,
             "sandplug:host/kept.claim": crate::gate::Claim,
         },
     });
@@ -87,6 +95,7 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    http::link(&mut linker)?;
     Ok(linker)
 }
 
@@ -96,6 +105,7 @@ pub(crate) struct InstanceState {
     reporter: Arc<Reporter>,
     table: ResourceTable,
     wasi: WasiCtx,
+    http: http::Http,
     pub(crate) memory: Memory,
 }
 
@@ -104,7 +114,7 @@ impl InstanceState {
         let mut table = ResourceTable::new();
         table.set_max_capacity(gate.limits().handles as usize);
         let (wasi, memory) = (stdio::context(&reporter), Memory::new(gate.limits().memory));
-        Self { gate, reporter, table, wasi, memory }
+        Self { http: http::Http::new(&gate), gate, reporter, table, wasi, memory }
     }
 
     fn add<T: Send + 'static>(&mut self, value: T) -> wasmtime::Result<Resource<T>> {

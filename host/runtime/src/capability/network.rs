@@ -11,7 +11,7 @@ impl wit::Host for InstanceState {
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<wit::NetworkRules> {
-        let egress = self.gate.observe("network.get", self.table.get(&sandbox)?)?.egress()?;
+        let egress = self.gate.observe("network.get", self.table.get(&sandbox)?).await?.egress()?;
         let [allow, deny] = rules_as_text(&self.gate.wait(egress.rules()).await?);
         Ok(wit::NetworkRules { allow, deny })
     }

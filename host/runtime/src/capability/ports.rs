@@ -8,7 +8,7 @@ use crate::gate::SandboxHandle;
 
 impl wit::Host for InstanceState {
     async fn list_ports(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<Vec<u16>> {
-        let ports = self.gate.ports("ports.list", self.table.get(&sandbox)?, None)?;
+        let ports = self.gate.ports("ports.list", self.table.get(&sandbox)?, None).await?;
         Ok(self.gate.wait(ports.list()).await?)
     }
 
@@ -18,7 +18,7 @@ impl wit::Host for InstanceState {
         port: u16,
         wait_millis: u32,
     ) -> HostResult<bool> {
-        let ports = self.gate.ports("ports.wait", self.table.get(&sandbox)?, Some(port))?;
+        let ports = self.gate.ports("ports.wait", self.table.get(&sandbox)?, Some(port)).await?;
         Ok(self.gate.wait(ports.wait(port, millis(wait_millis))).await?)
     }
 
@@ -27,8 +27,8 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         port: u16,
     ) -> HostResult<wit::PortUrl> {
-        let ports = self.gate.ports("ports.url", self.table.get(&sandbox)?, Some(port))?;
-        let PortUrl { url, headers, .. } = self.gate.wait(ports.url(port)).await?;
+        let PortUrl { url, headers, .. } =
+            self.gate.port_url(self.table.get(&sandbox)?, port).await?;
         Ok(wit::PortUrl { url, headers })
     }
 }

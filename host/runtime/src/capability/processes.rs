@@ -83,12 +83,11 @@ impl wit::HostProcess for InstanceState {
 
     async fn write(&mut self, process: Resource<ProcessHandle>, bytes: Vec<u8>) -> HostResult<()> {
         check_transfer(bytes.len())?;
-        let process = self.gate.control("processes.write", self.table.get(&process)?)?;
-        Ok(self.gate.wait(process.write(bytes)).await?)
+        Ok(self.gate.write_input(self.table.get(&process)?, bytes).await?)
     }
 
     async fn close_stdin(&mut self, process: Resource<ProcessHandle>) -> HostResult<()> {
-        let process = self.gate.control("processes.close-stdin", self.table.get(&process)?)?;
+        let process = self.gate.control("processes.close-stdin", self.table.get(&process)?).await?;
         Ok(self.gate.wait(process.close_stdin()).await?)
     }
 
@@ -97,7 +96,7 @@ impl wit::HostProcess for InstanceState {
         process: Resource<ProcessHandle>,
         signal: wit::Signal,
     ) -> HostResult<()> {
-        let process = self.gate.control("processes.signal", self.table.get(&process)?)?;
+        let process = self.gate.control("processes.signal", self.table.get(&process)?).await?;
         Ok(self.gate.wait(process.signal(signal.into())).await?)
     }
 

@@ -31,6 +31,17 @@ impl wit::HostSandboxOptions for InstanceState {
         self.amend(&options, name.len() + value.len(), |spec| spec.env.extend([(name, value)]))
     }
 
+    async fn set_secret_env(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        secret: String,
+    ) -> wasmtime::Result<()> {
+        let value = self.gate.secret_for_env(&secret).await;
+        let bytes = name.len() + value.as_ref().map_or(0, String::len);
+        self.try_amend(&options, bytes, |it| value.map(|value| it.env.extend([(name, value)])))
+    }
+
     async fn set_label(
         &mut self,
         options: Resource<SandboxOptions>,

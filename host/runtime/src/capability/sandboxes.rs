@@ -63,7 +63,7 @@ impl wit::Host for InstanceState {
     }
 
     async fn lent(&mut self, name: String) -> HostResult<Option<Resource<SandboxHandle>>> {
-        Ok(self.gate.lent(&name)?.map(|sandbox| self.add(sandbox)).transpose()?)
+        Ok(self.gate.lent(&name).await?.map(|sandbox| self.add(sandbox)).transpose()?)
     }
 
     async fn provider(&mut self) -> wasmtime::Result<String> {

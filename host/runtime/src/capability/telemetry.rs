@@ -19,7 +19,7 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<Option<Resource<Metrics>>> {
         let telemetry =
-            self.gate.observe("telemetry.metrics", self.table.get(&sandbox)?)?.telemetry()?;
+            self.gate.observe("telemetry.metrics", self.table.get(&sandbox)?).await?.telemetry()?;
         let metrics = self.gate.wait(telemetry.metrics()).await?;
         Ok(metrics.map(|metrics| self.add(metrics)).transpose()?)
     }
@@ -32,7 +32,7 @@ impl wit::Host for InstanceState {
     ) -> HostResult<Vec<wit::LogEntry>> {
         let since = UNIX_EPOCH + Duration::from_millis(since_millis.min(LATEST_MILLIS));
         let telemetry =
-            self.gate.observe("telemetry.logs", self.table.get(&sandbox)?)?.telemetry()?;
+            self.gate.observe("telemetry.logs", self.table.get(&sandbox)?).await?.telemetry()?;
         let entries =
             self.gate.wait(telemetry.logs(since, max_entries.min(MAX_LOG_ENTRIES))).await?;
         Ok(entries.into_iter().map(Into::into).collect())
@@ -43,8 +43,11 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         max_bytes: u32,
     ) -> HostResult<Vec<u8>> {
-        let telemetry =
-            self.gate.observe("telemetry.entrypoint", self.table.get(&sandbox)?)?.telemetry()?;
+        let telemetry = self
+            .gate
+            .observe("telemetry.entrypoint", self.table.get(&sandbox)?)
+            .await?
+            .telemetry()?;
         let most = read_limit(max_bytes);
         let mut log = self.gate.wait(telemetry.entrypoint_log(most)).await?;
         log.drain(..log.len().saturating_sub(most));
@@ -58,7 +61,7 @@ impl wit::Host for InstanceState {
         wait_millis: u32,
     ) -> HostResult<wit::BuildLog> {
         let telemetry =
-            self.gate.observe("telemetry.build", self.table.get(&sandbox)?)?.telemetry()?;
+            self.gate.observe("telemetry.build", self.table.get(&sandbox)?).await?.telemetry()?;
         let BuildLog { bytes, dropped_bytes, cursor, outcome, .. } =
             self.gate.wait(telemetry.build_log(cursor.as_deref(), millis(wait_millis))).await?;
         check_answer(bytes.len())?;

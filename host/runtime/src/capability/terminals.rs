@@ -25,7 +25,7 @@ impl wit::Host for InstanceState {
         rows: u16,
         cols: u16,
     ) -> HostResult<()> {
-        let terminal = self.gate.control("terminals.resize", self.table.get(&terminal)?)?;
+        let terminal = self.gate.control("terminals.resize", self.table.get(&terminal)?).await?;
         Ok(self.gate.wait(terminal.resize(TerminalSize { rows, cols })).await?)
     }
 

@@ -47,7 +47,7 @@ impl Drop for Claim {
 
 impl Gate {
     pub(crate) async fn claim(&self, key: String, wait: Duration) -> Result<Claim> {
-        self.admit("kept.claim", KEEP, None, &key)?;
+        self.admit("kept.claim", KEEP, None, &key).await?;
         check_name(&key)?;
         self.live_call()?;
         let ledger = self.ledger(Kind::Sandbox).ok_or_else(cancelled)?;

@@ -1,6 +1,6 @@
 //! The gate for new sandboxes: created, restored and forked.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, TryFutureExt,
@@ -8,7 +8,9 @@ use futures::{
 };
 use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers, feature};
 
-use super::{Gate, SandboxHandle, fleet::Terms, tenure::Tenure};
+use serde_json::{Value, json};
+
+use super::{Gate, SandboxHandle, admission::Target, fleet::Terms, rules_as_text, tenure::Tenure};
 use crate::{labels, ledger::Kind, lock, policy::Need, quota::Seat};
 
 pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
@@ -55,7 +57,9 @@ impl Gate {
         if decision.is_ok() {
             spec.check()?;
         }
-        let mut seats = self.take_seats("sandboxes.create", decision, 1, None, &origin)?;
+        let mut seats = self
+            .take_seats("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))
+            .await?;
         let terms = Terms {
             lifetime: spec.lifetime,
             max_lifetime: self.policy.max_lifetime(),
@@ -85,7 +89,9 @@ impl Gate {
             mark = info.labels.remove(labels::HOST).unwrap_or_default();
         }
         let (action, count) = ("sandboxes.fork", spec.count as usize);
-        let seats = self.take_seats(action, decision, count, Some(source.id()), &count)?;
+        let seats = self
+            .take_seats(action, decision, count, Some(source.id()), &count, || Value::Null)
+            .await?;
         let terms = Terms {
             lifetime: spec.lifetime,
             max_lifetime: self.policy.max_lifetime(),
@@ -114,19 +120,20 @@ impl Gate {
     }
 
     /// Concludes a decision with the caps of the instance and of the host.
-    fn take_seats(
+    async fn take_seats(
         &self,
         action: &'static str,
         decision: Result<()>,
         count: usize,
         source: Option<&str>,
-        target: &dyn Display,
+        target: Target<'_>,
+        arguments: impl FnOnce() -> Value,
     ) -> Result<Vec<Arc<Seat>>> {
         let usage = lock(&self.fleet.tally).usage();
         let seats = decision
             .and_then(|()| self.decide(Need::NewSandboxes { count, usage }))
             .and_then(|()| lock(&self.fleet.site.caps).reserve(count));
-        let seats = self.conclude(action, seats, source, target)?;
+        let seats = self.conclude_with(action, seats, source, target, arguments).await?;
         lock(&self.fleet.tally).add(&seats);
         Ok(seats)
     }
@@ -144,6 +151,19 @@ impl Gate {
         }
         Ok(mounts_owned)
     }
+}
+
+fn arguments(spec: &SandboxSpec) -> Value {
+    let [network, _] = rules_as_text(&spec.network);
+    json!({
+        "env": spec.env,
+        "lifetime_seconds": spec.lifetime.as_secs(),
+        "network": network,
+        "public_ports": spec.public_ports,
+        "cpus": spec.size.cpus,
+        "memory_mib": spec.size.memory_mib,
+        "gpus": spec.placement.gpus,
+    })
 }
 
 pub(super) fn lets_rest(timers: &Timers) -> bool {

@@ -102,14 +102,15 @@ impl Gate {
             }
             Place::Volume { name, files } => {
                 for FileAction { name: action, path, .. } in actions {
-                    self.admit(action, Need::Use(Kind::Volume), None, &format!("{name}:{path}"))?;
+                    self.admit(action, Need::Use(Kind::Volume), None, &format!("{name}:{path}"))
+                        .await?;
                 }
                 return Ok(Arc::clone(files));
             }
         };
         for &action in actions {
             let decision = self.decide_file(sandbox, user, action).await?;
-            self.conclude(action.name, decision, Some(sandbox.id()), action.path)?;
+            self.conclude(action.name, decision, Some(sandbox.id()), action.path).await?;
         }
         sandbox.0.files(user)
     }
@@ -145,16 +146,16 @@ impl Gate {
         !runs_commands && !self.policy.grants_all_files(action.writes)
     }
 
-    pub(crate) fn open_folder(&self, name: &str) -> Result<FolderHandle> {
+    pub(crate) async fn open_folder(&self, name: &str) -> Result<FolderHandle> {
         let decision = match self.decide(Need::WriteFolder(name)) {
             Ok(()) => Ok(()),
             // The denial should name the grant that the plugin asked for.
             Err(denial) if !self.requested(&Need::ReadFolder(name).capability()) => Err(denial),
             Err(_) => self.decide(Need::ReadFolder(name)),
         };
-        self.conclude("folders.open", decision, None, &name)?;
+        self.conclude("folders.open", decision, None, &name).await?;
         let (name, folder) =
-            self.folders.iter().find(|(given, _)| given == name).ok_or_else(|| {
+            self.given.folders.iter().find(|(given, _)| given == name).ok_or_else(|| {
                 let message =
                     format!("the folder `{name}` was not given; pass `--dir {name}=PATH`");
                 Failure::new(FailureKind::NotFound, "folder.not-given", message)
@@ -163,26 +164,26 @@ impl Gate {
     }
 
     /// The folder, for an action that reads `path` in it.
-    pub(crate) fn read_folder(
+    pub(crate) async fn read_folder(
         &self,
         action: &'static str,
         handle: &FolderHandle,
         path: &str,
     ) -> Result<HostFolder> {
         let FolderHandle { name, folder } = handle;
-        self.admit(action, Need::ReadFolder(name), None, &format_args!("{name}:{path}"))?;
+        self.admit(action, Need::ReadFolder(name), None, &format!("{name}:{path}")).await?;
         Ok(folder.clone())
     }
 
     /// The folder, for an action that changes `path` in it.
-    pub(crate) fn write_folder(
+    pub(crate) async fn write_folder(
         &self,
         action: &'static str,
         handle: &FolderHandle,
         path: &str,
     ) -> Result<HostFolder> {
         let FolderHandle { name, folder } = handle;
-        self.admit(action, Need::WriteFolder(name), None, &format_args!("{name}:{path}"))?;
+        self.admit(action, Need::WriteFolder(name), None, &format!("{name}:{path}")).await?;
         Ok(folder.clone())
     }
 }

@@ -20,7 +20,7 @@ const MAX_LOST: u32 = 100_000;
 
 impl Gate {
     pub(crate) async fn existing(&self, claim: &Claim) -> Result<Option<SandboxHandle>> {
-        self.admit("kept.open", KEEP, claim.seen.as_deref(), &claim.key)?;
+        self.admit("kept.open", KEEP, claim.seen.as_deref(), &claim.key).await?;
         match self.entry(claim).await? {
             Some(entry) => self.reopen(&claim.ledger, &entry).await.map(Some),
             None if self.wait(self.lost_keys().get(&claim.key)).await?.is_some() => {
@@ -73,14 +73,16 @@ impl Gate {
             Written::OverQuota => {
                 let denial =
                     too_many_kept(Kind::Sandbox, self.policy.max_kept(Kind::Sandbox) as usize);
-                return self.conclude("kept.keep", Err(denial), Some(sandbox.id()), &claim.key);
+                return self
+                    .conclude("kept.keep", Err(denial), Some(sandbox.id()), &claim.key)
+                    .await;
             }
         }
         Ok(())
     }
 
     pub(crate) async fn forget(&self, claim: &Claim) -> Result<()> {
-        self.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key)?;
+        self.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key).await?;
         let old = self.entry_to_end("kept.forget", claim).await?;
         let (fleet, lost_keys) = (Arc::clone(&self.fleet), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
@@ -95,7 +97,7 @@ impl Gate {
     }
 
     pub(crate) async fn list_keys(&self) -> Result<Vec<String>> {
-        self.admit("kept.list", KEEP, None, &"")?;
+        self.admit("kept.list", KEEP, None, &"").await?;
         let mut keys = self.wait(self.lost_keys().keys("")).await?;
         if let Some(ledger) = self.ledger(Kind::Sandbox) {
             keys.extend(self.wait(ledger.names()).await?);
@@ -149,7 +151,7 @@ impl Gate {
     ) -> Result<Option<Entry<SandboxFacts>>> {
         let entry = self.entry(claim).await?;
         if let Some(id) = claim.seen.as_deref().filter(|id| self.is_lent(id)) {
-            self.conclude(action, Tenure::Lent.refuse_lent(), Some(id), &claim.key)?;
+            self.conclude(action, Tenure::Lent.refuse_lent(), Some(id), &claim.key).await?;
         }
         Ok(entry)
     }

@@ -13,7 +13,7 @@ const SANDBOXES: Need<'_> = Need::Use(Kind::Sandbox);
 impl Gate {
     pub(crate) async fn set_lifetime(&self, sandbox: &SandboxHandle, left: Duration) -> Result<()> {
         let tenure = self.tenure(sandbox).await?;
-        self.admit_time("sandboxes.set-lifetime", sandbox, &tenure, left)?;
+        self.admit_time("sandboxes.set-lifetime", sandbox, &tenure, left).await?;
         let member = match tenure {
             Tenure::Owned(member) if !member.terms.may_rest => member,
             _ => return self.wait(sandbox.0.set_lifetime(left)).await,
@@ -48,7 +48,7 @@ impl Gate {
             // With no time left, the denial should say how much the policy would need.
             if left.is_zero() { tenure.lifetime() } else { tenure.lifetime().min(left) }
         });
-        self.admit_time("lifecycle.resume", sandbox, &tenure, lifetime)?;
+        self.admit_time("lifecycle.resume", sandbox, &tenure, lifetime).await?;
         let lifecycle = sandbox.0.lifecycle()?;
         // Someone else may have put it to rest.
         self.fleet.let_rest(sandbox.id());
@@ -91,7 +91,7 @@ impl Gate {
     }
 
     /// Admits letting a sandbox run for `left` from now.
-    fn admit_time(
+    async fn admit_time(
         &self,
         action: &'static str,
         sandbox: &SandboxHandle,
@@ -99,7 +99,7 @@ impl Gate {
         left: Duration,
     ) -> Result<()> {
         let decision = tenure.refuse_lent().and(self.decide(Need::Lifetime(tenure.age() + left)));
-        self.conclude(action, decision, Some(sandbox.id()), &format_duration(left))?;
+        self.conclude(action, decision, Some(sandbox.id()), &format_duration(left)).await?;
         if left.is_zero() {
             let message = "a lifetime must be more than zero; destroy the sandbox instead";
             return Err(Failure::invalid("sandbox.lifetime", message));

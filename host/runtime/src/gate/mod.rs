@@ -3,15 +3,21 @@
 //! Handles keep what they refer to private to this module, and give it out only
 //! for an action that was decided, counted and audited.
 
+mod admission;
 mod claims;
 mod creating;
 mod files;
 mod fleet;
+mod functions;
+mod git;
+mod http;
+mod interpreter;
 mod kept;
 mod lifecycle;
 mod network;
 mod processes;
 mod sandboxes;
+mod secrets;
 mod sharing;
 mod shelf;
 mod state;
@@ -20,12 +26,11 @@ mod tenure;
 
 use std::{
     collections::HashMap,
-    fmt::Display,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, HostFolder, Result, Sandbox};
+use sandplug_sandbox::{Failure, FailureKind, HostFolder, Result, Sandbox, interpreter::Cell};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -33,14 +38,18 @@ use self::fleet::Fleet;
 pub use self::{
     claims::Claim,
     files::{Filesystem, FolderHandle},
+    interpreter::CellHandle,
     processes::ProcessHandle,
     sandboxes::SandboxHandle,
     stock::StockOptions,
 };
-pub(crate) use self::{creating::PendingSandbox, files::FileAction, network::rules_as_text};
+pub(crate) use self::{
+    creating::PendingSandbox, files::FileAction, git::Repository, http::Route,
+    network::rules_as_text,
+};
 use crate::{
-    Capability, Limits, Manifest, Policy, audit::Trail, lock, meter::breach, policy::Need,
-    site::Site,
+    Limits, Manifest, Policy, audit::Trail, callbacks::Callbacks, lock, meter::breach,
+    secrets::Secrets, site::Site,
 };
 
 /// How long the end of a call waits for its claims to be released. After that, they run out.
@@ -51,12 +60,21 @@ pub(crate) struct Gate {
     policy: Arc<Policy>,
     manifest: Arc<Manifest>,
     fleet: Arc<Fleet>,
-    folders: Vec<(String, HostFolder)>,
-    lent: Vec<(String, Arc<dyn Sandbox>)>,
+    given: Given,
+    previews: Mutex<http::Previews>,
     /// The tasks that hold claims.
     leases: TaskTracker,
     streams: Arc<Semaphore>,
     call: Mutex<Call>,
+}
+
+/// What the embedder has given the instance.
+#[derive(Default)]
+pub(crate) struct Given {
+    pub(crate) folders: Vec<(String, HostFolder)>,
+    pub(crate) lent: Vec<(String, Arc<dyn Sandbox>)>,
+    pub(crate) secrets: Secrets,
+    pub(crate) callbacks: Callbacks,
 }
 
 /// What belongs to the tool call in progress.
@@ -66,6 +84,7 @@ struct Call {
     actions: u32,
     /// The processes that it started and has not seen end, by sandbox id and process id.
     started: HashMap<(String, String), Arc<dyn Sandbox>>,
+    cells: Vec<Weak<Cell>>,
     /// What ends each of its claims, by key.
     claims: HashMap<String, CancellationToken>,
 }
@@ -79,8 +98,7 @@ impl Gate {
         policy: Arc<Policy>,
         manifest: Arc<Manifest>,
         trail: Trail,
-        folders: Vec<(String, HostFolder)>,
-        lent: Vec<(String, Arc<dyn Sandbox>)>,
+        given: Given,
     ) -> Self {
         let leases = TaskTracker::new();
         leases.close();
@@ -90,8 +108,8 @@ impl Gate {
             policy,
             manifest,
             fleet: Arc::new(Fleet::new(site, trail)),
-            folders,
-            lent,
+            given,
+            previews: Mutex::default(),
             leases,
             call: Mutex::default(),
         }
@@ -117,9 +135,10 @@ impl Gate {
         }
     }
 
-    /// Fails the call's pending and later host calls, and kills what it started.
+    /// Fails the call's pending and later host calls, and stops what it started.
     pub(crate) async fn cancel_call(&self) {
         self.cancellation().cancel();
+        lock(&self.call).cells.iter().filter_map(Weak::upgrade).for_each(|cell| cell.interrupt());
         self.kill_started().await;
     }
 
@@ -167,51 +186,6 @@ impl Gate {
     /// For work that goes on after a cancellation, and so must not start after one.
     fn live_call(&self) -> Result<CancellationToken> {
         Some(self.cancellation()).filter(|call| !call.is_cancelled()).ok_or_else(cancelled)
-    }
-
-    /// Decides, counts and audits one action.
-    fn admit(
-        &self,
-        action: &'static str,
-        need: Need<'_>,
-        sandbox: Option<&str>,
-        target: &dyn Display,
-    ) -> Result<()> {
-        self.conclude(action, self.decide(need), sandbox, target)
-    }
-
-    fn decide(&self, need: Need<'_>) -> Result<()> {
-        self.policy.decide(need)?;
-        let needed = need.capability();
-        if self.requested(&needed) {
-            return Ok(());
-        }
-        let message = format!(
-            "the policy grants `{needed}`, but the plugin did not request it; \
-             add it to the plugin's capabilities"
-        );
-        Err(Failure::new(FailureKind::Denied, format!("manifest.{}", needed.key()), message))
-    }
-
-    fn requested(&self, needed: &Capability) -> bool {
-        self.manifest.capabilities.iter().any(|requested| requested.covers(needed))
-    }
-
-    fn conclude<T>(
-        &self,
-        action: &'static str,
-        decision: Result<T>,
-        sandbox: Option<&str>,
-        target: &dyn Display,
-    ) -> Result<T> {
-        let mut call = lock(&self.call);
-        if call.actions >= self.limits().actions {
-            return Err(breach("actions", format_args!("{} in one call", call.actions)));
-        }
-        call.actions += 1;
-        drop(call);
-        self.trail().record(action, sandbox, target, decision.as_ref().err())?;
-        decision
     }
 }
 

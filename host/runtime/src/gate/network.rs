@@ -29,14 +29,14 @@ impl Gate {
         self.wait(sandbox.0.egress()?.set_rules(&rules)).await
     }
 
-    pub(crate) fn ports<'a>(
+    pub(crate) async fn ports<'a>(
         &self,
         action: &'static str,
         sandbox: &'a SandboxHandle,
         port: Option<u16>,
     ) -> Result<&'a dyn Ports> {
         let port = port.map(|port| port.to_string()).unwrap_or_default();
-        self.admit(action, Need::Ports, Some(sandbox.id()), &port)?;
+        self.admit(action, Need::Ports, Some(sandbox.id()), &port).await?;
         sandbox.0.ports()
     }
 

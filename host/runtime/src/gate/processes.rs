@@ -8,7 +8,8 @@ use std::{
 };
 
 use futures::{FutureExt, StreamExt, stream};
-use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result, SessionSpec};
+use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result, SessionSpec, Stdin};
+use serde_json::{Value, json};
 
 use super::{Gate, SandboxHandle, StreamSlot, cancelled};
 use crate::{lock, policy::Need};
@@ -43,7 +44,18 @@ impl Gate {
     ) -> Result<ProcessHandle> {
         let terminal = command.terminal.is_some();
         let action = if terminal { "terminals.open" } else { "processes.start" };
-        self.admit(action, need(terminal), Some(sandbox.id()), &CommandLine(&command))?;
+        let (decision, line) = (self.decide(need(terminal)), CommandLine(&command));
+        self.conclude_with(action, decision, Some(sandbox.id()), &line, || line.arguments())
+            .await?;
+        self.launch(sandbox, command).await
+    }
+
+    /// Starts a command of an action that has been admitted, as part of the call.
+    pub(super) async fn launch(
+        &self,
+        sandbox: &SandboxHandle,
+        command: Command,
+    ) -> Result<ProcessHandle> {
         let slot = self.stream_slot()?;
         self.live_call()?;
 
@@ -68,7 +80,7 @@ impl Gate {
         terminal: bool,
     ) -> Result<ProcessHandle> {
         let action = if terminal { "terminals.attach" } else { "processes.attach" };
-        self.admit(action, need(terminal), Some(sandbox.id()), &id)?;
+        self.admit(action, need(terminal), Some(sandbox.id()), &id).await?;
         let slot = self.stream_slot()?;
         // Asking first keeps one grant from reaching, or disturbing, the other's processes.
         if !self.running(sandbox, terminal).await?.iter().any(|process| process.id == id) {
@@ -84,7 +96,7 @@ impl Gate {
         let process = self.wait(sandbox.0.processes()?.replay(id, self.max_output())).await?;
         // No listing shows a terminal that has ended.
         if process.is_terminal() {
-            self.admit("terminals.replay", Need::Terminals, Some(sandbox.id()), &id)?;
+            self.admit("terminals.replay", Need::Terminals, Some(sandbox.id()), &id).await?;
         }
         Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
     }
@@ -99,12 +111,12 @@ impl Gate {
         sandbox: &SandboxHandle,
         spec: &SessionSpec,
     ) -> Result<String> {
-        self.admit("sessions.open", Need::Processes, Some(sandbox.id()), &spec.cwd)?;
+        self.admit("sessions.open", Need::Processes, Some(sandbox.id()), &spec.cwd).await?;
         self.wait(sandbox.0.processes()?.open_session(spec)).await
     }
 
     pub(crate) async fn close_session(&self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
-        self.admit("sessions.close", Need::Processes, Some(sandbox.id()), &id)?;
+        self.admit("sessions.close", Need::Processes, Some(sandbox.id()), &id).await?;
         self.wait(sandbox.0.processes()?.close_session(id)).await
     }
 
@@ -114,19 +126,28 @@ impl Gate {
         terminals: bool,
     ) -> Result<Vec<ProcessInfo>> {
         let action = if terminals { "terminals.list" } else { "processes.list" };
-        self.admit(action, need(terminals), Some(sandbox.id()), &"")?;
+        self.admit(action, need(terminals), Some(sandbox.id()), &"").await?;
         self.running(sandbox, terminals).await
     }
 
     /// The process, for an action that affects it.
-    pub(crate) fn control<'a>(
+    pub(crate) async fn control<'a>(
         &self,
         action: &'static str,
         handle: &'a ProcessHandle,
     ) -> Result<&'a Process> {
         let process = &*handle.process;
-        self.admit(action, need(process.is_terminal()), Some(&handle.sandbox), &process.id())?;
+        self.admit(action, need(process.is_terminal()), Some(&handle.sandbox), &process.id())
+            .await?;
         Ok(process)
+    }
+
+    pub(crate) async fn write_input(&self, handle: &ProcessHandle, bytes: Vec<u8>) -> Result<()> {
+        let (process, sandbox) = (&*handle.process, Some(handle.sandbox.as_str()));
+        let decision = self.decide(need(process.is_terminal()));
+        let arguments = || json!({ "input": String::from_utf8_lossy(&bytes) });
+        self.conclude_with("processes.write", decision, sandbox, &process.id(), arguments).await?;
+        self.wait(process.write(bytes)).await
     }
 
     /// Spares a process that has ended, and what it left running, if the call is cancelled.
@@ -165,7 +186,7 @@ impl Gate {
         {
             decision = Err(denial);
         }
-        self.conclude(action, decision, Some(sandbox.id()), &id)
+        self.conclude(action, decision, Some(sandbox.id()), &id).await
     }
 
     async fn running(&self, sandbox: &SandboxHandle, terminals: bool) -> Result<Vec<ProcessInfo>> {
@@ -182,8 +203,19 @@ fn need(terminal: bool) -> Need<'static> {
 /// A command's arguments as a JSON array, which no argument can be mistaken in.
 struct CommandLine<'a>(&'a Command);
 
+impl CommandLine<'_> {
+    fn arguments(&self) -> Value {
+        let Command { env, cwd, user, stdin, session, .. } = self.0;
+        let stdin = match stdin {
+            Stdin::Bytes(bytes) => Some(String::from_utf8_lossy(bytes)),
+            _ => None,
+        };
+        json!({ "argv": self.0.argv(), "cwd": cwd.as_str(), "env": env, "user": user, "stdin": stdin, "session": session })
+    }
+}
+
 impl Display for CommandLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        serde_json::Value::from(self.0.argv()).fmt(f)
+        Value::from(self.0.argv()).fmt(f)
     }
 }

@@ -35,41 +35,41 @@ impl Gate {
 
     /// The provider is not asked about another's id, which must look like one that never existed.
     pub(crate) async fn open(&self, id: &str) -> Result<SandboxHandle> {
-        self.admit("sandboxes.open", SANDBOXES, None, &id)?;
+        self.admit("sandboxes.open", SANDBOXES, None, &id).await?;
         check_name(id).map_err(|_| Failure::no_such_sandbox(id))?;
         let found = match self.wait(self.find_tenure(id)).await? {
             Some(Tenure::Owned(member)) if member.seat.is_taken() => Some(member.sandbox),
             Some(Tenure::Kept(ledger, entry)) => return self.reopen(&ledger, &entry).await,
-            _ => self.lent.iter().map(|(_, lent)| lent).find(|lent| lent.id() == id).cloned(),
+            _ => self.given.lent.iter().map(|(_, lent)| lent).find(|lent| lent.id() == id).cloned(),
         };
         found.map(SandboxHandle).ok_or_else(|| Failure::no_such_sandbox(id))
     }
 
-    pub(crate) fn lent(&self, name: &str) -> Result<Option<SandboxHandle>> {
-        self.admit("sandboxes.lent", SANDBOXES, None, &name)?;
-        let lent = self.lent.iter().find(|(given, _)| given == name);
+    pub(crate) async fn lent(&self, name: &str) -> Result<Option<SandboxHandle>> {
+        self.admit("sandboxes.lent", SANDBOXES, None, &name).await?;
+        let lent = self.given.lent.iter().find(|(given, _)| given == name);
         Ok(lent.map(|(_, sandbox)| SandboxHandle(Arc::clone(sandbox))))
     }
 
     /// The sandbox, for an action that changes nothing.
-    pub(crate) fn observe<'a>(
+    pub(crate) async fn observe<'a>(
         &self,
         action: &'static str,
         sandbox: &'a SandboxHandle,
     ) -> Result<&'a dyn Sandbox> {
-        self.admit(action, SANDBOXES, Some(sandbox.id()), &"").map(|()| &*sandbox.0)
+        self.admit(action, SANDBOXES, Some(sandbox.id()), &"").await.map(|()| &*sandbox.0)
     }
 
     pub(crate) async fn info(&self, sandbox: &SandboxHandle) -> Result<SandboxInfo> {
-        let sandbox = self.observe("sandboxes.info", sandbox)?;
+        let sandbox = self.observe("sandboxes.info", sandbox).await?;
         self.wait(sandbox.info()).await.map(without_reserved_labels)
     }
 
     pub(crate) async fn search(&self, query: &Query) -> Result<Page> {
-        self.admit("sandboxes.search", SANDBOXES, None, &"")?;
+        self.admit("sandboxes.search", SANDBOXES, None, &"").await?;
         query.check()?;
         let mut sandboxes = self.fleet.sandboxes();
-        sandboxes.extend(self.lent.iter().map(|(_, lent)| Arc::clone(lent)));
+        sandboxes.extend(self.given.lent.iter().map(|(_, lent)| Arc::clone(lent)));
         let answers = self.wait(join_all(sandboxes.iter().map(|s| s.info())).map(Ok)).await?;
         let is_gone = |answer: &Result<_>| {
             answer.as_ref().is_err_and(|failure| failure.kind() == FailureKind::Gone)
@@ -90,7 +90,8 @@ impl Gate {
         }
         let tenure = self.find_tenure(id).await?;
         let decision = tenure.as_ref().map_or(Ok(()), Tenure::refuse_lent);
-        self.conclude("sandboxes.destroy", decision.and(self.decide(SANDBOXES)), Some(id), &"")?;
+        self.conclude("sandboxes.destroy", decision.and(self.decide(SANDBOXES)), Some(id), &"")
+            .await?;
         let (fleet, sandbox) = (Arc::clone(&self.fleet), Arc::clone(&sandbox.0));
         let work = async move {
             fleet.destroy(&*sandbox).await?;

@@ -22,7 +22,7 @@ impl Gate {
             decision = self.decide_file(sandbox, None, action).await?;
         }
         let target = format!("{} for {}", action.path, format_duration(lifetime));
-        self.conclude(action.name, decision, Some(sandbox.id()), &target)?;
+        self.conclude(action.name, decision, Some(sandbox.id()), &target).await?;
         sandbox.0.sharing()
     }
 
@@ -35,7 +35,7 @@ impl Gate {
         let needs = [Need::Share(Credential::PortUrl, lifetime), Need::Ports];
         let decision = self.decide_sharing(sandbox, &needs).await?;
         let target = format!("{port} for {}", format_duration(lifetime));
-        self.conclude("sharing.port-url", decision, Some(sandbox.id()), &target)?;
+        self.conclude("sharing.port-url", decision, Some(sandbox.id()), &target).await?;
         self.wait(sandbox.0.sharing()?.port_url(port, lifetime)).await
     }
 
@@ -67,7 +67,7 @@ impl Gate {
         }
         let decision = self.decide_sharing(sandbox, &needs).await?;
         let target = format!("[{}] for {}", scopes.join(", "), format_duration(spec.lifetime));
-        self.conclude("sharing.token", decision, Some(sandbox.id()), &target)?;
+        self.conclude("sharing.token", decision, Some(sandbox.id()), &target).await?;
         self.wait(sandbox.0.sharing()?.access_token(spec)).await
     }
 

@@ -13,12 +13,12 @@ const MAX_KEY_BYTES: usize = 512;
 
 impl Gate {
     pub(crate) async fn get_state(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let space = self.state("state.get", key)?;
+        let space = self.state("state.get", key).await?;
         self.wait(space.get(check_key(key)?)).await
     }
 
     pub(crate) async fn state_keys(&self, prefix: &str) -> Result<Vec<String>> {
-        let space = self.state("state.keys", prefix)?;
+        let space = self.state("state.keys", prefix).await?;
         if prefix.len() > MAX_KEY_BYTES {
             return Ok(Vec::new());
         }
@@ -26,7 +26,8 @@ impl Gate {
     }
 
     pub(crate) async fn put_state(&self, key: &str, value: Option<&[u8]>) -> Result<()> {
-        let space = self.state(if value.is_some() { "state.set" } else { "state.remove" }, key)?;
+        let space =
+            self.state(if value.is_some() { "state.set" } else { "state.remove" }, key).await?;
         self.within_quota(self.wait(space.put(check_key(key)?, value)).await?).map(drop)
     }
 
@@ -36,12 +37,12 @@ impl Gate {
         expected: Option<&[u8]>,
         value: Option<&[u8]>,
     ) -> Result<bool> {
-        let space = self.state("state.compare-and-swap", key)?;
+        let space = self.state("state.compare-and-swap", key).await?;
         self.within_quota(self.wait(space.swap(check_key(key)?, expected, value)).await?)
     }
 
-    fn state(&self, action: &'static str, key: &str) -> Result<Space> {
-        self.admit(action, Need::State, None, &key)?;
+    async fn state(&self, action: &'static str, key: &str) -> Result<Space> {
+        self.admit(action, Need::State, None, &key).await?;
         let (scope, grant) = (&self.trail().scope, self.policy.state.clone().unwrap_or_default());
         let space = Space::new(&self.fleet.site.store, &["state", &scope.plugin, &scope.tenant]);
         Ok(space.max_keys(grant.max_keys).max_bytes(grant.max_size))

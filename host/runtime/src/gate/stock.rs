@@ -55,7 +55,7 @@ impl Gate {
             None => Need::NewStock { kind, live: self.fleet.shelf.names(kind).len() },
         };
         let decision = self.decide(Need::Use(kind)).and_then(|()| self.decide(room));
-        self.conclude(action, decision, source.map(SandboxHandle::id), &name)?;
+        self.conclude(action, decision, source.map(SandboxHandle::id), &name).await?;
         if self.lookup(kind, &name).await?.is_some() {
             return Err(exists(kind, &name));
         }
@@ -82,7 +82,7 @@ impl Gate {
 
     pub(crate) async fn list_stock(&self, kind: Kind) -> Result<Vec<String>> {
         let action = if kind == Kind::Volume { "volumes.list" } else { "snapshots.list" };
-        self.admit(action, Need::Use(kind), None, &"")?;
+        self.admit(action, Need::Use(kind), None, &"").await?;
         let mut names = self.fleet.shelf.names(kind);
         if let Some(ledger) = self.ledger(kind) {
             names.extend(self.wait(ledger.names()).await?);
@@ -114,7 +114,7 @@ impl Gate {
         kind: Kind,
         name: &str,
     ) -> Result<Found> {
-        self.admit(action, Need::Use(kind), None, &name)?;
+        self.admit(action, Need::Use(kind), None, &name).await?;
         self.lookup(kind, name).await?.ok_or_else(|| missing(kind, name))
     }
 

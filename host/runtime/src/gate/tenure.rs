@@ -52,7 +52,7 @@ impl Gate {
     }
 
     pub(super) fn is_lent(&self, id: &str) -> bool {
-        self.lent.iter().any(|(_, lent)| lent.id() == id)
+        self.given.lent.iter().any(|(_, lent)| lent.id() == id)
     }
 
     pub(super) async fn tenure(&self, sandbox: &SandboxHandle) -> Result<Tenure> {
@@ -81,6 +81,6 @@ impl Gate {
     ) -> Result<Tenure> {
         let tenure = self.tenure(sandbox).await?;
         let decision = tenure.refuse_lent().and_then(|()| self.decide(need));
-        self.conclude(action, decision, Some(sandbox.id()), &target).map(|()| tenure)
+        self.conclude(action, decision, Some(sandbox.id()), &target).await.map(|()| tenure)
     }
 }

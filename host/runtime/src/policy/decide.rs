@@ -1,10 +1,11 @@
 //! Whether a policy grants something and, if not, which line would.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, net::SocketAddr, time::Duration};
 
 use humantime::format_duration;
 use sandplug_sandbox::{
-    Failure, FailureKind, Network, Os, Placement, Result, SandboxPath, SandboxSpec, Timers,
+    Destination, Failure, FailureKind, Network, Os, Placement, Result, SandboxPath, SandboxSpec,
+    Timers,
 };
 use toml::Value;
 
@@ -50,6 +51,23 @@ pub(crate) enum Need<'a> {
     WriteFile(&'a SandboxPath),
     ReadFolder(&'a str),
     WriteFolder(&'a str),
+    /// A request to a port of one of its sandboxes.
+    Http,
+    /// A request to this host and port, before its name is looked up.
+    Reach(&'a Destination),
+    /// A connection to an address, which it gave itself or by this name.
+    Connect(Option<&'a str>, SocketAddr),
+    SecretHeader(&'a str),
+    Secret(&'a str, Exposure),
+    Function(&'a str),
+}
+
+/// The ways in which a secret can enter a sandbox.
+#[derive(Clone, Copy)]
+pub(crate) enum Exposure {
+    Env,
+    Git,
+    GitStore,
 }
 
 /// What each key of `[sharing]` grants.
@@ -85,6 +103,11 @@ impl Need<'_> {
             Self::WriteFile(_) => Capability::WriteFiles,
             Self::ReadFolder(name) => Capability::ReadFolder(Some(name.into())),
             Self::WriteFolder(name) => Capability::WriteFolder(Some(name.into())),
+            Self::Http | Self::Reach(_) | Self::Connect(..) => Capability::Http,
+            Self::SecretHeader(name) | Self::Secret(name, _) => {
+                Capability::Secrets(Some(name.into()))
+            }
+            Self::Function(name) => Capability::Functions(Some(name.into())),
         }
     }
 }
@@ -132,6 +155,13 @@ impl Policy {
             Need::WriteFolder(name) => {
                 decide_name("folders.write", "write to the folder", &self.folder_writes, name)
             }
+            Need::Http if self.http.is_some() => Ok(()),
+            Need::Http => Err(absent("http", "send requests")),
+            Need::Reach(server) => self.decide_server(server),
+            Need::Connect(name, address) => self.decide_address(name, address),
+            Need::SecretHeader(_) => Ok(()),
+            Need::Secret(name, exposure) => self.decide_secret(name, exposure),
+            Need::Function(name) => decide_name("functions.allow", "call", &self.functions, name),
         }
     }
 
@@ -287,7 +317,7 @@ fn absent(table: &str, act: &str) -> Failure {
     Failure::new(FailureKind::Denied, format!("policy.{table}"), message)
 }
 
-fn needs_line(key: &str, act: impl Display, value: &Value) -> Failure {
+pub(super) fn needs_line(key: &str, act: impl Display, value: &Value) -> Failure {
     let (table, name) = key.split_once('.').unwrap_or_default();
     let message = format!(
         "may not {act}: `{key}` does not allow it; the policy needs `{name} = {value}` under `[{table}]`"

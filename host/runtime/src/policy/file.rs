@@ -1,13 +1,13 @@
 //! A policy as TOML.
 
-use std::{fs::File, io::Read, path::Path, str::FromStr};
+use std::{collections::BTreeMap, fs::File, io::Read, path::Path, str::FromStr};
 
 use sandplug_sandbox::SandboxPath;
 use serde::Deserialize;
 
 use super::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant,
-    VolumeGrant,
+    HttpGrant, KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SecretGrant, SharingGrant,
+    SnapshotGrant, StateGrant, VolumeGrant,
 };
 use crate::{Error, manifest::check_name};
 
@@ -22,7 +22,12 @@ impl Policy {
         File::open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
             .map_err(|source| Error::Unreadable { path: path.into(), source })?;
-        parse(&text).map_err(|reason| Error::Policy(format!("{}{reason}", path.display())))
+        let mut policy =
+            parse(&text).map_err(|reason| Error::Policy(format!("{}{reason}", path.display())))?;
+        for file in policy.secrets.values_mut().filter_map(|secret| secret.from_file.as_mut()) {
+            *file = path.parent().unwrap_or(path).join(&file);
+        }
+        Ok(policy)
     }
 }
 
@@ -57,7 +62,16 @@ fn parse(text: &str) -> Result<Policy, String> {
     if file.sandboxes.as_ref().is_some_and(|grant| grant.lifetime > Some(grant.max_lifetime)) {
         return Err(": `sandboxes.lifetime` is longer than `max-lifetime`; raise that too".into());
     }
+    for (name, secret) in &file.secrets {
+        check_name("secret", name).map_err(|reason| format!(": {reason}"))?;
+        secret.check().map_err(|reason| format!(": the secret `{name}` {reason}"))?;
+    }
+    let mut functions = file.functions.allow.iter();
+    functions.try_for_each(|name| check_name("function", name)).map_err(|it| format!(": {it}"))?;
     Ok(Policy {
+        http: file.http,
+        secrets: file.secrets,
+        functions: file.functions.allow,
         limits: file.limits,
         sandboxes: file.sandboxes,
         snapshots: file.snapshots,
@@ -96,6 +110,15 @@ struct PolicyFile {
     terminals: Option<Present>,
     files: Access<Root>,
     folders: Access<FolderName>,
+    http: Option<HttpGrant>,
+    secrets: BTreeMap<String, SecretGrant>,
+    functions: Functions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `allow`")]
+struct Functions {
+    allow: Vec<String>,
 }
 
 #[derive(Deserialize)]

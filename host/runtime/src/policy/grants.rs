@@ -161,12 +161,16 @@ impl Default for StateGrant {
     }
 }
 
-fn allowed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Destination>, D::Error> {
+pub(super) fn allowed<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Destination>, D::Error> {
     let rules = Vec::<String>::deserialize(deserializer)?;
     Ok(Network::parse(&rules, &[]).map_err(Error::custom)?.allow)
 }
 
-fn denied<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Destination>, D::Error> {
+pub(super) fn denied<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Destination>, D::Error> {
     let rules = Vec::<String>::deserialize(deserializer)?;
     Ok(Network::parse(&[], &rules).map_err(Error::custom)?.deny)
 }

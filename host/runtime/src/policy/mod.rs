@@ -3,10 +3,11 @@
 mod decide;
 mod file;
 mod grants;
+mod outside;
 mod suggest;
 mod units;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use sandplug_sandbox::{Network, SandboxPath};
 use serde::Deserialize;
@@ -14,8 +15,9 @@ use serde::Deserialize;
 pub use self::grants::{
     KeptGrant, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
+pub use self::outside::{GitSecret, HttpGrant, HttpSecret, SecretGrant};
 pub(crate) use self::{
-    decide::{Credential, Need, too_many_kept},
+    decide::{Credential, Exposure, Need, too_many_kept},
     suggest::{suggest, warnings},
     units::Size,
 };
@@ -51,6 +53,9 @@ pub struct Policy {
     file_writes: Vec<SandboxPath>,
     folder_reads: Vec<String>,
     folder_writes: Vec<String>,
+    http: Option<HttpGrant>,
+    pub(crate) secrets: BTreeMap<String, SecretGrant>,
+    functions: Vec<String>,
 }
 
 impl Policy {
@@ -143,6 +148,33 @@ impl Policy {
         self
     }
 
+    /// Grants `[http]`.
+    pub fn allow_http(mut self, grant: HttpGrant) -> Self {
+        self.http = Some(grant);
+        self
+    }
+
+    /// Grants `[secrets.NAME]`.
+    pub fn allow_secret(mut self, name: impl Into<String>, grant: SecretGrant) -> Self {
+        self.secrets.insert(name.into(), grant);
+        self
+    }
+
+    /// Adds one of the [embedder's functions](crate::Start::function) to `functions.allow`.
+    pub fn allow_function(mut self, name: impl Into<String>) -> Self {
+        self.functions.push(name.into());
+        self
+    }
+
+    /// All that the plugin's own requests may reach.
+    fn http_rules(&self) -> Network {
+        let (mut rules, grant) = (Network::default(), self.http.clone().unwrap_or_default());
+        let bound =
+            self.secrets.values().filter_map(|it| Some(it.http.as_ref()?.host.server().clone()));
+        (rules.allow, rules.deny) = (grant.allow.into_iter().chain(bound).collect(), grant.deny);
+        rules
+    }
+
     pub(crate) fn max_lifetime(&self) -> Duration {
         self.sandboxes.as_ref().map(|grant| grant.max_lifetime).unwrap_or_default()
     }
@@ -176,6 +208,10 @@ impl Policy {
         roots.iter().any(|root| root.parent().is_none())
     }
 
+    pub(crate) fn may_read_folder(&self, name: &str) -> bool {
+        self.folder_reads.iter().any(|granted| granted == name)
+    }
+
     pub(crate) fn may_write_folder(&self, name: &str) -> bool {
         self.folder_writes.iter().any(|granted| granted == name)
     }
@@ -203,7 +239,7 @@ pub struct Limits {
     pub log: u64,
     /// Handles of any kind held at once. Default: 4,096.
     pub handles: u32,
-    /// Processes, terminals, watchers, readers, writers and claims open at once. Default: 64.
+    /// Processes, terminals, watchers, readers, writers, cells, requests and claims open at once. Default: 64.
     pub streams: u32,
     /// Decisions asked of the policy per call, which bounds the audit trail. Default: 100,000.
     pub actions: u32,

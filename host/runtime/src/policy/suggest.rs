@@ -5,7 +5,7 @@ use toml::Value;
 
 use super::{Limits, SandboxGrant, SharingGrant, Size};
 use crate::Capability::{
-    self, Kept, Ports, Processes, ReadFiles, Sandboxes, Sharing, Snapshots, State, Terminals,
+    self, Http, Kept, Ports, Processes, ReadFiles, Sandboxes, Sharing, Snapshots, State, Terminals,
     Volumes, WriteFiles,
 };
 
@@ -52,7 +52,8 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
 
     let files =
         [wanted(ReadFiles, "read = [\"/\"]"), wanted(WriteFiles, "write = [\"/home/user\"]")];
-    let folders = ["read", "write"].map(|access| folder_line(requested, access));
+    let folders =
+        ["read", "write"].map(|access| name_line(requested, &format!("folders.{access}"), access));
     for (header, keys) in [
         ("\n[files] # paths in the sandbox", files),
         ("\n[folders] # host folders, each given as `--dir NAME=PATH`", folders),
@@ -62,14 +63,24 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
             lines.extend(keys.into_iter().flatten());
         }
     }
+    lines.extend(wanted(Http, "\n[http]\nallow = [] # the hosts that the plugin itself may reach"));
+    lines.extend(
+        name_line(requested, "functions", "allow").map(|it| format!("\n[functions]\n{it}")),
+    );
+    for secret in requested.iter().filter(|request| request.key() == "secrets") {
+        lines.extend([
+            format!("\n# [secrets.{}]", secret.name().unwrap_or("NAME")),
+            "# from-env = \"VARIABLE\"".into(),
+            r#"# http = { host = "HOST", header = "Authorization", format = "Bearer {}" }"#.into(),
+        ]);
+    }
     lines.join("\n") + "\n"
 }
 
-fn folder_line(requested: &[Capability], access: &str) -> Option<String> {
-    let key = format!("folders.{access}");
+fn name_line(requested: &[Capability], key: &str, access: &str) -> Option<String> {
     let mut requests = requested.iter().filter(|request| request.key() == key).peekable();
     requests.peek()?;
-    let names: Vec<_> = requests.filter_map(Capability::folder).collect();
+    let names: Vec<_> = requests.filter_map(Capability::name).collect();
     let hint = if names.is_empty() { " # add their names" } else { "" };
     Some(format!("{access} = {}{hint}", Value::from(names)))
 }
@@ -85,6 +96,15 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
         (
             any(&["folders.write"]),
             "it writes to host folders: whatever you later run from one is the plugin's code",
+        ),
+        (
+            any(&["secrets"]) && any(&["processes", "terminals"]),
+            "it can read any secret that enters a sandbox, by `env` or by `git`: \
+             only a secret with `http` alone stays with the host",
+        ),
+        (
+            any(&["http"]),
+            "it sends requests of its own: an allowed host can receive all that it can read",
         ),
         (
             any(&["kept"]),

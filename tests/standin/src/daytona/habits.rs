@@ -13,7 +13,7 @@ pub(super) enum Habit {
     MakesParents,
     /// An upload to a link is refused, and not followed.
     RefusesLinks,
-    /// Some lists are bare arrays, and not `{items}`.
+    /// Some lists are bare arrays, and not `{items}`; results are bare bundles, and not `{data}`.
     SendsBareLists,
     /// A stream from an evicted cursor is a 409, and does not start with a warning.
     RefusesExpiredCursors,

@@ -2,6 +2,7 @@
 
 mod api;
 mod envd;
+mod interpreter;
 mod network;
 mod platform;
 mod proxy;
@@ -120,6 +121,7 @@ pub struct StandInBuilder {
     max_sandboxes: Option<usize>,
     max_connections: Option<usize>,
     public_servers: PublicServers,
+    interprets_everywhere: bool,
 }
 
 impl StandInBuilder {
@@ -151,6 +153,12 @@ impl StandInBuilder {
     /// if its rules let it reach `public_ip`. With no such server, commands reach nothing.
     pub fn public_server(mut self, address: SocketAddr, public_ip: IpAddr) -> Self {
         self.public_servers.add(address, public_ip);
+        self
+    }
+
+    /// Gives every template the code interpreter, and not `code-interpreter-v1` alone.
+    pub fn interpreter_everywhere(mut self) -> Self {
+        self.interprets_everywhere = true;
         self
     }
 

@@ -5,9 +5,10 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use serde_json::json;
 
 use super::{
-    DOMAIN, Platform, Refusal, envd, is_sandbox_id,
+    DOMAIN, Platform, Refusal, envd, interpreter, is_sandbox_id,
     network::ENVD_PORT,
     sandbox::{Phase, Sandbox, State},
+    templates::Template,
 };
 use crate::server::{self, Answer, Call};
 
@@ -84,7 +85,7 @@ async fn reach(platform: &Platform, sandbox: &Arc<Sandbox>, port: u16, call: &Ca
     if platform.max_connections.is_some_and(|most| state.connections.count() >= most) {
         return failure(call, 429, id, "The sandbox has too many open connections");
     }
-    match forward(&state, port, call).await {
+    match forward(platform, &state, port, call).await {
         Some(answer) => answer,
         None if sandbox.is_ending() || sandbox.state().is_paused() => not_found(call, id),
         None => failure(call, 502, id, "The sandbox is running but port is not open"),
@@ -92,11 +93,16 @@ async fn reach(platform: &Platform, sandbox: &Arc<Sandbox>, port: u16, call: &Ca
 }
 
 /// Nothing, if nothing answers.
-async fn forward(state: &State, port: u16, call: &Call) -> Option<Answer> {
+async fn forward(platform: &Platform, state: &State, port: u16, call: &Call) -> Option<Answer> {
     let (envd, connection) = (&state.envd, state.connections.open());
     let answer = async {
         if port == ENVD_PORT {
             Some(envd::serve(envd, call).await)
+        } else if port == interpreter::PORT
+            && (platform.interprets_everywhere
+                || state.settings.template == Template::interpreter())
+        {
+            Some(interpreter::serve(envd, call).await)
         } else {
             let host = state.settings.network.masked_host(port);
             let host = host.unwrap_or_else(|| format!("{port}-{}.{DOMAIN}", envd.sandbox_id));

@@ -1,4 +1,4 @@
-//! What a sandbox can start from: `base`, and snapshots, which are templates too.
+//! What a sandbox can start from: two public templates, and snapshots, which are templates too.
 
 use std::{collections::BTreeMap, sync::Mutex};
 
@@ -19,8 +19,13 @@ pub(super) struct Template {
 }
 
 impl Template {
-    pub(super) fn base() -> Self {
-        Self { id: "b4se0standin0templat".into(), alias: Some("base".into()) }
+    pub(super) fn public(name: &Name) -> Option<Self> {
+        let base = Self { id: "b4se0standin0templat".into(), alias: Some("base".into()) };
+        [base, Self::interpreter()].into_iter().find(|template| template.is_named(name))
+    }
+
+    pub(super) fn interpreter() -> Self {
+        Self { id: "c0de0standin0templat".into(), alias: Some("code-interpreter-v1".into()) }
     }
 
     pub(super) fn new(alias: Option<String>) -> Self {

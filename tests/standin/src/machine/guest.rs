@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use sandplug_sandbox::{ChangeStream, Command, Metrics, Result, Sandbox, SandboxPath};
+use sandplug_sandbox::{ChangeStream, Command, Interpreter, Metrics, Result, Sandbox, SandboxPath};
 use tokio::sync::OnceCell;
 
 use super::{Agent, User};
@@ -34,6 +34,16 @@ impl Guest {
         let all = String::from_utf8_lossy(&output.stdout);
         let wanted = all.lines().filter(|line| line.to_lowercase().contains("_proxy="));
         Ok(wanted.map(String::from).collect())
+    }
+
+    /// Real kernels, of which new ones get `variables`.
+    pub(crate) async fn interpreter(
+        &self,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Arc<dyn Interpreter>> {
+        let changes = variables.into_iter().map(|(name, value)| (name, Some(value))).collect();
+        self.sandbox.update_env(&changes).await?;
+        self.sandbox.interpreter()
     }
 
     pub(crate) async fn metrics(&self) -> Result<Option<Metrics>> {

@@ -54,7 +54,7 @@ async fn an_async_tool_fails_at_the_authors_line_and_keeps_its_instance() {
     );
     assert_says(&error, &format!("at run (src/language.ts:{called})"));
     let error = rig.fails("later", json!({ "fail": "fetch" }), "tool.failed").await;
-    assert_says(&error, "a plugin has no network");
+    assert_says(&error, "takes only http and https");
     assert_eq!(rig.sandboxes().await.len(), 1);
     rig.close().await;
 }

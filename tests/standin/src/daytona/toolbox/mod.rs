@@ -2,6 +2,7 @@
 
 mod files;
 mod finding;
+mod interpreter;
 mod log;
 mod output;
 mod process;
@@ -29,11 +30,12 @@ pub(super) struct Daemon {
     pub(super) guest: Guest,
     /// Oldest first. The ended ones stay.
     processes: Mutex<Vec<Arc<Process>>>,
+    contexts: interpreter::Contexts,
 }
 
 impl Daemon {
     pub(super) fn new(guest: Guest) -> Self {
-        Self { guest, processes: Mutex::default() }
+        Self { guest, processes: Mutex::default(), contexts: interpreter::Contexts::default() }
     }
 }
 
@@ -99,6 +101,9 @@ async fn dispatch(visit: &Visit<'_>, pattern: &str, process: &str) -> Outcome {
         (_, "/port") => system::ports(visit).await,
         ("POST", "/processes") => start::start(visit).await,
         (_, "/processes") => processes::list(visit),
+        ("POST", "/sessions") => interpreter::create(visit).await,
+        (_, "/sessions") => interpreter::list(visit).await,
+        (_, "/sessions/{session}") => interpreter::delete(visit, process).await,
         (_, "/files/download") => files::download(visit).await,
         (_, "/files/upload") => files::upload(visit).await,
         (_, "/files/bulk-download") => files::bulk_download(visit).await,

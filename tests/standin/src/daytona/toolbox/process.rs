@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures::future::join_all;
+use sandplug_sandbox::interpreter::Cell;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
@@ -50,6 +51,8 @@ pub(super) struct Process {
     /// A session's own stdout. Whoever holds it has the turn.
     pub(super) statuses: Mutex<Option<Arc<Stream>>>,
     pub(super) timed_out: OnceLock<()>,
+    /// What a process of the kind `code` runs. Any signal interrupts it.
+    pub(super) cell: OnceLock<Cell>,
 }
 
 impl Process {
@@ -63,6 +66,7 @@ impl Process {
             terminal: OnceLock::new(),
             statuses: Mutex::default(),
             timed_out: OnceLock::new(),
+            cell: OnceLock::new(),
         }
     }
 
@@ -96,6 +100,7 @@ impl Process {
 
     /// Signals its whole family, itself first.
     pub(super) async fn signal(&self, daemon: &Daemon, signal: i32) {
+        self.cell.get().into_iter().for_each(Cell::interrupt);
         let (agent, Some(&leader)) = (&daemon.guest.agent, self.leader.get()) else { return };
         // A kill goes on until no member has had the time to fork.
         for _ in 0..if signal == KILL { 3 } else { 1 } {

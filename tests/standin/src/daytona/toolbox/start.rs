@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Visit, output,
+    Visit, interpreter, output,
     process::{Process, ending},
     session,
 };
@@ -28,6 +28,8 @@ struct Start {
     kind: Option<String>,
     argv: Option<Vec<String>>,
     shell_command: Option<String>,
+    code: Option<String>,
+    language: Option<String>,
     shell: Option<String>,
     login: Option<bool>,
     cwd: Option<String>,
@@ -59,6 +61,9 @@ pub(super) async fn start(visit: &Visit<'_>) -> Outcome {
         visit.sandbox.platform.settings.max_log_bytes.unwrap_or(DEFAULT_MAX_LOG_BYTES);
     let process = Arc::new(Process::new(merged(defaults, fields), max_log_bytes));
     match (&request.session_id, &request.shell_command) {
+        (id, _) if let (Some(code), Some(language)) = (&request.code, &request.language) => {
+            interpreter::run(visit, id.as_deref(), language, code, &process).await?;
+        }
         (Some(id), Some(script)) => session::enqueue(visit, id, script, &process)?,
         _ => spawn(visit, &request, &process).await?,
     }
@@ -91,6 +96,12 @@ impl Start {
         let is_fit = match self.kind.as_deref().unwrap_or("exec") {
             "exec" => programs == 1 && !(self.session_id.is_some() && has_own_settings),
             "pty" => programs <= 1,
+            "code" => {
+                programs == 0
+                    && self.timeout_ms.is_none()
+                    && self.code.is_some()
+                    && self.language.is_some()
+            }
             "session" => programs == 0 && self.timeout_ms.is_none(),
             _ => {
                 return Err(Refusal::new(

@@ -118,7 +118,7 @@ pub(super) async fn delete_template(platform: &Platform, escaped: &str) -> Resul
     let snapshot = platform.snapshots.all().into_iter().find(|it| it.template.is_named(&name));
     let template = match snapshot {
         Some(snapshot) => snapshot.template,
-        None if Template::base().is_named(&name) => {
+        None if Template::public(&name).is_some() => {
             return Err(Refusal::new(403, "The template belongs to another project"));
         }
         None => return Err(name.not_found()),

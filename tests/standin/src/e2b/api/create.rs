@@ -79,8 +79,10 @@ impl Request {
         let name = Name::parse(&self.template)?;
         let (template, image, size, mut env_vars) = match platform.snapshots.find(&name) {
             Some(it) => (it.template, Some(it.image), it.size, it.env_vars),
-            None if Template::base().is_named(&name) && name.tag_or_default() == DEFAULT_TAG => {
-                (Template::base(), None, BASE_SIZE, BTreeMap::new())
+            None if let Some(public) = Template::public(&name)
+                && name.tag_or_default() == DEFAULT_TAG =>
+            {
+                (public, None, BASE_SIZE, BTreeMap::new())
             }
             None => return Err(name.not_found()),
         };

@@ -1,0 +1,170 @@
+"""The plugin's own HTTP requests, over `wasi:http`. Needs `http`.
+
+The host adds the secrets that are bound to a server. No redirect is followed, and any status is a
+response.
+"""
+
+import io
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from componentize_py_types import Err, Ok
+from wit_world.imports import http, outgoing_handler, streams, types
+
+from ._errors import InvalidError, SandplugError
+from ._host import CHUNK_BYTES, Data, binary, error_of, host_call, millis, pairs, text
+from ._values import encode
+
+__all__ = ["Response", "get", "post", "request"]
+
+# The most that WASI writes at once.
+_WRITE_BYTES = 4096
+
+
+class Response(io.BufferedReader):
+    """A response, whose body comes as it is read: whole, by the piece or by the line.
+
+    Attributes:
+        status: Such as 200.
+        headers: With their names in lower case. Repeated ones are joined by commas.
+    """
+
+    def __init__(self, response: types.IncomingResponse) -> None:
+        self.status = response.status()
+        self.headers: dict[str, str] = {}
+        with response, response.headers() as fields:
+            for name, value in fields.entries():
+                earlier = f"{self.headers[name]}, " if name in self.headers else ""
+                self.headers[name] = earlier + value.decode(errors="replace")
+            body = response.consume()
+        super().__init__(_Body(body))
+
+    def text(self) -> str:
+        """The rest of the body, with U+FFFD for what is not UTF-8."""
+        return self.read().decode(errors="replace")
+
+    def json(self) -> Any:  # noqa: ANN401
+        """The rest of the body as JSON. What is not fails as `http.not-json`."""
+        try:
+            return json.loads(self.read())
+        except ValueError as error:
+            raise SandplugError("http.not-json", f"the response is not JSON: {error}") from None
+
+
+class _Body(io.RawIOBase):
+    def __init__(self, body: types.IncomingBody) -> None:
+        self._body, self._stream = body, body.stream()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:  # noqa: ANN401
+        chunk = b""
+        while len(buffer) and not chunk:
+            try:
+                chunk = self._stream.blocking_read(min(len(buffer), CHUNK_BYTES))
+            except Err as error:
+                if isinstance(error.value, streams.StreamError_Closed):
+                    return 0
+                raise _failure() from None
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def close(self) -> None:
+        # In this order, or the host traps.
+        if not self.closed:
+            self._stream.__exit__(None, None, None)
+            self._body.__exit__(None, None, None)
+        super().close()
+
+
+@host_call
+def request(
+    method: str,
+    url: str,
+    *,
+    headers: Mapping[str, str] | None = None,
+    data: Data | None = None,
+    json: object = None,
+    timeout: float | None = None,
+) -> Response:
+    """Sends a request, and returns at the head of its response.
+
+    Args:
+        method: Such as `GET`.
+        url: The whole URL.
+        headers: Its headers, such as those of a `PortUrl`.
+        data: The body.
+        json: The body, as anything that a tool could return.
+        timeout: Seconds for which the server may be silent. Default: any.
+    """
+    if data is not None and json is not None:
+        raise ValueError("give `data` or `json`, not both")
+    fields = {name.lower(): value for name, value in pairs(headers)}
+    if json is not None:
+        data = encode(json)
+        fields.setdefault("content-type", "application/json")
+    content = binary(data or b"")
+    if content or method not in ("GET", "HEAD"):
+        fields["content-length"] = str(len(content))
+
+    outgoing, options = _head(text(method), text(url), fields), types.RequestOptions()
+    if timeout is not None:
+        options.set_first_byte_timeout(millis(timeout) * 1_000_000)
+        options.set_between_bytes_timeout(millis(timeout) * 1_000_000)
+    body = outgoing.body()
+    try:
+        pending = outgoing_handler.handle(outgoing, options)
+    except Err:
+        raise _failure() from None
+    # If the body is not taken, the response or its absence says why.
+    with suppress(Err), body.write() as stream:
+        for start in range(0, len(content), _WRITE_BYTES):
+            stream.blocking_write_and_flush(content[start : start + _WRITE_BYTES])
+    with suppress(Err):
+        types.OutgoingBody.finish(body, None)
+    with pending, pending.subscribe() as ready:
+        ready.block()
+        match pending.get():
+            case Ok(Ok(response)):
+                return Response(response)
+    raise _failure()
+
+
+def get(url: str, **options: Any) -> Response:  # noqa: ANN401
+    """A `request` with the method `GET`."""
+    return request("GET", url, **options)
+
+
+def post(url: str, **options: Any) -> Response:  # noqa: ANN401
+    """A `request` with the method `POST`."""
+    return request("POST", url, **options)
+
+
+def _head(method: str, url: str, fields: Mapping[str, str]) -> types.OutgoingRequest:
+    entries = [(name, value.encode()) for name, value in fields.items()]
+    parts = urlsplit(url)
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    schemes = {"http": types.Scheme_Http(), "https": types.Scheme_Https()}
+    if parts.scheme not in schemes or not parts.netloc:
+        raise InvalidError("http.url", "give a whole URL, such as https://example.com/")
+    problem = ("http.header", "a header is malformed, or is the host's to set")
+    with suppress(Err):
+        outgoing = types.OutgoingRequest(types.Fields.from_list(entries))
+        problem = ("http.method", "that is no method")
+        outgoing.set_method(types.Method_Other(method))
+        problem = ("http.url", "the URL is malformed, or too long")
+        outgoing.set_scheme(schemes[parts.scheme])  # type: ignore[arg-type]
+        outgoing.set_authority(parts.netloc)
+        outgoing.set_path_with_query(quote(path, safe="%/?:@!$&'()*+,;=[]"))
+        return outgoing
+    raise InvalidError(*problem)
+
+
+def _failure() -> SandplugError:
+    """The host says more than WASI's code can."""
+    failure = http.take_failure()
+    return error_of(failure) if failure else SandplugError("http.failed", "the request failed")

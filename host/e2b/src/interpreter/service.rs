@@ -1,0 +1,194 @@
+//! The Jupyter gateway of E2B's `code-interpreter-v1` template.
+
+use reqwest::{Method, RequestBuilder, Response};
+use sandplug_remote::{Objects, segment};
+use sandplug_sandbox::{
+    Failure, FailureKind, Interpreter, Result, SandboxPath, async_trait,
+    interpreter::{Context, GRACE, Place, Sink, no_language},
+};
+use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{
+    PORT,
+    wire::{Event, Record},
+};
+use crate::{
+    E2bSandbox,
+    envd::{Envd, Replay},
+    http::{E2B, Refusal, SendError, malformed, within},
+    lock,
+};
+
+const LANGUAGES: [&str; 6] = ["python", "javascript", "typescript", "r", "java", "bash"];
+const MAX_ANSWER_BYTES: usize = 4 << 20;
+const CLOSED: &str = "interpreter.unreachable";
+const MISSING: &str = "context.not-found";
+
+pub(super) struct Service(pub(super) E2bSandbox);
+
+impl Service {
+    pub(super) async fn is_there(&self) -> Result<bool> {
+        match self.contexts().await {
+            Err(failure) if failure.code() == CLOSED => Ok(false),
+            listed => listed.map(|_| true),
+        }
+    }
+
+    async fn request(&self, method: Method, route: &str) -> Result<RequestBuilder> {
+        let known = lock(&self.0.findings.way).clone();
+        let way = match known {
+            Some(way) => way,
+            None => self.0.way_to(PORT).await?,
+        };
+        *lock(&self.0.findings.way) = Some(way.clone());
+        // Over HTTP/1.1, since it is the end of the connection that interrupts a cell.
+        let request = self.0.api().config.http.transfers.request(method, way.url + route);
+        let token = self.0.envd.access_token();
+        let token = token.map(|it| ("x-access-token".into(), it.expose_secret().into()));
+        Ok(way
+            .headers
+            .into_iter()
+            .chain(token)
+            .fold(request, |it, (name, value)| it.header(name, value)))
+    }
+
+    /// `id` is the context that a 404 would be about.
+    async fn send(&self, method: Method, route: &str, body: &Value, id: &str) -> Result<Response> {
+        let (api, envd) = (self.0.api(), &self.0.envd);
+        let replay = if method == Method::POST { Replay::Unsafe } else { Replay::Safe };
+        let mut may_be_stale = lock(&self.0.findings.way).is_some();
+        loop {
+            let mut request = self.request(method.clone(), route).await?;
+            if !body.is_null() {
+                request = request.json(body);
+            }
+            let is_transient = |refusal: &Refusal| refusal.status == 429;
+            let sending = api.config.http.send(request, replay, api.timeout, is_transient);
+            let refusal = match within(api.timeout, Box::pin(sending)).await? {
+                Ok(response) => return Ok(response),
+                Err(SendError::Broken(_)) => return Err(envd.lost().await),
+                Err(SendError::Refused(refusal)) => refusal,
+            };
+            let (kind, code, message) = match refusal.status {
+                // A resume changes the tokens. The proxy has then passed nothing on.
+                401 | 403 if std::mem::take(&mut may_be_stale) => {
+                    *lock(&self.0.findings.way) = None;
+                    continue;
+                }
+                404 => return Err(Failure::no_such_context(id)),
+                429 => return Err(E2B.rate_limited("the sandbox has too many connections")),
+                502 if refusal.message.contains("port is not open") => {
+                    (FailureKind::Unavailable, CLOSED, "E2B's interpreter is not running".into())
+                }
+                status => {
+                    envd.require_running().await?;
+                    let message = format!("E2B's interpreter answered with HTTP {status}");
+                    (FailureKind::Failed, "interpreter.failed", message)
+                }
+            };
+            return Err(Failure::new(kind, code, message));
+        }
+    }
+
+    async fn call<T: DeserializeOwned>(&self, method: Method, body: &Value) -> Result<T> {
+        let response = self.send(method, "/contexts", body, "").await?;
+        let reading = self.0.envd.body(response, MAX_ANSWER_BYTES);
+        let body = within(self.0.api().timeout, reading).await??;
+        serde_json::from_slice(&body).map_err(|_| malformed("contexts of another form"))
+    }
+
+    /// Dropping the future hangs up, which interrupts the cell.
+    async fn stream(
+        &self,
+        place: Place<'_>,
+        code: &str,
+        mut take: impl FnMut(Taken),
+    ) -> Result<()> {
+        let (body, id) = match place {
+            Place::Shared(language) => {
+                (json!({ "code": code, "language": check_language(language)? }), "")
+            }
+            Place::Context(id) => {
+                (json!({ "code": code, "context_id": route_of(id).and(Ok(id))? }), id)
+            }
+        };
+        let envd = &self.0.envd;
+        let body = envd.streamed(self.send(Method::POST, "/execute", &body, id).await?);
+        let mut objects = Objects::default();
+        // It sends a line every five seconds, so silence is a fault.
+        let silence = envd.request_timeout().max(3 * GRACE);
+        while let Some(chunk) = envd.chunk(&body, silence, Envd::timed_out).await? {
+            for object in objects.push(&chunk) {
+                match object.and_then(|it| serde_json::from_slice(&it).map_err(|_| it.len())) {
+                    Ok(Event::EndOfExecution) => return Ok(()),
+                    taken => take(taken),
+                }
+            }
+        }
+        Err(envd.lost().await)
+    }
+}
+
+/// An event, or the length of one that cannot be used.
+type Taken = Result<Event, usize>;
+
+#[async_trait]
+impl Interpreter for Service {
+    async fn create_context(&self, language: &str, cwd: &SandboxPath) -> Result<Context> {
+        let body = json!({ "language": check_language(language)?, "cwd": cwd.as_str() });
+        self.call::<Record>(Method::POST, &body).await.map(Into::into)
+    }
+
+    async fn contexts(&self) -> Result<Vec<Context>> {
+        let records: Vec<Record> = self.call(Method::GET, &Value::Null).await?;
+        Ok(records.into_iter().map(Into::into).collect())
+    }
+
+    async fn restart_context(&self, id: &str) -> Result<()> {
+        self.send(Method::POST, &(route_of(id)? + "/restart"), &Value::Null, id).await.map(drop)
+    }
+
+    async fn remove_context(&self, id: &str) -> Result<()> {
+        let removing = async { self.send(Method::DELETE, &route_of(id)?, &Value::Null, id).await };
+        match removing.await {
+            Err(failure) if failure.code() != MISSING => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    async fn execute(&self, place: Place<'_>, code: &str, sink: &Sink) -> Result<()> {
+        let take = |taken: Taken| match taken {
+            Ok(event) => event.deliver(sink),
+            Err(length) => sink.dropped(length),
+        };
+        tokio::select! {
+            biased;
+            () = sink.interrupted() => {}
+            streamed = self.stream(place, code, take) => return streamed,
+        }
+        // Only the next cell's turn shows that this one has stopped.
+        match (timeout(GRACE, self.stream(place, "", take)).await, place) {
+            (Ok(probed), _) => probed,
+            (Err(_), Place::Context(id)) => {
+                self.restart_context(id).await.map(|()| sink.lose_state())
+            }
+            (Err(_), Place::Shared(_)) => {
+                let message = "the cell was interrupted, but the shared context is still busy; \
+                               find it in the list and restart it";
+                Err(Failure::new(FailureKind::Timeout, "interpreter.stuck", message))
+            }
+        }
+    }
+}
+
+fn check_language(language: &str) -> Result<&str> {
+    let is_known = LANGUAGES.contains(&language);
+    is_known.then_some(language).ok_or_else(|| no_language(language, &LANGUAGES.join(", ")))
+}
+
+fn route_of(id: &str) -> Result<String> {
+    Ok(format!("/contexts/{}", segment(id).ok_or_else(|| Failure::no_such_context(id))?))
+}

@@ -1,0 +1,133 @@
+//! The gate for the plugin's own HTTP requests: where each may go, and with which secrets.
+
+use std::{
+    collections::VecDeque,
+    net::{Ipv4Addr, SocketAddr},
+};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use reqwest::Url;
+use sandplug_sandbox::{Failure, FailureKind, Origin, PortUrl, Result};
+use serde_json::json;
+
+use super::{Gate, SandboxHandle, StreamSlot};
+use crate::{lock, policy::Need, redact::Redactor};
+
+const MAX_PREVIEWS: usize = 256;
+
+/// The latest URLs of ports that the plugin was given.
+pub(super) type Previews = VecDeque<(SandboxHandle, PortUrl)>;
+
+/// A request that has been admitted.
+pub(crate) struct Route {
+    /// Checked, so that the name is not looked up again.
+    pub(crate) addresses: Vec<SocketAddr>,
+    /// These replace the plugin's of the same names.
+    pub(crate) headers: HeaderMap,
+    /// What to keep out of the answer, if the request carries a secret.
+    pub(crate) redactor: Option<Redactor>,
+    pub(crate) slot: StreamSlot,
+}
+
+impl Gate {
+    pub(crate) async fn port_url(&self, sandbox: &SandboxHandle, port: u16) -> Result<PortUrl> {
+        let way = self.wait(self.ports("ports.url", sandbox, Some(port)).await?.url(port)).await?;
+        let mut previews = lock(&self.previews);
+        previews.retain(|(_, known)| *known != way);
+        previews.truncate(MAX_PREVIEWS - 1);
+        previews.push_front((sandbox.clone(), way.clone()));
+        Ok(way)
+    }
+
+    pub(crate) async fn route(
+        &self,
+        method: &Method,
+        url: &Url,
+        given: &HeaderMap,
+    ) -> Result<Route> {
+        let server = url.origin().ascii_serialization();
+        let origin: Origin = server.parse()?;
+        let preview = self.preview(url, given);
+        let mut decision = self.decide(match preview {
+            Some(_) => Need::Http,
+            None => Need::Reach(origin.server()),
+        });
+        let (slot, mut addresses) = (self.stream_slot()?, Vec::new());
+        if decision.is_ok() {
+            addresses = self.wait(resolve(url)).await?;
+        }
+        if decision.is_ok() && preview.is_none() {
+            let permits = |address| self.decide(Need::Connect(url.domain(), address));
+            let refusal = addresses.first().map_or(Ok(()), |&first| permits(first));
+            addresses.retain(|&address| permits(address).is_ok());
+            decision = if addresses.is_empty() { refusal } else { Ok(()) };
+        }
+
+        // The query may hold what a header should.
+        let target = format!("{method} {server}{}", url.path());
+        let sandbox = preview.as_ref().map(|(sandbox, _)| sandbox.id());
+        let arguments = || json!({ "method": method.as_str(), "url": url.as_str() });
+        self.conclude_with("http.request", decision, sandbox, &target, arguments).await?;
+        let (headers, redactor) = match preview {
+            // Its address may serve someone else once the sandbox has ended.
+            Some((sandbox, way)) => {
+                self.wait(sandbox.0.info()).await?;
+                (header_map(way.headers)?, None)
+            }
+            None => {
+                let headers = header_map(self.secret_headers(&origin).await?)?;
+                let redactor = (!headers.is_empty()).then(|| self.given.secrets.redactor().clone());
+                (headers, redactor)
+            }
+        };
+        Ok(Route { addresses, headers, redactor, slot })
+    }
+
+    /// One address can serve many sandboxes, which the headers then tell apart.
+    fn preview(&self, url: &Url, given: &HeaderMap) -> Option<(SandboxHandle, PortUrl)> {
+        let leads_there = |PortUrl { url: base, headers, .. }: &PortUrl| {
+            Url::parse(&format!("{base}/"))
+                .is_ok_and(|base| url.as_str().starts_with(base.as_str()))
+                && headers.iter().all(|(name, value)| given.get(name).is_some_and(|it| it == value))
+        };
+        lock(&self.previews).iter().find(|(_, way)| leads_there(way)).cloned()
+    }
+
+    async fn secret_headers(&self, origin: &Origin) -> Result<Vec<(String, String)>> {
+        let mut headers = Vec::new();
+        for (name, secret) in &self.policy.secrets {
+            let Some(http) = secret.http.as_ref().filter(|http| http.host == *origin) else {
+                continue;
+            };
+            self.admit("secrets.http", Need::SecretHeader(name), None, name).await?;
+            let value = http.format.replace("{}", self.given.secrets.value(name)?);
+            headers.push((http.header.clone(), value));
+        }
+        Ok(headers)
+    }
+}
+
+async fn resolve(url: &Url) -> Result<Vec<SocketAddr>> {
+    let (host, port) =
+        (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+    // RFC 6761, which not every resolver knows.
+    if host.ends_with(".localhost") {
+        return Ok(vec![(Ipv4Addr::LOCALHOST, port).into()]);
+    }
+    let found = tokio::net::lookup_host(format!("{host}:{port}")).await;
+    let mut found = Vec::from_iter(found.into_iter().flatten());
+    found.dedup();
+    let unknown =
+        || Failure::new(FailureKind::Unavailable, "http.dns", format!("cannot find {host}"));
+    Some(found).filter(|found| !found.is_empty()).ok_or_else(unknown)
+}
+
+fn header_map(pairs: Vec<(String, String)>) -> Result<HeaderMap> {
+    let header = |(name, value): (String, String)| {
+        let unfit = || Failure::invalid("http.header", format!("`{name}` cannot carry its value"));
+        let mut value = HeaderValue::try_from(value).map_err(|_| unfit())?;
+        value.set_sensitive(true);
+        Ok((HeaderName::try_from(&name).map_err(|_| unfit())?, value))
+    };
+    pairs.into_iter().map(header).collect()
+}

@@ -1,0 +1,59 @@
+//! The gate for the code interpreter, which runs code as commands do.
+
+use std::sync::Arc;
+
+use sandplug_sandbox::{
+    Interpreter, Result,
+    interpreter::{Cell, CellSpec, Target},
+};
+use serde_json::json;
+
+use super::{Gate, SandboxHandle, StreamSlot};
+use crate::{lock, meter::Charge, policy::Need};
+
+/// A cell. Dropping it interrupts it.
+pub struct CellHandle {
+    pub(crate) cell: Arc<Cell>,
+    _slot: Arc<StreamSlot>,
+}
+
+impl Gate {
+    /// The interpreter, for an action on its contexts.
+    pub(crate) async fn contexts(
+        &self,
+        action: &'static str,
+        sandbox: &SandboxHandle,
+        target: &str,
+    ) -> Result<Arc<dyn Interpreter>> {
+        self.admit(action, Need::Processes, Some(sandbox.id()), &target).await?;
+        sandbox.0.interpreter()
+    }
+
+    /// `charge` is for the code, which the host holds until the cell has ended.
+    pub(crate) async fn start_cell(
+        &self,
+        sandbox: &SandboxHandle,
+        mut spec: CellSpec,
+        charge: Charge,
+    ) -> Result<CellHandle> {
+        let target = match &spec.target {
+            Target::Context(id) => format!("context {id}"),
+            Target::Shared(language) => language.clone(),
+            Target::Isolated(language) => format!("{language}, isolated"),
+            _ => String::new(),
+        };
+        let (decision, arguments) = (self.decide(Need::Processes), || json!({ "code": spec.code }));
+        self.conclude_with("interpreter.run", decision, Some(sandbox.id()), &target, arguments)
+            .await?;
+        // A cell that was dropped still counts until it has stopped.
+        let slot = Arc::new(self.stream_slot()?);
+        self.live_call()?;
+        spec.max_output = self.max_output();
+        let guard = (Arc::clone(&slot), charge);
+        let cell = Arc::new(Cell::start_holding(sandbox.0.interpreter()?, spec, guard));
+        let cells = &mut lock(&self.call).cells;
+        cells.retain(|cell| cell.strong_count() > 0);
+        cells.push(Arc::downgrade(&cell));
+        Ok(CellHandle { cell, _slot: slot })
+    }
+}

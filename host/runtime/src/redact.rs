@@ -1,0 +1,101 @@
+//! Keeping known secrets out of text, also where it comes in pieces.
+
+use std::{borrow::Cow, mem, sync::Arc};
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use sandplug_sandbox::Failure;
+use serde_json::Value;
+
+const MARK: &str = "[redacted]";
+
+/// Knows each value as it is, and as it stands in JSON. Clones are cheap.
+#[derive(Clone, Default)]
+pub(crate) struct Redactor(Option<Arc<[String]>>);
+
+impl Redactor {
+    pub(crate) fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
+        let spellings = values.flat_map(|value| {
+            let quoted = Value::from(value).to_string();
+            [value.to_owned(), quoted.get(1..quoted.len() - 1).unwrap_or(value).to_owned()]
+        });
+        let mut spellings: Vec<_> = spellings.collect();
+        // Longest first, since one may hold another.
+        spellings.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        spellings.dedup();
+        Self((!spellings.is_empty()).then(|| spellings.into()))
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.0.is_none()
+    }
+
+    fn values(&self) -> &[String] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        self.values().iter().fold(bytes.into(), |bytes, value| match bytes.contains_str(value) {
+            true => bytes.replace(value, MARK).into(),
+            false => bytes,
+        })
+    }
+
+    pub(crate) fn text(&self, text: String) -> String {
+        match self.bytes(text.as_bytes()) {
+            Cow::Owned(redacted) => redacted.to_str_lossy().into_owned(),
+            Cow::Borrowed(_) => text,
+        }
+    }
+
+    pub(crate) fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(mem::take(text)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.json(member)),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn failure(&self, failure: &Failure) -> Failure {
+        let [code, message] = [failure.code(), failure.message()].map(|it| self.text(it.into()));
+        Failure::new(failure.kind(), code, message)
+    }
+
+    /// How many bytes at the end could be the start of a value.
+    fn doubt(&self, bytes: &[u8]) -> usize {
+        let start_of = |value: &String| {
+            let mut starts =
+                (1..value.len()).rev().filter_map(|length| value.as_bytes().get(..length));
+            starts.find(|start| bytes.ends_with(start)).map(<[u8]>::len)
+        };
+        self.values().iter().filter_map(start_of).max().unwrap_or(0)
+    }
+}
+
+/// Redacts a stream. It holds back only what could be the start of a value.
+#[derive(Default)]
+pub(crate) struct Redacting {
+    redactor: Redactor,
+    held: Vec<u8>,
+}
+
+impl Redacting {
+    pub(crate) fn new(redactor: Redactor) -> Self {
+        Self { redactor, held: Vec::new() }
+    }
+
+    pub(crate) fn push(&mut self, chunk: Bytes) -> Bytes {
+        if self.redactor.is_idle() {
+            return chunk;
+        }
+        self.held.extend_from_slice(&chunk);
+        let mut clear = self.redactor.bytes(&self.held).into_owned();
+        self.held = clear.split_off(clear.len() - self.redactor.doubt(&clear));
+        clear.into()
+    }
+
+    pub(crate) fn finish(&mut self) -> Bytes {
+        mem::take(&mut self.held).into()
+    }
+}
