@@ -82,8 +82,9 @@ fn dist() -> Result<()> {
     for name in crates {
         publish(&name, component(&name, "release"))?;
     }
-    for name in ["tour-python", "tour-js", "tour-go", "tour-c"] {
-        if let Some(built) = with_project(format!("examples/{name}"), Project::build)? {
+    let tours = ["tour-python", "tour-js", "tour-go", "tour-c"].map(|name| ("examples", name));
+    for (parent, name) in tours.into_iter().chain([("plugins", "analyst")]) {
+        if let Some(built) = with_project(format!("{parent}/{name}"), Project::build)? {
             publish(name, built)?;
         }
     }

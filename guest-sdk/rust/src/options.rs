@@ -1,6 +1,6 @@
 //! Settings for a new sandbox, and its creation.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use crate::{Failure, NetworkRules, Sandbox, Timers, Waitable, host::sandboxes, time::seconds};
 
@@ -132,6 +132,25 @@ impl SandboxOptions {
     /// Creates a sandbox and waits until it runs.
     pub fn create(&self) -> Result<Sandbox, Failure> {
         Ok(Sandbox::new(sandboxes::create(self.to_wit())?))
+    }
+
+    /// Creates a sandbox for one job, and destroys it however that ends.
+    ///
+    /// A cancelled call can destroy nothing, so then the next `scope` does it, or else the host.
+    pub fn scope<T, E: From<Failure>>(
+        &self,
+        job: impl FnOnce(&Sandbox) -> Result<T, E>,
+    ) -> Result<T, E> {
+        thread_local! {
+            static LEFT: RefCell<Vec<Sandbox>> = const { RefCell::new(Vec::new()) };
+        }
+        let clear = || LEFT.with_borrow_mut(|left| left.retain(|it| it.destroy().is_err()));
+        clear();
+        let sandbox = self.create()?;
+        let outcome = job(&sandbox);
+        LEFT.with_borrow_mut(|left| left.push(sandbox));
+        clear();
+        outcome
     }
 
     /// Starts to create a sandbox, so that several can be on their way at once.

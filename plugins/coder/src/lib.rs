@@ -1,1 +1,83 @@
-//! A coding agent.
+//! A coding agent. Its whole loop runs in the plugin, which never sees the model's key.
+
+mod model;
+mod repository;
+mod tools;
+
+use std::{
+    num::{NonZeroU16, NonZeroU32},
+    time::Duration,
+};
+
+use sandplug_guest::{Result, Sandbox, json, plugin, progress, progress_of, tool};
+
+use crate::{
+    model::Conversation,
+    repository::{Checkout, Source},
+};
+
+plugin! {
+    tools: [solve],
+    capabilities: [Sandboxes, Processes, FilesRead, FilesWrite, FoldersRead, Http, Secrets],
+}
+
+const DEFAULT_STEPS: u16 = 30;
+const DEFAULT_PATIENCE_MS: u32 = 300_000;
+
+const INSTRUCTIONS: &str = "\
+You are a software engineer, working alone in a git repository in a Linux sandbox. \
+Look before you change anything, make the smallest change that does the task, and run the tests. \
+Every file that git does not ignore becomes part of your patch, so remove scratch files. \
+When you are done, answer with a short summary and no tool call.";
+
+#[json]
+struct Solution {
+    /// All that changed, for `git apply`. Empty if nothing did.
+    patch: String,
+    /// Whether the model said that it was done. If not, it ran out of steps.
+    finished: bool,
+    /// The model's last words.
+    summary: String,
+    /// How many times the model was asked.
+    steps: u16,
+}
+
+/// Has a model do a task on a copy of a repository, in a sandbox, and returns the patch.
+///
+/// The repository itself never changes, and nothing is kept afterwards.
+#[tool]
+fn solve(
+    /// What to do, such as "make the failing test pass".
+    task: String,
+    /// Where the code is. Default: the granted folder `repo`.
+    repository: Option<Source>,
+    /// The base URL of an OpenAI-compatible API, such as `https://api.openai.com/v1`.
+    endpoint: String,
+    /// The model's name there. It must be able to call tools.
+    model: String,
+    /// The most times that the model is asked. Default: 30.
+    max_steps: Option<NonZeroU16>,
+    /// Gives up if the endpoint is silent for this many milliseconds. Default: 300,000.
+    model_timeout_ms: Option<NonZeroU32>,
+) -> Result<Solution> {
+    let budget = max_steps.map_or(DEFAULT_STEPS, NonZeroU16::get);
+    let patience = model_timeout_ms.map_or(DEFAULT_PATIENCE_MS, NonZeroU32::get);
+    let mut chat = Conversation::new(&endpoint, model, Duration::from_millis(patience.into()));
+    chat.say("system", INSTRUCTIONS);
+    chat.say("user", &task);
+
+    Sandbox::options().scope(|sandbox| {
+        progress("Fetching the repository");
+        let checkout = Checkout::new(sandbox, repository.unwrap_or_default())?;
+        let (mut steps, mut finished, mut summary) = (0, false, String::new());
+        while !finished && steps < budget {
+            progress_of("Asking the model", steps.into(), budget.into());
+            let reply = chat.ask(&tools::definitions())?;
+            for call in &reply.calls {
+                chat.answer(call, &tools::perform(sandbox, &call.function)?);
+            }
+            (steps, finished, summary) = (steps + 1, reply.calls.is_empty(), reply.text);
+        }
+        Ok(Solution { patch: checkout.patch()?, finished, summary, steps })
+    })
+}

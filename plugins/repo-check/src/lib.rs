@@ -1,9 +1,9 @@
 //! Runs a project's tests on a copy of it in a sandbox.
 
-use std::{cell::RefCell, num::NonZeroU32, time::Duration};
+use std::{num::NonZeroU32, time::Duration};
 
 use sandplug_guest::{
-    Context, CopyOptions, Folder, Output, Result, Sandbox, json, plugin, progress, tool,
+    Context, CopyOptions, Folder, Result, Sandbox, json, plugin, progress, tool,
 };
 
 plugin! {
@@ -49,7 +49,8 @@ fn check(
 ) -> Result<Verdict> {
     let repo = Folder::open("repo")?;
     let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
-    let output = in_fresh_sandbox(|sandbox| {
+    progress("Creating a sandbox");
+    let output = Sandbox::options().scope(|sandbox| {
         progress("Copying the repository");
         let options = CopyOptions::new().exclude(exclude);
         let copied = repo
@@ -66,21 +67,5 @@ fn check(
         stderr: output.stderr_text(),
         dropped_bytes: output.dropped_bytes,
         interrupted: output.interrupted,
-    })
-}
-
-fn in_fresh_sandbox(job: impl FnOnce(&Sandbox) -> Result<Output>) -> Result<Output> {
-    thread_local! {
-        /// One that is not known to be destroyed, as after a cancelled check.
-        static LEFTOVER: RefCell<Option<Sandbox>> = const { RefCell::new(None) };
-    }
-    LEFTOVER.with_borrow_mut(|leftover| {
-        leftover.iter().try_for_each(Sandbox::destroy)?;
-        progress("Creating a sandbox");
-        let sandbox = Sandbox::create()?;
-        let output = job(&sandbox);
-        // The verdict matters more than a failure here: the next check, or the host, tries again.
-        *leftover = sandbox.destroy().is_err().then_some(sandbox);
-        output
     })
 }

@@ -1,13 +1,16 @@
-//! Shell, file and terminal tools for an agent, in a sandbox that can last from run to run.
+//! Shell, file, terminal, git and code tools for an agent, in a sandbox that can last from run to run.
 //!
-//! The sandbox needs only bash, coreutils, and GNU find and grep.
+//! The sandbox needs bash, coreutils, and GNU find and grep; some tools need git or Python.
 
 mod checkpoints;
+mod code;
 mod edit;
 mod exec;
 mod files;
+mod git;
 mod lifecycle;
 mod preview;
+mod remotes;
 mod search;
 mod terminal;
 mod terminals;
@@ -26,6 +29,17 @@ sandplug_guest::plugin! {
         terminals::terminal_open,
         terminals::terminal_send,
         terminals::terminal_close,
+        code::run_code,
+        remotes::git_clone,
+        git::git_status,
+        git::git_diff,
+        git::git_log,
+        git::git_branches,
+        git::git_checkout,
+        git::git_add,
+        git::git_commit,
+        remotes::git_pull,
+        remotes::git_push,
         preview::preview,
         checkpoints::checkpoint,
         checkpoints::rollback,
@@ -35,5 +49,5 @@ sandplug_guest::plugin! {
         lifecycle::resume,
         lifecycle::reset,
     ],
-    capabilities: [Sandboxes, Processes, Terminals, FilesRead, FilesWrite, Snapshots, Ports, Kept],
+    capabilities: [Sandboxes, Processes, Terminals, FilesRead, FilesWrite, Snapshots, Ports, Kept, Secrets],
 }

@@ -6,10 +6,12 @@ use sandplug_test_guests::{PYTHON, target_dir, with_project};
 
 use crate::checkout::run;
 
+const KERNELS: &str = "host/sandbox/src/interpreter";
 const SDK: &str = "guest-sdk/python";
 /// Its generated bindings and its dependency serve all the plugins.
 const SCENARIO: &str = "tests/guests/sdk-python";
-const PLUGINS: [&str; 3] = [SCENARIO, "examples/tour-python", "host/build/templates/python"];
+const PLUGINS: [&str; 4] =
+    [SCENARIO, "examples/tour-python", "host/build/templates/python", "plugins/analyst"];
 
 pub(super) fn lint() -> Result<()> {
     let Some(python) = PYTHON.set_up()? else { return Ok(()) };
@@ -22,6 +24,7 @@ pub(super) fn lint() -> Result<()> {
     };
     run(&mut mypy("tests/daytona/sdk/mypy.ini"))?;
     run(&mut mypy("tests/e2b/sdk/mypy.ini"))?;
+    run(mypy("").args(["--strict", KERNELS]))?;
 
     let Some(()) = with_project(SCENARIO, Project::prepare)? else { return Ok(()) };
     let laid_out = format!("{SCENARIO}/.sandplug");
