@@ -2,7 +2,7 @@
 
 use futures::{FutureExt, future::LocalBoxFuture};
 use sandplug_sandbox::feature::{
-    FILES, FILES_USER, FILES_WATCH, LIFECYCLE, LIFECYCLE_IDLE, LIFECYCLE_RETENTION, LIFECYCLE_WAKE,
+    FILES, FILES_USER, FILES_WATCH, INTERPRETER, LIFECYCLE, LIFECYCLE_IDLE, LIFECYCLE_RETENTION, LIFECYCLE_WAKE,
     PORTS, PROCESSES, PROCESSES_REPLAY, PROCESSES_USER, SANDBOX_NETWORK, SANDBOX_RELABEL,
     SANDBOX_UPDATE_ENV, SEPARATE_USERS, SESSIONS, SHARING, SHARING_PORTS, SHARING_REVOKE,
     SNAPSHOTS, SNAPSHOTS_MEMORY, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
@@ -241,6 +241,27 @@ macro_rules! with_cases {
                 a_url_expires_and_a_lifetime_has_bounds,
                 a_private_port_answers_at_a_signed_url [SHARING_PORTS],
                 revoking_retires_the_urls_so_far [SHARING_PORTS, SHARING_REVOKE],
+            }
+            git [PROCESSES] {
+                odd_names_come_back_exactly_and_can_be_added,
+                every_kind_of_conflict_is_one,
+                a_checkout_never_takes_a_file_or_an_option,
+                branches_are_listed_when_detached_or_named_like_a_tag,
+                no_setting_hides_a_change,
+                commits_are_made_listed_compared_and_undone,
+                commits_move_between_clones_and_each_obstacle_is_typed,
+                settings_and_remotes_stay_text,
+            }
+            interpreter [INTERPRETER, PROCESSES] {
+                variables_survive_an_error_and_a_timeout,
+                output_comes_while_the_cell_runs_and_an_interrupt_ends_it,
+                contexts_are_separate_until_restarted_or_removed,
+                an_isolated_cell_sees_and_leaves_nothing,
+                a_kernel_that_dies_says_that_its_state_is_lost,
+                a_cell_that_ignores_the_interrupt_is_ended,
+                a_flood_is_counted_and_costs_no_result,
+                objects_are_shown_in_each_of_their_formats,
+                a_frame_with_nan_and_a_figure_are_results,
             }
             egress [SANDBOX_NETWORK] {
                 rules_are_closed_at_first_and_replaced_as_a_whole,

@@ -11,7 +11,8 @@
 //! `SANDPLUG_SLOW_TESTS=1` adds the cases that take minutes.
 //!
 //! The `base` template must have `bash`, `sh`, coreutils and `/proc`. The cases on ports also
-//! need `python3`.
+//! need `python3`. Those on git and on charts are skipped, loudly, without git or without pandas and
+//! matplotlib; under `CI=true` they fail.
 
 #![allow(
     clippy::expect_used,

@@ -1,6 +1,8 @@
 //! Shorthand for driving a sandbox and judging what it answers.
 
 use std::{
+    env,
+    io::{Write, stderr},
     ops::Deref,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -50,6 +52,16 @@ impl Machine {
 
     pub(crate) async fn sh(&self, script: &str) -> String {
         self.stdout(Command::shell(script)).await
+    }
+
+    /// Whether `probe` fails, for want of something in the template. The case is then skipped.
+    pub(crate) async fn lacks(&self, probe: &str) -> bool {
+        let lacks = !self.run(Command::shell(probe)).await.status.success();
+        if lacks {
+            assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "CI needs `{probe}` to work");
+            let _ = writeln!(stderr(), "\n*** SKIPPED a case: `{probe}` fails in the sandbox\n");
+        }
+        lacks
     }
 
     pub(crate) async fn spawn(&self, command: Command) -> Process {

@@ -16,7 +16,7 @@ func main() {
 			sandplug.FilesRead, sandplug.FilesWrite,
 			sandplug.FolderRead("data"), sandplug.FolderWrite("data"),
 			sandplug.Snapshots, sandplug.Volumes, sandplug.Ports, sandplug.Sharing,
-			sandplug.Kept, sandplug.State,
+			sandplug.Kept, sandplug.State, sandplug.HTTP, sandplug.Secret("token"), sandplug.Functions,
 		},
 		Tools: []sandplug.Tool{
 			inSandbox("commands", "Runs commands to their end, with every setting.", commands),
@@ -48,6 +48,9 @@ func main() {
 			sandplug.NewTool("forget", "Frees a key.", forget),
 			sandplug.NewTool("borrow", "Reads from a lent sandbox, and fails to destroy it.", borrow),
 			sandplug.NewTool("remember", "Uses every operation on the state.", remember),
+			inSandbox("git", "Uses every git operation.", git),
+			inSandbox("cells", "Runs cells in the shared context, in none, and in one of its own.", cells),
+			inSandbox("outside", "Makes requests, and calls the embedder.", outside),
 			sandplug.NewTool("random", "Returns a random number, as text.", random),
 			sandplug.NewTool("leak", "Leaks handles, and their sandbox.", leak),
 			sandplug.NewTool("report", "Prints, logs and reports progress.", report),

@@ -4,6 +4,7 @@ from sandplug_guest import plugin
 
 from scenario import (  # noqa: F401
     additions,
+    agents,
     failures,
     files,
     kept,
@@ -29,5 +30,8 @@ plugin(
         "sharing",
         "kept",
         "state",
+        "http",
+        "secrets:token",
+        "functions",
     ]
 )

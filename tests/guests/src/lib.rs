@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use crate::{
     projects::{ALL_LANGUAGES, project, tool_cache, wants_all_languages, with_project},
     python::PYTHON,
-    toolchain::{Installed, Toolchain, skip_test},
+    toolchain::{Installed, Toolchain, machine_has, skip_test},
 };
 
 /// Every toolchain that some test needs.

@@ -123,6 +123,21 @@ pub fn skip_test(reason: &str) {
         .expect("CI has every toolchain");
 }
 
+/// Whether a script that needs some program of this machine works. If not, the test is skipped.
+///
+/// # Panics
+///
+/// If it does not, under `CI=true`.
+pub fn machine_has(probe: &str) -> bool {
+    // Sandboxes see only the system's own programs.
+    let output = Command::new("/bin/sh").args(["-c", probe]).env("PATH", "/usr/bin:/bin").output();
+    let works = output.is_ok_and(|output| output.status.success());
+    if !works {
+        skip_test(&format!("`{probe}` must work on this machine"));
+    }
+    works
+}
+
 pub(crate) fn skip(what: &str) -> Result<()> {
     ensure!(!env::var("CI").is_ok_and(|ci| ci == "true"), "CI may not skip {what}");
     // Not `eprintln!`, which the test harness hides when a test passes.

@@ -7,9 +7,12 @@
 
 pub mod daytona;
 pub mod e2b;
+mod git_server;
 mod machine;
 mod server;
 mod site;
+pub mod web;
 
+pub use git_server::GitServer;
 pub use server::{Fault, Request, Rule};
 pub use site::Site;

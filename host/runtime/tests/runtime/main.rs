@@ -3,12 +3,17 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::unwrap_used, reason = "tests")]
 
+mod approval;
 mod audit;
 mod cancellation;
 mod caps;
+mod cells;
 mod files;
 mod finding;
 mod folders;
+mod functions;
+mod git;
+mod http;
 mod kept;
 mod lent;
 mod lifecycle;
@@ -23,6 +28,7 @@ mod recording;
 mod reporting;
 mod rig;
 mod sandboxes;
+mod secrets;
 mod sessions;
 mod sharing;
 mod snapshots;

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use sandplug_standin::web::{Reply, Web};
 use serde_json::json;
 
 use crate::rig::{Rig, Steps, assert_says};
@@ -58,17 +59,21 @@ async fn the_terminal_grant_does_not_reach_plain_processes() -> Result<()> {
 async fn a_grant_that_the_plugin_did_not_request_is_not_given() -> Result<()> {
     let mut rig = Rig::new().await?;
     let mut wasm = std::fs::read(sandplug_test_guests::rust("probe"))?;
-    for request in [r#""terminals","#, r#","snapshots","volumes","ports","sharing","kept","state""#]
+    for request in [r#""terminals","#, r#","snapshots","volumes","ports","sharing","kept","state","http","secrets","functions""#]
     {
         let at = wasm.windows(request.len()).position(|window| window == request.as_bytes());
         wasm[at.unwrap()..][..request.len()].fill(b' ');
     }
     rig.plugin = rig.host.load_bytes(wasm).await?;
-    let mut instance = rig
-        .with_sandbox(
-            "[terminals]\n[snapshots]\n[volumes]\n[ports]\n[sharing]\n[state]\n[kept]\nsandboxes = 1",
-        )
-        .await?;
+    let web = Web::start(|_| Reply::new(200, ""))?;
+    let policy = format!(
+        "[sandboxes]\n[processes]\n[terminals]\n[snapshots]\n[volumes]\n[ports]\n[sharing]\n[state]
+         [kept]\nsandboxes = 1\n[functions]\nallow = ['k']\n[secrets.k]\nenv = true
+         [http]\nallow = ['{}']",
+        web.address()
+    );
+    let mut instance = rig.start(&policy).secret("k", "hunter2").await?;
+    instance.step(json!({ "do": "create" })).await?;
 
     for (step, capability) in [
         ("terminal", "terminals"),
@@ -78,10 +83,20 @@ async fn a_grant_that_the_plugin_did_not_request_is_not_given() -> Result<()> {
         ("revoke-urls", "sharing"),
         ("claim", "kept"),
         ("get", "state"),
+        ("http", "http"),
+        ("run", "secrets"),
+        ("call", "functions"),
     ] {
-        let error = instance.refused(json!({ "do": step, "script": "true", "key": "k" })).await;
+        let mut step = json!({ "do": step, "script": "true", "key": "k", "url": web.url() });
+        match capability {
+            "secrets" => step["secrets"] = json!({ "K": "k" }),
+            "functions" => (step["name"], step["text"]) = ("k".into(), "null".into()),
+            _ => {}
+        }
+        let error = instance.refused(step).await;
         assert_says(&error, &format!("manifest.{capability}"), "did not request it");
     }
     assert_eq!(*rig.provider.calls.borrow(), ["create"]);
+    assert!(web.visits().is_empty());
     Ok(instance.close().await?)
 }

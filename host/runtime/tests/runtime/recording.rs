@@ -9,7 +9,7 @@ use std::{
 use sandplug::{
     local::Local,
     sandbox::{
-        Egress, Files, ForkSpec, Labels, Lifecycle, Network, Ports, Processes, Provider, Result,
+        Egress, Files, ForkSpec, Interpreter, Labels, Lifecycle, Network, Ports, Processes, Provider, Result,
         Sandbox, SandboxInfo, SandboxSpec, Snapshots, Stored, Telemetry, Timers, Volumes,
         async_trait,
     },
@@ -204,6 +204,10 @@ impl Sandbox for Recorded {
 
     fn telemetry(&self) -> Result<&dyn Telemetry> {
         self.note("telemetry").telemetry()
+    }
+
+    fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
+        self.note("interpreter").interpreter()
     }
 
     fn processes(&self) -> Result<&dyn Processes> {

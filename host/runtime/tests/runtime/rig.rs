@@ -124,6 +124,11 @@ impl Rig {
         Ok(String::from_utf8(output.stdout)?)
     }
 
+    /// The audit trail and every report, to look for what should be in neither.
+    pub(crate) fn all_that_was_told(&self) -> String {
+        format!("{:?} {:?}", self.audit.events.lock().unwrap(), self.reports.borrow())
+    }
+
     /// Completes once the plugin has reported anything.
     pub(crate) async fn reported(&self) {
         self.reports.subscribe().wait_for(|reports| !reports.is_empty()).await.unwrap();

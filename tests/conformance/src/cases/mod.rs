@@ -8,6 +8,8 @@ pub(crate) mod egress;
 pub(crate) mod entries;
 pub(crate) mod finding;
 pub(crate) mod forks;
+pub(crate) mod git;
+pub(crate) mod interpreter;
 pub(crate) mod lifecycle;
 pub(crate) mod ports;
 pub(crate) mod refusals;

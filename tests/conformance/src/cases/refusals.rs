@@ -56,6 +56,7 @@ pub(crate) async fn a_call_works_exactly_if_its_feature_is_supported(trial: &Tri
         (feature::TELEMETRY, machine.telemetry().map(drop)),
         (feature::SANDBOX_RELABEL, machine.set_labels(&trial.labels).await),
         (feature::SANDBOX_UPDATE_ENV, machine.update_env(&changes).await),
+        (feature::INTERPRETER, machine.interpreter().map(drop)),
         (feature::SHARING, machine.sharing().map(drop)),
     ];
     if let Ok(processes) = machine.processes() {

@@ -21,6 +21,7 @@ use std::cell::OnceCell;
 
 use sandplug_e2b::E2b;
 use sandplug_e2b_tests::Rig;
+use sandplug_standin::e2b::StandIn;
 
 sandplug_conformance::suite!(conformance_client(), stand_in = !is_live());
 
@@ -37,5 +38,6 @@ fn conformance_client() -> E2b {
     if is_live() {
         return E2b::from_env().unwrap();
     }
-    RIG.with(|rig| rig.get_or_init(Rig::new).e2b.clone())
+    let start = || Rig::with(StandIn::builder().interpreter_everywhere(), |client| client);
+    RIG.with(|rig| rig.get_or_init(start).e2b.clone())
 }

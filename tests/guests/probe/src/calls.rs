@@ -5,10 +5,11 @@ use std::{cell::RefCell, mem::forget};
 use serde_json::{Value, json};
 
 use crate::{
-    Outcome,
+    Outcome, agents,
     bindings::sandplug::host::{
         files::{Filesystem, NewFile},
         folders::{self, CopyOptions},
+        functions,
         processes::{self, Command},
         sandboxes::{self, Sandbox, SandboxInfo},
         terminals::{self, TerminalOptions},
@@ -58,6 +59,9 @@ pub(crate) fn perform(step: &Value) -> Outcome {
             let ids: Vec<_> = page.sandboxes.iter().map(SandboxInfo::id).collect();
             json!({ "ids": ids, "next": page.next })
         }
+        "http" => agents::request(step)?,
+        "functions" => functions::list_functions().into(),
+        "call" => functions::call_function(text(step, "name"), text(step, "text"))?.into(),
         "wait" => waiting::wait_any(&[], number(step, "millis", 0))?.into(),
         "supports" => json!([sandboxes::provider(), sandboxes::supports(text(step, "feature"))]),
         "folder-read" => {
@@ -96,6 +100,7 @@ fn in_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome {
         "attach-terminal" => terminals::attach(sandbox, text(step, "id"))?.id().into(),
         _ if let Some(result) = lasting::on_sandbox(step, sandbox)? => result,
         _ if let Some(result) = platform::on_sandbox(step, sandbox)? => result,
+        _ if let Some(result) = agents::on_sandbox(step, sandbox)? => result,
         _ => on_files(step, &Filesystem::new(sandbox))?,
     })
 }
@@ -155,6 +160,9 @@ fn command(step: &Value) -> Command {
     let command = Command::shell(text(step, "script"));
     for (name, value) in pairs(step, "env") {
         command.set_env(&name, &value);
+    }
+    for (name, secret) in pairs(step, "secrets") {
+        command.set_secret_env(&name, &secret);
     }
     step["cwd"].as_str().inspect(|cwd| command.set_cwd(cwd));
     step["session"].as_str().inspect(|id| command.set_session(id));

@@ -5,6 +5,7 @@
 #![cfg(target_arch = "wasm32")]
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test guest")]
 
+mod agents;
 mod calls;
 mod lasting;
 mod mischief;
@@ -19,12 +20,16 @@ use crate::bindings::{exports::sandplug::host::tools::Guest, sandplug::host::fai
 mod bindings {
     use super::Probe;
 
-    wit_bindgen::generate!({ path: "../../../wit", world: "plugin" });
+    wit_bindgen::generate!({
+        path: ["../../../wit", "../../../guest-sdk/wit"],
+        world: "sandplug:sdk/plugin",
+        generate_all,
+    });
     export!(Probe);
 }
 
 /// Tests blank out parts of this text in the binary, to get a plugin that requests less.
-const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","sharing","kept","state"]"#;
+const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","sharing","kept","state","http","secrets","functions"]"#;
 
 type Outcome<T = Value> = Result<T, Failure>;
 

@@ -21,6 +21,9 @@ pub(crate) fn sandbox(step: &Value) -> SandboxOptions {
     for (name, value) in pairs(step, "env") {
         options.set_env(&name, &value);
     }
+    for (name, secret) in pairs(step, "secrets") {
+        options.set_secret_env(&name, &secret);
+    }
     for (path, name) in pairs(step, "mounts") {
         options.mount_volume(&name, &path);
     }

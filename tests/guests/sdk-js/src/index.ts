@@ -3,6 +3,7 @@
 import { plugin } from "@sandplug/guest";
 
 import * as additions from "./additions.ts";
+import * as agents from "./agents.ts";
 import * as failures from "./failures.ts";
 import * as files from "./files.ts";
 import * as kept from "./kept.ts";
@@ -21,6 +22,7 @@ export default plugin({
     ...lasting,
     ...platform,
     ...kept,
+    ...agents,
     ...language,
     ...additions,
   },
@@ -38,5 +40,8 @@ export default plugin({
     "sharing",
     "kept",
     "state",
+    "http",
+    "secrets:token",
+    "functions",
   ],
 });

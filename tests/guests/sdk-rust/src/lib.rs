@@ -3,6 +3,7 @@
 //! A guest in another language has the same tools and gives the same results,
 //! so that one set of assertions checks every SDK.
 
+mod agents;
 mod failures;
 mod files;
 mod kept;
@@ -48,6 +49,9 @@ sandplug_guest::plugin! {
         kept::forget,
         kept::borrow,
         kept::remember,
+        agents::git,
+        agents::cells,
+        agents::outside,
     ],
     capabilities: [
         Sandboxes,
@@ -63,14 +67,14 @@ sandplug_guest::plugin! {
         Sharing,
         Kept,
         State,
+        Http,
+        Secret("token"),
+        Functions,
     ],
 }
 
 fn in_sandbox<T>(job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
-    let sandbox = Sandbox::create()?;
-    let result = job(&sandbox);
-    sandbox.destroy()?;
-    result
+    Sandbox::options().scope(job)
 }
 
 fn if_supported<T>(feature: &str, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {

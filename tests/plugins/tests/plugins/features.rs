@@ -14,7 +14,7 @@ fn the_table_in_the_manual_is_what_supports_says() {
     let rows = table.take_while(|line| line.starts_with('|'));
     let rows: Vec<Vec<_>> =
         rows.map(|row| row.split('|').map(str::trim).skip(1).collect()).collect();
-    let standins = [None, Some(StandIn::e2b()), Some(StandIn::daytona())];
+    let standins = [None, Some(StandIn::e2b(None)), Some(StandIn::daytona(None))];
 
     for provider in standins.iter().map(|standin| client(standin.as_ref())) {
         let column = rows[0].iter().position(|name| name.contains(provider.name())).unwrap();

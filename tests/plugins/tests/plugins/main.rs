@@ -12,6 +12,7 @@
 
 mod features;
 mod languages;
+mod memory;
 mod providers;
 mod wire;
 
@@ -19,9 +20,11 @@ mod wire;
 
 #[path = "."]
 mod local {
-    const BACKEND: Option<fn() -> crate::providers::StandIn> = None;
+    const BACKEND: Option<crate::providers::Backend> = None;
 
+    mod analyst;
     mod best_of_n;
+    mod coder;
     mod kept;
     mod repo_check;
     pub(crate) mod rig;
@@ -32,11 +35,13 @@ mod local {
 
 #[path = "."]
 mod e2b {
-    use crate::providers::StandIn;
+    use crate::providers::{Backend, StandIn};
 
-    const BACKEND: Option<fn() -> StandIn> = Some(StandIn::e2b);
+    const BACKEND: Option<Backend> = Some(StandIn::e2b);
 
+    mod analyst;
     mod best_of_n;
+    mod coder;
     mod kept;
     mod leaks;
     mod repo_check;
@@ -48,11 +53,13 @@ mod e2b {
 
 #[path = "."]
 mod daytona {
-    use crate::providers::StandIn;
+    use crate::providers::{Backend, StandIn};
 
-    const BACKEND: Option<fn() -> StandIn> = Some(StandIn::daytona);
+    const BACKEND: Option<Backend> = Some(StandIn::daytona);
 
+    mod analyst;
     mod best_of_n;
+    mod coder;
     mod kept;
     mod leaks;
     mod repo_check;

@@ -1,6 +1,6 @@
 //! The providers that the plugins run on.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, net::SocketAddr, path::Path, sync::Arc};
 
 use sandplug::{
     daytona::Daytona,
@@ -8,7 +8,7 @@ use sandplug::{
     local::Local,
     sandbox::{Home, Provider},
 };
-use sandplug_standin::{Fault, Request, Rule, daytona, e2b};
+use sandplug_standin::{Fault, Request, Rule, Site, daytona, e2b};
 
 /// One for all tests and all runs, so that a plugin is compiled only when it changes.
 pub(crate) fn home() -> Home {
@@ -21,6 +21,9 @@ pub(crate) enum StandIn {
     Daytona(daytona::StandIn),
 }
 
+/// Starts one, whose sandboxes may reach a loopback server as if it were public.
+pub(crate) type Backend = fn(Option<SocketAddr>) -> StandIn;
+
 macro_rules! either {
     ($standin:expr, $($call:tt)+) => {
         match $standin {
@@ -31,13 +34,17 @@ macro_rules! either {
 }
 
 impl StandIn {
-    pub(crate) fn e2b() -> Self {
-        Self::E2b(e2b::StandIn::builder().home(home()).start().unwrap())
+    pub(crate) fn e2b(server: Option<SocketAddr>) -> Self {
+        let standin = e2b::StandIn::builder().home(home());
+        let standin = server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
+        Self::E2b(standin.start().unwrap())
     }
 
-    pub(crate) fn daytona() -> Self {
+    pub(crate) fn daytona(server: Option<SocketAddr>) -> Self {
         // Every second habit.
-        let standin = daytona::StandIn::builder().home(home()).seed(0x5555).start().unwrap();
+        let standin = daytona::StandIn::builder().home(home()).seed(0x5555);
+        let standin = server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
+        let standin = standin.start().unwrap();
         standin.write_build_log(b"built\n", true);
         Self::Daytona(standin)
     }

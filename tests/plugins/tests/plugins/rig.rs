@@ -1,7 +1,8 @@
 //! A running plugin, with a view of what it reports and of the sandboxes that it has.
 
 use std::{
-    fs,
+    fs, io,
+    net::SocketAddr,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -11,7 +12,7 @@ use std::{
 };
 
 use sandplug::{
-    Error, Host, Instance, Plugin, Policy, Report, Start, labels,
+    AuditEvent, AuditSink, Error, Host, Instance, Plugin, Policy, Report, Start, labels,
     sandbox::{FailureKind, Labels, Provider, Sandbox, SandboxPath, SandboxSpec},
 };
 use serde_json::Value;
@@ -47,19 +48,41 @@ pub(crate) fn edited_policy(folder: &str, edits: &[(&str, &str)]) -> Policy {
 pub(crate) struct Site {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) standin: Option<Arc<StandIn>>,
+    pub(crate) trail: Arc<Trail>,
     tenant: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Trail(std::sync::Mutex<Vec<AuditEvent>>);
+
+impl AuditSink for Trail {
+    fn record(&self, event: &AuditEvent) -> io::Result<()> {
+        self.0.lock().unwrap().push(event.clone());
+        Ok(())
+    }
 }
 
 impl Site {
     pub(crate) fn new() -> Self {
+        Self::with(None)
+    }
+
+    /// One whose sandboxes can reach a loopback server, with the policy's line that lets them.
+    pub(crate) fn near(server: SocketAddr) -> (Self, String) {
+        let public = sandplug_standin::Site::PUBLIC_IP.to_string();
+        let rule = if BACKEND.is_some() { public } else { server.to_string() };
+        (Self::with(Some(server)), format!("network = ['{rule}']"))
+    }
+
+    fn with(server: Option<SocketAddr>) -> Self {
         static TENANTS: AtomicU32 = AtomicU32::new(0);
-        let standin = BACKEND.map(|start| start());
+        let standin = BACKEND.map(|start| start(server));
         let provider = client(standin.as_ref());
         // The home outlives the run, and process ids come round again.
         let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
         let tenant =
             format!("{}-{now}-{}", provider.name(), TENANTS.fetch_add(1, Ordering::Relaxed));
-        Self { provider, standin: standin.map(Arc::new), tenant }
+        Self { provider, standin: standin.map(Arc::new), trail: Arc::default(), tenant }
     }
 
     /// Loads a plugin in a new host, which shares only its home with the others.
@@ -69,7 +92,7 @@ impl Site {
 
         let host = Host::builder().shared_provider(client(self.standin.as_deref())).home(home());
         let _turn = LOADING.lock().await;
-        host.build().unwrap().load(component).await.unwrap()
+        host.audit(Arc::clone(&self.trail)).build().unwrap().load(component).await.unwrap()
     }
 
     pub(crate) async fn start(

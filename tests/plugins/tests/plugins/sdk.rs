@@ -1,5 +1,7 @@
 //! The SDK scenario. A guest in any language must give these results.
 
+mod agents;
+
 use std::{collections::HashSet, fs, path::PathBuf, sync::Arc};
 
 use sandplug::{
@@ -9,6 +11,10 @@ use sandplug::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use self::agents::{
+    cells_share_variables_and_stream, git_records_and_moves_commits,
+    requests_secrets_and_functions_reach_outside,
+};
 use super::rig::{Rig, assert_says, fetch, policy_in};
 
 /// Makes a test of each part of the scenario, for one guest.
@@ -46,6 +52,9 @@ macro_rules! scenario {
             a_kept_sandbox_is_found_by_the_next_instance
             state_changes_only_as_expected
             a_lent_sandbox_can_be_used_but_not_ended
+            git_records_and_moves_commits
+            cells_share_variables_and_stream
+            requests_secrets_and_functions_reach_outside
         );
     };
     ($language:ident: $component:expr => $($part:ident)*) => {
@@ -100,7 +109,7 @@ async fn the_manifest_follows_from_the_source(rig: &mut Rig, _: &Guest) {
     assert_eq!(
         capabilities.join(" "),
         "sandboxes processes terminals files.read files.write folders.read:data folders.write:data \
-         snapshots volumes ports sharing kept state"
+         snapshots volumes ports sharing kept state http secrets:token functions"
     );
 
     let echo = manifest.tools.iter().find(|tool| tool.name == "echo").unwrap();

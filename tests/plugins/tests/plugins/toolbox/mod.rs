@@ -1,9 +1,11 @@
 //! The toolbox plugin, under its own policy.
 
 mod checkpoints;
+mod code;
 mod edit;
 mod exec;
 mod files;
+mod git;
 mod keys;
 mod pausing;
 mod preview;

@@ -1,0 +1,177 @@
+//! The coder plugin, against an endpoint that follows a script. No model takes part.
+
+use std::{
+    fs,
+    path::Path,
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use sandplug_standin::{
+    GitServer,
+    web::{Reply, Web},
+};
+use sandplug_test_guests::machine_has;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::rig::{Rig, Site, assert_says, edited_policy};
+use crate::memory;
+
+const KEY: &str = "sk-made-up-5f3a9c1e77d0";
+const TEST: &str = "python3 -B -m unittest -q";
+
+fn sh(folder: &Path, script: &str) -> bool {
+    Command::new("sh").args(["-c", script]).current_dir(folder).output().unwrap().status.success()
+}
+
+/// A repository with a failing test, or none without git.
+fn repository() -> Option<TempDir> {
+    let repo = machine_has("git --version").then(|| TempDir::new().unwrap())?;
+    let test = "import unittest\nfrom mean import mean\nclass T(unittest.TestCase):\n    \
+                def test_mean(self): self.assertEqual(mean([1, 2]), 1.5)\n";
+    fs::write(repo.path().join("test_mean.py"), test).unwrap();
+    fs::write(repo.path().join("mean.py"), "def mean(xs):\r\n    return sum(xs) // len(xs)\r\n").unwrap();
+    fs::write(repo.path().join("decoy"), "sk-made-up-decoy").unwrap();
+    let commit = "git init -q && git add . && git -c user.name=A -c user.email=a@a.invalid commit -m a";
+    assert!(sh(repo.path(), commit));
+    Some(repo)
+}
+
+fn completion(message: &Value) -> Reply {
+    Reply::new(200, json!({ "choices": [{ "message": message }] }).to_string())
+}
+
+fn calling(name: &str, arguments: &Value) -> Reply {
+    let function = json!({ "name": name, "arguments": arguments.to_string() });
+    let calls = json!([{ "id": name, "type": "function", "function": function }]);
+    completion(&json!({ "role": "assistant", "content": null, "tool_calls": calls }))
+}
+
+fn saying(text: &str) -> Reply {
+    completion(&json!({ "role": "assistant", "content": text }))
+}
+
+/// Gives each reply in turn, and the last for ever.
+fn endpoint(replies: Vec<Reply>) -> Web {
+    let next = AtomicUsize::new(0);
+    let script = move |_: &_| {
+        replies[next.fetch_add(1, Ordering::Relaxed).min(replies.len() - 1)].clone()
+    };
+    Web::start(script).unwrap()
+}
+
+/// What each of the model's calls was answered.
+fn results(model: &Web) -> Vec<String> {
+    let last: Value = serde_json::from_slice(&model.visits().last().unwrap().body).unwrap();
+    let answers = last["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "tool");
+    answers.map(|it| it["content"].as_str().unwrap().into()).collect()
+}
+
+async fn start_at(site: &Site, model: &Web, repo: &Path, edits: &[(&str, &str)]) -> Rig {
+    let url = model.url();
+    let own = [("api.openai.com", url.as_str()), ("from-env = \"OPENAI_API_KEY\"", "")];
+    let policy = edited_policy("plugins/coder", &[&own, edits].concat());
+    let plugin = site.load(sandplug_test_guests::rust("coder")).await;
+    let secrets = |start: sandplug::Start| start.secret("model", KEY).secret("git", GitServer::PASSWORD);
+    site.start(plugin, policy, |start| secrets(start).folder("repo", repo)).await
+}
+
+fn task(model: &Web) -> Value {
+    json!({ "task": "Fix the test", "endpoint": model.url() + "/v1/", "model": "scripted" })
+}
+
+#[tokio::test]
+async fn it_fixes_a_failing_test_and_only_the_endpoint_sees_the_key() {
+    let Some(repo) = repository() else { return };
+    let mark = repo.path().display().to_string();
+    let old = "(xs):\n    return sum(xs) //";
+    let scan = "grep -rsl 'sk-made-u[p]' /home /tmp /etc /proc/[0-9]*/environ /proc/[0-9]*/cmdline";
+    let model = endpoint(vec![
+        Reply::new(429, "slow down").header("retry-after", "0"),
+        calling("run", &json!({ "command": TEST })),
+        calling("edit", &json!({ "path": "mean.py", "old_text": old, "new_text": old.replace("//", "/") })),
+        calling("write_file", &json!({ "path": "NOTES", "text": "é\n" })),
+        calling("run", &json!({ "command": TEST })),
+        calling("run", &json!({ "command": format!("{scan}; true") })),
+        saying(&format!("{mark} is fixed, thanks to {KEY}")),
+    ]);
+    let mut rig = start_at(&Site::new(), &model, repo.path(), &[]).await;
+
+    let solution = rig.ok("solve", task(&model)).await;
+    assert_eq!((&solution["finished"], &solution["steps"]), (&json!(true), &json!(6)));
+    assert_eq!(solution["summary"], format!("{mark} is fixed, thanks to [redacted]"));
+    assert_eq!(rig.sandboxes().await.len(), 0);
+    let results = results(&model);
+    assert!(results[0].contains("1 != 1.5") && results[0].ends_with("[exit code 1]"), "{results:?}");
+    assert!(results[3].ends_with("OK\n[exit code 0]"), "{results:?}");
+    assert!(!sh(repo.path(), TEST), "the repository itself is as it was");
+    fs::write(repo.path().join("patch"), solution["patch"].as_str().unwrap()).unwrap();
+    assert!(sh(repo.path(), &format!("git apply patch && test -e NOTES && {TEST}")), "{solution}");
+
+    for visit in model.visits() {
+        assert_eq!(visit.target, "/v1/chat/completions");
+        assert_eq!(visit.headers["authorization"], format!("Bearer {KEY}"));
+    }
+    assert_eq!(results[4], "/home/user/repo/decoy\n[exit code 0]");
+    let memories = memory::of_guests_with(&mark);
+    assert!(memories.len() == 1 && memories[0].contains("You are a software engineer"));
+    let logs = rig.reported();
+    let (trail, printed) = (format!("{:?}", rig.site.trail), String::from_utf8_lossy(&logs.stdout));
+    assert!(trail.contains("secrets.http") && printed.contains("1 != 1.5"));
+    for place in [&*memories[0], &trail, &printed, &format!("{:?}", logs.messages)] {
+        assert!(!place.contains(&KEY[11..]));
+    }
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn an_endpoint_that_stalls_or_sends_nonsense_ends_in_an_error_and_no_sandbox() {
+    let Some(repo) = repository() else { return };
+    let cases = [
+        (Reply::silence(), "http.timeout", "no answer from the model"),
+        (Reply::new(200, "{\"choi").then_stall(), "http.timeout", "sent nothing for 1s"),
+        (Reply::new(200, "{\"choices\": [{"), "model.malformed", "EOF"),
+        (Reply::new(200, "{}"), "model.malformed", "choices[0].message"),
+        (Reply::new(401, format!("bad key {KEY}")), "model.refused", "401: bad key [redacted]"),
+    ];
+    let model = endpoint(cases.iter().map(|case| case.0.clone()).collect());
+    let (mut rig, mut input) = (start_at(&Site::new(), &model, repo.path(), &[]).await, task(&model));
+    input["model_timeout_ms"] = 1000.into();
+    for (_, code, words) in cases {
+        assert_says(&rig.fails("solve", input.clone(), code).await, words);
+        assert_eq!(rig.sandboxes().await.len(), 0);
+    }
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_models_mistakes_go_back_to_it_until_its_steps_are_spent() {
+    let Some(repo) = repository() else { return };
+    let server = GitServer::start().unwrap();
+    let latin = r"printf 'caf\351\n' > f; git -c user.name=M -c user.email=m@m.invalid commit -qam m";
+    let model = endpoint(vec![
+        calling("fly", &json!({})),
+        calling("write_file", &json!({ "path": "../outside", "text": "" })),
+        calling("edit", &json!({ "path": "f", "old_text": "two", "new_text": "" })),
+        calling("run", &json!({ "command": latin })),
+    ]);
+    let (site, network) = Site::near(server.address());
+    let network = format!("{network}\n[processes]");
+    let git = format!(
+        "[secrets.git]\ngit = {{ host = 'http://{}', username = 'bot' }}\n[folders]",
+        server.address()
+    );
+    let edits = [("[processes]", network.as_str()), ("[folders]", &git)];
+    let (mut rig, mut input) = (start_at(&site, &model, repo.path(), &edits).await, task(&model));
+    input["repository"] = json!({ "git": { "url": server.url(), "secret": "git" } });
+    input["max_steps"] = 4.into();
+
+    let solution = rig.ok("solve", input).await;
+    assert_eq!((&solution["finished"], model.visits().len()), (&json!(false), 4));
+    assert!(results(&model).iter().all(|it| it.starts_with("error: ")), "{:?}", results(&model));
+    fs::write(repo.path().join("patch"), solution["patch"].as_str().unwrap()).unwrap();
+    let apply = format!("git apply {}/patch && od -An -tx1 f", repo.path().display());
+    assert_eq!(server.sh(&apply).unwrap(), " 63 61 66 e9 0a\n");
+    rig.close().await;
+}
