@@ -59,7 +59,7 @@ class Analysis:
 
 
 @tool
-def analyse(  # noqa: PLR0913
+def analyse(
     csv: str,
     *,
     cells: list[str] | None = None,

@@ -139,7 +139,9 @@ class Git:
             FileStatus(it.path, it.original_path, _word(it.staged), _word(it.unstaged))
             for it in found.files
         ]
-        return GitStatus(found.branch, found.commit, found.upstream, found.ahead, found.behind, files)
+        return GitStatus(
+            found.branch, found.commit, found.upstream, found.ahead, found.behind, files
+        )
 
     @host_call
     def branches(self) -> Branches:
@@ -168,33 +170,58 @@ class Git:
         git.add(*self._at, texts(files))
 
     @host_call
-    def commit(self, message: str, *, author: tuple[str, str] | None = None, allow_empty: bool = False) -> str:
+    def commit(
+        self, message: str, *, author: tuple[str, str] | None = None, allow_empty: bool = False
+    ) -> str:
         """Commits what is staged, and returns its id. `author` is a name and an email address."""
         person = None if author is None else git.Person(*texts(author))
         return git.create_commit(*self._at, text(message), person, bool(allow_empty))
 
     @host_call
-    def reset(self, target: str | None = None, *, mode: Literal["soft", "mixed", "hard", "merge", "keep"] = "mixed") -> None:
+    def reset(
+        self,
+        target: str | None = None,
+        *,
+        mode: Literal["soft", "mixed", "hard", "merge", "keep"] = "mixed",
+    ) -> None:
         """Moves the current branch to `target`, by default `HEAD`."""
         git.reset(*self._at, git.ResetMode[mode.upper()], _maybe(target))
 
     @host_call
-    def restore(self, files: Iterable[Path], *, staged: bool = False, worktree: bool | None = None, source: str | None = None) -> None:
+    def restore(
+        self,
+        files: Iterable[Path],
+        *,
+        staged: bool = False,
+        worktree: bool | None = None,
+        source: str | None = None,
+    ) -> None:
         """Discards changes or, if `staged`, unstages them. `worktree` then does both."""
         in_worktree = not staged if worktree is None else bool(worktree)
         git.restore(*self._at, texts(files), bool(staged), in_worktree, _maybe(source))
 
     @host_call
-    def diff(self, base: str | None = None, *, staged: bool = False, files: Iterable[Path] = ()) -> bytes:
+    def diff(
+        self, base: str | None = None, *, staged: bool = False, files: Iterable[Path] = ()
+    ) -> bytes:
         """A patch of the files against the index, of the index against `HEAD`, or against `base`."""
         return git.diff(*self._at, bool(staged), _maybe(base), texts(files))
 
     @host_call
-    def log(self, revision: str | None = None, *, limit: int = 100, files: Iterable[Path] = ()) -> list[Commit]:
+    def log(
+        self, revision: str | None = None, *, limit: int = 100, files: Iterable[Path] = ()
+    ) -> list[Commit]:
         """The newest commits of a revision or a range that change these files, or any."""
         found = git.log(*self._at, _maybe(revision), unsigned(limit), texts(files))
         return [
-            Commit(it.id, it.parents, it.author.name, it.author.email, moment(it.authored_at_millis), it.message)
+            Commit(
+                it.id,
+                it.parents,
+                it.author.name,
+                it.author.email,
+                moment(it.authored_at_millis),
+                it.message,
+            )
             for it in found
         ]
 

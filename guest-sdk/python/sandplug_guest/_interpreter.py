@@ -196,7 +196,9 @@ class Interpreter:
     def create_context(self, language: str = "python", *, cwd: Path | None = None) -> CodeContext:
         """Starts a kernel with variables of its own."""
         folder = None if cwd is None else text(cwd)
-        return CodeContext(*astuple(interpreter.create_context(self._sandbox, text(language), folder)))
+        return CodeContext(
+            *astuple(interpreter.create_context(self._sandbox, text(language), folder))
+        )
 
     @host_call
     def list_contexts(self) -> list[CodeContext]:

@@ -137,10 +137,7 @@ impl SandboxOptions {
     /// Creates a sandbox for one job, and destroys it however that ends.
     ///
     /// A cancelled call can destroy nothing, so then the next `scope` does it, or else the host.
-    pub fn scope<T, E: From<Failure>>(
-        &self,
-        job: impl FnOnce(&Sandbox) -> Result<T, E>,
-    ) -> Result<T, E> {
+    pub fn scope<T>(&self, job: impl FnOnce(&Sandbox) -> crate::Result<T>) -> crate::Result<T> {
         thread_local! {
             static LEFT: RefCell<Vec<Sandbox>> = const { RefCell::new(Vec::new()) };
         }

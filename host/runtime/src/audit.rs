@@ -133,9 +133,10 @@ impl Trail {
             action,
             sandbox: sandbox.map(Into::into),
             // Redacted first, or the cut could leave a part of a secret.
-            target: match self.redactor.is_idle() {
-                true => Clipped::format(target),
-                false => Clipped::format(&self.redactor.text(target.to_string())),
+            target: if self.redactor.is_idle() {
+                Clipped::format(target)
+            } else {
+                Clipped::format(&self.redactor.text(target.to_string()))
             },
             denied: denial.map(|denial| denial.code().into()),
         };

@@ -35,9 +35,8 @@ impl Redactor {
     }
 
     pub(crate) fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.values().iter().fold(bytes.into(), |bytes, value| match bytes.contains_str(value) {
-            true => bytes.replace(value, MARK).into(),
-            false => bytes,
+        self.values().iter().fold(bytes.into(), |bytes, value| {
+            if bytes.contains_str(value) { bytes.replace(value, MARK).into() } else { bytes }
         })
     }
 

@@ -71,7 +71,7 @@ fn solve(
         let checkout = Checkout::new(sandbox, repository.unwrap_or_default())?;
         let (mut steps, mut finished, mut summary) = (0, false, String::new());
         while !finished && steps < budget {
-            progress_of("Asking the model", steps.into(), budget.into());
+            progress_of("Asking the model", steps.into(), f64::from(budget));
             let reply = chat.ask(&tools::definitions())?;
             for call in &reply.calls {
                 chat.answer(call, &tools::perform(sandbox, &call.function)?);

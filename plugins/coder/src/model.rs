@@ -1,4 +1,4 @@
-//! A conversation with a model, in the format of OpenAI's chat completions.
+//! A conversation with a model, through `/chat/completions`.
 
 use std::{io::Read, thread::sleep, time::Duration};
 
@@ -96,7 +96,8 @@ fn exchange(request: &Request) -> Result<Vec<u8>> {
     let (status, mut body) = (response.status(), Vec::new());
     response.take(MAX_ANSWER_BYTES).read_to_end(&mut body)?;
     let Some(kind) = kind else { return Ok(body) };
-    let message = format!("the endpoint answered {status}: {:.500}", String::from_utf8_lossy(&body));
+    let message =
+        format!("the endpoint answered {status}: {:.500}", String::from_utf8_lossy(&body));
     Err(Failure::new(kind, "model.refused", message).into())
 }
 

@@ -20,9 +20,11 @@ enum Step {
 
 pub(crate) fn definitions() -> Value {
     let tool = |name: &str, description: &str, texts: &[&str]| {
-        let properties: Value = texts.iter().map(|&it| (it, value!({ "type": "string" }))).collect();
+        let properties: Value =
+            texts.iter().map(|&it| (it, value!({ "type": "string" }))).collect();
         let parameters = value!({ "type": "object", "properties": properties, "required": texts });
-        let function = value!({ "name": name, "description": description, "parameters": parameters });
+        let function =
+            value!({ "name": name, "description": description, "parameters": parameters });
         value!({ "type": "function", "function": function })
     };
     value!([
@@ -50,7 +52,9 @@ pub(crate) fn perform(sandbox: &Sandbox, function: &Function) -> Result<String, 
     });
     match step.map(|step| take(sandbox, step)) {
         Ok(Ok(text)) => Ok(text),
-        Ok(Err(it)) if matches!(it.kind(), Cancelled | Gone | Unauthenticated | Unavailable) => Err(it),
+        Ok(Err(it)) if matches!(it.kind(), Cancelled | Gone | Unauthenticated | Unavailable) => {
+            Err(it)
+        }
         Ok(Err(failure)) => Ok(format!("error: {failure}")),
         Err(error) => Ok(format!("error: the call does not fit any tool: {error}")),
     }
@@ -88,7 +92,12 @@ fn run(sandbox: &Sandbox, command: &str) -> Result<String, Failure> {
     Ok(format!("{cut}{}{}[{end}]", output.stdout_text(), output.stderr_text()))
 }
 
-fn edit(sandbox: &Sandbox, path: &str, mut old: String, mut new: String) -> Result<String, Failure> {
+fn edit(
+    sandbox: &Sandbox,
+    path: &str,
+    mut old: String,
+    mut new: String,
+) -> Result<String, Failure> {
     let Ok(content) = String::from_utf8(sandbox.files().read_at_most(path, FILE_BYTES)?) else {
         return Ok("error: the file is not UTF-8; change it with `run`".into());
     };

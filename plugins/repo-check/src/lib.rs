@@ -2,9 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use sandplug_guest::{
-    Context, CopyOptions, Folder, Result, Sandbox, json, plugin, progress, tool,
-};
+use sandplug_guest::{Context, CopyOptions, Folder, Result, Sandbox, json, plugin, progress, tool};
 
 plugin! {
     tools: [check],

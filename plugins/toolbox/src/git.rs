@@ -103,11 +103,11 @@ pub(crate) fn git_diff(
     workspace: Option<Key>,
 ) -> Result<Diff> {
     let diff = if staged.unwrap_or_default() { Git::diff_staged } else { Git::diff };
-    let patch = path.with(workspace, |git| diff(git, base.as_deref(), &borrowed(&files)))?;
-    let mut patch = String::from_utf8_lossy(&patch).into_owned();
-    let truncated = patch.len() > MAX_PATCH_BYTES;
-    patch.truncate(patch.floor_char_boundary(MAX_PATCH_BYTES));
-    Ok(Diff { patch, truncated })
+    let bytes = path.with(workspace, |git| diff(git, base.as_deref(), &borrowed(&files)))?;
+    let mut text = String::from_utf8_lossy(&bytes).into_owned();
+    let truncated = text.len() > MAX_PATCH_BYTES;
+    text.truncate(text.floor_char_boundary(MAX_PATCH_BYTES));
+    Ok(Diff { patch: text, truncated })
 }
 
 #[json]
@@ -189,7 +189,7 @@ pub(crate) fn git_add(
 
 #[json]
 #[serde(deny_unknown_fields)]
-struct Author {
+pub(crate) struct Author {
     name: String,
     email: String,
 }

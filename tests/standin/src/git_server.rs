@@ -28,17 +28,18 @@ impl GitServer {
     /// Starts to serve. It needs git on this machine.
     pub fn start() -> io::Result<Self> {
         let root = TempDir::new()?;
-        let served = root.path().to_owned();
+        let folder = root.path().to_owned();
         let web = Web::start(move |visit| {
             if login(visit) != Some(format!("{}:{}", Self::USER, Self::PASSWORD)) {
                 return Reply::new(401, "").header("www-authenticate", "Basic realm=\"git\"");
             }
-            backend(&served, visit).unwrap_or_else(|error| Reply::new(500, error.to_string()))
+            backend(&folder, visit).unwrap_or_else(|error| Reply::new(500, error.to_string()))
         })?;
         let server = Self { web, root };
         server.sh("git init -q --bare -b main ../project.git && git init -q -b main .")?;
         server.sh("git remote add origin ../project.git")?;
-        server.sh("echo one > f && git add f && git commit -qm first && git push -qu origin main")?;
+        server
+            .sh("echo one > f && git add f && git commit -qm first && git push -qu origin main")?;
         Ok(server)
     }
 
@@ -110,5 +111,6 @@ fn backend(root: &Path, visit: &Visit) -> io::Result<Reply> {
     let head = String::from_utf8_lossy(&head);
     let status = head.lines().find_map(|it| it.strip_prefix("Status: ")?.get(..3)?.parse().ok());
     let headers = head.lines().filter_map(|line| line.split_once(": "));
-    Ok(headers.fold(Reply::new(status.unwrap_or(200), body), |it, (name, value)| it.header(name, value)))
+    Ok(headers
+        .fold(Reply::new(status.unwrap_or(200), body), |it, (name, value)| it.header(name, value)))
 }

@@ -151,7 +151,8 @@ async fn answer(
 ) -> io::Result<Response<UnsyncBoxBody<Bytes, Infallible>>> {
     let (head, body) = request.into_parts();
     let joined = |name| {
-        let values = head.headers.get_all(name).iter().map(|it| String::from_utf8_lossy(it.as_ref()));
+        let values =
+            head.headers.get_all(name).iter().map(|it| String::from_utf8_lossy(it.as_ref()));
         values.collect::<Vec<_>>().join(", ")
     };
     let visit = Visit {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use futures::TryStreamExt;
 use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::StreamBody;
 use sandplug_sandbox::{Failure, FailureKind};
 use wasmtime::{
     StoreContextMut,
@@ -107,12 +107,11 @@ impl WasiHttpHooks for Hooks {
         let note = move |failure: Failure| error_code(lock(&latest).insert(failure));
         Box::new(async move {
             let response = outbound.send(request, patience).await.map_err(&note)?;
-            let body = |chunks: _| {
-                StreamBody::new(TryStreamExt::map_ok(chunks, Frame::data))
-                    .map_err(note)
-                    .boxed_unsync()
-            };
-            Ok((response.map(body), Box::new(async { Ok(()) }) as Pending<()>))
+            let frames = response.map(|chunks| chunks.map_ok(Frame::data).map_err(note));
+            Ok((
+                frames.map(|it| WasiBody::new(StreamBody::new(it))),
+                Box::new(async { Ok(()) }) as Pending<()>,
+            ))
         })
     }
 

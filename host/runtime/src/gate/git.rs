@@ -24,8 +24,8 @@ impl Gate {
         arguments: Value,
     ) -> Result<Repository<'a>> {
         let (folder, decision) = (SandboxPath::parse(path)?, self.decide(Need::Processes));
-        let names = ["url", "remote", "branch", "key"].into_iter();
-        let named = names.filter_map(|name| arguments.get(name)?.as_str());
+        let keys = ["url", "remote", "branch", "key"].into_iter();
+        let named = keys.filter_map(|key| arguments.get(key)?.as_str());
         let target = [folder.as_str()].into_iter().chain(named).collect::<Vec<_>>().join(" ");
         self.conclude_with(action, decision, Some(sandbox.id()), &target, || arguments).await?;
         Ok(Repository { gate: self, sandbox, folder })

@@ -68,17 +68,14 @@ impl Gate {
         let sandbox = preview.as_ref().map(|(sandbox, _)| sandbox.id());
         let arguments = || json!({ "method": method.as_str(), "url": url.as_str() });
         self.conclude_with("http.request", decision, sandbox, &target, arguments).await?;
-        let (headers, redactor) = match preview {
+        let (headers, redactor) = if let Some((sandbox, way)) = preview {
             // Its address may serve someone else once the sandbox has ended.
-            Some((sandbox, way)) => {
-                self.wait(sandbox.0.info()).await?;
-                (header_map(way.headers)?, None)
-            }
-            None => {
-                let headers = header_map(self.secret_headers(&origin).await?)?;
-                let redactor = (!headers.is_empty()).then(|| self.given.secrets.redactor().clone());
-                (headers, redactor)
-            }
+            self.wait(sandbox.0.info()).await?;
+            (header_map(way.headers)?, None)
+        } else {
+            let headers = header_map(self.secret_headers(&origin).await?)?;
+            let redactor = (!headers.is_empty()).then(|| self.given.secrets.redactor().clone());
+            (headers, redactor)
         };
         Ok(Route { addresses, headers, redactor, slot })
     }
@@ -115,7 +112,7 @@ async fn resolve(url: &Url) -> Result<Vec<SocketAddr>> {
         return Ok(vec![(Ipv4Addr::LOCALHOST, port).into()]);
     }
     let found = tokio::net::lookup_host(format!("{host}:{port}")).await;
-    let mut found = Vec::from_iter(found.into_iter().flatten());
+    let mut found: Vec<_> = found.into_iter().flatten().collect();
     found.dedup();
     let unknown =
         || Failure::new(FailureKind::Unavailable, "http.dns", format!("cannot find {host}"));

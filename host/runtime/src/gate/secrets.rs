@@ -18,9 +18,10 @@ impl Gate {
         name: &str,
         is_stored: bool,
     ) -> Result<Credential> {
-        let (action, exposure) = match is_stored {
-            true => ("secrets.git-store", Exposure::GitStore),
-            false => ("secrets.git", Exposure::Git),
+        let (action, exposure) = if is_stored {
+            ("secrets.git-store", Exposure::GitStore)
+        } else {
+            ("secrets.git", Exposure::Git)
         };
         self.admit(action, Need::Secret(name, exposure), Some(sandbox.id()), &name).await?;
         let git = self.policy.secrets.get(name).and_then(|secret| secret.git.as_ref());

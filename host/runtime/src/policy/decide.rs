@@ -135,7 +135,7 @@ impl Policy {
             Need::Ports | Need::PublicPorts if self.ports.is_none() => {
                 Err(absent("ports", "reach a sandbox's ports"))
             }
-            Need::Ports => Ok(()),
+            Need::Ports | Need::SecretHeader(_) => Ok(()),
             Need::PublicPorts if self.ports.as_ref().is_some_and(|ports| ports.public) => Ok(()),
             Need::PublicPorts => Err(needs_line("ports.public", "make ports public", &true.into())),
             Need::Sharing => sharing().map(drop),
@@ -159,7 +159,6 @@ impl Policy {
             Need::Http => Err(absent("http", "send requests")),
             Need::Reach(server) => self.decide_server(server),
             Need::Connect(name, address) => self.decide_address(name, address),
-            Need::SecretHeader(_) => Ok(()),
             Need::Secret(name, exposure) => self.decide_secret(name, exposure),
             Need::Function(name) => decide_name("functions.allow", "call", &self.functions, name),
         }

@@ -137,16 +137,14 @@ impl Policy {
     fn out_of_reach(&self, server: &str) -> Failure {
         let HttpGrant { allow, deny } = self.http.clone().unwrap_or_default();
         let act = format!("send a request to `{server}`");
-        match deny.iter().find(|rule| server.parse().is_ok_and(|server| rule.matches(&server))) {
-            Some(rule) => {
-                let message = format!("may not {act}: `http.deny` has `{rule}`");
-                Failure::new(FailureKind::Denied, "policy.http.deny", message)
-            }
-            None => {
-                let wanted = allow.iter().map(ToString::to_string).chain([server.into()]);
-                needs_line("http.allow", act, &wanted.collect::<Vec<_>>().into())
-            }
+        if let Some(rule) =
+            deny.iter().find(|rule| server.parse().is_ok_and(|it| rule.matches(&it)))
+        {
+            let message = format!("may not {act}: `http.deny` has `{rule}`");
+            return Failure::new(FailureKind::Denied, "policy.http.deny", message);
         }
+        let wanted = allow.iter().map(ToString::to_string).chain([server.into()]);
+        needs_line("http.allow", act, &wanted.collect::<Vec<_>>().into())
     }
 
     pub(super) fn decide_secret(&self, name: &str, exposure: Exposure) -> Result<(), Failure> {

@@ -42,14 +42,18 @@ async fn the_approver_sees_what_the_policy_allows_and_its_refusal_stops_it() -> 
     let asked = seen.lock().unwrap().len();
     instance.assert_fails(json!({ "do": "write", "path": "/etc/x" }), "policy.files.write").await;
     instance.close().await?;
-    assert_eq!((seen.lock().unwrap().len(), rig.live().await?.len()), (asked, 0));
+    assert_eq!(seen.lock().unwrap().len(), asked);
+    assert!(rig.live().await?.is_empty());
     Ok(())
 }
 
 #[tokio::test]
 async fn an_approver_that_crashes_or_never_answers_approves_nothing() -> Result<()> {
     let rig = Rig::new().await?;
-    let crashing = |action: Action| ready(Ok(assert!(action.name.is_empty())));
+    let crashing = |action: Action| async move {
+        assert!(action.name.is_empty());
+        Ok(())
+    };
     let mut instance = rig.start("[sandboxes]").approve(crashing).await?;
     instance.assert_fails(json!({ "do": "create" }), "approval.refused").await;
 

@@ -32,7 +32,8 @@ async fn a_cancelled_call_interrupts_its_cell_and_keeps_the_variables() -> Resul
 #[tokio::test]
 async fn cells_count_as_streams_and_their_output_is_capped() -> Result<()> {
     let rig = Rig::new().await?;
-    let mut instance = rig.with_sandbox("[processes]\n[limits]\nstreams = 2\noutput = '1KiB'").await?;
+    let mut instance =
+        rig.with_sandbox("[processes]\n[limits]\nstreams = 2\noutput = '1KiB'").await?;
     let flood = instance.step(json!({ "do": "cell", "code": "print('x' * 99_999)" })).await?;
     assert!((1..=1024).contains(&flood.as_str().unwrap().len()));
 

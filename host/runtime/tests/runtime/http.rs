@@ -70,7 +70,10 @@ async fn a_redirect_is_an_answer_and_is_not_followed() -> Result<()> {
     let location = other.url();
     let web = Web::start(move |_| Reply::new(307, "").header("location", &location))?;
     let answer = rig.start(&allowing(&web)).await?.step(get(&web)).await?;
-    assert_eq!((&answer["status"], &answer["headers"]["location"]), (&json!(307), &json!(other.url())));
+    assert_eq!(
+        (&answer["status"], &answer["headers"]["location"]),
+        (&json!(307), &json!(other.url()))
+    );
     assert!(other.visits().is_empty());
     Ok(())
 }

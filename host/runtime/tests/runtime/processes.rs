@@ -59,8 +59,10 @@ async fn the_terminal_grant_does_not_reach_plain_processes() -> Result<()> {
 async fn a_grant_that_the_plugin_did_not_request_is_not_given() -> Result<()> {
     let mut rig = Rig::new().await?;
     let mut wasm = std::fs::read(sandplug_test_guests::rust("probe"))?;
-    for request in [r#""terminals","#, r#","snapshots","volumes","ports","sharing","kept","state","http","secrets","functions""#]
-    {
+    for request in [
+        r#""terminals","#,
+        r#","snapshots","volumes","ports","sharing","kept","state","http","secrets","functions""#,
+    ] {
         let at = wasm.windows(request.len()).position(|window| window == request.as_bytes());
         wasm[at.unwrap()..][..request.len()].fill(b' ');
     }

@@ -9,9 +9,9 @@ use std::{
 use sandplug::{
     local::Local,
     sandbox::{
-        Egress, Files, ForkSpec, Interpreter, Labels, Lifecycle, Network, Ports, Processes, Provider, Result,
-        Sandbox, SandboxInfo, SandboxSpec, Snapshots, Stored, Telemetry, Timers, Volumes,
-        async_trait,
+        Egress, Files, ForkSpec, Interpreter, Labels, Lifecycle, Network, Ports, Processes,
+        Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Stored, Telemetry, Timers,
+        Volumes, async_trait,
     },
 };
 use tokio::sync::{RwLock, watch};

@@ -95,9 +95,15 @@ async fn a_value_comes_from_a_file_as_people_save_it_or_from_a_variable() -> Res
     for (source, value) in
         [("from-file = 'key'", KEY), ("from-env = 'CARGO_PKG_NAME'", env!("CARGO_PKG_NAME"))]
     {
-        std::fs::write(&file, format!("version = 1\n[secrets.key]\n{source}\n{}", for_server(&web)))?;
+        std::fs::write(
+            &file,
+            format!("version = 1\n[secrets.key]\n{source}\n{}", for_server(&web)),
+        )?;
         rig.plugin.start(Policy::from_file(&file)?).await?.step(get(&web)).await?;
-        assert_eq!(web.visits().last().unwrap().headers["authorization"], format!("Bearer {value}"));
+        assert_eq!(
+            web.visits().last().unwrap().headers["authorization"],
+            format!("Bearer {value}")
+        );
     }
 
     let key = folder.path().join("key");

@@ -161,7 +161,7 @@ fn check(status: Option<i32>, id: &str, stderr: &[u8]) -> Result<()> {
 }
 
 fn broken(stderr: &[u8]) -> Failure {
-    let cause = stderr.trim().lines().last().unwrap_or(b"it was killed").to_str_lossy();
+    let cause = stderr.trim_ascii().lines().next_back().unwrap_or(b"it was killed").to_str_lossy();
     let message = format!("cannot reach the interpreter: {cause:.500}");
     Failure::new(FailureKind::Failed, "interpreter.failed", message)
 }

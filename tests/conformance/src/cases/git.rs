@@ -145,12 +145,17 @@ pub(crate) async fn commits_move_between_clones_and_each_obstacle_is_typed(trial
 
     assert_fails(theirs.clone_from("--upload-pack=touch ran", &plain).await, Failed, "git.failed");
     theirs.clone_from("hub", &plain).await.unwrap();
-    machine.sh("test ! -e ran && for r in r ./-c; do echo $r > $r/f; git -C $r commit -qam m; done").await;
+    machine
+        .sh("test ! -e ran && for r in r ./-c; do echo $r > $r/f; git -C $r commit -qam m; done")
+        .await;
     theirs.push(&plain).await.unwrap();
     assert_fails(ours.push(&plain).await, Conflict, "git.rejected");
     ours.fetch(&plain).await.unwrap();
     let status = ours.status().await.unwrap();
-    assert_eq!((status.upstream.as_deref(), status.ahead, status.behind), (Some("origin/main"), 1, 1));
+    assert_eq!(
+        (status.upstream.as_deref(), status.ahead, status.behind),
+        (Some("origin/main"), 1, 1)
+    );
     assert_fails(ours.pull(&plain).await, Conflict, "git.conflict");
 
     machine.sh("echo merged > r/f").await;

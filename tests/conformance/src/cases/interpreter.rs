@@ -41,7 +41,8 @@ async fn under_way(machine: &Machine, code: &str) -> Cell {
 
 pub(crate) async fn variables_survive_an_error_and_a_timeout(trial: &Trial) {
     let machine = trial.machine().await;
-    let first = run(&machine, "import sys; n = 20; print('é🦀'); print('e', file=sys.stderr)").await;
+    let first =
+        run(&machine, "import sys; n = 20; print('é🦀'); print('e', file=sys.stderr)").await;
     assert_eq!((&*first.stdout, &*first.stderr), ("é🦀\n".as_bytes(), &b"e\n"[..]));
     assert!(first.results.is_empty() && first.end.error.is_none(), "{first:?}");
 

@@ -23,7 +23,8 @@ use crate::{
 /// Returns nothing for a step that it doesn't know.
 pub(crate) fn on_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome<Option<Value>> {
     let path = text(step, "path");
-    let cell = || interpreter::start_cell(sandbox, interpreter::CellOptions::new(text(step, "code")));
+    let cell =
+        || interpreter::start_cell(sandbox, interpreter::CellOptions::new(text(step, "code")));
     Ok(Some(match text(step, "do") {
         "git-init" => git::init(sandbox, path, None, false)?.into(),
         "git-clone" => {

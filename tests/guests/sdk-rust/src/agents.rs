@@ -24,7 +24,8 @@ pub(crate) fn git() -> Result<Value> {
         let status = git.status()?;
         let file = status.files.first().context("no file")?;
         git.add(&[&file.path])?;
-        let staged = git.diff_staged(None, &[])?.starts_with(b"diff") && git.diff(None, &[])?.is_empty();
+        let staged =
+            git.diff_staged(None, &[])?.starts_with(b"diff") && git.diff(None, &[])?.is_empty();
         git.commit("first", None)?;
         git.create_branch("topic", None)?;
         git.checkout("main")?;

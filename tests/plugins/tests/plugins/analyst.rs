@@ -18,8 +18,10 @@ async fn it_draws_a_chart_of_a_csv_and_its_variables_survive_bad_cells() {
     let csv = "\u{feff}month,sold\r\nJan,3\r\n\r\nFév,5\r\nMar,\r\n";
     fs::write(data.path().join("it's.csv"), csv).unwrap();
     fs::write(data.path().join("latin.csv"), b"a\n\xe9\n").unwrap();
-    let folders = |start: sandplug::Start| start.folder("data", data.path()).folder("out", out.path());
-    let mut rig = site.start(site.load(component).await, policy_in("plugins/analyst"), folders).await;
+    let folders =
+        |start: sandplug::Start| start.folder("data", data.path()).folder("out", out.path());
+    let mut rig =
+        site.start(site.load(component).await, policy_in("plugins/analyst"), folders).await;
 
     let analysis = rig.ok("analyse", json!({ "csv": "it's.csv", "chart": "a/sales.png" })).await;
     assert!(analysis["cells"][0]["text"].as_str().unwrap().contains("mean   4.0"), "{analysis}");

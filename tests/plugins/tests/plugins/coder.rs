@@ -31,9 +31,11 @@ fn repository() -> Option<TempDir> {
     let test = "import unittest\nfrom mean import mean\nclass T(unittest.TestCase):\n    \
                 def test_mean(self): self.assertEqual(mean([1, 2]), 1.5)\n";
     fs::write(repo.path().join("test_mean.py"), test).unwrap();
-    fs::write(repo.path().join("mean.py"), "def mean(xs):\r\n    return sum(xs) // len(xs)\r\n").unwrap();
+    fs::write(repo.path().join("mean.py"), "def mean(xs):\r\n    return sum(xs) // len(xs)\r\n")
+        .unwrap();
     fs::write(repo.path().join("decoy"), "sk-made-up-decoy").unwrap();
-    let commit = "git init -q && git add . && git -c user.name=A -c user.email=a@a.invalid commit -m a";
+    let commit =
+        "git init -q && git add . && git -c user.name=A -c user.email=a@a.invalid commit -m a";
     assert!(sh(repo.path(), commit));
     Some(repo)
 }
@@ -55,9 +57,8 @@ fn saying(text: &str) -> Reply {
 /// Gives each reply in turn, and the last for ever.
 fn endpoint(replies: Vec<Reply>) -> Web {
     let next = AtomicUsize::new(0);
-    let script = move |_: &_| {
-        replies[next.fetch_add(1, Ordering::Relaxed).min(replies.len() - 1)].clone()
-    };
+    let script =
+        move |_: &_| replies[next.fetch_add(1, Ordering::Relaxed).min(replies.len() - 1)].clone();
     Web::start(script).unwrap()
 }
 
@@ -73,7 +74,8 @@ async fn start_at(site: &Site, model: &Web, repo: &Path, edits: &[(&str, &str)])
     let own = [("api.openai.com", url.as_str()), ("from-env = \"OPENAI_API_KEY\"", "")];
     let policy = edited_policy("plugins/coder", &[&own, edits].concat());
     let plugin = site.load(sandplug_test_guests::rust("coder")).await;
-    let secrets = |start: sandplug::Start| start.secret("model", KEY).secret("git", GitServer::PASSWORD);
+    let secrets =
+        |start: sandplug::Start| start.secret("model", KEY).secret("git", GitServer::PASSWORD);
     site.start(plugin, policy, |start| secrets(start).folder("repo", repo)).await
 }
 
@@ -90,7 +92,10 @@ async fn it_fixes_a_failing_test_and_only_the_endpoint_sees_the_key() {
     let model = endpoint(vec![
         Reply::new(429, "slow down").header("retry-after", "0"),
         calling("run", &json!({ "command": TEST })),
-        calling("edit", &json!({ "path": "mean.py", "old_text": old, "new_text": old.replace("//", "/") })),
+        calling(
+            "edit",
+            &json!({ "path": "mean.py", "old_text": old, "new_text": old.replace("//", "/") }),
+        ),
         calling("write_file", &json!({ "path": "NOTES", "text": "é\n" })),
         calling("run", &json!({ "command": TEST })),
         calling("run", &json!({ "command": format!("{scan}; true") })),
@@ -103,7 +108,10 @@ async fn it_fixes_a_failing_test_and_only_the_endpoint_sees_the_key() {
     assert_eq!(solution["summary"], format!("{mark} is fixed, thanks to [redacted]"));
     assert_eq!(rig.sandboxes().await.len(), 0);
     let results = results(&model);
-    assert!(results[0].contains("1 != 1.5") && results[0].ends_with("[exit code 1]"), "{results:?}");
+    assert!(
+        results[0].contains("1 != 1.5") && results[0].ends_with("[exit code 1]"),
+        "{results:?}"
+    );
     assert!(results[3].ends_with("OK\n[exit code 0]"), "{results:?}");
     assert!(!sh(repo.path(), TEST), "the repository itself is as it was");
     fs::write(repo.path().join("patch"), solution["patch"].as_str().unwrap()).unwrap();
@@ -136,7 +144,8 @@ async fn an_endpoint_that_stalls_or_sends_nonsense_ends_in_an_error_and_no_sandb
         (Reply::new(401, format!("bad key {KEY}")), "model.refused", "401: bad key [redacted]"),
     ];
     let model = endpoint(cases.iter().map(|case| case.0.clone()).collect());
-    let (mut rig, mut input) = (start_at(&Site::new(), &model, repo.path(), &[]).await, task(&model));
+    let (mut rig, mut input) =
+        (start_at(&Site::new(), &model, repo.path(), &[]).await, task(&model));
     input["model_timeout_ms"] = 1000.into();
     for (_, code, words) in cases {
         assert_says(&rig.fails("solve", input.clone(), code).await, words);
@@ -149,7 +158,8 @@ async fn an_endpoint_that_stalls_or_sends_nonsense_ends_in_an_error_and_no_sandb
 async fn a_models_mistakes_go_back_to_it_until_its_steps_are_spent() {
     let Some(repo) = repository() else { return };
     let server = GitServer::start().unwrap();
-    let latin = r"printf 'caf\351\n' > f; git -c user.name=M -c user.email=m@m.invalid commit -qam m";
+    let latin =
+        r"printf 'caf\351\n' > f; git -c user.name=M -c user.email=m@m.invalid commit -qam m";
     let model = endpoint(vec![
         calling("fly", &json!({})),
         calling("write_file", &json!({ "path": "../outside", "text": "" })),

@@ -11,7 +11,8 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// The whole memory of each guest that holds `mark`.
 pub(crate) fn of_guests_with(mark: &str) -> Vec<String> {
-    let (memory, mut found, mut readable) = (File::open("/proc/self/mem").unwrap(), Vec::new(), 0..0);
+    let (memory, mut found, mut readable) =
+        (File::open("/proc/self/mem").unwrap(), Vec::new(), 0..0);
     for line in fs::read_to_string("/proc/self/maps").unwrap().lines() {
         let fields: Vec<_> = line.split([' ', '-']).collect();
         let [start, end] = [0, 1].map(|at| u64::from_str_radix(fields[at], 16).unwrap());

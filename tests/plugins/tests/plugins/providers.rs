@@ -36,14 +36,16 @@ macro_rules! either {
 impl StandIn {
     pub(crate) fn e2b(server: Option<SocketAddr>) -> Self {
         let standin = e2b::StandIn::builder().home(home());
-        let standin = server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
+        let standin =
+            server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
         Self::E2b(standin.start().unwrap())
     }
 
     pub(crate) fn daytona(server: Option<SocketAddr>) -> Self {
         // Every second habit.
         let standin = daytona::StandIn::builder().home(home()).seed(0x5555);
-        let standin = server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
+        let standin =
+            server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
         let standin = standin.start().unwrap();
         standin.write_build_log(b"built\n", true);
         Self::Daytona(standin)

@@ -67,7 +67,10 @@ pub(super) async fn requests_secrets_and_functions_reach_outside(rig: &mut Rig, 
         "port": "hunter2",
         "functions": [["twice"], ["é", "é"], "policy.functions.allow"],
     });
-    assert_eq!(agent.ok("outside", json!({ "url": web.url(), "other": other.url() })).await, expected);
+    assert_eq!(
+        agent.ok("outside", json!({ "url": web.url(), "other": other.url() })).await,
+        expected
+    );
     assert_eq!((&*web.visits()[0].headers["x-key"], other.visits().len()), ("hunter2", 0));
     agent.close().await;
 }

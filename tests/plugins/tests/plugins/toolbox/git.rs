@@ -17,7 +17,8 @@ async fn start(server: &GitServer) -> Rig {
     let git = format!("git = {{ host = 'http://{}', username = 'bot' }}", server.address());
     let grants = format!("{network}\n[secrets.right]\n{git}\n[secrets.wrong]\n{git}\n[processes]");
     let plugin = site.load(sandplug_test_guests::rust("toolbox")).await;
-    let secrets = |it: sandplug::Start| it.secret("right", GitServer::PASSWORD).secret("wrong", "k/9");
+    let secrets =
+        |it: sandplug::Start| it.secret("right", GitServer::PASSWORD).secret("wrong", "k/9");
     site.start(plugin, policy_with(&[("[processes]", &grants)]), secrets).await
 }
 
