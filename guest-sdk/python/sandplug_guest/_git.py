@@ -204,7 +204,7 @@ class Git:
     def diff(
         self, base: str | None = None, *, staged: bool = False, files: Iterable[Path] = ()
     ) -> bytes:
-        """A patch of the files against the index, of the index against `HEAD`, or against `base`."""
+        """A patch against the index, of the index against `HEAD` if `staged`, or against `base`."""
         return git.diff(*self._at, bool(staged), _maybe(base), texts(files))
 
     @host_call
