@@ -100,6 +100,18 @@ impl Service {
         serde_json::from_slice(&body).map_err(|_| malformed("contexts of another form"))
     }
 
+    /// E2B does not say which context is the shared one, so this knows only if there is no other.
+    async fn shared_context(&self, language: &str) -> Result<String> {
+        let mut contexts = self.contexts().await?;
+        contexts.retain(|context| context.language == language);
+        let [only] = <[Context; 1]>::try_from(contexts).map_err(|_| {
+            let message = "the cell was interrupted, but the shared context is still busy; \
+                           find it in the list and restart it";
+            Failure::new(FailureKind::Timeout, "interpreter.stuck", message)
+        })?;
+        Ok(only.id)
+    }
+
     /// Dropping the future hangs up, which interrupts the cell.
     async fn stream(
         &self,
@@ -170,17 +182,14 @@ impl Interpreter for Service {
             streamed = self.stream(place, code, take) => return streamed,
         }
         // Only the next cell's turn shows that this one has stopped.
-        match (timeout(GRACE, self.stream(place, "", take)).await, place) {
-            (Ok(probed), _) => probed,
-            (Err(_), Place::Context(id)) => {
-                self.restart_context(id).await.map(|()| sink.lose_state())
-            }
-            (Err(_), Place::Shared(_)) => {
-                let message = "the cell was interrupted, but the shared context is still busy; \
-                               find it in the list and restart it";
-                Err(Failure::new(FailureKind::Timeout, "interpreter.stuck", message))
-            }
+        if let Ok(probed) = timeout(GRACE, self.stream(place, "", take)).await {
+            return probed;
         }
+        let id = match place {
+            Place::Context(id) => id.into(),
+            Place::Shared(language) => self.shared_context(language).await?,
+        };
+        self.restart_context(&id).await.map(|()| sink.lose_state())
     }
 }
 
