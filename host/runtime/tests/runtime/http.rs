@@ -41,7 +41,7 @@ async fn loopback_needs_its_own_address_and_port_and_a_denial_wins() -> Result<(
     let (rig, web) = (Rig::new().await?, hello()?);
     let denying = format!("{}deny = ['127.0.0.0/8']", allowing(&web));
     for (policy, code) in [
-        ("", "policy.http"),
+        ("", "policy.http.allow"),
         ("[http]", "policy.http.allow"),
         ("[http]\nallow = ['*']", "policy.http.allow"),
         (&denying, "policy.http.deny"),

@@ -127,7 +127,7 @@ async fn a_secret_that_is_missing_or_unfit_stops_the_start_and_is_not_quoted() -
     }
     for (keys, words) in [
         ("from-env = 'sk-hunter2'", "a variable's name"),
-        ("value = 'hunter2'", "unknown field"),
+        ("value = 'hunter2'", "unknown key"),
         ("from-env = hunter2", "line 3"),
         ("http = { host = 'a.invalid', header = 'A', format = 'Bearer hunter2' }", "`{}`"),
         ("git = { host = 'https://bot:hunter2@a.invalid', username = 'bot' }", "not one server"),
