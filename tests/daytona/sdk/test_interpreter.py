@@ -26,6 +26,8 @@ async def test_a_result_spans_frames(sandbox: v2.AsyncSandbox) -> None:
 async def test_a_context_is_listed_and_deleted(sandbox: v2.AsyncSandbox) -> None:
     context = await sandbox.interpreter.create_context(language="python", cwd="/tmp")
     assert (await context.run("import os; os.getcwd()")).results[0].text == "'/tmp'"
-    assert [each.context_id for each in await sandbox.interpreter.list_contexts()] == [context.context_id]
+    assert [each.context_id for each in await sandbox.interpreter.list_contexts()] == [
+        context.context_id
+    ]
     await sandbox.interpreter.delete_context(context)
     assert await sandbox.interpreter.list_contexts() == []

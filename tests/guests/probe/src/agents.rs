@@ -34,7 +34,7 @@ pub(crate) fn on_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome<Option<Valu
         }
         "git-store" => git::store_credential(sandbox, text(step, "secret"))?.into(),
         "cell" => lossy(&cell()?.finish()?.stdout),
-        "hold-cell" => forget(cell()?).into(),
+        "hold-cell" => cell().map(forget)?.into(),
         "contexts" => interpreter::list_contexts(sandbox)?.len().into(),
         _ => return Ok(None),
     }))

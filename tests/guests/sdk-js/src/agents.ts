@@ -44,8 +44,8 @@ export const git = tool({
       branches: [branches.names, branches.current],
       remotes: repo.remotes().map((it) => [it.name, it.url]),
       no_upstream: noUpstream,
-      pulled: files.readText("copy/é f"),
-      undone: files.readText("r/é f"),
+      pulled: files.read("copy/é f"),
+      undone: files.read("r/é f"),
       config: [repo.getConfig("user.name"), repo.getConfig("user.name", "global")],
       store: code(() => repo.storeCredential("token")),
     };
