@@ -164,6 +164,7 @@ async fn the_suggested_policy_grants_what_the_plugin_requests() -> Result<()> {
         .allow_snapshots(SnapshotGrant::default())
         .allow_volumes(VolumeGrant::default())
         .allow_ports(PortGrant::default())
+        .allow_http(sandplug::HttpGrant::default())
         .allow_sharing(sharing)
         .allow_kept(kept)
         .allow_state(StateGrant::default())

@@ -52,7 +52,7 @@ pub(super) async fn requests_secrets_and_functions_reach_outside(rig: &mut Rig, 
     let (web, other) = (web.unwrap(), Web::start(|_| Reply::silence()).unwrap());
     let grants = format!(
         "[secrets.token]\nenv = true\nhttp = {{ host = '{}', header = 'X-Key' }}
-         [functions]\nallow = ['twice']\n[state]",
+         [functions]\nallow = ['twice']\n[http]\n[state]",
         web.url()
     );
     let policy = edited_policy("tests/guests/sdk-rust", &[("[state]", &grants)]);
