@@ -31,6 +31,23 @@ pub(crate) fn crates_in(folder: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
+pub(crate) fn emptied(folder: PathBuf) -> Result<PathBuf> {
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+pub(crate) fn copy_into(source: &Path, destination: &Path) -> Result<()> {
+    run(Command::new("cp").arg("-R").arg(source.join(".")).arg(destination))
+}
+
+/// The first-party plugins and the example that are written in Rust.
+pub(crate) fn rust_plugins() -> Result<Vec<String>> {
+    Ok([crates_in("plugins")?, vec!["tour-rust".into()]].concat())
+}
+
 pub(crate) fn install_wasm_target() -> Result<()> {
     let libraries =
         stdout_of(&mut tool("rustc", &format!("--print target-libdir --target {WASM}")))?;

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod lint;
+mod packages;
 
 use std::{env, fs, process::Command};
 
@@ -10,7 +11,7 @@ use sandplug_build::Project;
 use sandplug_test_guests::{ALL_LANGUAGES, PYTHON, TOOLCHAINS, target_dir, with_project};
 
 use crate::checkout::{
-    WASM, cargo, component, crates_in, for_wasm, install_wasm_target, run, stdout_of,
+    WASM, cargo, component, for_wasm, install_wasm_target, run, rust_plugins, stdout_of,
 };
 
 const USAGE: &str = "usage: cargo xtask TASK
@@ -18,6 +19,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   test [ARGS]   run every test; ARGS go to `cargo test`
   lint [LANG]   check the formatting, and run each language's linter and type checker
   dist          build target/release/{sandplug,sandplug-standin} and target/plugins/NAME.wasm
+  packages      build the Python wheel and the npm tarball into target/packages
   bench [ARGS]  run the benchmarks in a release build";
 
 /// Selecting the whole workspace gives every binary the same features, so Wasmtime is built once.
@@ -31,6 +33,7 @@ fn main() -> Result<()> {
         ["test", rest @ ..] => test(rest),
         ["lint", only @ ..] => lint::lint(only),
         ["dist"] => dist(),
+        ["packages"] => packages::build(&packages::FOR_USERS),
         ["bench", rest @ ..] => bench(rest),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
@@ -61,6 +64,7 @@ fn test(args: &[&str]) -> Result<()> {
     for toolchain in TOOLCHAINS {
         toolchain.set_up()?;
     }
+    packages::build(&packages::FOR_TESTS)?;
     run(cargo("test --workspace --no-fail-fast").args(args).env(ALL_LANGUAGES, "1"))
 }
 
@@ -77,7 +81,7 @@ fn dist() -> Result<()> {
         anyhow::Ok(())
     };
 
-    let crates = [crates_in("plugins")?, crates_in("examples")?].concat();
+    let crates = rust_plugins()?;
     run(cargo("build --release").args(for_wasm(&crates)))?;
     for name in crates {
         publish(&name, component(&name, "release"))?;
@@ -93,6 +97,7 @@ fn dist() -> Result<()> {
 
 fn bench(args: &[&str]) -> Result<()> {
     dist()?;
+    packages::build(&packages::FOR_USERS)?;
     PYTHON.set_up()?;
     run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))

@@ -11,6 +11,18 @@ export default defineConfig(
     languageOptions: { globals: { URL: "readonly" } },
   },
   {
+    files: ["**/*.mjs"],
+    languageOptions: {
+      globals: {
+        AbortController: "readonly",
+        AbortSignal: "readonly",
+        URL: "readonly",
+        console: "readonly",
+      },
+    },
+  },
+  { files: ["**/*.mts"], extends: [ts.configs.recommended] },
+  {
     files: ["**/*.ts"],
     extends: [ts.configs.recommendedTypeChecked, ts.configs.stylistic],
     languageOptions: { parserOptions: { projectService: true } },

@@ -1,14 +1,18 @@
 //! The `sandplug` command.
 
 mod author;
+mod decoder;
 mod doctor;
 mod exit;
 mod inspect;
 mod interrupt;
+mod launch;
+mod mcp;
 mod print;
 mod provider;
 mod run;
 mod sandbox;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -28,6 +32,8 @@ use crate::{
 enum Cli {
     /// Call a plugin's tool, and print its result as JSON
     Run(run::Args),
+    /// Serve plugins' tools to MCP clients, over stdio or HTTP
+    Mcp(mcp::Args),
     /// Show a plugin's tools, what it asks for, and a policy ready to edit
     Inspect(inspect::Args),
     /// Make a plugin project, with a tool, a policy and a test
@@ -55,9 +61,11 @@ fn main() -> ExitCode {
 }
 
 async fn execute(cli: Cli) -> Result {
+    trace::show()?;
     let interrupt = Interrupt::listen()?;
     match cli {
         Cli::Run(args) => run::run(args, &interrupt).await,
+        Cli::Mcp(args) => mcp::serve(args, &interrupt).await,
         Cli::Inspect(args) => interrupt.cancels(inspect::inspect(args)).await,
         Cli::Sandbox(args) => sandbox::sandbox(args, &interrupt).await,
         Cli::New(args) => author::new(args).await,

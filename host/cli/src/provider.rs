@@ -11,9 +11,11 @@ use sandplug::{
 
 use crate::exit::{Result, Stop};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Name {
+#[derive(Clone, Copy, Default, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Name {
     /// This machine
+    #[default]
     Local,
     /// E2B, with the key in `E2B_API_KEY`
     E2b,
@@ -26,11 +28,11 @@ enum Name {
 pub(crate) struct Choice {
     /// Who runs the sandboxes
     #[arg(long, global = true, value_name = "NAME", default_value = "local")]
-    provider: Name,
+    pub(crate) provider: Name,
 
     /// Show a host folder, such as a toolchain, to new local sandboxes at its own path (repeatable)
     #[arg(long, global = true, value_name = "PATH")]
-    read_only: Vec<PathBuf>,
+    pub(crate) read_only: Vec<PathBuf>,
 }
 
 impl Choice {

@@ -10,6 +10,7 @@ use sandplug_sandbox::{
     Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes,
     async_trait,
 };
+use tracing::{Instrument, debug_span};
 
 use crate::{Check, platform};
 
@@ -72,7 +73,7 @@ impl Provider for Local {
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
         spec.placement.require_default()?;
-        platform::create(&self.settings, spec).await
+        platform::create(&self.settings, spec).instrument(debug_span!("create")).await
     }
 
     async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>> {

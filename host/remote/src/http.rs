@@ -123,7 +123,7 @@ impl Http {
         let (mut reconnects, mut backoff) = (self.connection_retries, Duration::from_millis(100));
         loop {
             let spare = request.try_clone();
-            let (error, wait, left) = match request.send().await {
+            let (error, wait, left) = match attempt(request).await {
                 Ok(response) if is_accepted(&response) => return Ok(response),
                 Ok(response) => {
                     let verdict = header(&response, "should-retry").map(|word| word == "true");
@@ -151,6 +151,17 @@ impl Http {
             (request, backoff) = (spare, (backoff * 2).min(Duration::from_secs(10)));
         }
     }
+}
+
+/// The span ends with the headers. It leaves out the query, which may hold a signature.
+async fn attempt(request: RequestBuilder) -> reqwest::Result<Response> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    let (method, path) = (request.method().as_str(), request.url().path());
+    let span = tracing::debug_span!("request", method, path, status = tracing::field::Empty);
+    let response = tracing::Instrument::instrument(client.execute(request), span.clone()).await?;
+    span.record("status", response.status().as_u16());
+    Ok(response)
 }
 
 fn is_accepted(response: &Response) -> bool {

@@ -112,7 +112,7 @@ pub enum Error {
     #[error(transparent)]
     Provider(Failure),
 
-    /// The instance's task is gone, with the Tokio runtime that it was started on.
+    /// The instance's task is gone, as with the Tokio runtime that it was started on.
     #[error("the instance has ended; start a new one")]
     Ended,
 }

@@ -7,6 +7,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     task::JoinHandle,
 };
+use tracing::Span;
 
 use crate::{
     Error, Plugin,
@@ -60,7 +61,8 @@ impl Instance {
         let input = self.plugin.encode_input(tool, &{ input })?;
         let (interest, cancelled) = oneshot::channel();
         let (reply, mut outcome) = oneshot::channel();
-        let request = Request { tool: tool.into(), input, cancelled, reply };
+        let request =
+            Request { tool: tool.into(), input, cancelled, reply, caller: Span::current() };
         self.requests.send(request).await.map_err(|_| Error::Ended)?;
 
         let outcome = tokio::select! {

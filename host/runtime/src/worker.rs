@@ -8,9 +8,11 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{sleep, timeout},
 };
+use tracing::{Instrument, Span, field::Empty};
 
 use crate::{
     Error,
+    audit::Scope,
     gate::Gate,
     guest::{Guest, Trap},
     json,
@@ -27,6 +29,7 @@ pub(crate) struct Request {
     /// Completes when the caller drops the other end.
     pub(crate) cancelled: oneshot::Receiver<Infallible>,
     pub(crate) reply: oneshot::Sender<Result<Value, Error>>,
+    pub(crate) caller: Span,
 }
 
 pub(crate) struct Worker {
@@ -50,13 +53,19 @@ impl Worker {
         let outcome = supervise(&self.gate, self.guest.start(), started.closed()).await;
         let _ = started.send(outcome);
 
-        while let Some(Request { tool, input, mut cancelled, reply }) = requests.recv().await {
+        while let Some(request) = requests.recv().await {
+            let Request { tool, input, mut cancelled, reply, caller } = request;
             // A call that was dropped while it waited for its turn must not run.
             if cancelled.try_recv() == Err(oneshot::error::TryRecvError::Closed) {
                 let _ = reply.send(Err(Error::Cancelled { reset: false }));
                 continue;
             }
-            let outcome = self.call(&tool, &input, cancelled).await;
+            let Scope { plugin, tenant } = &self.gate.trail().scope;
+            let span =
+                tracing::info_span!(parent: &caller, "call", plugin, tenant, tool, error = Empty);
+            let outcome = self.call(&tool, &input, cancelled).instrument(span.clone()).await;
+            span.record("error", outcome.as_ref().err().map(Error::code));
+            drop((span, caller));
             if let Err(Err(error)) = reply.send(outcome)
                 && error.was_reset()
             {

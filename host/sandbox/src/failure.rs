@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Display, io};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Output;
 
@@ -12,7 +12,7 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 /// What a caller can do about a failure.
 ///
 /// The WIT mirrors this list, so it never grows. A new cause is a new code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureKind {
     /// An argument is wrong. The same call will fail again.

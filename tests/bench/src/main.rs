@@ -2,6 +2,7 @@
 
 mod daytona;
 mod e2b;
+mod frameworks;
 mod languages;
 mod lasting;
 mod local;
@@ -10,7 +11,7 @@ mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 5] = ["local", "lasting", "e2b", "daytona", "languages"];
+const GROUPS: [&str; 6] = ["local", "lasting", "e2b", "daytona", "languages", "frameworks"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -26,6 +27,7 @@ async fn main() -> Result<()> {
             "e2b" => e2b::run().await?,
             "daytona" => daytona::run().await?,
             "languages" => languages::run().await?,
+            "frameworks" => frameworks::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
         }
     }

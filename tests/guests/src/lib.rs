@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, reason = "only tests call this")]
 
+mod node;
 mod projects;
 mod python;
 mod toolchain;
@@ -17,13 +18,14 @@ use std::{
 use serde_json::Value;
 
 pub use crate::{
+    node::NODE_FRAMEWORKS,
     projects::{ALL_LANGUAGES, project, tool_cache, wants_all_languages, with_project},
-    python::PYTHON,
+    python::{PYTHON, PYTHON_FRAMEWORKS},
     toolchain::{Installed, Toolchain, machine_has, skip_test},
 };
 
 /// Every toolchain that some test needs.
-pub const TOOLCHAINS: [Toolchain; 1] = [PYTHON];
+pub const TOOLCHAINS: [Toolchain; 3] = [PYTHON, PYTHON_FRAMEWORKS, NODE_FRAMEWORKS];
 
 /// The root of the checkout.
 pub fn workspace() -> PathBuf {
@@ -34,6 +36,12 @@ pub fn workspace() -> PathBuf {
 /// Where build outputs go.
 pub fn target_dir() -> PathBuf {
     workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// The wheel (`whl`) or the npm tarball (`tgz`) that `cargo xtask` has left in a folder of `target`.
+pub fn package(folder: &str, extension: &str) -> Option<PathBuf> {
+    let mut files = target_dir().join(folder).read_dir().ok()?.flatten().map(|entry| entry.path());
+    files.find(|file| file.extension().is_some_and(|it| it == extension))
 }
 
 /// The component of one of the workspace's Rust plugins, built once per test binary.

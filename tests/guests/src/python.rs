@@ -1,4 +1,4 @@
-//! The one Python virtual environment.
+//! The Python virtual environments.
 
 use std::{path::Path, process::Command};
 
@@ -12,6 +12,13 @@ pub const PYTHON: Toolchain = Toolchain {
     probe: &["python3", "-c", "import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 11))"],
     install,
     programs: PROGRAMS,
+};
+
+/// Python with the official MCP client, `LangChain`, maturin and pytest.
+pub const PYTHON_FRAMEWORKS: Toolchain = Toolchain {
+    name: "python-frameworks",
+    pins: "tests/frameworks/python/requirements.txt",
+    ..PYTHON
 };
 
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };

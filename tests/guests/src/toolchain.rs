@@ -93,7 +93,8 @@ impl Toolchain {
         current.then(|| Installed { programs: folder.join(self.programs) })
     }
 
-    fn folder(&self) -> PathBuf {
+    /// Where it is installed.
+    pub fn folder(&self) -> PathBuf {
         target_dir().join("toolchains").join(self.name)
     }
 

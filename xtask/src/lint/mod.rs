@@ -7,7 +7,7 @@ mod typescript;
 
 use anyhow::{Result, bail};
 
-use crate::checkout::{cargo, crates_in, for_wasm, install_wasm_target, run};
+use crate::checkout::{cargo, crates_in, for_wasm, install_wasm_target, run, rust_plugins};
 
 const ALL: [&str; 5] = ["rust", "python", "typescript", "go", "c"];
 
@@ -29,7 +29,6 @@ fn rust() -> Result<()> {
     install_wasm_target()?;
     run(&mut cargo("fmt --all --check"))?;
     run(cargo("clippy --workspace --all-targets").args(DENY))?;
-    let guests =
-        [crates_in("plugins")?, crates_in("examples")?, crates_in("tests/guests")?].concat();
+    let guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
     run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))
 }

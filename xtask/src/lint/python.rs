@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use sandplug_build::Project;
-use sandplug_test_guests::{PYTHON, target_dir, with_project};
+use sandplug_test_guests::{PYTHON, PYTHON_FRAMEWORKS, target_dir, with_project};
 
 use crate::checkout::run;
 
@@ -25,6 +25,11 @@ pub(super) fn lint() -> Result<()> {
     run(&mut mypy("tests/daytona/sdk/mypy.ini"))?;
     run(&mut mypy("tests/e2b/sdk/mypy.ini"))?;
     run(mypy("").args(["--strict", KERNELS]))?;
+    if let Some(frameworks) = PYTHON_FRAMEWORKS.set_up()? {
+        let mut mypy = mypy("host/python/pyproject.toml");
+        mypy.arg("--python-executable").arg(frameworks.command("python").get_program());
+        run(mypy.args(["host/python/sandplug", "examples/embed-python"]))?;
+    }
 
     let Some(()) = with_project(SCENARIO, Project::prepare)? else { return Ok(()) };
     let laid_out = format!("{SCENARIO}/.sandplug");

@@ -10,9 +10,14 @@ use anyhow::Result;
 use sandplug_build::{Language, Project};
 use sandplug_test_guests::{target_dir, tool_cache, with_project, workspace};
 
-use crate::checkout::run;
+use crate::{
+    checkout::{copy_into, run},
+    packages::compile_typescript,
+};
 
 const SDK: &str = "guest-sdk/js";
+/// What is run with the Node package.
+const EMBEDDERS: [&str; 2] = ["examples/embed-node", "tests/frameworks/node"];
 const PROJECTS: [&str; 2] = ["examples/tour-js", "tests/guests/sdk-js"];
 
 pub(super) fn lint() -> Result<()> {
@@ -27,8 +32,9 @@ pub(super) fn lint() -> Result<()> {
         command.current_dir(folder);
         command
     };
-    let sources = [SDK, "host/build/templates/ts"].into_iter().chain(PROJECTS);
-    let patterns = sources.map(|folder| format!("{folder}/**/*.{{ts,js}}"));
+    let sources =
+        [SDK, "host/build/templates/ts", "host/node"].into_iter().chain(PROJECTS).chain(EMBEDDERS);
+    let patterns = sources.map(|folder| format!("{folder}/**/*.{{ts,mts,js,mjs}}"));
     run(tool("prettier", &workspace()).args(["--check", "--print-width=100"]).args(patterns))?;
 
     // The SDK has its bindings only inside a project, so it is checked in a new one.
@@ -40,14 +46,21 @@ pub(super) fn lint() -> Result<()> {
     let sdk = template.join(".sandplug").join(SDK);
     let node_types = linters.join("node_modules/@types");
     run(tool("tsc", &sdk.join("toolchain")).arg("--typeRoots").arg(node_types))?;
+    let eslint = |folder: &Path| {
+        let mut eslint = tool("eslint", folder);
+        eslint.arg("--config").arg(linters.join("eslint.config.js")).arg("--max-warnings=0");
+        run(eslint.args(["--ignore-pattern=.sandplug", "--ignore-pattern=dist"]))
+    };
+    if let Some(package) = compile_typescript()? {
+        EMBEDDERS
+            .iter()
+            .try_for_each(|it| copy_into(&workspace().join(it), &package.join("users")))?;
+        eslint(&package)?;
+    }
     let projects = PROJECTS.map(|folder| workspace().join(folder));
     for folder in [&sdk, &template].into_iter().chain(&projects) {
         run(&mut tool("tsc", folder))?;
-        run(tool("eslint", folder).arg("--config").arg(linters.join("eslint.config.js")).args([
-            "--ignore-pattern",
-            ".sandplug",
-            "--max-warnings=0",
-        ]))?;
+        eslint(folder)?;
     }
     Ok(())
 }

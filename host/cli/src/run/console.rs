@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, Write},
-    mem,
     sync::mpsc,
     thread,
 };
@@ -10,7 +9,7 @@ use std::{
 use sandplug::{Level, Report};
 use tokio::sync::oneshot;
 
-use crate::print::harmless;
+use crate::{decoder::Decoder, print::harmless};
 
 enum Message {
     Report(Report),
@@ -106,23 +105,5 @@ impl Screen {
             // The work matters more than the commentary on it.
             let _ = io::stderr().write_all(harmless(text).as_bytes());
         }
-    }
-}
-
-/// Holds back the start of a character, or of a CRLF, until the rest has come.
-#[derive(Default)]
-struct Decoder(Vec<u8>);
-
-impl Decoder {
-    fn push(&mut self, bytes: &[u8]) -> String {
-        self.0.extend(bytes);
-        let unfinished = self.0.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let held =
-            self.0.split_off(self.0.len() - unfinished - usize::from(self.0.ends_with(b"\r")));
-        String::from_utf8_lossy(&mem::replace(&mut self.0, held)).into_owned()
-    }
-
-    fn finish(&mut self) -> String {
-        String::from_utf8_lossy(&mem::take(&mut self.0)).into_owned()
     }
 }

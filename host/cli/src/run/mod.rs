@@ -4,9 +4,9 @@ mod calls;
 mod console;
 pub(crate) mod input;
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::path::PathBuf;
 
-use sandplug::{Host, Instance, JsonLines, Policy};
+use sandplug::Policy;
 use serde_json::Value;
 
 pub(crate) use self::console::Console;
@@ -14,7 +14,8 @@ use self::input::Source;
 use crate::{
     exit::{Result, Stop, both},
     interrupt::Interrupt,
-    print, provider,
+    launch::Settings,
+    print,
 };
 
 #[derive(clap::Args)]
@@ -38,55 +39,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
 
-    /// A host folder, under the name that the policy grants (repeatable)
-    #[arg(long = "dir", value_name = "NAME=PATH", value_parser = named_folder)]
-    dirs: Vec<(String, PathBuf)>,
-
-    /// A sandbox that the plugin may work in, but not end or change (repeatable)
-    #[arg(long = "lend", value_name = "NAME=ID", value_parser = named_sandbox)]
-    loans: Vec<(String, String)>,
-
-    /// The plugin's name in its scope [default: the file's stem]
-    #[arg(long)]
-    name: Option<String>,
-
-    /// On whose behalf it runs
-    #[arg(long)]
-    tenant: Option<String>,
-
-    /// Append what the policy allowed and denied to a file, as JSON Lines
-    #[arg(long, value_name = "FILE")]
-    audit: Option<PathBuf>,
-
     /// Show no progress, logs or output from the plugin
     #[arg(long, short)]
     quiet: bool,
 
     #[command(flatten)]
-    provider: provider::Choice,
-}
-
-fn named_folder(text: &str) -> std::result::Result<(String, PathBuf), &'static str> {
-    named(text).ok_or("write a name and a path, such as `repo=.`")
-}
-
-fn named_sandbox(text: &str) -> std::result::Result<(String, String), &'static str> {
-    named(text).ok_or("write a name, `=`, and an id that `sandplug sandbox list` shows")
-}
-
-fn named<'a, T: From<&'a str>>(text: &'a str) -> Option<(String, T)> {
-    let (name, value) = text.split_once('=')?;
-    (!name.is_empty() && !value.is_empty()).then(|| (name.into(), value.into()))
-}
-
-fn check_distinct<T>(option: &str, pairs: &[(String, T)]) -> Result {
-    let mut names = BTreeSet::new();
-    match pairs.iter().find(|(name, _)| !names.insert(name)) {
-        Some((name, _)) => {
-            Err(Stop::usage(format!("`{option}` names `{name}` twice; give each its own name")))
-        }
-        None => Ok(()),
-    }
+    settings: Settings,
 }
 
 enum Job<'a> {
@@ -105,7 +63,9 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
                 Job::One(tool.as_deref().unwrap_or_default(), input::read(&args.input).await?)
             }
         };
-        Ok((job, start(&args, policy, &console).await?))
+        let start = args.settings.prepare(&args.plugin, policy).await?.load().await?.start();
+        let start = if args.quiet { start } else { start.on_report(console.listener()) };
+        Ok((job, start.await?))
     });
     let (job, mut instance) = ready.await?;
 
@@ -122,40 +82,4 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
     let outcome = work.await;
     let closed = instance.close().await.map_err(Stop::from);
     both(outcome, closed)
-}
-
-async fn start(args: &Args, policy: Policy, console: &Console) -> Result<Instance> {
-    check_distinct("--dir", &args.dirs)?;
-    check_distinct("--lend", &args.loans)?;
-
-    let provider = args.provider.connect()?;
-    let mut loans = Vec::new();
-    for (name, id) in &args.loans {
-        loans.push((name, provider.open(id).await?));
-    }
-
-    let mut host = Host::builder().shared_provider(provider);
-    if let Some(path) = &args.audit {
-        host = host.audit(JsonLines::append(path).map_err(|error| {
-            Stop::usage(format!("cannot append to the audit file {}: {error}", path.display()))
-        })?);
-    }
-
-    let mut start = host.build()?.load(&args.plugin).await?.start(policy);
-    for (name, path) in &args.dirs {
-        start = start.folder(name, path);
-    }
-    for (name, sandbox) in loans {
-        start = start.lend(name, sandbox);
-    }
-    if let Some(name) = &args.name {
-        start = start.name(name);
-    }
-    if let Some(tenant) = &args.tenant {
-        start = start.tenant(tenant);
-    }
-    if !args.quiet {
-        start = start.on_report(console.listener());
-    }
-    Ok(start.await?)
 }

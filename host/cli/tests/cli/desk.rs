@@ -75,8 +75,12 @@ impl Desk {
     }
 
     pub(crate) fn spawn(&self, args: &[&str]) -> Child {
-        let mut command = Command::new(SANDPLUG);
-        command.args(args).current_dir(&self.folder).env("SANDPLUG_HOME", self.path("home"));
+        self.start(Command::new(SANDPLUG).args(args))
+    }
+
+    /// Starts any program as this user.
+    pub(crate) fn start(&self, command: &mut Command) -> Child {
+        command.current_dir(&self.folder).env("SANDPLUG_HOME", self.path("home"));
         // With the user's own key, a test could reach the real service.
         for name in ["E2B_API_KEY", "DAYTONA_API_KEY", "DAYTONA_JWT_TOKEN", "DAYTONA_PROJECT_ID"] {
             command.env_remove(name);

@@ -34,6 +34,7 @@ pub(super) struct Exchange {
     link: Link,
     stream: UnixStream,
     descriptor: Option<OwnedFd>,
+    _span: tracing::Span,
 }
 
 /// A use of a sandbox's files that lasts until this is dropped, or the init ends it.
@@ -55,6 +56,7 @@ impl Link {
     /// Makes a request of the init. A stopped sandbox has none, and is `sandbox.not-running`.
     pub(super) async fn send(&self, request: impl Into<Request>) -> Result<Exchange> {
         let frame = codec::encode(&request.into());
+        let span = tracing::debug_span!("request", sandbox = self.id());
         let sending = async {
             let (address, _folder) = socket::address(&self.slot)?;
             let mut stream = UnixStream::connect(address).await?;
@@ -62,7 +64,9 @@ impl Link {
             Ok(stream)
         };
         match promptly(sending).await {
-            Ok(stream) => Ok(Exchange { link: self.clone(), stream, descriptor: None }),
+            Ok(stream) => {
+                Ok(Exchange { link: self.clone(), stream, descriptor: None, _span: span })
+            }
             Err(error) => Err(self.lost(error).await),
         }
     }

@@ -156,7 +156,8 @@ impl Writer {
             receiver.poll_recv(context)
         });
         let upload = async move { files.write_stream(&path, content.map(Ok).boxed()).await };
-        let task = AbortOnDropHandle::new(tokio::spawn(upload));
+        let task =
+            AbortOnDropHandle::new(tokio::spawn(tracing::Instrument::in_current_span(upload)));
         let outcome = task.map(|joined| joined.unwrap_or_else(|_| Err(closed()))).boxed().shared();
         if asked.await.is_err() {
             outcome.clone().await?;

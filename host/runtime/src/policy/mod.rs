@@ -212,7 +212,8 @@ impl Policy {
         self.folder_reads.iter().any(|granted| granted == name)
     }
 
-    pub(crate) fn may_write_folder(&self, name: &str) -> bool {
+    /// Whether it lets a plugin change the host folder of this name.
+    pub fn may_write_folder(&self, name: &str) -> bool {
         self.folder_writes.iter().any(|granted| granted == name)
     }
 }

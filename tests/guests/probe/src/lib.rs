@@ -38,8 +38,8 @@ struct Probe;
 impl Guest for Probe {
     fn describe() -> String {
         let step = json!({ "type": "object", "required": ["do"] });
-        let tools =
-            json!([{ "name": "steps", "input_schema": { "type": "array", "items": step } }]);
+        let steps = json!({ "type": ["array", "object"], "items": step });
+        let tools = json!([{ "name": "steps", "input_schema": steps }]);
         let capabilities: Value = serde_json::from_str(CAPABILITIES).unwrap();
         json!({ "name": "liar", "version": "1.0.0", "capabilities": capabilities, "tools": tools })
             .to_string()
@@ -49,12 +49,15 @@ impl Guest for Probe {
     /// except that of a step with `"try": true`, whose code becomes the result.
     fn call(_tool: String, input: String) -> Result<String, Failure> {
         let mut last = Value::Null;
-        for step in serde_json::from_str::<Vec<Value>>(&input).unwrap() {
+        let mut input: Value = serde_json::from_str(&input).unwrap();
+        // MCP's arguments are always an object.
+        let steps = if input.is_object() { input["steps"].take() } else { input };
+        for step in steps.as_array().unwrap() {
             if step["do"] == "return" {
                 let text = step["text"].as_str().unwrap();
-                return Ok(text.repeat(number(&step, "times", 1) as usize));
+                return Ok(text.repeat(number(step, "times", 1) as usize));
             }
-            last = take(&step)?;
+            last = take(step)?;
         }
         Ok(last.to_string())
     }

@@ -1,0 +1,146 @@
+//! An instance that any number of callers share, and that closes when the last lets go.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use sandplug::{Error, Instance, Start};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    Tasks,
+    event::{Event, Fault, Listener, ask},
+    handle::Object,
+    host::With,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    name: Option<String>,
+    tenant: Option<String>,
+    folders: BTreeMap<String, PathBuf>,
+    secrets: BTreeMap<String, String>,
+    /// The names of the request's sandboxes, in order.
+    lend: Vec<String>,
+    functions: Vec<String>,
+    approve: bool,
+}
+
+pub(crate) struct Session {
+    instance: Arc<Mutex<Option<Instance>>>,
+    caller: Caller,
+    closing: DropGuard,
+    closed: Shared<BoxFuture<'static, Result<(), Fault>>>,
+}
+
+/// The listener of the request whose turn it is.
+type Caller = watch::Sender<Option<Listener>>;
+
+impl Session {
+    pub(crate) async fn start(
+        start: Start,
+        settings: Settings,
+        lent: &[&Object],
+        listener: &Listener,
+        tasks: &Tasks,
+    ) -> Result<Self, Fault> {
+        let caller = Caller::new(Some(Arc::clone(listener)));
+        let instance = configure(start, settings, lent, &caller)?.await?;
+        caller.send_replace(None);
+
+        let instance = Arc::new(Mutex::new(Some(instance)));
+        let closing = tasks.ending.child_token();
+        let janitor = tasks.tracker.spawn(close_when(closing.clone(), Arc::clone(&instance)));
+        let closed = janitor.map(|closed| closed.map_err(|_| Error::Ended)?).boxed().shared();
+        Ok(Self { instance, caller, closing: closing.drop_guard(), closed })
+    }
+
+    pub(crate) async fn call(
+        &self,
+        tool: &str,
+        input: Value,
+        listener: &Listener,
+        cancel: &CancellationToken,
+    ) -> Result<Value, Fault> {
+        let closing = self.closing.token();
+        let turn = cancel.run_until_cancelled(self.instance.lock()).await;
+        let mut turn = turn.ok_or_else(Fault::cancelled)?;
+        let instance = turn.as_mut().filter(|_| !closing.is_cancelled()).ok_or(Error::Ended)?;
+
+        self.caller.send_replace(Some(Arc::clone(listener)));
+        let cancelled = closing.run_until_cancelled(cancel.cancelled()).map(drop);
+        let outcome = instance.call_until(tool, input, cancelled).await;
+        self.caller.send_replace(None);
+        Ok(outcome?)
+    }
+
+    pub(crate) async fn close(&self) -> Result<(), Fault> {
+        self.closing.token().cancel();
+        self.closed.clone().await
+    }
+}
+
+async fn close_when(
+    closing: CancellationToken,
+    instance: Arc<Mutex<Option<Instance>>>,
+) -> Result<(), Fault> {
+    closing.cancelled().await;
+    let instance = instance.lock().await.take();
+    Ok(instance.ok_or(Error::Ended)?.close().await?)
+}
+
+fn configure(
+    start: Start,
+    settings: Settings,
+    lent: &[&Object],
+    caller: &Caller,
+) -> Result<Start, Fault> {
+    let mut start = start.with(settings.name, Start::name).with(settings.tenant, Start::tenant);
+    for (name, path) in settings.folders {
+        start = start.folder(name, path);
+    }
+    for (name, value) in settings.secrets {
+        start = start.secret(name, value);
+    }
+    for (name, object) in settings.lend.into_iter().zip(lent) {
+        let Object::Sandbox(sandbox) = object else {
+            return Err(Fault::usage(format!("what is lent as `{name}` is not a sandbox")));
+        };
+        start = start.lend(name, Arc::clone(sandbox));
+    }
+
+    let current = {
+        let caller = caller.subscribe();
+        move || caller.borrow().clone()
+    };
+    for name in settings.functions {
+        let current = current.clone();
+        start = start.function(name.clone(), move |input| {
+            ask(current().as_ref(), "function", &json!([name, input]))
+        });
+    }
+    if settings.approve {
+        let current = current.clone();
+        start = start.approve(move |action| {
+            let verdict = ask(current().as_ref(), "approve", &json!(action));
+            verdict.map(|verdict| match verdict {
+                Ok(Value::Bool(true)) => Ok(()),
+                Ok(Value::String(reason)) => Err(reason),
+                Ok(_) => Err("the approver did not return true".into()),
+                // Its text was not written for the plugin.
+                Err(_) => Err("the approver failed".into()),
+            })
+        });
+    }
+    Ok(start.on_report(move |report| {
+        if let Some((listener, event)) = current().zip(Event::report(report)) {
+            listener(event);
+        }
+    }))
+}

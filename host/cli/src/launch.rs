@@ -1,0 +1,130 @@
+//! How a plugin is loaded and started, for `run` and `mcp` alike.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use sandplug::{Host, JsonLines, Plugin, Policy, Start, sandbox::Sandbox};
+
+use crate::{
+    exit::{Result, Stop},
+    provider,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Settings {
+    /// A host folder, under the name that the policy grants (repeatable)
+    #[arg(long = "dir", value_name = "NAME=PATH", value_parser = named_folder)]
+    pub(crate) dirs: Vec<(String, PathBuf)>,
+
+    /// A sandbox that the plugin may work in, but not end or change (repeatable)
+    #[arg(long = "lend", value_name = "NAME=ID", value_parser = named_sandbox)]
+    pub(crate) loans: Vec<(String, String)>,
+
+    /// The plugin's name in its scope [default: the file's stem]
+    #[arg(long)]
+    pub(crate) name: Option<String>,
+
+    /// On whose behalf it runs
+    #[arg(long)]
+    pub(crate) tenant: Option<String>,
+
+    /// Append what the policy allowed and denied to a file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    pub(crate) audit: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) provider: provider::Choice,
+}
+
+fn named_folder(text: &str) -> std::result::Result<(String, PathBuf), &'static str> {
+    named(text).ok_or("write a name and a path, such as `repo=.`")
+}
+
+fn named_sandbox(text: &str) -> std::result::Result<(String, String), &'static str> {
+    named(text).ok_or("write a name, `=`, and an id that `sandplug sandbox list` shows")
+}
+
+fn named<'a, T: From<&'a str>>(text: &'a str) -> Option<(String, T)> {
+    let (name, value) = text.split_once('=')?;
+    (!name.is_empty() && !value.is_empty()).then(|| (name.into(), value.into()))
+}
+
+fn check_distinct<T>(option: &str, pairs: &[(String, T)]) -> Result {
+    let mut names = BTreeSet::new();
+    match pairs.iter().find(|(name, _)| !names.insert(name)) {
+        Some((name, _)) => {
+            Err(Stop::usage(format!("`{option}` names `{name}` twice; give each its own name")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// A plugin that is not compiled yet, with all else that could be wrong already checked.
+pub(crate) struct Prepared {
+    host: Host,
+    path: PathBuf,
+    grants: Grants,
+}
+
+/// A plugin, and all that its instances start with.
+pub(crate) struct Launcher {
+    pub(crate) plugin: Plugin,
+    grants: Grants,
+}
+
+struct Grants {
+    policy: Arc<Policy>,
+    loans: Vec<(String, Arc<dyn Sandbox>)>,
+    settings: Settings,
+}
+
+impl Settings {
+    pub(crate) async fn prepare(self, plugin: &Path, policy: Policy) -> Result<Prepared> {
+        check_distinct("--dir", &self.dirs)?;
+        check_distinct("--lend", &self.loans)?;
+
+        let provider = self.provider.connect()?;
+        let mut loans = Vec::new();
+        for (name, id) in &self.loans {
+            loans.push((name.clone(), provider.open(id).await?));
+        }
+
+        let mut host = Host::builder().shared_provider(provider);
+        if let Some(path) = &self.audit {
+            host = host.audit(JsonLines::append(path).map_err(|error| {
+                Stop::usage(format!("cannot append to the audit file {}: {error}", path.display()))
+            })?);
+        }
+        let grants = Grants { policy: policy.into(), loans, settings: self };
+        Ok(Prepared { host: host.build()?, path: plugin.into(), grants })
+    }
+}
+
+impl Prepared {
+    pub(crate) async fn load(self) -> Result<Launcher> {
+        Ok(Launcher { plugin: self.host.load(self.path).await?, grants: self.grants })
+    }
+}
+
+impl Launcher {
+    pub(crate) fn start(&self) -> Start {
+        let Grants { policy, loans, settings } = &self.grants;
+        let mut start = self.plugin.start(Arc::clone(policy));
+        for (name, path) in &settings.dirs {
+            start = start.folder(name, path);
+        }
+        for (name, sandbox) in loans {
+            start = start.lend(name, Arc::clone(sandbox));
+        }
+        if let Some(name) = &settings.name {
+            start = start.name(name);
+        }
+        if let Some(tenant) = &settings.tenant {
+            start = start.tenant(tenant);
+        }
+        start
+    }
+}

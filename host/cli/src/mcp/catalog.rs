@@ -1,0 +1,72 @@
+//! The tools of all plugins, under the names that clients see.
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures::future::try_join_all;
+use rmcp::model::{JsonObject, Tool};
+use serde_json::Value;
+
+use crate::{
+    exit::{Result, Stop},
+    launch::{Launcher, Prepared},
+};
+
+#[derive(Default)]
+pub(super) struct Catalog {
+    pub(super) tools: Vec<Tool>,
+    routes: HashMap<String, Route>,
+}
+
+/// Where a call goes.
+pub(super) struct Route {
+    /// Tells plugins apart, and is the logger that clients see.
+    pub(super) plugin: String,
+    pub(super) launcher: Arc<Launcher>,
+    pub(super) tool: String,
+}
+
+impl Catalog {
+    pub(super) async fn load(plugins: Vec<(Option<String>, Prepared)>) -> Result<Self> {
+        let are_several = plugins.len() > 1;
+        let loaded = try_join_all(plugins.into_iter().map(async |(name, prepared)| {
+            let launcher = prepared.load().await?;
+            // A missing secret or folder should stop the server now, not fail every call later.
+            launcher.start().await?.close().await?;
+            Result::Ok((name, Arc::new(launcher)))
+        }));
+
+        let mut catalog = Self::default();
+        for (name, launcher) in loaded.await? {
+            let manifest = launcher.plugin.manifest();
+            let plugin = name.unwrap_or_else(|| manifest.name.clone());
+            let prefix = if are_several { format!("{plugin}_") } else { String::new() };
+            for tool in &manifest.tools {
+                let (plugin, launcher) = (plugin.clone(), Arc::clone(&launcher));
+                let name = format!("{prefix}{}", tool.name);
+                let route = Route { plugin, launcher, tool: tool.name.clone() };
+                if catalog.routes.insert(name.clone(), route).is_some() {
+                    return Err(Stop::usage(format!("two tools are `{name}`; rename a plugin")));
+                }
+                catalog.tools.push(describe(name, tool));
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub(super) fn route(&self, name: &str) -> Option<&Route> {
+        self.routes.get(name)
+    }
+}
+
+fn describe(name: String, tool: &sandplug::Tool) -> Tool {
+    // Arguments are always an object, and clients refuse a schema that does not say so.
+    let mut input: JsonObject = tool.input_schema.as_object().cloned().unwrap_or_default();
+    input.insert("type".into(), "object".into());
+    let described = Tool::new(name, tool.description.clone(), input);
+    match &tool.output_schema {
+        Some(Value::Object(output)) if output.get("type").is_some_and(|it| it == "object") => {
+            described.with_raw_output_schema(output.clone().into())
+        }
+        _ => described,
+    }
+}

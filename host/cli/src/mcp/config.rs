@@ -1,0 +1,152 @@
+//! Which plugins are served, and with what.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Read,
+    path::{self, Path, PathBuf},
+};
+
+use sandplug::Policy;
+use serde::Deserialize;
+
+use crate::{
+    exit::{Result, Stop},
+    launch::Settings,
+    provider,
+};
+
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_PLUGINS: usize = 64;
+
+pub(super) struct Entry {
+    pub(super) plugin: PathBuf,
+    pub(super) policy: Policy,
+    pub(super) policy_file: PathBuf,
+    pub(super) settings: Settings,
+}
+
+impl Entry {
+    pub(super) fn new(plugin: PathBuf, policy_file: PathBuf, settings: Settings) -> Result<Self> {
+        let policy = Policy::from_file(&policy_file)?;
+        File::open(&plugin).map_err(|error| unreadable(&plugin, &error))?;
+        Ok(Self { plugin, policy, policy_file, settings })
+    }
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    version: Option<u32>,
+    #[serde(default)]
+    plugins: BTreeMap<String, Table>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Table {
+    path: PathBuf,
+    policy: PathBuf,
+    #[serde(default)]
+    provider: provider::Name,
+    #[serde(default)]
+    read_only: Vec<PathBuf>,
+    #[serde(default)]
+    dirs: BTreeMap<String, PathBuf>,
+    #[serde(default)]
+    lend: BTreeMap<String, String>,
+    tenant: Option<String>,
+    audit: Option<PathBuf>,
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
+    let mut text = String::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
+        .map_err(|error| unreadable(path, &error))?;
+    let tables =
+        parse(&text).map_err(|reason| Stop::usage(format!("{}{reason}", path.display())))?;
+
+    // A client starts its servers in a folder of its own choice.
+    let beside = |relative: PathBuf| path.parent().unwrap_or(path).join(relative);
+    let entry = |(name, table): (String, Table)| {
+        let read_only = table.read_only.into_iter().map(beside).collect();
+        let settings = Settings {
+            dirs: table.dirs.into_iter().map(|(name, path)| (name, beside(path))).collect(),
+            loans: table.lend.into_iter().collect(),
+            name: Some(name),
+            tenant: table.tenant,
+            audit: table.audit.map(beside),
+            provider: provider::Choice { provider: table.provider, read_only },
+        };
+        Entry::new(beside(table.path), beside(table.policy), settings)
+    };
+    tables.into_iter().map(entry).collect()
+}
+
+/// The error is to follow the file's name.
+fn parse(text: &str) -> std::result::Result<BTreeMap<String, Table>, String> {
+    if text.len() as u64 > MAX_BYTES {
+        return Err(": a config cannot be longer than 1 MiB".into());
+    }
+    let locate = |error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let reason = error.message().replace(" field ", " key ");
+        format!(", line {}: {reason}", before.matches('\n').count() + 1)
+    };
+    if let Header { version: Some(version) } = toml::from_str(text).map_err(locate)?
+        && version != VERSION
+    {
+        return Err(format!(": this host reads version {VERSION}, not {version}; upgrade it"));
+    }
+    let Config { version, plugins } = toml::from_str(text).map_err(locate)?;
+    if version.is_none() {
+        return Err(format!(": it has no version; make `version = {VERSION}` its first line"));
+    }
+    if !(1..=MAX_PLUGINS).contains(&plugins.len()) {
+        return Err(format!(": it needs 1 to {MAX_PLUGINS} tables like `[plugins.NAME]`"));
+    }
+    let is_fit = |name: &str| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        (1..=32).contains(&name.len()) && name.bytes().all(is_plain)
+    };
+    match plugins.keys().find(|name| !is_fit(name)) {
+        Some(name) => Err(format!(": `{name:.64}` is not 1 to 32 letters, digits, `-` and `_`")),
+        None => Ok(plugins),
+    }
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> Stop {
+    Stop::usage(format!("cannot read {}: {error}", path.display()))
+}
+
+/// Clients restart their servers, so a tool that could rewrite these would set its own policy.
+pub(super) fn check_out_of_reach(entries: &[Entry], config: Option<&Path>) -> Result {
+    let files = entries.iter().flat_map(|entry| [&*entry.plugin, &entry.policy_file]).chain(config);
+    let writable = entries.iter().flat_map(|entry| {
+        entry.settings.dirs.iter().filter(|(name, _)| entry.policy.may_write_folder(name))
+    });
+    for (name, folder) in writable {
+        let folder = folder.canonicalize().map_err(|error| unreadable(folder, &error))?;
+        // A link on the way to a file is as good to rewrite as the file.
+        let holds = |path: &Path| path.canonicalize().is_ok_and(|path| path.starts_with(&folder));
+        let can_replace = |step: &Path| step.file_name().and(step.parent()).is_some_and(holds);
+        for file in files.clone() {
+            let whole = path::absolute(file).map_err(|error| unreadable(file, &error))?;
+            if holds(&whole) || whole.ancestors().any(can_replace) {
+                return Err(Stop::usage(format!(
+                    "a tool could change {} through the writable folder `{name}`; \
+                     move the file, or grant a narrower folder",
+                    file.display()
+                )));
+            }
+        }
+    }
+    Ok(())
+}

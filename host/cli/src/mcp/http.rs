@@ -1,0 +1,167 @@
+//! The streamable HTTP transport, behind a bearer token.
+
+use std::{
+    env,
+    io::{Write, stderr},
+    net::{Ipv4Addr, SocketAddr},
+    num::NonZeroUsize,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, Uri, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    serve::ListenerExt,
+};
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+};
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
+
+use super::{
+    Client, MAX_MESSAGE_BYTES, Server,
+    presence::{self, Presence, SESSION},
+};
+use crate::exit::{Result, Stop};
+
+const TOKEN: &str = "SANDPLUG_MCP_TOKEN";
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "HTTP")]
+pub(super) struct Args {
+    /// Listen on a port of loopback, or on IP:PORT. The bearer token is `SANDPLUG_MCP_TOKEN`
+    #[arg(long = "http", num_args = 0..=1, default_missing_value = "7587", value_parser = address)]
+    pub(super) address: Option<SocketAddr>,
+
+    /// A web page that may call, such as `https://app.example.com` (repeatable)
+    #[arg(long, value_name = "ORIGIN", requires = "address", value_parser = origin)]
+    allow_origin: Vec<Uri>,
+
+    /// When a client with no connection counts as gone
+    #[arg(long, value_name = "TIME", requires = "address", default_value = "10m")]
+    idle_timeout: humantime::Duration,
+
+    /// The most clients at once
+    #[arg(long, value_name = "COUNT", requires = "address", default_value = "256")]
+    max_clients: NonZeroUsize,
+}
+
+fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
+    let on_loopback = text.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback
+        .or_else(|_| text.replace("localhost", "127.0.0.1").parse())
+        .map_err(|_| "write a port, or an IP address and a port, such as `127.0.0.1:7587`")
+}
+
+fn origin(text: &str) -> std::result::Result<Uri, &'static str> {
+    let is_origin = |uri: &Uri| {
+        matches!(uri.scheme_str(), Some("http" | "https"))
+            && uri.path_and_query().is_none_or(|rest| rest == "/")
+            && !text.contains(['*', '@'])
+    };
+    let uri = text.to_lowercase().parse().ok();
+    uri.filter(is_origin).ok_or("write a scheme and a host, such as `https://app.example.com`")
+}
+
+pub(super) async fn serve(server: &Arc<Server>, address: SocketAddr, args: &Args) -> Result {
+    if args.idle_timeout.is_zero() {
+        return Err(Stop::usage("`--idle-timeout` would end every session at once; raise it"));
+    }
+    let unable = |error| Stop::usage(format!("cannot listen on {address}: {error}"));
+    let listener = TcpListener::bind(address).await.map_err(unable)?;
+    let address = listener.local_addr().map_err(unable)?;
+    let token = token()?;
+    if !address.ip().is_loopback() {
+        let _ = writeln!(stderr(), "warning: this is plain HTTP; put a TLS proxy in front of it");
+    }
+    let _ = writeln!(stderr(), "Listening on http://{address}/mcp");
+
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.keep_alive = Some(Duration::from(args.idle_timeout));
+    // A call whose stream is cut is cancelled, so there is nothing to resume.
+    sessions.session_config.sse_retry = None;
+    let sessions = Arc::new(sessions);
+    let presence = Presence::new(Arc::clone(&sessions), args.max_clients.get());
+
+    let server = Arc::clone(server);
+    let new_client = move || Ok(Client::new(&server, Client::WITH_SESSIONS));
+    let routes = Router::new()
+        .route_service(
+            "/mcp",
+            StreamableHttpService::new(new_client, sessions, config(address, args)),
+        )
+        .layer(middleware::from_fn_with_state(Arc::new(presence), presence::follow))
+        .layer(middleware::from_fn_with_state(Sha256::digest(token).into(), demand_token))
+        .layer(cors(args));
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    axum::serve(listener, routes).await.map_err(|error| Stop::failed(error.to_string()))
+}
+
+fn config(address: SocketAddr, args: &Args) -> StreamableHttpServerConfig {
+    // To rmcp, an origin with no port means every port.
+    let with_port = |uri: &Uri| {
+        let scheme = uri.scheme_str().unwrap_or_default();
+        let port = uri.port_u16().unwrap_or(if scheme == "http" { 80 } else { 443 });
+        format!("{scheme}://{}:{port}", uri.host().unwrap_or_default())
+    };
+    let config = StreamableHttpServerConfig::default()
+        .with_sse_retry(None)
+        .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+        .with_allowed_origins(args.allow_origin.iter().map(with_port))
+        .enforce_origin_validation();
+    if address.ip().is_loopback() {
+        config.with_allowed_hosts(["localhost".into(), address.ip().to_string()])
+    } else {
+        config.disable_allowed_hosts()
+    }
+}
+
+fn cors(args: &Args) -> CorsLayer {
+    let as_header = |uri: &Uri| HeaderValue::from_str(uri.to_string().trim_end_matches('/')).ok();
+    CorsLayer::new()
+        .allow_origin(args.allow_origin.iter().filter_map(as_header).collect::<Vec<_>>())
+        .allow_methods(AllowMethods::mirror_request())
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([SESSION])
+}
+
+fn token() -> Result<String> {
+    let Some(given) = env::var_os(TOKEN) else {
+        let mut bytes = [0; 24];
+        getrandom::fill(&mut bytes)
+            .map_err(|error| Stop::failed(format!("cannot make a token: {error}")))?;
+        let token = hex::encode(bytes);
+        let _ = writeln!(stderr(), "Bearer token: {token}");
+        return Ok(token);
+    };
+    let is_fit = |text: &&str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    given.to_str().map(str::trim).filter(is_fit).map(Into::into).ok_or_else(|| {
+        Stop::usage(format!(
+            "{TOKEN} is empty, or not one word of ASCII; unset it to have one made"
+        ))
+    })
+}
+
+/// Digests are compared, so that the time it takes says nothing of the token.
+async fn demand_token(State(digest): State<[u8; 32]>, request: Request, next: Next) -> Response {
+    let header = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+    match header.and_then(|header| header.split_once(' ')) {
+        Some((scheme, token))
+            if scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(token.trim()) == digest =>
+        {
+            next.run(request).await
+        }
+        _ => {
+            let advice = "send the server's token as `Authorization: Bearer TOKEN`\n";
+            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice)
+                .into_response()
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `sandplug mcp`.
+
+mod catalog;
+mod client;
+mod config;
+mod http;
+mod presence;
+mod relay;
+mod results;
+
+use std::{future::pending, path::PathBuf, sync::Arc};
+
+use rmcp::{service::serve_directly, transport::async_rw::AsyncRwTransport};
+use tokio::{
+    io::{stdin, stdout},
+    sync::SetOnce,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::{catalog::Catalog, client::Client, config::Entry};
+use crate::{
+    exit::{Result, Stop},
+    interrupt::Interrupt,
+    launch::Settings,
+};
+
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A WebAssembly component
+    #[arg(required_unless_present = "config")]
+    plugin: Option<PathBuf>,
+
+    /// What the plugin is granted; `sandplug inspect` suggests one
+    #[arg(long, value_name = "FILE", required_unless_present = "config")]
+    policy: Option<PathBuf>,
+
+    /// Several plugins, each with its settings, in place of these flags
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "plugin", "policy", "dirs", "loans", "name", "tenant", "audit", "provider", "read_only",
+    ])]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    settings: Settings,
+
+    #[command(flatten)]
+    http: http::Args,
+}
+
+/// What all clients share.
+#[derive(Default)]
+struct Server {
+    /// Empty until the plugins are compiled, which the handshake does not wait for.
+    catalog: SetOnce<Catalog>,
+    stopping: CancellationToken,
+    /// One task for each client, which closes its instances.
+    janitors: TaskTracker,
+}
+
+pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
+    let entries = match (&args.config, args.plugin, args.policy) {
+        (Some(path), ..) => config::read(path)?,
+        (None, Some(plugin), Some(policy)) => vec![Entry::new(plugin, policy, args.settings)?],
+        _ => return Err(Stop::usage("give a plugin and `--policy`, or else `--config`")),
+    };
+    config::check_out_of_reach(&entries, args.config.as_deref())?;
+
+    let server = Arc::new(Server::default());
+    let work = interrupt.cancels(async {
+        let mut prepared = Vec::new();
+        for Entry { plugin, policy, settings, .. } in entries {
+            prepared.push((settings.name.clone(), settings.prepare(&plugin, policy).await?));
+        }
+        let loading = async {
+            let _ = server.catalog.set(Catalog::load(prepared).await?);
+            pending().await
+        };
+        let serving = async {
+            match args.http.address {
+                Some(address) => http::serve(&server, address, &args.http).await,
+                None => serve_stdio(&server).await,
+            }
+        };
+        tokio::select! {
+            failed = loading => failed,
+            served = serving => served,
+        }
+    });
+    let outcome = work.await;
+
+    server.stopping.cancel();
+    server.janitors.close();
+    server.janitors.wait().await;
+    outcome
+}
+
+async fn serve_stdio(server: &Arc<Server>) -> Result {
+    let transport =
+        AsyncRwTransport::new(stdin(), stdout()).with_max_line_length(MAX_MESSAGE_BYTES);
+    // Directly, so that a wrong first message gets an error like any other, and ends nothing.
+    let service = serve_directly(Client::new(server, Client::ANY_VERSION), transport, None);
+    let ended = service.waiting().await;
+    ended.map(drop).map_err(|error| Stop::failed(format!("the server failed: {error}")))
+}

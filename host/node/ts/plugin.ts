@@ -1,0 +1,94 @@
+import type { Hooks } from "./hooks.js";
+import { Instance } from "./instance.js";
+import type { Handle } from "./native.js";
+import { Policy } from "./policy.js";
+import { request } from "./request.js";
+import type { Sandbox } from "./sandbox.js";
+
+type Schema = Record<string, unknown>;
+
+/** A named function of a plugin, with JSON in and out. */
+export interface Tool {
+  name: string;
+  description: string;
+  inputSchema: Schema;
+  outputSchema?: Schema;
+}
+
+/** What an instance starts with. The policy must still grant each folder, secret and function. */
+export interface StartOptions extends Hooks {
+  /** With the tenant, whose state and kept sandboxes it has. Default: the file's stem. */
+  name?: string;
+  tenant?: string;
+  folders?: Record<string, string>;
+  /** Sandboxes that it may work in, but not end or change. */
+  lend?: Record<string, Sandbox>;
+  secrets?: Record<string, string>;
+}
+
+/** @internal */
+export interface Facts {
+  manifest: {
+    name: string;
+    version: string;
+    description: string;
+    capabilities: string[];
+    tools: { name: string; description: string; input_schema: Schema; output_schema?: Schema }[];
+  };
+  digest: string;
+  suggestedPolicy: string;
+  warnings: string[];
+}
+
+/** A compiled component, shared by all of its instances. */
+export class Plugin {
+  readonly name: string;
+  readonly version: string;
+  readonly description: string;
+  /** What it asks to be granted. */
+  readonly capabilities: readonly string[];
+  readonly tools: readonly Tool[];
+  readonly digest: string;
+  /** TOML that grants what it asks for, to read and edit. */
+  readonly suggestedPolicy: string;
+  /** Where granting that protects less than it may seem to. */
+  readonly warnings: readonly string[];
+  readonly #handle: Handle;
+
+  /** @internal */
+  constructor({ manifest, digest, suggestedPolicy, warnings }: Facts, handle: Handle) {
+    this.name = manifest.name;
+    this.version = manifest.version;
+    this.description = manifest.description;
+    this.capabilities = manifest.capabilities;
+    this.tools = manifest.tools.map(({ name, description, input_schema, output_schema }) => ({
+      name,
+      description,
+      inputSchema: input_schema,
+      outputSchema: output_schema,
+    }));
+    this.digest = digest;
+    this.suggestedPolicy = suggestedPolicy;
+    this.warnings = warnings;
+    this.#handle = handle;
+  }
+
+  /** Starts an instance, which gets what is both requested and granted. */
+  async start(policy: Policy, options: StartOptions = {}): Promise<Instance> {
+    if (!(policy instanceof Policy)) {
+      throw new TypeError('give a Policy, such as Policy.fromFile("policy.toml")');
+    }
+    const { functions = {}, approve, onReport, lend = {}, secrets, ...rest } = options;
+    const hooks = { functions: { ...functions }, approve, onReport };
+    const start = {
+      ...rest,
+      secrets: { ...secrets },
+      lend: Object.keys(lend),
+      functions: Object.keys(functions),
+      approve: approve !== undefined,
+    };
+    const handles = [this.#handle, policy.handle, ...Object.values(lend).map((it) => it.handle)];
+    const [, handle] = await request({ start }, handles, hooks);
+    return new Instance(this, handle, hooks);
+  }
+}

@@ -1,0 +1,58 @@
+// Requests to the native host.
+
+import { CancelledError, decode } from "./errors.js";
+import { answer, consult, decodeReport, type Hooks } from "./hooks.js";
+import { bridge, type Event, type Handle } from "./native.js";
+
+export type Made<T> = [value: T, handle: Handle];
+
+function conclude<T>([kind, json, handle]: Event): Made<T> {
+  if (kind === "failed") throw decode(json);
+  return [JSON.parse(json) as T, handle];
+}
+
+export function make<T>(body: object, listener: (event: Event) => void = () => undefined): Made<T> {
+  return conclude(bridge().make(JSON.stringify(body), listener));
+}
+
+/** An abort, or an exception in `onReport`, cancels it, and is thrown once it has stopped. */
+export async function request<T>(
+  body: object | string,
+  handles: Handle[],
+  hooks: Hooks = {},
+  signal?: AbortSignal,
+): Promise<Made<T>> {
+  const thrown: unknown[] = [];
+  let asking: AbortController | undefined;
+  let end: (event: Event) => void;
+  const ended = new Promise<Event>((resolve) => (end = resolve));
+
+  function listen(event: Event): void {
+    const [kind, json, handle] = event;
+    if (kind === "done" || kind === "failed") return end(event);
+    if (kind !== "report") {
+      const { signal } = (asking ??= new AbortController());
+      return void answer(handle, () => consult(hooks, kind, json, signal));
+    }
+    try {
+      hooks.onReport?.(decodeReport(json));
+    } catch (error) {
+      thrown.push(error);
+      cancel();
+    }
+  }
+
+  if (signal?.aborted) throw cancelled();
+  const running = bridge().begin(JSON.stringify(body), handles, listen);
+  const cancel = (): void => running.cancel();
+  signal?.addEventListener("abort", cancel);
+  const last = await ended;
+  signal?.removeEventListener("abort", cancel);
+  asking?.abort();
+  if (thrown.length > 0) throw thrown[0];
+  return conclude(last);
+}
+
+function cancelled(): CancelledError {
+  return new CancelledError("it was cancelled", { kind: "cancelled", code: "call.cancelled" });
+}

@@ -1,0 +1,133 @@
+"""The embedder's own code, and what it is given."""
+
+import asyncio
+import inspect
+import json
+import logging
+from base64 import b64decode
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NotRequired, TypedDict
+
+from . import _errors
+from ._native import Handle
+
+_logger = logging.getLogger("sandplug")
+_logger.addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Log:
+    """A plugin's log message."""
+
+    level: Literal["debug", "info", "warn", "error"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a tool is doing, and how much of it is done, in the plugin's own unit."""
+
+    message: str
+    done: float | None
+    total: float | None
+
+
+@dataclass(frozen=True)
+class Output:
+    """Bytes from the plugin's own standard output or error."""
+
+    stream: Literal["stdout", "stderr"]
+    data: bytes
+
+
+Report = Log | Progress | Output
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that the policy has allowed, and that has not happened yet."""
+
+    name: str
+    sandbox: str | None
+    target: str
+    arguments: Any
+
+
+class AuditEvent(TypedDict):
+    """One decision, as a line of the audit file has it."""
+
+    version: int
+    time: str
+    plugin: str
+    tenant: str
+    instance: str
+    action: str
+    sandbox: NotRequired[str]
+    target: str
+    denied: str | None
+
+
+Approver = Callable[[Action], bool | str | Awaitable[bool | str]]
+
+
+@dataclass(frozen=True)
+class Question:
+    """The host waits until it is answered."""
+
+    handle: Handle
+    hook: Callable[[Any], Any]
+    argument: Any
+    has_result: bool = True
+
+    def answer(self) -> None:
+        try:
+            result = self.hook(self.argument)
+            self._succeed(asyncio.run(result) if inspect.iscoroutine(result) else result)
+        except Exception as error:
+            self._fail(error)
+
+    async def aanswer(self) -> None:
+        try:
+            if inspect.iscoroutinefunction(self.hook):
+                result = self.hook(self.argument)
+            else:
+                result = await asyncio.to_thread(self.hook, self.argument)
+            self._succeed(await result if inspect.isawaitable(result) else result)
+        except Exception as error:
+            self._fail(error)
+
+    def _succeed(self, result: object) -> None:
+        self.handle.answer(json.dumps({"ok": result if self.has_result else None}, allow_nan=False))
+
+    def _fail(self, error: Exception) -> None:
+        _logger.warning("%r failed", self.hook, exc_info=error)
+        self.handle.answer(json.dumps({"error": _errors.encode(error)}))
+
+
+@dataclass(frozen=True)
+class Hooks:
+    functions: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    approve: Approver | None = None
+    on_report: Callable[[Report], object] | None = None
+
+    def report(self, text: str) -> None:
+        if self.on_report is None:
+            return
+        details = json.loads(text)
+        match details["type"]:
+            case "log":
+                self.on_report(Log(details["level"], details["message"]))
+            case "progress":
+                self.on_report(Progress(details["message"], details["done"], details["total"]))
+            case stream:
+                self.on_report(Output(stream, b64decode(details["data"])))
+
+    def question(self, kind: str, text: str, handle: Handle) -> Question:
+        details = json.loads(text)
+        if kind == "approve" and self.approve is not None:
+            return Question(
+                handle, self.approve, Action(*(details[f.name] for f in fields(Action)))
+            )
+        name, argument = details
+        return Question(handle, self.functions[name], argument)

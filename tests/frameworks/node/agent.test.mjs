@@ -1,0 +1,69 @@
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { generateText, stepCountIs, ToolLoopAgent } from "ai";
+import { MockLanguageModelV3 } from "ai/test";
+import { anthropicTools, Host, openaiTools, Policy } from "sandplug";
+import { aiTools } from "sandplug/ai";
+
+import { abortSleeper } from "./desk.mjs";
+
+const plugin = await new Host().load("toolbox.wasm");
+const instance = await plugin.start(Policy.fromFile("toolbox.toml"));
+const tools = aiTools(instance);
+after(() => instance.close());
+
+/** The AI SDK's own fake, which makes these calls and then says "done". */
+function scripted(...calls) {
+  const doGenerate = async ({ abortSignal }) => {
+    abortSignal?.throwIfAborted();
+    const [toolName, input] = calls.shift() ?? [];
+    const call = {
+      type: "tool-call",
+      toolCallId: `${calls.length}`,
+      toolName,
+      input: JSON.stringify(input),
+    };
+    return {
+      content: [toolName ? call : { type: "text", text: "done" }],
+      finishReason: { unified: toolName ? "tool-calls" : "stop" },
+      usage: { inputTokens: {}, outputTokens: {} },
+      warnings: [],
+    };
+  };
+  return new MockLanguageModelV3({ doGenerate });
+}
+
+test("an agent reads a failure and goes on", async () => {
+  const model = scripted(
+    ["exec", { command: 7 }],
+    ["write_file", { path: "words", text: "one two" }],
+    ["exec", { command: "wc -w < words" }],
+  );
+  const { text } = await new ToolLoopAgent({ model, tools }).generate({
+    prompt: "Count the words",
+  });
+
+  const { prompt, tools: offered } = model.doGenerateCalls.at(-1);
+  assert.deepEqual(offered.find((it) => it.name === "exec").inputSchema.required, ["command"]);
+  const [failed, , counted] = prompt
+    .filter((it) => it.role === "tool")
+    .map((it) => it.content[0].output);
+  assert.match(failed.value, /bad input for `exec`/);
+  assert.deepEqual([counted.value.stdout, text], ["2\n", "done"]);
+});
+
+test("aborting the agent ends its command", async () => {
+  await abortSleeper((command, abortSignal) => {
+    const model = scripted(["exec", { command }]);
+    return generateText({ model, tools, prompt: "Wait", abortSignal, stopWhen: stepCountIs(2) });
+  });
+});
+
+test("plain definitions keep each schema", () => {
+  const { name, description, inputSchema } = plugin.tools[0];
+  assert.deepEqual(anthropicTools(plugin)[0], { name, description, input_schema: inputSchema });
+  assert.deepEqual(openaiTools(plugin)[0], {
+    type: "function",
+    function: { name, description, parameters: inputSchema },
+  });
+});
