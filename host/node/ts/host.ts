@@ -1,3 +1,4 @@
+import { refuseOthers } from "./errors.js";
 import { answer, type AuditEvent } from "./hooks.js";
 import type { Event, Handle } from "./native.js";
 import { Plugin, type Facts } from "./plugin.js";
@@ -38,9 +39,14 @@ export class Host {
   readonly provider: string;
   readonly #handle: Handle;
 
-  constructor({ provider = "local", audit, ...rest }: HostOptions = {}) {
+  constructor({ provider = "local", audit, ...settings }: HostOptions = {}) {
+    const { home, maxLiveSandboxes, maxCreatesPerMinute, maxPluginSize, ...rest } = settings;
+    refuseOthers(rest);
     const host = {
-      ...rest,
+      home,
+      maxLiveSandboxes,
+      maxCreatesPerMinute,
+      maxPluginSize,
       provider: typeof provider === "string" ? { name: provider } : provider,
       audit:
         typeof audit === "function" ? "listener" : audit === undefined ? null : { file: audit },

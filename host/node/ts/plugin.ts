@@ -1,3 +1,4 @@
+import { refuseOthers } from "./errors.js";
 import type { Hooks } from "./hooks.js";
 import { Instance } from "./instance.js";
 import type { Handle } from "./native.js";
@@ -78,10 +79,14 @@ export class Plugin {
     if (!(policy instanceof Policy)) {
       throw new TypeError('give a Policy, such as Policy.fromFile("policy.toml")');
     }
-    const { functions = {}, approve, onReport, lend = {}, secrets, ...rest } = options;
+    const { functions = {}, approve, onReport, lend = {}, ...settings } = options;
+    const { name, tenant, folders, secrets, ...rest } = settings;
+    refuseOthers(rest);
     const hooks = { functions: { ...functions }, approve, onReport };
     const start = {
-      ...rest,
+      name,
+      tenant,
+      folders,
       secrets: { ...secrets },
       lend: Object.keys(lend),
       functions: Object.keys(functions),

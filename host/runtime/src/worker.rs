@@ -6,6 +6,7 @@ use sandplug_sandbox::{Failure, FailureKind};
 use serde_json::Value;
 use tokio::{
     sync::{mpsc, oneshot},
+    task::spawn_blocking,
     time::{sleep, timeout},
 };
 use tracing::{Instrument, Span, field::Empty};
@@ -75,7 +76,10 @@ impl Worker {
 
         drop(self.guest);
         let closed = self.gate.destroy_all("closed").await;
-        last_resort.0.take();
+        // It may have failed only because the runtime is shutting down, and takes no new work.
+        if closed.is_ok() || spawn_blocking(|| ()).await.is_ok() {
+            last_resort.0.take();
+        }
         closed.map_err(Error::Provider)
     }
 

@@ -11,6 +11,7 @@ from time import perf_counter
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+
 from sandplug import Host, Policy
 
 probe, calls, sandplug, toolbox, policy, clients = sys.argv[1:]

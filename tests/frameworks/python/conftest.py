@@ -1,4 +1,5 @@
 import pytest
+
 from sandplug import Host, Policy
 
 

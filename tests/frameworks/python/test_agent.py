@@ -6,6 +6,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
+
 from sandplug.adapters import anthropic_tools, langchain_tools, openai_tools
 
 

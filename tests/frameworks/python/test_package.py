@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import sandplug
-from sandplug import Host, Log, Output, Policy, Progress
 
+import sandplug
 from desk import SLEEPER, eventually, sandboxes, sleeper_runs, steps
+from sandplug import Host, Log, Output, Policy, Progress
 
 ASK = {"steps": [{"do": "call", "name": "model", "text": "[1]"}]}
 
@@ -49,7 +49,7 @@ def test_errors_are_typed_and_the_instance_goes_on(host, toolbox, instance, prob
                 lambda: instance.call("read_file", {"path": "x"}),
             ),
             (sandplug.DeniedError, "policy.sandboxes", lambda: sh(powerless, "true")),
-            (sandplug.TrapError, "plugin.trap", lambda: crashing.call("steps", steps("panic"))),
+            (sandplug.TrapError, "plugin.crashed", lambda: crashing.call("steps", steps("panic"))),
         ]:
             with pytest.raises(error) as caught:
                 attempt()
@@ -93,6 +93,8 @@ def test_another_thread_runs_during_a_call_and_can_cancel_it(instance):
 
 
 def test_ctrl_c_cancels_the_call_and_keeps_the_workspace(instance):
+    # A job in the background starts with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sh(instance, "touch kept")
     with ThreadPoolExecutor() as threads:
         threads.submit(lambda: eventually(sleeper_runs) or os.kill(os.getpid(), signal.SIGINT))

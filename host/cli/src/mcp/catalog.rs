@@ -1,6 +1,9 @@
 //! The tools of all plugins, under the names that clients see.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
 
 use futures::future::try_join_all;
 use rmcp::model::{JsonObject, Tool};
@@ -21,12 +24,15 @@ pub(super) struct Catalog {
 pub(super) struct Route {
     /// Tells plugins apart, and is the logger that clients see.
     pub(super) plugin: String,
-    pub(super) launcher: Arc<Launcher>,
+    /// Weak, since a connection may outlast the server, and a host tidies up when it is dropped.
+    pub(super) launcher: Weak<Launcher>,
     pub(super) tool: String,
 }
 
 impl Catalog {
-    pub(super) async fn load(plugins: Vec<(Option<String>, Prepared)>) -> Result<Self> {
+    pub(super) async fn load(
+        plugins: Vec<(Option<String>, Prepared)>,
+    ) -> Result<(Self, Vec<Arc<Launcher>>)> {
         let are_several = plugins.len() > 1;
         let loaded = try_join_all(plugins.into_iter().map(async |(name, prepared)| {
             let launcher = prepared.load().await?;
@@ -35,13 +41,13 @@ impl Catalog {
             Result::Ok((name, Arc::new(launcher)))
         }));
 
-        let mut catalog = Self::default();
+        let (mut catalog, mut launchers) = (Self::default(), Vec::new());
         for (name, launcher) in loaded.await? {
             let manifest = launcher.plugin.manifest();
             let plugin = name.unwrap_or_else(|| manifest.name.clone());
             let prefix = if are_several { format!("{plugin}_") } else { String::new() };
             for tool in &manifest.tools {
-                let (plugin, launcher) = (plugin.clone(), Arc::clone(&launcher));
+                let (plugin, launcher) = (plugin.clone(), Arc::downgrade(&launcher));
                 let name = format!("{prefix}{}", tool.name);
                 let route = Route { plugin, launcher, tool: tool.name.clone() };
                 if catalog.routes.insert(name.clone(), route).is_some() {
@@ -49,8 +55,9 @@ impl Catalog {
                 }
                 catalog.tools.push(describe(name, tool));
             }
+            launchers.push(launcher);
         }
-        Ok(catalog)
+        Ok((catalog, launchers))
     }
 
     pub(super) fn route(&self, name: &str) -> Option<&Route> {

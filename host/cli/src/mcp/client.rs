@@ -99,7 +99,8 @@ impl Client {
 
 async fn start(route: &Route) -> Result<Running, Error> {
     let (sender, reports) = mpsc::unbounded_channel();
-    let start = route.launcher.start().on_report(move |report| drop(sender.send(report)));
+    let start = route.launcher.upgrade().ok_or(Error::Ended)?.start();
+    let start = start.on_report(move |report| drop(sender.send(report)));
     Ok(Running { instance: start.await?, reports })
 }
 

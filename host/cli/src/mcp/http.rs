@@ -25,10 +25,13 @@ use tokio::net::TcpListener;
 use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
 use super::{
-    Client, MAX_MESSAGE_BYTES, Server,
+    Client, Server,
     presence::{self, Presence, SESSION},
 };
-use crate::exit::{Result, Stop};
+use crate::{
+    exit::{Result, Stop},
+    run::input,
+};
 
 const TOKEN: &str = "SANDPLUG_MCP_TOKEN";
 
@@ -113,7 +116,7 @@ fn config(address: SocketAddr, args: &Args) -> StreamableHttpServerConfig {
     };
     let config = StreamableHttpServerConfig::default()
         .with_sse_retry(None)
-        .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+        .with_max_request_body_bytes(input::MAX_BYTES)
         .with_allowed_origins(args.allow_origin.iter().map(with_port))
         .enforce_origin_validation();
     if address.ip().is_loopback() {

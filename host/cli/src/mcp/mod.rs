@@ -7,14 +7,11 @@ mod http;
 mod presence;
 mod relay;
 mod results;
+mod stdio;
 
 use std::{future::pending, path::PathBuf, sync::Arc};
 
-use rmcp::{service::serve_directly, transport::async_rw::AsyncRwTransport};
-use tokio::{
-    io::{stdin, stdout},
-    sync::SetOnce,
-};
+use tokio::sync::SetOnce;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{catalog::Catalog, client::Client, config::Entry};
@@ -23,8 +20,6 @@ use crate::{
     interrupt::Interrupt,
     launch::Settings,
 };
-
-const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -74,13 +69,14 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
             prepared.push((settings.name.clone(), settings.prepare(&plugin, policy).await?));
         }
         let loading = async {
-            let _ = server.catalog.set(Catalog::load(prepared).await?);
+            let (catalog, _launchers) = Catalog::load(prepared).await?;
+            let _ = server.catalog.set(catalog);
             pending().await
         };
         let serving = async {
             match args.http.address {
                 Some(address) => http::serve(&server, address, &args.http).await,
-                None => serve_stdio(&server).await,
+                None => stdio::serve(&server).await,
             }
         };
         tokio::select! {
@@ -94,13 +90,4 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
     server.janitors.close();
     server.janitors.wait().await;
     outcome
-}
-
-async fn serve_stdio(server: &Arc<Server>) -> Result {
-    let transport =
-        AsyncRwTransport::new(stdin(), stdout()).with_max_line_length(MAX_MESSAGE_BYTES);
-    // Directly, so that a wrong first message gets an error like any other, and ends nothing.
-    let service = serve_directly(Client::new(server, Client::ANY_VERSION), transport, None);
-    let ended = service.waiting().await;
-    ended.map(drop).map_err(|error| Stop::failed(format!("the server failed: {error}")))
 }

@@ -11,7 +11,7 @@ use tokio::{
 
 use crate::exit::{Result, Stop};
 
-const MAX_BYTES: usize = 64 << 20;
+pub(crate) const MAX_BYTES: usize = 64 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// How much of a line that is too long is skipped in search of the next, in units of the limit.
 const MAX_SKIPS: usize = 16;
@@ -34,7 +34,7 @@ pub(crate) async fn read_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 /// The error is to follow the name of the input.
-pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> std::result::Result<T, String> {
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> std::result::Result<T, String> {
     if bytes.len() > MAX_BYTES {
         return Err("is larger than 64 MiB; pass large data in a folder, with `--dir`".into());
     }
@@ -54,7 +54,7 @@ fn unreadable(name: &str, error: &io::Error) -> Stop {
 }
 
 /// A file, or stdin.
-pub(super) struct Source {
+pub(crate) struct Source {
     name: String,
     reader: BufReader<Box<dyn AsyncRead + Unpin>>,
     line_number: u64,
@@ -62,7 +62,7 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) async fn open(path: &Path) -> Result<Self> {
+    pub(crate) async fn open(path: &Path) -> Result<Self> {
         let (name, reader): (_, Box<dyn AsyncRead + Unpin>) = if path == Path::new("-") {
             ("stdin".into(), Box::new(tokio::io::stdin()))
         } else {
@@ -75,7 +75,7 @@ impl Source {
     }
 
     /// The next line that is not blank, with its number. One past the limit is cut just after it.
-    pub(super) async fn next_line(&mut self) -> Result<Option<(u64, Vec<u8>)>> {
+    pub(crate) async fn next_line(&mut self) -> Result<Option<(u64, Vec<u8>)>> {
         for _ in 0..MAX_SKIPS {
             if self.in_long_line {
                 self.read_piece().await?;

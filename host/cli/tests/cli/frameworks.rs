@@ -88,7 +88,7 @@ fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
     for name in ["node_modules/@modelcontextprotocol", "node_modules/@types", "node_modules/ai"] {
         symlink(NODE_FRAMEWORKS.folder().join(name), project.desk.path(name)).unwrap();
     }
-    let strictly = ["--noEmit", "--strict", "--skipLibCheck", "--module=nodenext", "types.mts"];
+    let strictly = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "types.mts"];
     project.run(project.tools.command("tsc").args(strictly));
     // One at a time, since they count the sandboxes of one home.
     for file in ["package.test.mjs", "agent.test.mjs", "mcp.test.mjs"] {
