@@ -24,7 +24,7 @@ class Tool:
 
 
 class StartOptions(TypedDict, total=False):
-    """What an instance starts with. The policy must still grant each folder, secret and function."""
+    """What an instance starts with. The policy must grant each folder, secret and function."""
 
     name: str
     """With the tenant, whose state and kept sandboxes it has. Default: the file's stem."""
