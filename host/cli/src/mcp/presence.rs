@@ -95,7 +95,12 @@ pub(super) async fn follow(
     let awaits_answer = request.method() == Method::POST;
     let mut exchange = Exchange { contact, hang_up, awaits_answer };
 
-    let response = next.run(request).await;
+    let is_farewell = request.method() == Method::DELETE;
+    let mut response = next.run(request).await;
+    // The official Python client takes rmcp's 202 for a failure.
+    if is_farewell && response.status().is_success() {
+        *response.status_mut() = StatusCode::NO_CONTENT;
+    }
     if response.body().size_hint().exact().is_some() {
         exchange.finish();
         return response;

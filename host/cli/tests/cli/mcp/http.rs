@@ -120,7 +120,7 @@ fn each_client_has_its_own_sandbox_until_it_leaves() {
     assert_eq!(stdout(&server.ask(&first, &exec("touch first; ls"))), "first\n");
     assert_eq!(stdout(&server.ask(&second, &exec("touch second; ls"))), "second\n");
 
-    server.send("DELETE", &[&server.authorization, &first], "");
+    assert_eq!(server.send("DELETE", &[&server.authorization, &first], "").0, 204);
     eventually(|| desk.sandboxes().len() == 1);
     assert_eq!(stdout(&server.ask(&second, &exec("ls"))), "second\n");
     server.join();
