@@ -1,6 +1,7 @@
 package sandplug
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -20,6 +21,16 @@ type SandboxOptions struct {
 	Env map[string]string
 	// SecretEnv has, for each variable, the name of a secret. Needs that secret's env.
 	SecretEnv map[string]string
+	// HeaderRules has, for each host, headers that the provider adds. Needs platform.header-rules.
+	HeaderRules map[string]map[string]string
+	// Identities has, for each name in header rules, a token's audience. Needs platform.audiences.
+	Identities map[string]string
+	// PlatformSecrets has, for each variable, one of the policy's platform.secrets.
+	PlatformSecrets map[string]string
+	// Proxy is one of platform.proxies, and ProxyLogin names a secret that is its USER:PASSWORD.
+	Proxy, ProxyLogin string
+	// VendorOptions are more for the vendor's create request. Needs platform.vendor-options.
+	VendorOptions map[string]json.RawMessage
 	// Labels are for [ListSandboxes]. Names that start with "sandplug" are reserved.
 	Labels map[string]string
 	// Lifetime is how long it runs until its timeout. Default: the policy's sandboxes.lifetime.
@@ -76,6 +87,23 @@ func withOptions[T any](o SandboxOptions, create func(*sandboxes.SandboxOptions)
 		}
 		for name, secret := range o.SecretEnv {
 			options.SetSecretEnv(name, secret)
+		}
+		for host, headers := range o.HeaderRules {
+			for name, value := range headers {
+				options.AddHeaderRule(host, name, value)
+			}
+		}
+		for name, audience := range o.Identities {
+			options.AddIdentity(name, audience)
+		}
+		for name, secret := range o.PlatformSecrets {
+			options.AttachSecret(name, secret)
+		}
+		if o.Proxy != "" || o.ProxyLogin != "" {
+			options.SetProxy(o.Proxy, unlessZero(o.ProxyLogin))
+		}
+		for name, value := range o.VendorOptions {
+			options.SetVendorOption(name, string(value))
 		}
 		for name, value := range o.Labels {
 			options.SetLabel(name, value)

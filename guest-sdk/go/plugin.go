@@ -47,6 +47,9 @@ const (
 	Sharing      Capability = "sharing"       // URLs and tokens that let others into a sandbox
 	Kept         Capability = "kept"          // sandboxes, snapshots and volumes that outlive the instance
 	State        Capability = "state"         // the key-value store
+	Templates    Capability = "templates"     // building templates
+	Platform     Capability = "platform"      // the account's secrets, identities and proxies in its sandboxes
+	Account      Capability = "account"       // acting on the whole account
 	HTTP         Capability = "http"          // requests of its own, through the package wasihttp
 	Secrets      Capability = "secrets"       // using any granted secret
 	Functions    Capability = "functions"     // calling any granted function of the embedder

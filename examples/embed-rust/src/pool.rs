@@ -32,9 +32,10 @@ impl Provider for Pool {
     }
 
     fn supports(&self, name: &str) -> bool {
-        // A snapshot or a volume would exist on one member only.
-        let is_stored =
-            [feature::SNAPSHOTS, feature::VOLUMES].iter().any(|it| name.starts_with(it));
+        // A snapshot, a volume, a template or a secret would exist on one member only.
+        let is_stored = [feature::SNAPSHOTS, feature::VOLUMES, feature::TEMPLATES, "account."]
+            .iter()
+            .any(|it| name.starts_with(it));
         !is_stored && self.members.iter().all(|member| member.supports(name))
     }
 

@@ -55,3 +55,8 @@ export type { Change, Reader, Watcher, Writer } from "./streams.ts";
 export type { LogEntry, LogOptions, Metrics } from "./telemetry.ts";
 export { Volume, type VolumeOptions } from "./volume.ts";
 export { waitAny, type Waitable, type WaitOptions } from "./waiting.ts";
+export { account } from "./account.ts";
+export type { Desktop, DesktopWindow, Point } from "./desktop.ts";
+export type { Completion, Definition, LanguageServer } from "./language-server.ts";
+export type { Services } from "./services.ts";
+export { Recipe, templates, type BuildOptions } from "./templates.ts";

@@ -13,6 +13,9 @@ export type Capability =
   | "kept"
   | "state"
   | "http"
+  | "templates"
+  | "platform"
+  | "account"
   | `${"secrets" | "functions"}${"" | `:${string}`}`
   | `files.${"read" | "write"}`
   | `folders.${"read" | "write"}${"" | `:${string}`}`;

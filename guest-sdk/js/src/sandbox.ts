@@ -8,7 +8,10 @@ import { Claim, ended, keepWith } from "./claim.ts";
 import { Commands, Terminals } from "./commands.ts";
 import { Failure, fromWit, host } from "./failure.ts";
 import { Files } from "./files.ts";
+import { Desktop } from "./desktop.ts";
 import { Git } from "./git.ts";
+import { LanguageServer } from "./language-server.ts";
+import { Services } from "./services.ts";
 import { Handle } from "./handle.ts";
 import { Interpreter } from "./interpreter.ts";
 import { Network } from "./network.ts";
@@ -179,6 +182,21 @@ export class Sandbox implements Disposable {
   /** The repository at, or above, a folder. That need not exist yet. */
   git(path = "."): Git {
     return new Git(this.#handle, path);
+  }
+
+  /** Its screen, mouse and keyboard. */
+  get desktop(): Desktop {
+    return new Desktop(this.#handle);
+  }
+
+  /** What only some vendors' sandboxes can do. */
+  get services(): Services {
+    return new Services(this.#handle);
+  }
+
+  /** Starts a server, such as `["pylsp"]`, for the project in the folder `root`. */
+  languageServer(argv: readonly string[], root = "."): LanguageServer {
+    return new LanguageServer(this.#handle, argv, root);
   }
 
   /** Asks the provider about it. */

@@ -32,6 +32,16 @@ export interface SandboxOptions extends Timers {
   env?: Record<string, string> | undefined;
   /** For each variable, the name of a secret. Needs that secret's `env`. */
   secretEnv?: Record<string, string> | undefined;
+  /** For each host, headers that the provider adds. Needs `platform.header-rules`. */
+  headerRules?: Record<string, Record<string, string>> | undefined;
+  /** For each name in header rules, a token's audience. Needs `platform.audiences`. */
+  identities?: Record<string, string> | undefined;
+  /** For each variable, one of `platform.secrets`. */
+  platformSecrets?: Record<string, string> | undefined;
+  /** One of `platform.proxies`, and the name of a secret that is its `USER:PASSWORD`. */
+  proxy?: { url: string; login?: string } | undefined;
+  /** More for the vendor's create request. Needs `platform.vendor-options`. */
+  vendorOptions?: Record<string, unknown> | undefined;
   /** Labels to find it by. Names that start with `sandplug` are reserved. */
   labels?: Record<string, string> | undefined;
   /** How long it runs until `onTimeout`. Default: `sandboxes.lifetime`. */
@@ -67,6 +77,11 @@ export function toSettings({
   snapshot,
   env = {},
   secretEnv = {},
+  headerRules = {},
+  identities = {},
+  platformSecrets = {},
+  proxy,
+  vendorOptions = {},
   labels = {},
   lifetimeSeconds,
   network,
@@ -89,6 +104,13 @@ export function toSettings({
     if (snapshot !== undefined) it.setSnapshot(snapshot);
     for (const [name, value] of Object.entries(env)) it.setEnv(name, value);
     for (const [name, secret] of Object.entries(secretEnv)) it.setSecretEnv(name, secret);
+    for (const [host, headers] of Object.entries(headerRules))
+      for (const [name, value] of Object.entries(headers)) it.addHeaderRule(host, name, value);
+    for (const [name, audience] of Object.entries(identities)) it.addIdentity(name, audience);
+    for (const [name, secret] of Object.entries(platformSecrets)) it.attachSecret(name, secret);
+    if (proxy !== undefined) it.setProxy(proxy.url, proxy.login);
+    for (const [name, value] of Object.entries(vendorOptions))
+      it.setVendorOption(name, JSON.stringify(value));
     for (const [name, value] of Object.entries(labels)) it.setLabel(name, value);
     if (lifetimeSeconds !== undefined)
       it.setLifetimeSeconds(duration("lifetimeSeconds", lifetimeSeconds));

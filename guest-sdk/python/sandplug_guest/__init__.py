@@ -10,9 +10,10 @@ def kernel() -> str:
         return sandbox.commands.run("uname -r").stdout
 """
 
-from . import functions, http, state
+from . import account, functions, http, state, templates
 from ._build_log import BuildLog, BuildLogPart
 from ._commands import CommandOptions, Commands, ProcessInfo, Pty, PtySize, RunOptions
+from ._desktop import Desktop, Window
 from ._errors import (
     CancelledError,
     ConflictError,
@@ -33,12 +34,14 @@ from ._git import Branches, Commit, FileStatus, Git, GitStatus, TransferOptions
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider, supports
 from ._interpreter import Cell, CellEnd, CellError, CellResult, CodeContext, Execution, Interpreter
 from ._kept import Claim
+from ._language_server import Completion, Definition, LanguageServer
 from ._network import Network, NetworkRules
 from ._output import CommandResult, Dropped, Event, ExitStatus, Interrupted, Stderr, Stdout
 from ._ports import Ports, PortUrl
 from ._process import Process, Signal, Terminal
 from ._reporting import log, progress
 from ._sandbox import PendingSandbox, Sandbox
+from ._services import Services
 from ._sessions import Session, Sessions
 from ._settings import Expiry, SandboxOptions, Timers
 from ._sharing import AccessToken, Sharing, SignedUrl
@@ -123,6 +126,14 @@ __all__ = [
     "WriteEntry",
     "functions",
     "http",
+    "account",
+    "templates",
+    "Desktop",
+    "Window",
+    "Completion",
+    "Definition",
+    "LanguageServer",
+    "Services",
     "log",
     "plugin",
     "progress",

@@ -114,6 +114,14 @@ def unsigned(number: int, most: int = MAX_U32) -> int:
     return int(number)
 
 
+def signed(number: int) -> int:
+    return unsigned(abs(number), MAX_U32 // 2) * (-1 if number < 0 else 1)
+
+
+def optional(check: Callable[[T], T], value: T | None) -> T | None:
+    return None if value is None else check(value)
+
+
 def seconds(duration: float) -> int:
     """Rounds up, so that a short time does not become none."""
     return unsigned(math.ceil(duration))

@@ -7,10 +7,19 @@ from functools import partial
 from typing import Self, Unpack
 
 from componentize_py_types import Err
-from wit_world.imports import files, kept, lifecycle, sandboxes, snapshots, telemetry
+from wit_world.imports import (
+    files,
+    kept,
+    language_servers,
+    lifecycle,
+    sandboxes,
+    snapshots,
+    telemetry,
+)
 
 from ._build_log import BuildLog
 from ._commands import Commands, Pty
+from ._desktop import Desktop
 from ._errors import SandplugError
 from ._files import Filesystem
 from ._git import Git
@@ -26,13 +35,16 @@ from ._host import (
     pairs,
     seconds,
     text,
+    texts,
     unsigned,
 )
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, info_of, metrics_of, page_of
 from ._interpreter import Interpreter
 from ._kept import Claim, owned
+from ._language_server import LanguageServer
 from ._network import Network
 from ._ports import Ports
+from ._services import Services
 from ._sessions import Sessions
 from ._settings import SandboxOptions, Timers, settings_of, timers_of
 from ._sharing import Sharing
@@ -175,6 +187,21 @@ class Sandbox:
     def code(self) -> Interpreter:
         """Its code interpreter."""
         return Interpreter(self._sandbox)
+
+    @property
+    def desktop(self) -> Desktop:
+        """Its screen, mouse and keyboard."""
+        return Desktop(self._sandbox)
+
+    @property
+    def services(self) -> Services:
+        """What only some vendors' sandboxes can do."""
+        return Services(self._sandbox)
+
+    @host_call
+    def language_server(self, argv: list[str], root: Path = ".") -> LanguageServer:
+        """Starts a server, such as `["pylsp"]`, for the project in the folder `root`."""
+        return LanguageServer(language_servers.start_server(self._sandbox, texts(argv), text(root)))
 
     def git(self, path: Path = ".") -> Git:
         """The repository at, or above, a folder. That need not exist yet."""

@@ -5,8 +5,9 @@ from typing import Literal, TypedDict
 
 from wit_world.imports import sandboxes
 
-from ._host import known, pairs, seconds, text, unsigned
+from ._host import known, optional, pairs, seconds, text, unsigned
 from ._network import NetworkRules, rules_of
+from ._values import encode
 from ._volumes import Volume
 
 Expiry = Literal["kill", "pause", "stop"]
@@ -47,6 +48,12 @@ class SandboxOptions(Timers, total=False):
         metadata: Labels. Names that start with `sandplug` are reserved.
         envs: Environment variables for every command.
         secret_envs: For each variable, the name of a secret. Needs that secret's `env`.
+        header_rules: For each host, headers that the provider adds. Needs `platform.header-rules`.
+        identities: For each name in header rules, a token's audience. Needs `platform.audiences`.
+        platform_secrets: For each variable, one of `platform.secrets`.
+        proxy: One of `platform.proxies`, for its connections.
+        proxy_login: The name of a secret that is the proxy's `USER:PASSWORD`.
+        vendor_options: More for the vendor's create request. Needs `platform.vendor-options`.
         network: What it may reach. Default: all that the policy allows.
         public_ports: Whether its ports' URLs work without their headers. Needs `ports.public`.
         volume_mounts: For each path, the volume to mount there, or its name.
@@ -67,6 +74,12 @@ class SandboxOptions(Timers, total=False):
     metadata: Mapping[str, str] | None
     envs: Mapping[str, str] | None
     secret_envs: Mapping[str, str] | None
+    header_rules: Mapping[str, Mapping[str, str]] | None
+    identities: Mapping[str, str] | None
+    platform_secrets: Mapping[str, str] | None
+    proxy: str | None
+    proxy_login: str | None
+    vendor_options: Mapping[str, object] | None
     network: NetworkRules | None
     public_ports: bool | None
     volume_mounts: Mapping[str, Volume | str] | None
@@ -112,7 +125,23 @@ def settings_of(template: str | None, options: SandboxOptions) -> sandboxes.Sand
     if (disk := options.get("disk_mib")) is not None:
         settings.set_disk_mib(unsigned(disk))
     _place(settings, options)
+    _add_extras(settings, options)
     return settings
+
+
+def _add_extras(settings: sandboxes.SandboxOptions, options: SandboxOptions) -> None:
+    for host, headers in (options.get("header_rules") or {}).items():
+        for name, value in pairs(headers):
+            settings.add_header_rule(text(host), name, value)
+    for name, audience in pairs(options.get("identities")):
+        settings.add_identity(name, audience)
+    for name, secret in pairs(options.get("platform_secrets")):
+        settings.attach_secret(name, secret)
+    proxy, login = options.get("proxy"), options.get("proxy_login")
+    if proxy is not None or login is not None:
+        settings.set_proxy(text(proxy or ""), optional(text, login))
+    for name, option in (options.get("vendor_options") or {}).items():
+        settings.set_vendor_option(text(name), encode(option))
 
 
 def _place(settings: sandboxes.SandboxOptions, options: SandboxOptions) -> None:

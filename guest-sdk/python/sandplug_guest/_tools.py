@@ -22,8 +22,9 @@ def plugin(*, capabilities: Iterable[str]) -> None:
     """Requests capabilities. The plugin gets what is both requested and granted by the policy.
 
     They are `sandboxes`, `processes`, `terminals`, `snapshots`, `volumes`, `ports`, `sharing`,
-    `kept`, `state`, `http`, `files.read`, `files.write`, `folders.read`, `folders.write`, `secrets`
-    and `functions`. The last four may name just one, as in `folders.read:repo`.
+    `templates`, `platform`, `account`, `kept`, `state`, `http`, `files.read`, `files.write`,
+    `folders.read`, `folders.write`, `secrets` and `functions`. The last four may name just one, as
+    in `folders.read:repo`.
     """
     _capabilities.extend(texts(capabilities))
 

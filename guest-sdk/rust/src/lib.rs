@@ -34,7 +34,9 @@
 //! prints reaches the embedder live. It also compiles natively, so that its own
 //! logic can have unit tests, but a call to the host panics there.
 
+pub mod account;
 mod command;
+pub mod desktop;
 mod failure;
 mod files;
 mod folder;
@@ -43,6 +45,7 @@ pub mod git;
 pub mod http;
 pub mod interpreter;
 mod kept;
+pub mod language_server;
 mod lifecycle;
 mod live;
 mod network;
@@ -53,12 +56,14 @@ mod process;
 mod reporting;
 mod sandbox;
 mod search;
+mod services;
 mod session;
 mod sharing;
 pub mod snapshots;
 pub mod state;
 mod streams;
 mod telemetry;
+pub mod templates;
 mod time;
 pub mod volumes;
 mod waiting;
@@ -81,6 +86,7 @@ pub use process::Process;
 pub use reporting::{log, progress, progress_of};
 pub use sandbox::{Sandbox, SandboxInfo, provider, supports};
 pub use search::{Page, Query};
+pub use services::Services;
 pub use session::{Session, SessionOptions};
 pub use sharing::{Sharing, TokenOptions};
 pub use snapshots::{ForkOptions, SnapshotOptions};

@@ -27,6 +27,11 @@ pub struct SandboxOptions {
     gpus: Option<u32>,
     gpu_type: Option<String>,
     os: Option<String>,
+    header_rules: Vec<[String; 3]>,
+    identities: BTreeMap<String, String>,
+    platform_secrets: BTreeMap<String, String>,
+    proxy: Option<(String, Option<String>)>,
+    vendor_options: BTreeMap<String, String>,
 }
 
 impl SandboxOptions {
@@ -49,6 +54,38 @@ impl SandboxOptions {
     /// Sets a variable to the secret of this name, which needs that secret's `env`.
     pub fn secret_env(mut self, name: impl Into<String>, secret: impl Into<String>) -> Self {
         self.secret_env.insert(name.into(), secret.into());
+        self
+    }
+
+    /// Has the provider add a header to the sandbox's HTTPS requests to a host. Needs
+    /// `platform.header-rules`. The value may hold `${e2b.secrets.NAME}` for one of
+    /// `platform.secrets`, and `${e2b.identity.tokens.NAME}`.
+    pub fn header_rule(mut self, host: &str, name: &str, value: &str) -> Self {
+        self.header_rules.push([host, name, value].map(Into::into));
+        self
+    }
+
+    /// Gives a workload identity token a name, for header rules. Needs `platform.audiences`.
+    pub fn identity(mut self, name: impl Into<String>, audience: impl Into<String>) -> Self {
+        self.identities.insert(name.into(), audience.into());
+        self
+    }
+
+    /// Sets a variable to the placeholder of one of `platform.secrets`.
+    pub fn platform_secret(mut self, name: impl Into<String>, secret: impl Into<String>) -> Self {
+        self.platform_secrets.insert(name.into(), secret.into());
+        self
+    }
+
+    /// Sends its connections through one of `platform.proxies`. `login` names a secret that is
+    /// `USER:PASSWORD`: on E2B the host's, and on Daytona one of `platform.secrets`.
+    pub fn proxy(self, url: impl Into<String>, login: Option<&str>) -> Self {
+        Self { proxy: Some((url.into(), login.map(Into::into))), ..self }
+    }
+
+    /// Adds a member to the vendor's create request. Needs `platform.vendor-options`.
+    pub fn vendor_option(mut self, name: impl Into<String>, value: &serde_json::Value) -> Self {
+        self.vendor_options.insert(name.into(), value.to_string());
         self
     }
 
@@ -165,6 +202,21 @@ impl SandboxOptions {
         }
         for (name, value) in &self.env {
             options.set_env(name, value);
+        }
+        for [host, name, value] in &self.header_rules {
+            options.add_header_rule(host, name, value);
+        }
+        for (name, audience) in &self.identities {
+            options.add_identity(name, audience);
+        }
+        for (name, secret) in &self.platform_secrets {
+            options.attach_secret(name, secret);
+        }
+        if let Some((url, login)) = &self.proxy {
+            options.set_proxy(url, login.as_deref());
+        }
+        for (name, json) in &self.vendor_options {
+            options.set_vendor_option(name, json);
         }
         for (name, secret) in &self.secret_env {
             options.set_secret_env(name, secret);

@@ -115,6 +115,12 @@ pub enum Capability {
     State,
     /// Sending requests of its own.
     Http,
+    /// Building templates.
+    Templates,
+    /// Giving its sandboxes the account's secrets, identities and proxies, and the like.
+    Platform,
+    /// Acting on the whole account.
+    Account,
     /// Using the secret of this name.
     Secret(&'static str),
     /// Using any granted secret.
@@ -144,6 +150,9 @@ impl Capability {
             Self::Kept => "kept".into(),
             Self::State => "state".into(),
             Self::Http => "http".into(),
+            Self::Templates => "templates".into(),
+            Self::Platform => "platform".into(),
+            Self::Account => "account".into(),
             Self::Secret(name) => format!("secrets:{name}"),
             Self::Secrets => "secrets".into(),
             Self::Function(name) => format!("functions:{name}"),

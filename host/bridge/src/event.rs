@@ -142,3 +142,11 @@ impl From<serde_json::Error> for Fault {
         Self::usage(format!("a setting or an argument is unfit: {cause}"))
     }
 }
+
+impl Fault {
+    /// A model's mistake, which it can be shown, and not the embedder's.
+    pub(crate) fn input() -> Self {
+        let message = "the input has half of a surrogate pair, or is nested too deeply";
+        Self { class: "InputError", failure: Failure::invalid("tool.input", message), reset: false }
+    }
+}

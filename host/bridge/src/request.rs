@@ -38,7 +38,9 @@ pub(crate) async fn perform(
     cancel: &CancellationToken,
     tasks: &Tasks,
 ) -> Outcome {
-    let request = serde_json::from_str(&{ request })?;
+    let is_call = request.starts_with(r#"{"call":"#);
+    let request = serde_json::from_str(&{ request })
+        .map_err(|error| if is_call { Fault::input() } else { error.into() })?;
     let objects: Vec<&Object> = objects.iter().map(Arc::as_ref).collect();
     let plain = |value| (value, None);
     let nothing = |()| (Value::Null, None);

@@ -25,7 +25,8 @@ pub(crate) struct Settings {
     name: Option<String>,
     tenant: Option<String>,
     folders: BTreeMap<String, PathBuf>,
-    secrets: BTreeMap<String, String>,
+    /// Not as strings, because serde would quote one that is none.
+    secrets: BTreeMap<String, Value>,
     /// The names of the request's sandboxes, in order.
     lend: Vec<String>,
     functions: Vec<String>,
@@ -106,6 +107,9 @@ fn configure(
         start = start.folder(name, path);
     }
     for (name, value) in settings.secrets {
+        let Value::String(value) = value else {
+            return Err(Fault::usage(format!("give the secret `{name}` as a string")));
+        };
         start = start.secret(name, value);
     }
     for (name, object) in settings.lend.into_iter().zip(lent) {

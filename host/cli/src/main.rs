@@ -12,6 +12,7 @@ mod print;
 mod provider;
 mod run;
 mod sandbox;
+mod template;
 mod trace;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Cli {
     Test(author::TestArgs),
     /// List, enter, pause or end sandboxes, and sweep up after crashes
     Sandbox(sandbox::Args),
+    /// Build, list or delete what sandboxes start from
+    Template(template::Args),
     /// Check that this machine can run local sandboxes, and say what to fix
     Doctor,
 }
@@ -68,6 +71,7 @@ async fn execute(cli: Cli) -> Result {
         Cli::Mcp(args) => mcp::serve(args, &interrupt).await,
         Cli::Inspect(args) => interrupt.cancels(inspect::inspect(args)).await,
         Cli::Sandbox(args) => sandbox::sandbox(args, &interrupt).await,
+        Cli::Template(args) => template::template(args, &interrupt).await,
         Cli::New(args) => author::new(args).await,
         Cli::Build(args) => interrupt.cancels(author::build(args)).await,
         Cli::Test(args) => author::test(args, &interrupt).await,

@@ -1,4 +1,4 @@
-//! The output of the build of a sandbox's image, a part at a time.
+//! The output of an image's build, a part at a time.
 
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     DaytonaSandbox,
-    http::{DAYTONA, trusted_url},
+    api::Api,
+    http::{DAYTONA, Error, trusted_url},
     sse::{Event, Events},
 };
 
@@ -41,11 +42,31 @@ pub(crate) async fn read(
     cursor: Option<&str>,
     wait: Duration,
 ) -> Result<BuildLog> {
-    let (mut events, started) = (open(sandbox, cursor).await?, Instant::now());
+    let found = sandbox.call(sandbox.request(Method::GET, "/build-logs-url")?).await;
+    read_at(sandbox.api(), found, cursor, wait).await
+}
+
+/// The same for an image, by its path.
+pub(crate) async fn read_of_image(
+    api: &Api,
+    image: &str,
+    cursor: Option<&str>,
+    wait: Duration,
+) -> Result<BuildLog> {
+    let found = api.call(api.request(Method::GET, &format!("{image}/build-logs-url"))).await;
+    read_at(api, found, cursor, wait).await
+}
+
+async fn read_at(
+    api: &Api,
+    found: Result<Discovered, Error>,
+    cursor: Option<&str>,
+    wait: Duration,
+) -> Result<BuildLog> {
+    let (mut events, started) = (open(api, found, cursor).await?, Instant::now());
     let mut part = BuildLog::default();
     part.cursor = cursor.map(Into::into);
-    while part.bytes.len() < FULL_PART_BYTES && started.elapsed() < wait.max(sandbox.api().timeout)
-    {
+    while part.bytes.len() < FULL_PART_BYTES && started.elapsed() < wait.max(api.timeout) {
         let left = if part.bytes.is_empty() { wait } else { Duration::ZERO };
         let patience = left.saturating_sub(started.elapsed()).max(ARRIVAL_TIME);
         // After a cut, the next call goes on from the cursor.
@@ -59,9 +80,8 @@ pub(crate) async fn read(
     Ok(part)
 }
 
-async fn open(sandbox: &DaytonaSandbox, cursor: Option<&str>) -> Result<Events> {
-    let api = sandbox.api();
-    let url = match sandbox.call(sandbox.request(Method::GET, "/build-logs-url")?).await {
+async fn open(api: &Api, found: Result<Discovered, Error>, cursor: Option<&str>) -> Result<Events> {
+    let url = match found {
         Ok(Discovered { url }) => trusted_url(&url, &api.config.api_url)?,
         Err(error) if error.is_missing() => return Err(not_built()),
         Err(error) => return Err(error.into()),

@@ -4,8 +4,8 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use futures::stream::BoxStream;
 use sandplug_sandbox::{
-    Failure, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes,
-    async_trait, feature,
+    AccountRequest, Failure, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec,
+    Snapshots, Templates, Volumes, async_trait, feature,
 };
 
 use crate::{
@@ -40,6 +40,7 @@ impl Daytona {
     /// It is persistent unless it is ephemeral or has GPUs, and reaches only what `spec.network`
     /// allows. Dropping the future can leave it to run until it expires.
     pub async fn create_sandbox(&self, spec: &SandboxSpec) -> Result<DaytonaSandbox> {
+        spec.require_extras(|name| self.supports(name))?;
         create(&self.api, spec).await
     }
 
@@ -108,6 +109,20 @@ impl Provider for Daytona {
                 | feature::SHARING_PORTS
                 | feature::SHARING_REVOKE
                 | feature::SHARING_TOKENS
+                | feature::TEMPLATES
+                | feature::TEMPLATES_IMAGES
+                | feature::DESKTOP
+                | feature::DESKTOP_HELPERS
+                | feature::DESKTOP_ACCESSIBILITY
+                | feature::DESKTOP_RECORDING
+                | feature::DOCKER
+                | feature::MCP
+                | feature::VOLUMES_PULL
+                | feature::OUTBOUND_PROXY
+                | feature::OUTBOUND_SECRETS
+                | feature::VENDOR_OPTIONS
+                | feature::ACCOUNT_SECRETS
+                | feature::ACCOUNT_TEMPLATES
         )
     }
 
@@ -129,6 +144,14 @@ impl Provider for Daytona {
 
     fn volumes(&self) -> Result<&dyn Volumes> {
         Ok(&self.api)
+    }
+
+    fn templates(&self) -> Result<&dyn Templates> {
+        Ok(&self.api)
+    }
+
+    async fn account(&self, request: &AccountRequest) -> Result<serde_json::Value> {
+        self.api.account(request).await.map_err(|failure| request.redact(failure))
     }
 }
 

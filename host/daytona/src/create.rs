@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use sandplug_remote::check_ceilings;
+use sandplug_remote::{add_vendor_options, check_ceilings};
 use sandplug_sandbox::{
     Egress, Expiry, Failure, FailureKind, Labels, Os, Result, Sandbox, SandboxSpec, Size, Volumes,
     feature,
@@ -112,7 +112,12 @@ fn body(api: &Api, spec: &SandboxSpec, own: Value) -> Result<Value> {
         "lifecycle_policy": lifecycle::first_policy(spec.lifetime, &spec.timers, may_rest(spec))?,
         "wait_seconds": (api.timeout / 2).min(LONGEST_HOLD).as_secs(),
     });
-    Ok(without_nulls(merged(own, shared)))
+    let ours =
+        ["image", "snapshot", "network_policy", "volumes", "secrets", "gpu", "name", "ports"];
+    let sizes =
+        ["cpu", "cores", "cores_max", "memory_mib", "memory_max_mib", "disk_mib", "disk_max_mib"];
+    // While it still has its nulls, so that no option stands in for a setting that was left out.
+    add_vendor_options(merged(own, shared), spec, &[&ours[..], &sizes].concat()).map(without_nulls)
 }
 
 fn all_labels(spec: &SandboxSpec) -> Labels {
@@ -153,6 +158,12 @@ fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
         let message = "on Daytona only an ephemeral Mac can have volumes; ask for that";
         return Err(Failure::new(FailureKind::Unsupported, "sandbox.placement", message));
     }
+    let secrets: Vec<_> = spec
+        .outbound
+        .secrets
+        .iter()
+        .map(|(env, name)| json!({ "name": name, "env": env }))
+        .collect();
     let has_own_user = is_mac || placement.gpu_type.as_deref() == Some("gb10");
     let settings = json!({
         "image": image.or(is_mac.then_some("base-macos")),
@@ -162,7 +173,8 @@ fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
         "spot": placement.spot.then_some(true),
         "gpu": has_gpus.then_some(placement.gpus),
         "gpu_type": placement.gpu_type,
-        "network_policy": egress::to_wire(&spec.network)?,
+        "network_policy": egress::with_proxy(egress::to_wire(&spec.network)?, spec.outbound.proxy.as_ref())?,
+        "secrets": (!secrets.is_empty()).then_some(secrets),
         "volumes": (!spec.volumes.is_empty()).then(|| mounts.collect::<Vec<_>>()),
     });
     let route = match (is_mac, has_gpus) {
@@ -178,9 +190,10 @@ fn restored(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
     egress::to_wire(&spec.network)?;
     let mut placement = spec.placement.clone();
     placement.region = None;
-    if !spec.volumes.is_empty() || placement.require_default().is_err() {
-        let message = "a snapshot with memory takes no volumes, and no placement but a region; \
-                       take one without memory";
+    let has_outbound = spec.outbound.proxy.is_some() || !spec.outbound.secrets.is_empty();
+    if !spec.volumes.is_empty() || has_outbound || placement.require_default().is_err() {
+        let message = "a snapshot with memory takes no volumes, proxy or secrets, and no placement \
+                       but a region; take one without memory";
         return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));
     }
     Ok(("/sandboxes/from-snapshot", json!({ "snapshot": spec.snapshot })))

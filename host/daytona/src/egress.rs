@@ -9,7 +9,9 @@ use sandplug_remote::{
     http::{Replay, header, reason},
     rules::{Reach, parse, texts},
 };
-use sandplug_sandbox::{Egress, Failure, FailureKind, Network, Result, async_trait, feature};
+use sandplug_sandbox::{
+    Egress, Failure, FailureKind, Network, Proxy, ProxyLogin, Result, async_trait, feature,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -73,6 +75,22 @@ pub(crate) fn to_wire(network: &Network) -> Result<Value> {
             "allow_domains": (!names.is_empty()).then_some(names),
         }))),
     }
+}
+
+/// Adds a proxy to what [`to_wire`] gave.
+pub(crate) fn with_proxy(policy: Value, proxy: Option<&Proxy>) -> Result<Value> {
+    let Some(Proxy { url, login, .. }) = proxy else { return Ok(policy) };
+    let secret = match login {
+        Some(ProxyLogin::PlatformSecret(name)) => Some(name),
+        _ => None,
+    };
+    if !url.starts_with("http") || login.is_some() != secret.is_some() {
+        let message =
+            "on Daytona a proxy is `http://` or `https://`, and its login a platform secret";
+        return Err(Failure::new(FailureKind::Unsupported, feature::OUTBOUND_PROXY, message));
+    }
+    let proxy = without_nulls(json!({ "url": url, "credentials_secret": secret }));
+    Ok(http::merged(json!({ "outbound_proxy": proxy }), policy))
 }
 
 #[async_trait]

@@ -194,6 +194,18 @@ impl Sandbox for DaytonaSandbox {
         Ok(Arc::new(self.processes.clone()))
     }
 
+    fn desktop(&self) -> Result<Arc<dyn sandplug_sandbox::Desktop>> {
+        Ok(Arc::new(crate::desktop::ComputerUse(self.toolbox.clone())))
+    }
+
+    async fn service(&self, request: &sandplug_sandbox::Service) -> Result<Value> {
+        crate::services::serve(self, request).await
+    }
+
+    async fn mcp(&self, servers: Option<&Value>) -> Result<sandplug_sandbox::PortUrl> {
+        crate::services::mcp(self, servers).await
+    }
+
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
         if user.is_some() {
             return Err(Failure::unsupported(feature::FILES_USER, "run a command as that user"));

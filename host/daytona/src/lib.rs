@@ -20,11 +20,13 @@
 //! It is tested against a loopback stand-in that Daytona's own Python SDK certifies,
 //! and has not been run against the live service.
 
+mod account;
 mod api;
 mod build_log;
 mod client;
 mod config;
 mod create;
+mod desktop;
 mod egress;
 mod files;
 mod handle;
@@ -34,12 +36,14 @@ mod lifecycle;
 mod listing;
 mod ports;
 mod processes;
+mod services;
 mod sharing;
 mod sizes;
 mod snapshots;
 mod socket;
 mod sse;
 mod telemetry;
+mod templates;
 mod toolbox;
 mod volumes;
 

@@ -4,8 +4,8 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use futures::stream::BoxStream;
 use sandplug_sandbox::{
-    Failure, Labels, Page, Provider, Query, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots,
-    Volumes, async_trait, feature,
+    AccountRequest, Failure, Labels, Page, Provider, Query, Result, Sandbox, SandboxInfo,
+    SandboxSpec, Snapshots, Templates, Volumes, async_trait, feature,
 };
 
 use crate::{
@@ -43,7 +43,10 @@ impl E2b {
     /// It reaches only what `spec.network` allows, and its ports are private unless it says
     /// otherwise. Dropping the future can leave it to run until it expires.
     pub async fn create_sandbox(&self, spec: &SandboxSpec) -> Result<E2bSandbox> {
-        create(&self.api, spec).await
+        spec.require_extras(|name| self.supports(name))?;
+        create(&self.api, spec)
+            .await
+            .map_err(|failure| crate::outbound::redact(&spec.outbound, failure))
     }
 
     /// Connects to a sandbox, and resumes it if it is paused.
@@ -104,6 +107,27 @@ impl Provider for E2b {
                 | feature::PORTS
                 | feature::TELEMETRY
                 | feature::SHARING
+                | feature::TEMPLATES
+                | feature::TEMPLATES_IMAGES
+                | feature::TEMPLATES_NESTED
+                | feature::TEMPLATES_LOGIN
+                | feature::TEMPLATES_READY
+                | feature::TEMPLATES_SIZE
+                | feature::DESKTOP
+                | feature::DESKTOP_HOLD
+                | feature::DESKTOP_STREAM
+                | feature::AGENT
+                | feature::MCP
+                | feature::OUTBOUND_HEADERS
+                | feature::OUTBOUND_IDENTITY
+                | feature::OUTBOUND_PROXY
+                | feature::VENDOR_OPTIONS
+                | feature::ACCOUNT_SECRETS
+                | feature::ACCOUNT_TEMPLATES
+                | feature::ACCOUNT_TAGS
+                | feature::ACCOUNT_EVENTS
+                | feature::ACCOUNT_WEBHOOKS
+                | feature::ACCOUNT_METRICS
         )
     }
 
@@ -130,6 +154,14 @@ impl Provider for E2b {
 
     fn volumes(&self) -> Result<&dyn Volumes> {
         Ok(&self.api)
+    }
+
+    fn templates(&self) -> Result<&dyn Templates> {
+        Ok(&self.api)
+    }
+
+    async fn account(&self, request: &AccountRequest) -> Result<serde_json::Value> {
+        self.api.account(request).await.map_err(|failure| request.redact(failure))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     api::{Api, INVALID, MISSING, wire},
     egress::Rules,
     lifecycle::{backstop, refuse_idle_timer, retention},
+    outbound,
 };
 
 pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<E2bSandbox> {
@@ -50,10 +51,12 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
         "allowPublicTraffic": spec.public_ports,
         "allowOut": listed(&rules.allow),
         "denyOut": listed(&rules.deny).filter(|_| !rules.is_closed()),
+        "rules": outbound::header_rules(&spec.outbound),
+        "egressProxy": spec.outbound.proxy.as_ref().map(outbound::proxy).transpose()?,
     }));
     let mounts =
         spec.volumes.iter().map(|it| json!({ "name": it.volume, "path": it.path.as_str() }));
-    Ok(wire::without_nulls(json!({
+    let body = json!({
         "templateID": spec.snapshot.as_ref().unwrap_or(&spec.template),
         "timeout": wire::seconds(spec.lifetime),
         "metadata": spec.labels,
@@ -67,7 +70,10 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
         "allow_internet_access": rules.is_closed().then_some(false),
         "network": network,
         "volumeMounts": (!spec.volumes.is_empty()).then(|| mounts.collect::<Vec<_>>()),
-    })))
+        "iam": outbound::identities(&spec.outbound),
+    });
+    // While it still has its nulls, so that no option stands in for a setting that was left out.
+    sandplug_remote::add_vendor_options(body, spec, &[]).map(wire::without_nulls)
 }
 
 /// E2B says which only in words.

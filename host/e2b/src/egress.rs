@@ -5,7 +5,7 @@
 
 use reqwest::Method;
 use sandplug_remote::rules::{Reach, is_private, parse, private_ranges, ranges, subtract, texts};
-use sandplug_sandbox::{Egress, Network, Result, async_trait};
+use sandplug_sandbox::{Egress, Failure, FailureKind, Network, Result, async_trait};
 use serde_json::json;
 
 use crate::{
@@ -33,12 +33,25 @@ impl Egress for E2bSandbox {
     async fn set_rules(&self, rules: &Network) -> Result<()> {
         rules.check()?;
         let rules = Rules::new(rules)?;
+        // An update clears what it leaves out.
+        let others = self.envd.look().await?.record.network.unwrap_or_default();
+        if others
+            .egress_proxy
+            .as_ref()
+            .is_some_and(|it| it.get("username").is_some_and(|it| !it.is_null()))
+        {
+            let message = "E2B never gives a proxy's password back, so an update would lose the proxy; \
+                           create a new sandbox with the rules";
+            return Err(Failure::new(FailureKind::Unsupported, "network.proxy", message));
+        }
         let body = json!({
             "allow_internet_access": !rules.is_closed(),
             "allowOut": rules.allow,
             "denyOut": rules.deny,
+            "rules": others.rules,
+            "egressProxy": others.egress_proxy,
         });
-        self.change(Method::PUT, "network", &body).await
+        self.change(Method::PUT, "network", &crate::api::wire::without_nulls(body)).await
     }
 }
 

@@ -167,6 +167,18 @@ impl Sandbox for E2bSandbox {
         Ok(Arc::new(Code::new(self)))
     }
 
+    fn desktop(&self) -> Result<Arc<dyn sandplug_sandbox::Desktop>> {
+        Ok(Arc::new(sandplug_sandbox::desktop::X11::new(Arc::new(self.commands().clone()))))
+    }
+
+    async fn service(&self, request: &sandplug_sandbox::Service) -> Result<serde_json::Value> {
+        crate::services::serve(self, request).await
+    }
+
+    async fn mcp(&self, servers: Option<&serde_json::Value>) -> Result<sandplug_sandbox::PortUrl> {
+        crate::services::mcp(self, servers).await
+    }
+
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
         Ok(Arc::new(user.into_iter().fold(self.filesystem(), E2bFiles::as_user)))
     }

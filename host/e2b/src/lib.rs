@@ -19,6 +19,7 @@
 //! It is tested against a loopback stand-in that E2B's own Python SDK certifies,
 //! and has not been run against the live service.
 
+mod account;
 mod api;
 mod client;
 mod config;
@@ -32,23 +33,28 @@ mod http;
 mod interpreter;
 mod lifecycle;
 mod listing;
+mod outbound;
 mod ports;
 mod processes;
+mod services;
 mod sharing;
 mod snapshots;
 mod telemetry;
+mod templates;
 mod volumes;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use sandplug_sandbox as sandbox;
 
+pub use account::verify_webhook;
 pub use client::E2b;
 pub use config::E2bBuilder;
 pub use files::E2bFiles;
 pub use filter::Filter;
 pub use handle::E2bSandbox;
 pub use processes::*;
+pub use templates::files_hash;
 
 /// No lock here guards more than an assignment, so a poisoned one is still good.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

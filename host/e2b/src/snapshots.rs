@@ -122,6 +122,10 @@ impl Api {
         self.first_snapshot(id, |found| found.id == id).await
     }
 
+    pub(crate) async fn snapshot_named(&self, name: &str) -> Result<Option<Stored>> {
+        self.first_snapshot(name, |found| found.name == name).await
+    }
+
     async fn first_snapshot(
         &self,
         name_or_id: &str,

@@ -19,6 +19,7 @@
 
 mod doctor;
 mod provider;
+mod templates;
 
 #[cfg_attr(local_sandboxes, path = "linux/mod.rs")]
 #[cfg_attr(not(local_sandboxes), path = "elsewhere.rs")]

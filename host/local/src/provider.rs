@@ -22,7 +22,7 @@ const DEFAULT_MAX_PROCESSES: u32 = 1024;
 /// Any process of the same user with the same [`Home`] finds them.
 #[derive(Clone)]
 pub struct Local {
-    settings: Arc<Settings>,
+    pub(crate) settings: Arc<Settings>,
     storage: Arc<platform::Storage>,
 }
 
@@ -73,7 +73,8 @@ impl Provider for Local {
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
         spec.placement.require_default()?;
-        platform::create(&self.settings, spec).instrument(debug_span!("create")).await
+        spec.require_extras(|name| self.supports(name))?;
+        self.create_from_template(spec).instrument(debug_span!("create")).await
     }
 
     async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>> {
@@ -93,6 +94,10 @@ impl Provider for Local {
 
     fn volumes(&self) -> Result<&dyn Volumes> {
         self.storage.volumes()
+    }
+
+    fn templates(&self) -> Result<&dyn sandplug_sandbox::Templates> {
+        self.snapshots().and(Ok(self))
     }
 }
 

@@ -88,3 +88,10 @@ export function refuseOthers(rest: object): void {
     });
   }
 }
+
+/** A function, a signal or a string has no keys that we know, and so would pass for no options. */
+export function requireOptions(options: unknown, example: string): void {
+  if (typeof options !== "object" || options instanceof AbortSignal) {
+    throw new TypeError(`give an object, such as ${example}`);
+  }
+}

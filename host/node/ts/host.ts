@@ -1,4 +1,6 @@
-import { refuseOthers } from "./errors.js";
+import { fileURLToPath } from "node:url";
+
+import { refuseOthers, requireOptions } from "./errors.js";
 import { answer, type AuditEvent } from "./hooks.js";
 import type { Event, Handle } from "./native.js";
 import { Plugin, type Facts } from "./plugin.js";
@@ -39,7 +41,9 @@ export class Host {
   readonly provider: string;
   readonly #handle: Handle;
 
-  constructor({ provider = "local", audit, ...settings }: HostOptions = {}) {
+  constructor(options: HostOptions = {}) {
+    requireOptions(options, '{ provider: "local" }');
+    const { provider = "local", audit, ...settings } = options;
     const { home, maxLiveSandboxes, maxCreatesPerMinute, maxPluginSize, ...rest } = settings;
     refuseOthers(rest);
     const host = {
@@ -55,11 +59,11 @@ export class Host {
   }
 
   /** Loads a component from a file or from memory. It is compiled once, and cached by its digest. */
-  async load(plugin: string | Uint8Array): Promise<Plugin> {
+  async load(plugin: string | URL | Uint8Array): Promise<Plugin> {
     const body =
       plugin instanceof Uint8Array
         ? { loadBytes: Buffer.from(plugin).toString("base64") }
-        : { loadFile: plugin };
+        : { loadFile: plugin instanceof URL ? fileURLToPath(plugin) : plugin };
     return new Plugin(...(await request<Facts>(body, [this.#handle])));
   }
 

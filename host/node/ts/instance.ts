@@ -1,4 +1,4 @@
-import { refuseOthers } from "./errors.js";
+import { refuseOthers, requireOptions } from "./errors.js";
 import type { Hooks, Report } from "./hooks.js";
 import type { Handle } from "./native.js";
 import type { Plugin } from "./plugin.js";
@@ -34,6 +34,7 @@ export class Instance {
     input: unknown = {},
     options: CallOptions = {},
   ): Promise<T> {
+    requireOptions(options, "{ signal }");
     const { signal, onReport, ...rest } = options;
     refuseOthers(rest);
     const hooks = onReport ? { ...this.#hooks, onReport } : this.#hooks;

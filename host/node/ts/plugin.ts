@@ -1,10 +1,10 @@
-import { refuseOthers } from "./errors.js";
+import { refuseOthers, requireOptions } from "./errors.js";
 import type { Hooks } from "./hooks.js";
 import { Instance } from "./instance.js";
 import type { Handle } from "./native.js";
 import { Policy } from "./policy.js";
 import { request } from "./request.js";
-import type { Sandbox } from "./sandbox.js";
+import { Sandbox } from "./sandbox.js";
 
 type Schema = Record<string, unknown>;
 
@@ -79,9 +79,14 @@ export class Plugin {
     if (!(policy instanceof Policy)) {
       throw new TypeError('give a Policy, such as Policy.fromFile("policy.toml")');
     }
+    requireOptions(options, "{ approve }");
     const { functions = {}, approve, onReport, lend = {}, ...settings } = options;
     const { name, tenant, folders, secrets, ...rest } = settings;
     refuseOthers(rest);
+    requireOptions(secrets ?? {}, "secrets: { name: value }");
+    if (!Object.values(lend).every((it) => it instanceof Sandbox)) {
+      throw new TypeError("lend a Sandbox, such as from host.openSandbox(id)");
+    }
     const hooks = { functions: { ...functions }, approve, onReport };
     const start = {
       name,

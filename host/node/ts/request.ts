@@ -6,13 +6,21 @@ import { bridge, type Event, type Handle } from "./native.js";
 
 export type Made<T> = [value: T, handle: Handle];
 
+function encode(body: object | string): string {
+  // JSON would have null for these, and so a limit of NaN would be no limit.
+  return JSON.stringify(body, (name, value: unknown) => {
+    if (typeof value !== "number" || Number.isFinite(value)) return value;
+    throw new TypeError(`\`${name}\` is ${value}; give a finite number`);
+  });
+}
+
 function conclude<T>([kind, json, handle]: Event): Made<T> {
   if (kind === "failed") throw decode(json);
   return [JSON.parse(json) as T, handle];
 }
 
 export function make<T>(body: object, listener: (event: Event) => void = () => undefined): Made<T> {
-  return conclude(bridge().make(JSON.stringify(body), listener));
+  return conclude(bridge().make(encode(body), listener));
 }
 
 /** An abort, or an exception in `onReport`, cancels it, and is thrown once it has stopped. */
@@ -42,8 +50,11 @@ export async function request<T>(
     }
   }
 
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw new TypeError("`signal` is not an AbortSignal");
+  }
   if (signal?.aborted) throw cancelled();
-  const running = bridge().begin(JSON.stringify(body), handles, listen);
+  const running = bridge().begin(encode(body), handles, listen);
   const cancel = (): void => running.cancel();
   signal?.addEventListener("abort", cancel);
   const last = await ended;

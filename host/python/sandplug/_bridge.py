@@ -5,6 +5,7 @@ import atexit
 import contextlib
 import functools
 import json
+import multiprocessing.util
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -27,6 +28,9 @@ _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 def _bridge() -> Bridge:
     bridge = Bridge()
     atexit.register(bridge.shut_down)
+    if multiprocessing.parent_process() is not None:
+        # Such a child ends without `atexit`.
+        multiprocessing.util.Finalize(None, bridge.shut_down, exitpriority=0)
     return bridge
 
 

@@ -76,7 +76,7 @@ def decode(fault: dict[str, Any]) -> SandplugError:
     return error(fault["message"], kind=fault["kind"], code=fault["code"], was_reset=fault["reset"])
 
 
-def encode(error: Exception) -> dict[str, str]:
+def encode(error: BaseException) -> dict[str, str]:
     if not isinstance(error, SandplugError):
         error = SandplugError(f"{type(error).__name__}: {error}")
     return {"kind": error.kind, "code": error.code, "message": str(error)}

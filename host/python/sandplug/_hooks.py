@@ -5,7 +5,8 @@ import inspect
 import json
 import logging
 from base64 import b64decode
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -71,6 +72,16 @@ class AuditEvent(TypedDict):
 Approver = Callable[[Action], bool | str | Awaitable[bool | str]]
 
 
+def _run(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(coroutine)
+    # A blocking call holds up this thread's own loop, as in a notebook.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
 @dataclass(frozen=True)
 class Question:
     """The host waits until it is answered."""
@@ -83,8 +94,8 @@ class Question:
     def answer(self) -> None:
         try:
             result = self.hook(self.argument)
-            self._succeed(asyncio.run(result) if inspect.iscoroutine(result) else result)
-        except Exception as error:
+            self._succeed(_run(result) if inspect.iscoroutine(result) else result)
+        except (Exception, asyncio.CancelledError) as error:
             self._fail(error)
 
     async def aanswer(self) -> None:
@@ -96,11 +107,14 @@ class Question:
             self._succeed(await result if inspect.isawaitable(result) else result)
         except Exception as error:
             self._fail(error)
+        except asyncio.CancelledError as error:
+            self._fail(error)
+            raise
 
     def _succeed(self, result: object) -> None:
         self.handle.answer(json.dumps({"ok": result if self.has_result else None}, allow_nan=False))
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         _logger.warning("%r failed", self.hook, exc_info=error)
         self.handle.answer(json.dumps({"error": _errors.encode(error)}))
 
@@ -110,6 +124,10 @@ class Hooks:
     functions: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     approve: Approver | None = None
     on_report: Callable[[Report], object] | None = None
+
+    def __post_init__(self) -> None:
+        if inspect.iscoroutinefunction(self.on_report):
+            raise TypeError("`on_report` is not awaited; give a plain function")
 
     def report(self, text: str) -> None:
         if self.on_report is None:

@@ -2,6 +2,7 @@
 //!
 //! It is no part of Sandplug's stable interface, and may change with any version.
 
+pub mod archive;
 pub mod changes;
 pub mod file_failures;
 pub mod finding;
@@ -12,8 +13,10 @@ mod platform;
 pub mod rules;
 pub mod settings;
 mod transfer;
+mod vendor_options;
 
 pub use objects::Objects;
 pub use pages::collect;
 pub use platform::{Platform, check_ceilings, idempotency_key, segment, whole_seconds};
 pub use transfer::patience_for;
+pub use vendor_options::add_vendor_options;

@@ -25,6 +25,8 @@ pub enum Kind {
     Snapshot,
     /// A volume.
     Volume,
+    /// A template.
+    Template,
 }
 
 impl Kind {
@@ -34,6 +36,7 @@ impl Kind {
             Self::Sandbox => "sandbox",
             Self::Snapshot => "snapshot",
             Self::Volume => "volume",
+            Self::Template => "template",
         }
     }
 
@@ -42,6 +45,7 @@ impl Kind {
             Self::Sandbox => "sandboxes",
             Self::Snapshot => "snapshots",
             Self::Volume => "volumes",
+            Self::Template => "templates",
         }
     }
 }

@@ -72,8 +72,9 @@ pub use manifest::{Capability, Manifest, Tool};
 pub use orphans::Orphan;
 pub use plugin::Plugin;
 pub use policy::{
-    GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, Policy, PortGrant, SandboxGrant,
-    SecretGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
+    AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlatformGrant, Policy,
+    PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant, SnapshotGrant, StateGrant,
+    TemplateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
 pub use start::Start;

@@ -74,6 +74,12 @@ pub enum Capability {
     ReadFolder(Option<String>),
     /// `folders.write`, or `folders.write:NAME` for just one: changing a host folder.
     WriteFolder(Option<String>),
+    /// `templates`: building templates.
+    Templates,
+    /// `platform`: giving its sandboxes the account's secrets, identities and proxies, and the like.
+    Platform,
+    /// `account`: acting on the whole account.
+    Account,
     /// `http`: sending requests of its own.
     Http,
     /// `secrets`, or `secrets:NAME` for just one: using a secret by its name.
@@ -100,6 +106,9 @@ impl Capability {
             Self::ReadFolder(_) => "folders.read",
             Self::WriteFolder(_) => "folders.write",
             Self::Http => "http",
+            Self::Templates => "templates",
+            Self::Platform => "platform",
+            Self::Account => "account",
             Self::Secrets(_) => "secrets",
             Self::Functions(_) => "functions",
         }
@@ -154,6 +163,9 @@ impl TryFrom<String> for Capability {
             ("files.read", None) => Self::ReadFiles,
             ("files.write", None) => Self::WriteFiles,
             ("http", None) => Self::Http,
+            ("templates", None) => Self::Templates,
+            ("platform", None) => Self::Platform,
+            ("account", None) => Self::Account,
             ("folders.read", name) => Self::ReadFolder(name),
             ("folders.write", name) => Self::WriteFolder(name),
             ("secrets", name) => Self::Secrets(name),

@@ -10,7 +10,7 @@ use crate::{
     stock,
 };
 
-/// A sandbox, snapshot or volume that no instance owns any more, and no scope keeps.
+/// A sandbox, snapshot, volume or template that no instance owns any more, and no scope keeps.
 ///
 /// A kept sandbox is one too, once it is past its `max-lifetime`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ async fn find(site: &Site) -> Result<Vec<Orphan>> {
         marked.extend(info.labels.remove(labels::HOST).map(|mark| (Kind::Sandbox, info.id, mark)));
     }
     let prefix = format!("{PREFIX}-{}-", site.presence.lineage().await?);
-    for kind in [Kind::Snapshot, Kind::Volume] {
+    for kind in [Kind::Snapshot, Kind::Volume, Kind::Template] {
         let found = match stock::list(&*site.provider, kind, &prefix).await {
             Err(failure) if failure.kind() == FailureKind::Unsupported => continue,
             found => found?,

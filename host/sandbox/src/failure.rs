@@ -159,6 +159,15 @@ impl Failure {
         Self::new(kind, code, format!("{path}: {error}"))
     }
 
+    /// The same, with a secret taken out of its message.
+    #[must_use]
+    pub fn without(mut self, secret: &str) -> Self {
+        if !secret.is_empty() {
+            self.message = self.message.replace(secret, "[redacted]");
+        }
+        self
+    }
+
     /// The broad class.
     pub fn kind(&self) -> FailureKind {
         self.kind

@@ -80,6 +80,60 @@ pub const SHARING_REVOKE: &str = "sharing.revoke";
 pub const SHARING_TOKENS: &str = "sharing.tokens";
 /// Users with their own ids and permissions, not just their own names.
 pub const SEPARATE_USERS: &str = "users.separate";
+/// Building templates.
+pub const TEMPLATES: &str = "templates";
+/// Building on an image from a registry.
+pub const TEMPLATES_IMAGES: &str = "templates.images";
+/// Building on another template.
+pub const TEMPLATES_NESTED: &str = "templates.nested";
+/// Building on an image that needs a login.
+pub const TEMPLATES_LOGIN: &str = "templates.login";
+/// A command that says when a template has started.
+pub const TEMPLATES_READY: &str = "templates.ready";
+/// Giving a template its sandboxes' size.
+pub const TEMPLATES_SIZE: &str = "templates.size";
+/// A screen, a mouse and a keyboard.
+pub const DESKTOP: &str = "desktop";
+/// Holding a mouse button down.
+pub const DESKTOP_HOLD: &str = "desktop.hold";
+/// Watching the screen in a browser.
+pub const DESKTOP_STREAM: &str = "desktop.stream";
+/// The desktop's own processes.
+pub const DESKTOP_HELPERS: &str = "desktop.helpers";
+/// The accessibility tree.
+pub const DESKTOP_ACCESSIBILITY: &str = "desktop.accessibility";
+/// Recording the screen.
+pub const DESKTOP_RECORDING: &str = "desktop.recording";
+/// The state of Docker in a sandbox.
+pub const DOCKER: &str = "services.docker";
+/// Variables, usage, joining files and refreshing, by the provider's agent.
+pub const AGENT: &str = "services.agent";
+/// An MCP endpoint in a sandbox.
+pub const MCP: &str = "services.mcp";
+/// Fetching others' changes to a mounted volume.
+pub const VOLUMES_PULL: &str = "volumes.pull";
+/// Headers that the provider adds to a sandbox's requests.
+pub const OUTBOUND_HEADERS: &str = "outbound.headers";
+/// Workload identity tokens.
+pub const OUTBOUND_IDENTITY: &str = "outbound.identity";
+/// A proxy of one's own for a sandbox's connections.
+pub const OUTBOUND_PROXY: &str = "outbound.proxy";
+/// Platform secrets as placeholders in variables.
+pub const OUTBOUND_SECRETS: &str = "outbound.secrets";
+/// Raw members of the vendor's create request.
+pub const VENDOR_OPTIONS: &str = "sandbox.vendor-options";
+/// The platform's secrets.
+pub const ACCOUNT_SECRETS: &str = "account.secrets";
+/// All of the account's templates.
+pub const ACCOUNT_TEMPLATES: &str = "account.templates";
+/// Templates' tags.
+pub const ACCOUNT_TAGS: &str = "account.tags";
+/// Lifecycle events.
+pub const ACCOUNT_EVENTS: &str = "account.events";
+/// Webhooks.
+pub const ACCOUNT_WEBHOOKS: &str = "account.webhooks";
+/// The team's metrics.
+pub const ACCOUNT_METRICS: &str = "account.metrics";
 
 /// Every feature that this version knows.
 pub const ALL: &[&str] = &[
@@ -123,4 +177,44 @@ pub const ALL: &[&str] = &[
     SHARING_REVOKE,
     SHARING_TOKENS,
     SEPARATE_USERS,
+    TEMPLATES,
+    TEMPLATES_IMAGES,
+    TEMPLATES_NESTED,
+    TEMPLATES_LOGIN,
+    TEMPLATES_READY,
+    TEMPLATES_SIZE,
+    DESKTOP,
+    DESKTOP_HOLD,
+    DESKTOP_STREAM,
+    DESKTOP_HELPERS,
+    DESKTOP_ACCESSIBILITY,
+    DESKTOP_RECORDING,
+    DOCKER,
+    AGENT,
+    MCP,
+    VOLUMES_PULL,
+    OUTBOUND_HEADERS,
+    OUTBOUND_IDENTITY,
+    OUTBOUND_PROXY,
+    OUTBOUND_SECRETS,
+    VENDOR_OPTIONS,
+    ACCOUNT_SECRETS,
+    ACCOUNT_TEMPLATES,
+    ACCOUNT_TAGS,
+    ACCOUNT_EVENTS,
+    ACCOUNT_WEBHOOKS,
+    ACCOUNT_METRICS,
 ];
+
+/// Refuses the first feature that is asked for and not supported.
+pub(crate) fn require(
+    asked: impl IntoIterator<Item = (&'static str, bool)>,
+    supports: impl Fn(&str) -> bool,
+) -> crate::Result<()> {
+    match asked.into_iter().find(|&(name, is_asked)| is_asked && !supports(name)) {
+        Some((name, _)) => {
+            Err(crate::Failure::unsupported(name, "leave it out, or use another provider"))
+        }
+        None => Ok(()),
+    }
+}

@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::{
-    Egress, Failure, Files, Interpreter, Labels, Lifecycle, Page, Ports, Processes, Query, Result,
-    SandboxInfo, SandboxSpec, SandboxState, Sharing, Snapshots, Telemetry, Volumes, feature,
-    poll::poll_until,
+    AccountRequest, Desktop, Egress, Failure, Files, Interpreter, Labels, Lifecycle, Page, PortUrl,
+    Ports, Processes, Query, Result, SandboxInfo, SandboxSpec, SandboxState, Service, Sharing,
+    Snapshots, Telemetry, Templates, Volumes, feature, poll::poll_until,
 };
 
 /// Whoever runs sandboxes.
@@ -46,6 +47,16 @@ pub trait Provider: Send + Sync + 'static {
     /// Its volumes.
     fn volumes(&self) -> Result<&dyn Volumes> {
         Err(Failure::unsupported(feature::VOLUMES, "use another provider"))
+    }
+
+    /// Its templates.
+    fn templates(&self) -> Result<&dyn Templates> {
+        Err(Failure::unsupported(feature::TEMPLATES, "use another provider"))
+    }
+
+    /// Acts on the whole account. The answer is the vendor's own JSON, and holds no secret's value.
+    async fn account(&self, request: &AccountRequest) -> Result<Value> {
+        Err(request.unsupported())
     }
 }
 
@@ -120,6 +131,24 @@ pub trait Sandbox: Send + Sync + 'static {
     /// [`Kernels`](crate::interpreter::Kernels).
     fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
         Err(Failure::unsupported(feature::INTERPRETER, "run the code as a command"))
+    }
+
+    /// Its desktop. A provider that has none of its own can give an [`X11`](crate::desktop::X11).
+    fn desktop(&self) -> Result<Arc<dyn Desktop>> {
+        Err(Failure::unsupported(feature::DESKTOP, "use another provider"))
+    }
+
+    /// Asks for something that only some vendors have. The answer is the vendor's own JSON.
+    async fn service(&self, request: &Service) -> Result<Value> {
+        Err(request.unsupported())
+    }
+
+    /// The URL of its MCP endpoint, with the headers that open it.
+    ///
+    /// With `servers`, it first starts a gateway to those, which are in the vendor's own terms.
+    async fn mcp(&self, servers: Option<&Value>) -> Result<PortUrl> {
+        let _ = servers;
+        Err(Failure::unsupported(feature::MCP, "run a server as a command, and use its port"))
     }
 
     /// Its files, as `user` or the default user.

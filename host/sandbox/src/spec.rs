@@ -59,6 +59,10 @@ pub struct SandboxSpec {
     pub public_ports: bool,
     /// The volumes that it has.
     pub volumes: Vec<Mount>,
+    /// What the provider does to its connections on their way out. Default: nothing.
+    pub outbound: crate::Outbound,
+    /// More members for the vendor's create request. One that the client sets itself is refused.
+    pub vendor_options: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Default for SandboxSpec {
@@ -77,6 +81,8 @@ impl Default for SandboxSpec {
             network: Network::default(),
             public_ports: false,
             volumes: Vec::new(),
+            outbound: crate::Outbound::default(),
+            vendor_options: serde_json::Map::new(),
         }
     }
 }
@@ -118,6 +124,7 @@ impl SandboxSpec {
         self.timers.check()?;
         self.network.check()?;
         self.placement.check()?;
+        self.outbound.check()?;
         if [self.size.cpus, self.size.memory_mib, self.size.disk_mib].contains(&Some(0)) {
             let message = "a size cannot be zero; leave it out for the template's own";
             return Err(Failure::invalid("sandbox.size", message));

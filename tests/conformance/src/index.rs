@@ -2,10 +2,11 @@
 
 use futures::{FutureExt, future::LocalBoxFuture};
 use sandplug_sandbox::feature::{
-    FILES, FILES_USER, FILES_WATCH, INTERPRETER, LIFECYCLE, LIFECYCLE_IDLE, LIFECYCLE_RETENTION,
-    LIFECYCLE_WAKE, PORTS, PROCESSES, PROCESSES_REPLAY, PROCESSES_USER, SANDBOX_NETWORK,
-    SANDBOX_RELABEL, SANDBOX_UPDATE_ENV, SEPARATE_USERS, SESSIONS, SHARING, SHARING_PORTS,
-    SHARING_REVOKE, SNAPSHOTS, SNAPSHOTS_MEMORY, TELEMETRY, TERMINALS, VOLUMES, VOLUMES_FILES,
+    DESKTOP, DESKTOP_STREAM, FILES, FILES_USER, FILES_WATCH, INTERPRETER, LIFECYCLE,
+    LIFECYCLE_IDLE, LIFECYCLE_RETENTION, LIFECYCLE_WAKE, PORTS, PROCESSES, PROCESSES_REPLAY,
+    PROCESSES_USER, SANDBOX_NETWORK, SANDBOX_RELABEL, SANDBOX_UPDATE_ENV, SEPARATE_USERS, SESSIONS,
+    SHARING, SHARING_PORTS, SHARING_REVOKE, SNAPSHOTS, SNAPSHOTS_MEMORY, TELEMETRY, TEMPLATES,
+    TEMPLATES_NESTED, TEMPLATES_READY, TERMINALS, VOLUMES, VOLUMES_FILES,
 };
 
 use crate::{
@@ -262,6 +263,22 @@ macro_rules! with_cases {
                 a_flood_is_counted_and_costs_no_result,
                 objects_are_shown_in_each_of_their_formats,
                 a_frame_with_nan_and_a_figure_are_results,
+            }
+            templates [TEMPLATES, PROCESSES] {
+                each_step_leaves_its_mark_until_the_template_is_deleted,
+                a_failed_build_names_its_step_and_shows_its_log,
+                a_copy_cannot_leave_its_context,
+                a_template_builds_on_another_and_waits_until_it_is_ready [TEMPLATES_NESTED, TEMPLATES_READY],
+                what_a_provider_cannot_build_is_refused,
+            }
+            desktop [DESKTOP, PROCESSES] {
+                a_window_gets_what_is_typed,
+                the_pointer_goes_where_it_is_sent_until_the_desktop_stops,
+                a_stream_is_served_until_it_is_stopped [DESKTOP_STREAM, PORTS],
+            }
+            language_servers [PROCESSES] {
+                pylsp_completes_and_lists_what_an_open_file_defines,
+                a_projects_symbols_are_read_and_a_broken_server_is_explained,
             }
             egress [SANDBOX_NETWORK] {
                 rules_are_closed_at_first_and_replaced_as_a_whole,

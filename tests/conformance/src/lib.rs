@@ -5,14 +5,14 @@
 //! ```
 //!
 //! Each case is a `#[test]` with its own runtime and its own provider. It touches only the
-//! sandboxes, snapshots and volumes that it created, and removes them even when it fails. A case
-//! that needs a feature which the provider does not support is skipped, and says so.
+//! sandboxes, snapshots, volumes and templates that it made, and removes them even when it fails. A
+//! case that needs a feature which the provider does not support is skipped, and says so.
 //!
 //! `SANDPLUG_SLOW_TESTS=1` adds the cases that take minutes.
 //!
 //! The `base` template must have `bash`, `sh`, coreutils and `/proc`. The cases on ports also
-//! need `python3`. Those on git and on charts are skipped, loudly, without git or without pandas and
-//! matplotlib; under `CI=true` they fail.
+//! need `python3`. Those that need git, pandas and matplotlib, pylsp or a desktop's programs are
+//! skipped, loudly, without them; under `CI=true` they fail.
 
 #![allow(
     clippy::expect_used,

@@ -71,7 +71,7 @@ impl Trial {
         Machine(self.provider.open(machine.id()).await.unwrap())
     }
 
-    /// A name for a snapshot or a volume, by which the clean-up finds it.
+    /// A name for a snapshot, a volume or a template, by which the clean-up finds it.
     pub(crate) fn name(&self, ending: &str) -> String {
         format!("{}{ending}", self.prefix)
     }
@@ -128,6 +128,12 @@ impl Trial {
     async fn clean_up(&self) -> Result<()> {
         // A snapshot or a volume may be held by a sandbox.
         let mut outcome = self.destroy_sandboxes().await;
+        if let Ok(templates) = self.provider.templates() {
+            for template in templates.list(&self.prefix).await? {
+                let deleted = once_free(async || templates.delete(&template.name).await);
+                outcome = outcome.and(deleted.await);
+            }
+        }
         let ours = |stored: &Stored| stored.name.starts_with(&self.prefix);
         if let Ok(snapshots) = self.provider.snapshots() {
             for snapshot in snapshots.list(&self.prefix).await?.into_iter().filter(ours) {

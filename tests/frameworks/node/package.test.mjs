@@ -160,3 +160,22 @@ test("a program ends by itself, or exits during a call, and leaves nothing", () 
     assert.deepEqual(sandboxes(), []);
   }
 });
+
+test("a slip in the options is refused before anything runs", async (t) => {
+  const instance = await start(t, toolbox, policy);
+  const touch = (options) => instance.call("exec", { command: "touch ran" }, options);
+  for (const attempt of [
+    async () => new Host({ maxLiveSandboxes: NaN }),
+    async () => new Host("local"),
+    () => toolbox.start(policy, () => false),
+    () => toolbox.start(policy, { secrets: "text" }),
+    () => toolbox.start(policy, { lend: { desk: "id" } }),
+    () => touch(globalThis.AbortSignal.abort()),
+    () => touch({ signal: new globalThis.AbortController() }),
+  ]) {
+    await assert.rejects(attempt, TypeError);
+  }
+  await assert.rejects(sh(instance, "touch ran \ud83d"), sandplug.InputError);
+  await assert.rejects(toolbox.start(policy, { secrets: { pin: 1234 } }), /^\D*`pin`\D*$/);
+  assert.equal(await sh(instance, "ls"), "");
+});

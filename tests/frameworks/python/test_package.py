@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import sandplug
-from desk import SLEEPER, eventually, sandboxes, sleeper_runs, steps
+from desk import SANDPLUG, SLEEPER, eventually, sandboxes, sleeper_runs, steps
 from sandplug import Host, Log, Output, Policy, Progress
 
 ASK = {"steps": [{"do": "call", "name": "model", "text": "[1]"}]}
@@ -215,3 +215,43 @@ print(os.waitstatus_to_exitcode(os.wait()[1]), instance.call("exec", {"command":
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "7 kept\n\n"
     assert sandboxes() == []
+
+
+def test_a_worker_process_uses_its_parents_policy_and_leaves_nothing():
+    script = """
+import multiprocessing, sys
+from sandplug import *
+policy = Policy.from_file("toolbox.toml")
+def work():
+    global instance
+    instance = Host("e2b").load("toolbox.wasm").start(policy)
+    print(instance.call("exec", {"command": "true"})["exit_code"])
+    sys.stdout.flush()
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start()
+worker.join()
+"""
+    listing = [SANDPLUG, "sandbox", "list", "--json", "--provider", "e2b"]
+    before = subprocess.check_output(listing)
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
+    assert subprocess.check_output(listing) == before
+
+
+def test_async_hooks_answer_or_are_refused_wherever_they_are_used(policy):
+    async def approve(_):
+        return True
+
+    async def cancelled(_):
+        raise asyncio.CancelledError
+
+    async def main():
+        with plugin.start(policy, approve=approve) as instance:
+            assert sh(instance, "echo blocking") == "blocking\n"
+        with plugin.start(policy, approve=cancelled) as instance:
+            with pytest.raises(sandplug.SandplugError, match="approver"):
+                await instance.acall("exec", {"command": "true"})
+
+    plugin = Host().load("toolbox.wasm")
+    asyncio.run(main())
+    with pytest.raises(TypeError, match="plain function"):
+        plugin.start(policy, on_report=approve)

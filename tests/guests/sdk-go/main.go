@@ -17,6 +17,7 @@ func main() {
 			sandplug.FolderRead("data"), sandplug.FolderWrite("data"),
 			sandplug.Snapshots, sandplug.Volumes, sandplug.Ports, sandplug.Sharing,
 			sandplug.Kept, sandplug.State, sandplug.HTTP, sandplug.Secret("token"), sandplug.Functions,
+			sandplug.Templates, sandplug.Platform, sandplug.Account,
 		},
 		Tools: []sandplug.Tool{
 			inSandbox("commands", "Runs commands to their end, with every setting.", commands),
@@ -51,6 +52,10 @@ func main() {
 			inSandbox("git", "Uses every git operation.", git),
 			inSandbox("cells", "Runs cells in the shared context, in none, and in one of its own.", cells),
 			inSandbox("outside", "Makes requests, and calls the embedder.", outside),
+			inSandbox("template", "Builds a template, and starts from it.", template),
+			inSandbox("desktop", "Opens a window, types into it, and returns the screenshot.", desktop),
+			inSandbox("complete", "Asks a language server about a file.", complete),
+			inSandbox("account", "Asks for what the policy leaves out, and for the account's secrets.", account),
 			sandplug.NewTool("random", "Returns a random number, as text.", random),
 			sandplug.NewTool("leak", "Leaks handles, and their sandbox.", leak),
 			sandplug.NewTool("report", "Prints, logs and reports progress.", report),

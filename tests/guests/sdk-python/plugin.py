@@ -13,6 +13,7 @@ from scenario import (  # noqa: F401
     platform,
     processes,
     runtime,
+    workbench,
 )
 
 plugin(
@@ -33,5 +34,8 @@ plugin(
         "http",
         "secrets:token",
         "functions",
+        "templates",
+        "platform",
+        "account",
     ]
 )

@@ -72,8 +72,24 @@ fn describe(name: String, tool: &sandplug::Tool) -> Tool {
     let described = Tool::new(name, tool.description.clone(), input);
     match &tool.output_schema {
         Some(Value::Object(output)) if output.get("type").is_some_and(|it| it == "object") => {
-            described.with_raw_output_schema(output.clone().into())
+            let mut output = output.clone();
+            output.values_mut().for_each(drop_rust_formats);
+            described.with_raw_output_schema(output.into())
         }
         _ => described,
+    }
+}
+
+/// Clients that check results warn of each `uint32`. Its `minimum` says as much.
+fn drop_rust_formats(schema: &mut Value) {
+    match schema {
+        Value::Object(members) => {
+            let is_rusts =
+                |format: &Value| format.as_str().is_some_and(|it| it.starts_with("uint"));
+            members.retain(|key, value| key != "format" || !is_rusts(value));
+            members.values_mut().for_each(drop_rust_formats);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_rust_formats),
+        _ => {}
     }
 }

@@ -81,7 +81,7 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
         };
         tokio::select! {
             failed = loading => failed,
-            served = serving => served,
+            ending = serving => ending,
         }
     });
     let outcome = work.await;

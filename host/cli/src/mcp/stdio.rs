@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use futures::{SinkExt, StreamExt, channel::mpsc};
 use rmcp::{
     ErrorData,
-    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
     service::serve_directly,
 };
 use serde::Deserialize;
@@ -47,16 +47,21 @@ pub(super) async fn serve(server: &Arc<Server>) -> Result {
     tokio::try_join!(reading, writing).map(drop)
 }
 
+#[derive(Deserialize)]
+struct Addressed {
+    id: RequestId,
+}
+
 fn parse(line: &[u8]) -> std::result::Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
-    let value: Value = input::parse(line).map_err(|reason| {
-        ServerJsonRpcMessage::error(
-            ErrorData::parse_error(format!("the line {reason}"), None),
-            None,
-        )
-    })?;
+    // The rest is only skimmed, so that even half a surrogate pair there leaves the id readable.
+    let refusal = |error| {
+        let is_object = line.trim_ascii_start().starts_with(b"{");
+        let id = input::parse(line).ok().filter(|_| is_object).map(|Addressed { id }| id);
+        Box::new(ServerJsonRpcMessage::error(error, id))
+    };
+    let value: Value = input::parse(line)
+        .map_err(|reason| refusal(ErrorData::parse_error(format!("the line {reason}"), None)))?;
     ClientJsonRpcMessage::deserialize(&value).map_err(|_| {
-        let id = value.get("id").and_then(|id| Deserialize::deserialize(id).ok());
-        let error = ErrorData::invalid_request("the line is not a JSON-RPC 2.0 message", None);
-        ServerJsonRpcMessage::error(error, id).into()
+        refusal(ErrorData::invalid_request("the line is not a JSON-RPC 2.0 message", None))
     })
 }

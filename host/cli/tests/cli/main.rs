@@ -17,5 +17,6 @@ mod mcp;
 mod run;
 mod sandbox;
 mod shell;
+mod template;
 mod tracing;
 mod workspaces;

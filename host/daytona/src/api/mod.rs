@@ -38,6 +38,7 @@ pub(crate) struct Api {
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(alias = "sandboxes", alias = "snapshots", alias = "images", alias = "volumes")]
+    #[serde(alias = "secrets", alias = "image_builds")]
     items: Vec<T>,
     next_cursor: Option<String>,
 }
@@ -118,12 +119,12 @@ impl Api {
     /// Every item of a listing. Each page is fetched when the stream reaches it.
     pub(crate) fn items<T: DeserializeOwned + Send + 'static>(
         &self,
-        path: &'static str,
+        path: &str,
         query: Vec<(&'static str, String)>,
     ) -> BoxStream<'static, Result<T>> {
-        let api = self.clone();
+        let (api, path) = (self.clone(), path.to_owned());
         let items = DAYTONA.items(move |cursor| {
-            let request = api.request(Method::GET, path).query(&query);
+            let request = api.request(Method::GET, &path).query(&query);
             let request = request.query(&[("limit", PAGE_SIZE)]).query(&[("cursor", cursor)]);
             let api = api.clone();
             async move {

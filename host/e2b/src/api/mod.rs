@@ -46,6 +46,11 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
+    /// Null if it has no body.
+    pub(crate) fn value(&self) -> Result<serde_json::Value> {
+        if self.body.is_empty() { Ok(serde_json::Value::Null) } else { self.json() }
+    }
+
     pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|_| http::malformed("an answer of another form"))
     }

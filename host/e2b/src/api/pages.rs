@@ -26,13 +26,13 @@ impl Api {
     /// Every item. Each page is fetched when the stream reaches it.
     pub(crate) fn items<T: DeserializeOwned>(
         &self,
-        path: &'static str,
+        path: &str,
         parameters: Parameters,
     ) -> impl Stream<Item = Result<T>> + use<T> {
-        let api = self.clone();
+        let (api, path) = (self.clone(), path.to_owned());
         E2B.items(move |cursor| {
-            let (api, parameters) = (api.clone(), parameters.clone());
-            async move { api.page(path, &parameters, cursor.as_deref()).await }
+            let (api, path, parameters) = (api.clone(), path.clone(), parameters.clone());
+            async move { api.page(&path, &parameters, cursor.as_deref()).await }
         })
     }
 }

@@ -80,6 +80,8 @@ pub(crate) struct Network {
     pub(crate) allow_out: Option<Vec<String>>,
     pub(crate) deny_out: Option<Vec<String>>,
     pub(crate) allow_public_traffic: Option<bool>,
+    pub(crate) rules: Option<serde_json::Value>,
+    pub(crate) egress_proxy: Option<serde_json::Value>,
 }
 
 impl Record {

@@ -77,9 +77,13 @@ pub(crate) const FEATURES: &[&str] = &[
     feature::VOLUMES_PAUSE,
     feature::PORTS,
     feature::TELEMETRY,
+    feature::TEMPLATES,
+    feature::TEMPLATES_NESTED,
+    feature::TEMPLATES_READY,
+    feature::DESKTOP,
+    feature::DESKTOP_HOLD,
+    feature::DESKTOP_STREAM,
 ];
-
-const TEMPLATE: &str = "base";
 
 /// What is kept apart from any sandbox.
 pub(crate) struct Storage {
@@ -131,11 +135,6 @@ fn plan(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Plan {
 }
 
 fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
-    if spec.template != TEMPLATE {
-        let name = &spec.template;
-        let message = format!("there is no template `{name:.128}`; local sandboxes have `base`");
-        return Err(Failure::new(FailureKind::NotFound, "template.not-found", message));
-    }
     let asked = [
         (feature::SANDBOX_MEMORY, spec.size.memory_mib.or(spec.max_size.memory_mib).is_some()),
         (feature::SANDBOX_DISK, spec.size.disk_mib.or(spec.max_size.disk_mib).is_some()),

@@ -39,6 +39,7 @@ record! {
         layers: Vec<String>,
         /// The id of each volume, and its path in the sandbox.
         volumes: Vec<(String, String)>,
+        template: String,
     }
 }
 
@@ -57,6 +58,7 @@ impl Record {
             read_only: settings.read_only.iter().map(|folder| as_bytes(folder)).collect(),
             layers: Vec::new(),
             volumes: Vec::new(),
+            template: spec.template.clone(),
         }
     }
 

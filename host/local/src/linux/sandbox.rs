@@ -13,7 +13,7 @@ use sandplug_sandbox::{
 };
 
 use super::{
-    TEMPLATE, blocking,
+    blocking,
     catalog::Catalog,
     files::LocalFiles,
     life::{Life, Phase, now},
@@ -121,6 +121,10 @@ impl Sandbox for LocalSandbox {
         Ok(Arc::new(Kernels::new(Arc::new(self.clone()))))
     }
 
+    fn desktop(&self) -> Result<Arc<dyn sandplug_sandbox::Desktop>> {
+        Ok(Arc::new(sandplug_sandbox::desktop::X11::new(Arc::new(self.clone()))))
+    }
+
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
         user_name(user)?;
         Ok(Arc::new(LocalFiles::Sandbox(self.link.clone())))
@@ -143,7 +147,7 @@ pub(super) fn info(link: &Link, life: &Life) -> Result<SandboxInfo> {
     let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
     let timeout = (life.phase == Phase::Running).then_some(life.timeout_at);
     let created_at = time(record.created_at_millis);
-    let mut info = SandboxInfo::new(link.id(), TEMPLATE, created_at, created_at);
+    let mut info = SandboxInfo::new(link.id(), record.template, created_at, created_at);
     info.state = state(life);
     info.expires_at = timeout.into_iter().chain(life.ends_at()).min().map(time);
     info.labels = record.labels.into_iter().collect();

@@ -1,6 +1,8 @@
 //! The host's side of the WIT, a file per interface. Each parses, asks the gate, and converts.
 
+mod account;
 mod command;
+mod desktop;
 mod failures;
 mod files;
 mod finding;
@@ -11,6 +13,7 @@ mod git_values;
 mod http;
 mod interpreter;
 mod kept;
+mod language_servers;
 mod lifecycle;
 mod network;
 mod ports;
@@ -18,12 +21,14 @@ mod processes;
 mod reporting;
 mod sandbox_options;
 mod sandboxes;
+mod services;
 mod sessions;
 mod sharing;
 mod snapshots;
 mod state;
 mod streams;
 mod telemetry;
+mod templates;
 mod terminals;
 mod volumes;
 mod waiting;
@@ -85,6 +90,9 @@ mod bindings {
             "sandplug:host/git.transfer-options": super::git_values::TransferDraft,
             "sandplug:host/interpreter.cell-options": super::interpreter::CellDraft,
             "sandplug:host/interpreter.cell": crate::gate::CellHandle,
+            "sandplug:host/templates.recipe": super::templates::RecipeDraft,
+            "sandplug:host/templates.pending-template": crate::gate::PendingTemplate,
+            "sandplug:host/language-servers.language-server": crate::gate::ServerHandle,
             "sandplug:host/kept.claim": crate::gate::Claim,
         },
     });
@@ -200,6 +208,19 @@ fn check_answer(bytes: usize) -> Result<()> {
     }
     let message = "the answer is larger than the 16 MiB that one call moves; ask for less";
     Err(Failure::new(sandplug_sandbox::FailureKind::Limit, "limit.transfer", message))
+}
+
+/// JSON that a provider or a server returned.
+fn checked_answer(json: String) -> HostResult<String> {
+    Ok(check_answer(json.len()).and(Ok(json))?)
+}
+
+/// JSON from the guest, for a provider or a server.
+fn parse_json(text: &str) -> Result<serde_json::Value> {
+    let unfit = |reason| Failure::invalid("json.invalid", format!("the JSON {reason}"));
+    check_transfer(text.len())?;
+    crate::json::check_size(text).map_err(|excess| unfit(excess.to_string()))?;
+    serde_json::from_str(text).map_err(|error| unfit(format!("is malformed: {error}")))
 }
 
 fn read_limit(max_bytes: u32) -> usize {

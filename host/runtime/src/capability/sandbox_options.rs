@@ -1,9 +1,11 @@
 //! `sandboxes`: the settings for a new one.
 
-use sandplug_sandbox::{Expiry, Mount, Network, SandboxPath, SandboxSpec, Timers};
+use sandplug_sandbox::{
+    Expiry, HeaderRule, Mount, Network, Proxy, SandboxPath, SandboxSpec, Timers,
+};
 use wasmtime::component::Resource;
 
-use super::{Draft, InstanceState, failures::mirror, seconds, wit::sandboxes as wit};
+use super::{Draft, InstanceState, failures::mirror, parse_json, seconds, wit::sandboxes as wit};
 
 pub type SandboxOptions = Draft<SandboxSpec>;
 
@@ -40,6 +42,70 @@ impl wit::HostSandboxOptions for InstanceState {
         let value = self.gate.secret_for_env(&secret).await;
         let bytes = name.len() + value.as_ref().map_or(0, String::len);
         self.try_amend(&options, bytes, |it| value.map(|value| it.env.extend([(name, value)])))
+    }
+
+    async fn add_header_rule(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        host: String,
+        name: String,
+        value: String,
+    ) -> wasmtime::Result<()> {
+        let bytes = host.len() + name.len() + value.len();
+        self.amend(&options, bytes, |spec| {
+            spec.outbound.headers.push(HeaderRule::new(host, name, value));
+        })
+    }
+
+    async fn add_identity(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        audience: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, name.len() + audience.len(), |spec| {
+            spec.outbound.identities.extend([(name, audience)]);
+        })
+    }
+
+    async fn attach_secret(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        secret: String,
+    ) -> wasmtime::Result<()> {
+        self.amend(&options, name.len() + secret.len(), |spec| {
+            spec.outbound.secrets.extend([(name, secret)]);
+        })
+    }
+
+    async fn set_proxy(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        url: String,
+        login: Option<String>,
+    ) -> wasmtime::Result<()> {
+        let bytes = url.len() + login.as_ref().map_or(0, String::len);
+        let login = match login {
+            Some(name) => self.gate.proxy_login(name).await.map(Some),
+            None => Ok(None),
+        };
+        self.try_amend(&options, bytes, |spec| {
+            login.map(|login| spec.outbound.proxy = Some(Proxy::new(url, login)))
+        })
+    }
+
+    async fn set_vendor_option(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        name: String,
+        json: String,
+    ) -> wasmtime::Result<()> {
+        // Parsed, a value takes many times its text.
+        let bytes = name.len() + json.len().saturating_mul(32);
+        self.try_amend(&options, bytes, |spec| {
+            parse_json(&json).map(|value| spec.vendor_options.extend([(name, value)]))
+        })
     }
 
     async fn set_label(

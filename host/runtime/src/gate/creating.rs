@@ -42,7 +42,13 @@ impl Gate {
             return Err(Failure::invalid("sandbox.template", message));
         }
         let origin = spec.snapshot.clone().unwrap_or_else(|| spec.template.clone());
-        let mut decision = self.decide(Need::Spec(&spec));
+        let mut decision = Ok(());
+        if spec.snapshot.is_none() {
+            decision = self.resolve_template(&mut spec.template).await?;
+        }
+        decision = decision
+            .and_then(|()| self.decide(Need::Spec(&spec)))
+            .and_then(|()| self.decide_extras(&spec));
         if spec.public_ports {
             decision = decision.and_then(|()| self.decide(Need::PublicPorts));
         }
@@ -163,6 +169,10 @@ fn arguments(spec: &SandboxSpec) -> Value {
         "cpus": spec.size.cpus,
         "memory_mib": spec.size.memory_mib,
         "gpus": spec.placement.gpus,
+        "proxy": spec.outbound.proxy.as_ref().map(|proxy| &proxy.url),
+        "header_hosts": spec.outbound.headers.iter().map(|rule| &rule.host).collect::<Vec<_>>(),
+        "platform_secrets": spec.outbound.secrets,
+        "vendor_options": spec.vendor_options,
     })
 }
 

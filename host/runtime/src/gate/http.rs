@@ -32,11 +32,16 @@ pub(crate) struct Route {
 impl Gate {
     pub(crate) async fn port_url(&self, sandbox: &SandboxHandle, port: u16) -> Result<PortUrl> {
         let way = self.wait(self.ports("ports.url", sandbox, Some(port)).await?.url(port)).await?;
+        Ok(self.note_preview(sandbox, way))
+    }
+
+    /// Lets the plugin's own requests go there.
+    pub(super) fn note_preview(&self, sandbox: &SandboxHandle, way: PortUrl) -> PortUrl {
         let mut previews = lock(&self.previews);
         previews.retain(|(_, known)| *known != way);
         previews.truncate(MAX_PREVIEWS - 1);
         previews.push_front((sandbox.clone(), way.clone()));
-        Ok(way)
+        way
     }
 
     pub(crate) async fn route(
@@ -84,7 +89,7 @@ impl Gate {
     fn preview(&self, url: &Url, given: &HeaderMap) -> Option<(SandboxHandle, PortUrl)> {
         let leads_there = |PortUrl { url: base, headers, .. }: &PortUrl| {
             Url::parse(&format!("{base}/"))
-                .is_ok_and(|base| url.as_str().starts_with(base.as_str()))
+                .is_ok_and(|base| format!("{url}/").starts_with(base.as_str()))
                 && headers.iter().all(|(name, value)| given.get(name).is_some_and(|it| it == value))
         };
         lock(&self.previews).iter().find(|(_, way)| leads_there(way)).cloned()

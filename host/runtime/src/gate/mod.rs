@@ -6,6 +6,7 @@
 mod admission;
 mod claims;
 mod creating;
+mod desktop;
 mod files;
 mod fleet;
 mod functions;
@@ -13,8 +14,10 @@ mod git;
 mod http;
 mod interpreter;
 mod kept;
+mod language_servers;
 mod lifecycle;
 mod network;
+mod platform;
 mod processes;
 mod sandboxes;
 mod secrets;
@@ -22,6 +25,7 @@ mod sharing;
 mod shelf;
 mod state;
 mod stock;
+mod templates;
 mod tenure;
 
 use std::{
@@ -39,9 +43,11 @@ pub use self::{
     claims::Claim,
     files::{Filesystem, FolderHandle},
     interpreter::CellHandle,
+    language_servers::ServerHandle,
     processes::ProcessHandle,
     sandboxes::SandboxHandle,
     stock::StockOptions,
+    templates::{PendingTemplate, RecipeOptions},
 };
 pub(crate) use self::{
     creating::PendingSandbox, files::FileAction, git::Repository, http::Route,
@@ -65,6 +71,8 @@ pub(crate) struct Gate {
     /// The tasks that hold claims.
     leases: TaskTracker,
     streams: Arc<Semaphore>,
+    /// A build holds its context on disk, so there is one at a time.
+    builds: Arc<Semaphore>,
     call: Mutex<Call>,
 }
 
@@ -105,6 +113,7 @@ impl Gate {
         let streams = (policy.limits.streams as usize).min(Semaphore::MAX_PERMITS);
         Self {
             streams: Arc::new(Semaphore::new(streams)),
+            builds: Arc::new(Semaphore::new(1)),
             policy,
             manifest,
             fleet: Arc::new(Fleet::new(site, trail)),

@@ -1,4 +1,4 @@
-//! The snapshots and volumes that an instance owns.
+//! The snapshots, volumes and templates that an instance owns.
 
 use std::sync::Mutex;
 
@@ -55,8 +55,11 @@ impl Shelf {
     ) -> Result<()> {
         let items = lock(&self.0).clone();
         let deleted = items.iter().map(async |Item { kind, name, stored }| {
-            let action =
-                if *kind == Kind::Volume { "volumes.clean-up" } else { "snapshots.clean-up" };
+            let action = match kind {
+                Kind::Volume => "volumes.clean-up",
+                Kind::Template => "templates.clean-up",
+                _ => "snapshots.clean-up",
+            };
             trail.note(action, None, &format_args!("{name}: {reason}"));
             match self.delete(provider, *kind, &stored.id).await {
                 // A kept sandbox was started from it. Once that has ended, it is an orphan.

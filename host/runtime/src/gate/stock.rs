@@ -1,9 +1,10 @@
-//! The gate for snapshots and volumes, which are named, owned and kept alike.
+//! The gate for snapshots, volumes and templates, which are named, owned and kept alike.
 
 use std::sync::Arc;
 
 use futures::FutureExt;
 use sandplug_sandbox::{Failure, FailureKind, Result, Stored};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Gate, SandboxHandle, cancelled, check_name,
@@ -17,7 +18,7 @@ use crate::{
     stock,
 };
 
-/// Settings for a snapshot or a volume.
+/// Settings for a snapshot, a volume or a template.
 #[derive(Default)]
 pub struct StockOptions {
     pub(crate) name: Option<String>,
@@ -32,6 +33,35 @@ pub(super) struct Found {
     pub(super) kept: Option<(Ledger, Entry<StoredFacts>)>,
 }
 
+/// Room for one that has been admitted.
+pub(super) struct Place {
+    pub(super) fleet: Arc<Fleet>,
+    pub(super) call: CancellationToken,
+    kind: Kind,
+    name: String,
+    /// If it is to be kept.
+    ledger: Option<Ledger>,
+    most: u32,
+}
+
+impl Place {
+    /// Makes it the instance's or the scope's, or else deletes it. Returns the plugin's name for it.
+    pub(super) async fn fill(self, stored: Stored) -> Result<String> {
+        let Self { fleet, call, kind, name, ledger, most } = self;
+        fleet.shelf.add(kind, name.clone(), stored.clone());
+        let outcome = match ledger {
+            _ if call.is_cancelled() => Err(cancelled()),
+            Some(ledger) => keep(&ledger, kind, &name, &stored, most).await,
+            None => return Ok(name),
+        };
+        match outcome {
+            Ok(()) => fleet.shelf.discharge(kind, &stored.id),
+            Err(_) => fleet.shelf.delete(&*fleet.site.provider, kind, &stored.id).await?,
+        }
+        outcome.map(|()| name)
+    }
+}
+
 impl Gate {
     /// Creates a snapshot of `source` or, with none, a volume. Returns its name.
     pub(crate) async fn create_stock(
@@ -43,7 +73,25 @@ impl Gate {
             Some(_) => (Kind::Snapshot, "snapshots.create"),
             None => (Kind::Volume, "volumes.create"),
         };
-        let name = options.name.unwrap_or_else(|| random_id(16));
+        let place = self.reserve(kind, action, source, &options, Ok(())).await?;
+        let source = source.map(|source| source.id().to_owned());
+        let work = async move {
+            let stored = make(&place.fleet, kind, source.as_deref(), options.memory).await?;
+            place.fill(stored).await
+        };
+        self.wait(self.fleet.finish(work)).await
+    }
+
+    /// Admits a new one, if `decision` allows its particulars.
+    pub(super) async fn reserve(
+        &self,
+        kind: Kind,
+        action: &'static str,
+        source: Option<&SandboxHandle>,
+        options: &StockOptions,
+        decision: Result<()>,
+    ) -> Result<Place> {
+        let name = options.name.clone().unwrap_or_else(|| random_id(16));
         check_name(&name)?;
         // A create from a cancelled call may still be on its way to the shelf.
         self.wait(self.fleet.settle().map(Ok)).await?;
@@ -54,34 +102,22 @@ impl Gate {
             None if options.kept => Need::Keep { kind, kept: 0 },
             None => Need::NewStock { kind, live: self.fleet.shelf.names(kind).len() },
         };
-        let decision = self.decide(Need::Use(kind)).and_then(|()| self.decide(room));
+        let decision = self.decide(Need::Use(kind)).and_then(|()| self.decide(room)).and(decision);
         self.conclude(action, decision, source.map(SandboxHandle::id), &name).await?;
         if self.lookup(kind, &name).await?.is_some() {
             return Err(exists(kind, &name));
         }
 
         let (fleet, call) = (Arc::clone(&self.fleet), self.live_call()?);
-        let source = source.map(|source| source.id().to_owned());
-        let most = self.policy.max_kept(kind);
-        let work = async move {
-            let stored = make(&fleet, kind, source.as_deref(), options.memory).await?;
-            fleet.shelf.add(kind, name.clone(), stored.clone());
-            let outcome = match ledger {
-                _ if call.is_cancelled() => Err(cancelled()),
-                Some(ledger) => keep(&ledger, kind, &name, &stored, most).await,
-                None => return Ok(name),
-            };
-            match outcome {
-                Ok(()) => fleet.shelf.discharge(kind, &stored.id),
-                Err(_) => fleet.shelf.delete(&*fleet.site.provider, kind, &stored.id).await?,
-            }
-            outcome.map(|()| name)
-        };
-        self.wait(self.fleet.finish(work)).await
+        Ok(Place { fleet, call, kind, name, ledger, most: self.policy.max_kept(kind) })
     }
 
     pub(crate) async fn list_stock(&self, kind: Kind) -> Result<Vec<String>> {
-        let action = if kind == Kind::Volume { "volumes.list" } else { "snapshots.list" };
+        let action = match kind {
+            Kind::Volume => "volumes.list",
+            Kind::Template => "templates.list",
+            _ => "snapshots.list",
+        };
         self.admit(action, Need::Use(kind), None, &"").await?;
         let mut names = self.fleet.shelf.names(kind);
         if let Some(ledger) = self.ledger(kind) {
@@ -93,7 +129,11 @@ impl Gate {
     }
 
     pub(crate) async fn delete_stock(&self, kind: Kind, name: &str) -> Result<()> {
-        let action = if kind == Kind::Volume { "volumes.delete" } else { "snapshots.delete" };
+        let action = match kind {
+            Kind::Volume => "volumes.delete",
+            Kind::Template => "templates.delete",
+            _ => "snapshots.delete",
+        };
         let Found { stored, kept } = self.find_stock(action, kind, name).await?;
         let fleet = Arc::clone(&self.fleet);
         let work = async move {
@@ -118,7 +158,7 @@ impl Gate {
         self.lookup(kind, name).await?.ok_or_else(|| missing(kind, name))
     }
 
-    async fn lookup(&self, kind: Kind, name: &str) -> Result<Option<Found>> {
+    pub(super) async fn lookup(&self, kind: Kind, name: &str) -> Result<Option<Found>> {
         if let Some(stored) = self.fleet.shelf.find(kind, name) {
             return Ok(Some(Found { stored, kept: None }));
         }
@@ -179,9 +219,12 @@ fn exists(kind: Kind, name: &str) -> Failure {
 }
 
 fn missing(kind: Kind, name: &str) -> Failure {
-    if kind == Kind::Volume {
-        Failure::no_such_volume(name)
-    } else {
-        Failure::no_such_snapshot(name)
+    match kind {
+        Kind::Volume => Failure::no_such_volume(name),
+        Kind::Template => {
+            let message = format!("the plugin has built no template `{name:.128}`");
+            Failure::new(FailureKind::NotFound, "template.not-found", message)
+        }
+        _ => Failure::no_such_snapshot(name),
     }
 }

@@ -4,12 +4,12 @@ use std::{fmt::Display, net::SocketAddr, time::Duration};
 
 use humantime::format_duration;
 use sandplug_sandbox::{
-    Destination, Failure, FailureKind, Network, Os, Placement, Result, SandboxPath, SandboxSpec,
-    Timers,
+    AccountArea, Destination, Failure, FailureKind, Network, Os, Placement, Result, SandboxPath,
+    SandboxSpec, Timers,
 };
 use toml::Value;
 
-use super::{Policy, SandboxGrant, SharingGrant};
+use super::{Perk, Policy, SandboxGrant, SharingGrant};
 use crate::{Capability, ledger::Kind, quota::Usage};
 
 /// What an action needs from the policy.
@@ -17,6 +17,10 @@ use crate::{Capability, ledger::Kind, quota::Usage};
 pub(crate) enum Need<'a> {
     /// The table for sandboxes, snapshots or volumes.
     Use(Kind),
+    /// One that the plugin has not built.
+    Template(&'a str),
+    Image(&'a str),
+    /// All of a new sandbox but its template.
     Spec(&'a SandboxSpec),
     /// A copy of a sandbox that is placed so.
     Fork(&'a Placement),
@@ -58,16 +62,22 @@ pub(crate) enum Need<'a> {
     /// A connection to an address, which it gave itself or by this name.
     Connect(Option<&'a str>, SocketAddr),
     SecretHeader(&'a str),
-    Secret(&'a str, Exposure),
+    Secret(&'a str, Exposure<'a>),
     Function(&'a str),
+    Platform(Perk<'a>),
+    /// An area, and whether it is changed.
+    Account(AccountArea, bool),
 }
 
-/// The ways in which a secret can enter a sandbox.
+/// The ways in which a secret can leave the host.
 #[derive(Clone, Copy)]
-pub(crate) enum Exposure {
+pub(crate) enum Exposure<'a> {
     Env,
     Git,
     GitStore,
+    Platform,
+    /// The registry's host.
+    Registry(&'a str),
 }
 
 /// What each key of `[sharing]` grants.
@@ -86,8 +96,13 @@ impl Need<'_> {
                 Kind::Sandbox => Capability::Sandboxes,
                 Kind::Snapshot => Capability::Snapshots,
                 Kind::Volume => Capability::Volumes,
+                Kind::Template => Capability::Templates,
             },
+            Self::Image(_) => Capability::Templates,
+            Self::Platform(_) => Capability::Platform,
+            Self::Account(..) => Capability::Account,
             Self::Spec(_)
+            | Self::Template(_)
             | Self::Fork(_)
             | Self::NewSandboxes { .. }
             | Self::Lifetime(_)
@@ -119,6 +134,15 @@ impl Policy {
         let sharing = || self.sharing.as_ref().ok_or_else(|| absent("sharing", "share a sandbox"));
         match need {
             Need::Use(kind) => self.max_live(kind).map(drop),
+            Need::Template(name) => decide_name(
+                "sandboxes.templates",
+                "use the template",
+                &sandboxes()?.templates,
+                name,
+            ),
+            Need::Image(image) => self.decide_image(image),
+            Need::Platform(perk) => self.decide_perk(perk),
+            Need::Account(area, writes) => self.decide_account(area, writes),
             Need::Spec(spec) => sandboxes()?.decide(spec),
             Need::Fork(placement) => sandboxes()?.decide_fork(placement),
             Need::NewSandboxes { count, usage } => sandboxes()?.decide_room(count, usage),
@@ -169,6 +193,7 @@ impl Policy {
             Kind::Sandbox => self.sandboxes.as_ref().map(|grant| grant.max_live),
             Kind::Snapshot => self.snapshots.as_ref().map(|grant| grant.max_live),
             Kind::Volume => self.volumes.as_ref().map(|grant| grant.max_live),
+            Kind::Template => self.templates.as_ref().map(|grant| grant.max_live),
         };
         most.ok_or_else(|| absent(kind.plural(), &format!("use {}", kind.plural())))
     }
@@ -176,10 +201,6 @@ impl Policy {
 
 impl SandboxGrant {
     fn decide(&self, spec: &SandboxSpec) -> Result<()> {
-        if spec.snapshot.is_none() {
-            let (key, verb) = ("sandboxes.templates", "use the template");
-            decide_name(key, verb, &self.templates, &spec.template)?;
-        }
         self.decide_lifetime(spec.lifetime)?;
         self.decide_timers(&spec.timers)?;
         self.decide_network(&spec.network)?;
@@ -302,7 +323,7 @@ fn decide_path(key: &str, verb: &str, roots: &[SandboxPath], path: &SandboxPath)
     Err(needs_line(key, format_args!("{verb} {path}"), &wanted.into()))
 }
 
-fn decide_name(key: &str, verb: &str, granted: &[String], name: &str) -> Result<()> {
+pub(super) fn decide_name(key: &str, verb: &str, granted: &[String], name: &str) -> Result<()> {
     if granted.iter().any(|granted| granted == name) {
         return Ok(());
     }

@@ -6,8 +6,8 @@ use sandplug_sandbox::SandboxPath;
 use serde::Deserialize;
 
 use super::{
-    HttpGrant, KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SecretGrant, SharingGrant,
-    SnapshotGrant, StateGrant, VolumeGrant,
+    AccountGrant, HttpGrant, KeptGrant, Limits, PlatformGrant, Policy, PortGrant, SandboxGrant,
+    SecretGrant, SharingGrant, SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant,
 };
 use crate::{Error, manifest::check_name};
 
@@ -69,6 +69,9 @@ fn parse(text: &str) -> Result<Policy, String> {
     let mut functions = file.functions.allow.iter();
     functions.try_for_each(|name| check_name("function", name)).map_err(|it| format!(": {it}"))?;
     Ok(Policy {
+        templates: file.templates,
+        platform: file.platform,
+        account: file.account,
         http: file.http,
         secrets: file.secrets,
         functions: file.functions.allow,
@@ -113,6 +116,9 @@ struct PolicyFile {
     http: Option<HttpGrant>,
     secrets: BTreeMap<String, SecretGrant>,
     functions: Functions,
+    templates: Option<TemplateGrant>,
+    platform: PlatformGrant,
+    account: AccountGrant,
 }
 
 #[derive(Default, Deserialize)]

@@ -141,6 +141,8 @@ pub struct KeptGrant {
     pub snapshots: u32,
     /// Volumes.
     pub volumes: u32,
+    /// Templates.
+    pub templates: u32,
 }
 
 /// `[state]`: the scope's key-value store.

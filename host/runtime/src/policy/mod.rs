@@ -4,6 +4,7 @@ mod decide;
 mod file;
 mod grants;
 mod outside;
+mod platform;
 mod suggest;
 mod units;
 
@@ -15,9 +16,11 @@ use serde::Deserialize;
 pub use self::grants::{
     KeptGrant, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
-pub use self::outside::{GitSecret, HttpGrant, HttpSecret, SecretGrant};
+pub use self::outside::{GitSecret, HttpGrant, HttpSecret, RegistrySecret, SecretGrant};
+pub use self::platform::{AccountGrant, PlatformGrant, TemplateGrant};
 pub(crate) use self::{
     decide::{Credential, Exposure, Need, too_many_kept},
+    platform::Perk,
     suggest::{suggest, warnings},
     units::Size,
 };
@@ -56,6 +59,9 @@ pub struct Policy {
     http: Option<HttpGrant>,
     pub(crate) secrets: BTreeMap<String, SecretGrant>,
     functions: Vec<String>,
+    pub(crate) templates: Option<TemplateGrant>,
+    platform: PlatformGrant,
+    account: AccountGrant,
 }
 
 impl Policy {
@@ -148,6 +154,24 @@ impl Policy {
         self
     }
 
+    /// Grants `[templates]`.
+    pub fn allow_templates(mut self, grant: TemplateGrant) -> Self {
+        self.templates = Some(grant);
+        self
+    }
+
+    /// Grants `[platform]`.
+    pub fn allow_platform(mut self, grant: PlatformGrant) -> Self {
+        self.platform = grant;
+        self
+    }
+
+    /// Grants `[account]`.
+    pub fn allow_account(mut self, grant: AccountGrant) -> Self {
+        self.account = grant;
+        self
+    }
+
     /// Grants `[http]`.
     pub fn allow_http(mut self, grant: HttpGrant) -> Self {
         self.http = Some(grant);
@@ -184,6 +208,7 @@ impl Policy {
             Kind::Sandbox => kept.sandboxes,
             Kind::Snapshot => kept.snapshots,
             Kind::Volume => kept.volumes,
+            Kind::Template => kept.templates,
         })
     }
 

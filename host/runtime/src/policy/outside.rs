@@ -41,6 +41,29 @@ pub struct SecretGrant {
     pub git: Option<GitSecret>,
     /// Whether the plugin may put it in a sandbox's variables, and so read it. Default: no.
     pub env: bool,
+    /// The registry to which the provider may offer it as a password, in a build.
+    pub registry: Option<RegistrySecret>,
+    /// Whether the plugin may give it to the provider: as a platform secret, a webhook's key or a
+    /// proxy's login. Default: no.
+    pub platform: bool,
+}
+
+/// A secret's `registry`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RegistrySecret {
+    /// As an image's name starts, such as `ghcr.io`. Docker Hub is `docker.io`.
+    pub host: String,
+    /// Whose password it is.
+    pub username: String,
+}
+
+impl RegistrySecret {
+    /// Describes one.
+    pub fn new(host: impl Into<String>, username: impl Into<String>) -> Self {
+        Self { host: host.into(), username: username.into() }
+    }
 }
 
 /// A secret's `http`.
@@ -147,7 +170,7 @@ impl Policy {
         needs_line("http.allow", act, &wanted.collect::<Vec<_>>().into())
     }
 
-    pub(super) fn decide_secret(&self, name: &str, exposure: Exposure) -> Result<(), Failure> {
+    pub(super) fn decide_secret(&self, name: &str, exposure: Exposure<'_>) -> Result<(), Failure> {
         let secret = self.secrets.get(name);
         let git = secret.and_then(|secret| secret.git.as_ref());
         let (is_granted, key, act, line) = match exposure {
@@ -159,6 +182,18 @@ impl Policy {
                 "git",
                 "give it to git",
                 r#"`git = { host = "…", username = "…" }`"#,
+            ),
+            Exposure::Platform => (
+                secret.is_some_and(|it| it.platform),
+                "platform",
+                "give it to the provider",
+                "`platform = true`",
+            ),
+            Exposure::Registry(host) => (
+                secret.and_then(|it| it.registry.as_ref()).is_some_and(|it| it.host == host),
+                "registry",
+                "offer it to this image's registry",
+                r#"`registry = { host = "…", username = "…" }`"#,
             ),
             Exposure::GitStore => (
                 git.is_some_and(|it| it.store),

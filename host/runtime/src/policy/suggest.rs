@@ -5,8 +5,8 @@ use toml::Value;
 
 use super::{Limits, SandboxGrant, SharingGrant, Size};
 use crate::Capability::{
-    self, Http, Kept, Ports, Processes, ReadFiles, Sandboxes, Sharing, Snapshots, State, Terminals,
-    Volumes, WriteFiles,
+    self, Account, Http, Kept, Platform, Ports, Processes, ReadFiles, Sandboxes, Sharing,
+    Snapshots, State, Templates, Terminals, Volumes, WriteFiles,
 };
 
 pub(crate) fn suggest(requested: &[Capability]) -> String {
@@ -32,6 +32,9 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     lines.extend(wanted(Terminals, "\n[terminals]"));
     lines.extend(wanted(Snapshots, "\n[snapshots]"));
     lines.extend(wanted(Volumes, "\n[volumes]"));
+    lines.extend(wanted(Templates, "\n[templates]\nimages = [] # those that it may build on"));
+    lines.extend(wanted(Platform, "\n[platform] # add what of the account its sandboxes may have"));
+    lines.extend(wanted(Account, "\n[account] # the whole account\nread = []\nwrite = []"));
     lines.extend(wanted(Ports, "\n[ports]"));
     lines.extend(wanted(State, "\n[state]"));
     if requested.contains(&Sharing) {
@@ -46,7 +49,7 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     }
     if requested.contains(&Kept) {
         lines.push("\n[kept] # how many may outlive an instance".into());
-        let kinds = [Sandboxes, Snapshots, Volumes].into_iter();
+        let kinds = [Sandboxes, Snapshots, Volumes, Templates].into_iter();
         lines.extend(kinds.filter_map(|kind| wanted(kind.clone(), &format!("{kind} = 1"))));
     }
 
@@ -110,6 +113,15 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
             any(&["kept"]),
             "what it keeps outlives the instance, and a provider may charge for it: \
              snapshots and volumes last until the plugin deletes them",
+        ),
+        (
+            any(&["platform"]),
+            "it uses the account's secrets, identities or vendor options: any host that its \
+             sandboxes reach can be sent a granted secret, and no rule binds a vendor option",
+        ),
+        (
+            any(&["account"]),
+            "it acts on the whole account: a granted area includes what other tenants have there",
         ),
         (
             any(&["sharing"]),

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::unwrap_used, reason = "tests")]
 
+mod account;
 mod approval;
 mod audit;
 mod cancellation;
@@ -35,4 +36,5 @@ mod snapshots;
 mod state;
 mod stores;
 mod telemetry;
+mod templates;
 mod volumes;

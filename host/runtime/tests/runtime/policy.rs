@@ -157,7 +157,7 @@ fn a_mistake_is_named_with_its_line() {
 async fn the_suggested_policy_grants_what_the_plugin_requests() -> Result<()> {
     let plugin = Rig::new().await?.plugin;
     let mut kept = KeptGrant::default();
-    (kept.sandboxes, kept.snapshots, kept.volumes) = (1, 1, 1);
+    (kept.sandboxes, kept.snapshots, kept.volumes, kept.templates) = (1, 1, 1, 1);
     let mut sharing = sandplug::SharingGrant::default();
     (sharing.files, sharing.ports) = (true, true);
     let expected = Policy::new()
@@ -166,6 +166,7 @@ async fn the_suggested_policy_grants_what_the_plugin_requests() -> Result<()> {
         .allow_ports(PortGrant::default())
         .allow_http(sandplug::HttpGrant::default())
         .allow_sharing(sharing)
+        .allow_templates(sandplug::TemplateGrant::default())
         .allow_kept(kept)
         .allow_state(StateGrant::default())
         .allow_sandboxes(SandboxGrant::default())

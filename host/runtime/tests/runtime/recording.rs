@@ -100,6 +100,10 @@ impl Provider for Recording {
         Ok(self)
     }
 
+    fn templates(&self) -> Result<&dyn sandplug::sandbox::Templates> {
+        self.local.templates()
+    }
+
     fn volumes(&self) -> Result<&dyn Volumes> {
         Ok(self)
     }

@@ -78,6 +78,12 @@ impl Rig {
         Ok((Self::with(|host| host.provider(daytona)).await?, standin))
     }
 
+    pub(crate) async fn on_e2b() -> Result<(Self, sandplug_standin::e2b::StandIn)> {
+        let standin = sandplug_standin::e2b::StandIn::start()?;
+        let e2b = sandplug_e2b::E2b::builder().vars(standin.env()).build()?;
+        Ok((Self::with(|host| host.provider(e2b)).await?, standin))
+    }
+
     /// An instance under a policy, given without its version line.
     pub(crate) fn start(&self, policy: &str) -> Start {
         let policy: Policy = format!("version = 1\n{policy}").parse().unwrap();

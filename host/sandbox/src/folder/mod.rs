@@ -102,6 +102,31 @@ impl HostFolder {
         .await
     }
 
+    /// The folder itself.
+    pub(crate) async fn top(&self) -> Result<Entry> {
+        let (dir, path) = (Arc::clone(&self.dir), SandboxPath::root());
+        blocking(move |_| {
+            let mode = disk::mode(&dir.dir_metadata().at(&path)?);
+            Ok(Entry::new(path, crate::EntryKind::Dir, 0, mode, std::time::UNIX_EPOCH))
+        })
+        .await
+    }
+
+    /// Adds at most `max_bytes` of a file to the end of another, and returns how many.
+    pub(crate) async fn append(
+        &self,
+        path: &SandboxPath,
+        max_bytes: u64,
+        other: Arc<std::sync::Mutex<std::fs::File>>,
+    ) -> Result<u64> {
+        let (dir, path) = (Arc::clone(&self.dir), path.clone());
+        blocking(move |_| {
+            let mut other = other.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            io::copy(&mut disk::open_file(&dir, &path)?.0.take(max_bytes), &mut *other).at(&path)
+        })
+        .await
+    }
+
     /// Copies a file or a tree so that it becomes `destination`, over what is there.
     ///
     /// Modes, links and empty folders are kept, though `destination` itself keeps its own mode

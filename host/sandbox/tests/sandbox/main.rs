@@ -9,6 +9,7 @@ mod copies;
 mod folders;
 mod network;
 mod paths;
+mod recipes;
 #[cfg(unix)]
 mod scripted;
 mod search;

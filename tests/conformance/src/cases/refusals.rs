@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use sandplug_sandbox::{
-    Command, Expiry, FailureKind::Unsupported, Mount, Os, SandboxSpec, SessionSpec, Terminal,
-    TokenSpec, feature,
+    AccountRequest, Command, Expiry, FailureKind::Unsupported, HeaderRule, Mount, Os, Proxy,
+    SandboxSpec, Service, SessionSpec, Terminal, TokenSpec, feature,
 };
 
 use crate::{
@@ -16,7 +16,16 @@ const HOUR: Duration = Duration::from_hours(1);
 
 type Setting = fn(&mut SandboxSpec);
 
-const SETTINGS: [(&str, Setting); 15] = [
+const SETTINGS: [(&str, Setting); 20] = [
+    (feature::OUTBOUND_HEADERS, |spec| spec.outbound.headers.push(HeaderRule::new("a", "b", "c"))),
+    (feature::OUTBOUND_IDENTITY, |spec| {
+        spec.outbound.identities.extend([("a".into(), "b".into())]);
+    }),
+    (feature::OUTBOUND_SECRETS, |spec| spec.outbound.secrets.extend([("A".into(), "b".into())])),
+    (feature::OUTBOUND_PROXY, |spec| {
+        spec.outbound.proxy = Some(Proxy::new("http://a.invalid", None));
+    }),
+    (feature::VENDOR_OPTIONS, |spec| spec.vendor_options.extend([("any".into(), true.into())])),
     (feature::SANDBOX_REGION, |spec| spec.placement.region = Some("any".into())),
     (feature::SANDBOX_SPOT, |spec| spec.placement.spot = true),
     (feature::SANDBOX_EPHEMERAL, |spec| spec.placement.ephemeral = true),
@@ -58,7 +67,21 @@ pub(crate) async fn a_call_works_exactly_if_its_feature_is_supported(trial: &Tri
         (feature::SANDBOX_UPDATE_ENV, machine.update_env(&changes).await),
         (feature::INTERPRETER, machine.interpreter().map(drop)),
         (feature::SHARING, machine.sharing().map(drop)),
+        (feature::TEMPLATES, trial.provider.templates().map(drop)),
+        (feature::DESKTOP, machine.desktop().map(drop)),
     ];
+    for service in [
+        Service::DockerStatus { wait_millis: 0 },
+        Service::ListVariables,
+        Service::ListAttachedSecrets,
+    ] {
+        calls.push((service.feature(), machine.service(&service).await.map(drop)));
+    }
+    for request in
+        [AccountRequest::ListSecrets, AccountRequest::ListTemplates, AccountRequest::ListWebhooks]
+    {
+        calls.push((request.area().feature(), trial.provider.account(&request).await.map(drop)));
+    }
     if let Ok(processes) = machine.processes() {
         let retained = processes.run(&Command::new(["true"]).retain()).await;
         calls.extend([

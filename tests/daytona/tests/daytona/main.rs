@@ -9,6 +9,7 @@
     reason = "test helpers fail by panicking too"
 )]
 
+mod account;
 mod certification;
 mod creating;
 mod credentials;
@@ -17,6 +18,7 @@ mod files;
 mod finding;
 mod resting;
 mod rig;
+mod services;
 mod streams;
 mod telemetry;
 

@@ -6,7 +6,7 @@ use sandplug_certification::{Vendor, assert_all_driven};
 use sandplug_standin::e2b::{StandIn, routes};
 use sandplug_test_guests::PYTHON;
 
-const E2B: Vendor = Vendor {
+pub(crate) const E2B: Vendor = Vendor {
     folder: "e2b",
     collections: &["sandboxes", "templates", "volumes", "volumecontent"],
     is_issued: |path, field| match field {

@@ -9,12 +9,15 @@
     reason = "test helpers fail by panicking too"
 )]
 
+mod account;
 mod certification;
 mod control;
 mod egress;
 mod files;
 mod lasting;
 mod processes;
+mod services;
+mod templates;
 mod transport;
 
 use std::cell::OnceCell;

@@ -5,7 +5,7 @@ use std::{cell::RefCell, mem::forget};
 use serde_json::{Value, json};
 
 use crate::{
-    Outcome, agents,
+    Outcome, account, agents,
     bindings::sandplug::host::{
         files::{Filesystem, NewFile},
         folders::{self, CopyOptions},
@@ -70,6 +70,7 @@ pub(crate) fn perform(step: &Value) -> Outcome {
         "folder-write" => {
             folders::open(text(step, "name"))?.write(text(step, "path"), &content(step))?.into()
         }
+        _ if let Some(result) = account::in_scope(step)? => result,
         _ => match lasting::in_scope(step)? {
             Some(result) => result,
             None => with_sandbox(|sandbox| in_sandbox(step, sandbox))?,
@@ -101,6 +102,7 @@ fn in_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome {
         _ if let Some(result) = lasting::on_sandbox(step, sandbox)? => result,
         _ if let Some(result) = platform::on_sandbox(step, sandbox)? => result,
         _ if let Some(result) = agents::on_sandbox(step, sandbox)? => result,
+        _ if let Some(result) = account::on_sandbox(step, sandbox)? => result,
         _ => on_files(step, &Filesystem::new(sandbox))?,
     })
 }

@@ -5,6 +5,7 @@
 #![cfg(target_arch = "wasm32")]
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test guest")]
 
+mod account;
 mod agents;
 mod calls;
 mod lasting;
@@ -29,7 +30,7 @@ mod bindings {
 }
 
 /// Tests blank out parts of this text in the binary, to get a plugin that requests less.
-const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","sharing","kept","state","http","secrets","functions"]"#;
+const CAPABILITIES: &str = r#"["terminals","sandboxes","processes","files.read","files.write","folders.read","folders.write","snapshots","volumes","ports","sharing","kept","state","http","secrets","functions","templates","platform","account"]"#;
 
 type Outcome<T = Value> = Result<T, Failure>;
 

@@ -39,6 +39,11 @@ pub(crate) fn sandbox(step: &Value) -> SandboxOptions {
     step["region"].as_str().inspect(|region| options.set_region(region));
     given(step, "gpus").inspect(|count| options.set_gpus(*count, None));
     step["os"].as_str().inspect(|os| options.set_os(os));
+    step["header"].as_str().inspect(|value| options.add_header_rule("a.invalid", "X-Key", value));
+    step["audience"].as_str().inspect(|audience| options.add_identity("own", audience));
+    step["attach"].as_str().inspect(|secret| options.attach_secret("KEY", secret));
+    step["proxy"].as_str().inspect(|url| options.set_proxy(url, step["login"].as_str()));
+    step["option"].as_str().inspect(|name| options.set_vendor_option(name, "true"));
     options
 }
 

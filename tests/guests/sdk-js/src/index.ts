@@ -12,6 +12,7 @@ import * as lasting from "./lasting.ts";
 import * as platform from "./platform.ts";
 import * as processes from "./processes.ts";
 import * as runtime from "./runtime.ts";
+import * as workbench from "./workbench.ts";
 
 export default plugin({
   tools: {
@@ -23,6 +24,7 @@ export default plugin({
     ...platform,
     ...kept,
     ...agents,
+    ...workbench,
     ...language,
     ...additions,
   },
@@ -43,5 +45,8 @@ export default plugin({
     "http",
     "secrets:token",
     "functions",
+    "templates",
+    "platform",
+    "account",
   ],
 });

@@ -11,6 +11,7 @@ mod lasting;
 mod platform;
 mod processes;
 mod runtime;
+mod workbench;
 
 use sandplug_guest::{Failure, Result, Sandbox, supports};
 
@@ -52,6 +53,10 @@ sandplug_guest::plugin! {
         agents::git,
         agents::cells,
         agents::outside,
+        workbench::template,
+        workbench::desktop,
+        workbench::complete,
+        workbench::account,
     ],
     capabilities: [
         Sandboxes,
@@ -70,6 +75,9 @@ sandplug_guest::plugin! {
         Http,
         Secret("token"),
         Functions,
+        Templates,
+        Platform,
+        Account,
     ],
 }
 

@@ -1,6 +1,7 @@
 //! The SDK scenario. A guest in any language must give these results.
 
 mod agents;
+mod workbench;
 
 use std::{collections::HashSet, fs, path::PathBuf, sync::Arc};
 
@@ -14,6 +15,10 @@ use tempfile::TempDir;
 use self::agents::{
     cells_share_variables_and_stream, git_records_and_moves_commits,
     requests_secrets_and_functions_reach_outside,
+};
+use self::workbench::{
+    a_language_server_reads_a_file, a_template_is_built_used_and_deleted,
+    a_window_is_typed_into_and_photographed, the_platform_and_the_account_need_their_grants,
 };
 use super::rig::{Rig, assert_says, fetch, policy_in};
 
@@ -55,6 +60,10 @@ macro_rules! scenario {
             git_records_and_moves_commits
             cells_share_variables_and_stream
             requests_secrets_and_functions_reach_outside
+            a_template_is_built_used_and_deleted
+            a_window_is_typed_into_and_photographed
+            a_language_server_reads_a_file
+            the_platform_and_the_account_need_their_grants
         );
     };
     ($language:ident: $component:expr => $($part:ident)*) => {
@@ -109,7 +118,8 @@ async fn the_manifest_follows_from_the_source(rig: &mut Rig, _: &Guest) {
     assert_eq!(
         capabilities.join(" "),
         "sandboxes processes terminals files.read files.write folders.read:data folders.write:data \
-         snapshots volumes ports sharing kept state http secrets:token functions"
+         snapshots volumes ports sharing kept state http secrets:token functions \
+         templates platform account"
     );
 
     let echo = manifest.tools.iter().find(|tool| tool.name == "echo").unwrap();

@@ -24,6 +24,8 @@ pub(super) struct Platform {
     pub(super) sandboxes: Mutex<Vec<Arc<Sandbox>>>,
     pub(super) artifacts: Mutex<Vec<Arc<api::Artifact>>>,
     pub(super) volumes: Mutex<Vec<Arc<api::Volume>>>,
+    pub(super) contexts: api::Contexts,
+    pub(super) secrets: api::Secrets,
     pub(super) attempts: api::Attempts,
     pub(super) build: watch::Sender<api::Build>,
     /// Marks every change of a status.
@@ -41,6 +43,8 @@ impl Platform {
             sandboxes: Mutex::default(),
             artifacts: Mutex::new(api::Artifact::provided()),
             volumes: Mutex::default(),
+            contexts: api::Contexts::default(),
+            secrets: api::Secrets::default(),
             attempts: api::Attempts::default(),
             build: watch::Sender::default(),
             news: watch::Sender::default(),

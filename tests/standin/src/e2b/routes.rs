@@ -4,6 +4,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST", "/v2/sandboxes"),
     ("GET", "/v2/sandboxes"),
     ("POST", "/v2/sandboxes/{id}/connect"),
+    ("GET", "/sandboxes/metrics"),
     ("GET", "/sandboxes/{id}"),
     ("DELETE", "/sandboxes/{id}"),
     ("POST", "/sandboxes/{id}/timeout"),
@@ -15,6 +16,32 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET", "/sandboxes/{id}/metrics"),
     ("GET", "/v2/sandboxes/{id}/logs"),
     ("GET", "/snapshots"),
+    ("POST", "/sandboxes/{id}/refreshes"),
+    ("POST", "/v3/templates"),
+    ("GET", "/v2/templates"),
+    ("GET", "/v2/templates/{id}"),
+    ("PATCH", "/v2/templates/{id}"),
+    ("POST", "/v2/templates/{id}/builds/{build}"),
+    ("GET", "/default-templates"),
+    ("POST", "/templates/tags"),
+    ("DELETE", "/templates/tags"),
+    ("GET", "/templates/aliases/{name}"),
+    ("GET", "/templates/{id}"),
+    ("GET", "/templates/{id}/files/{hash}"),
+    ("PUT", "/uploads/{hash}"),
+    ("GET", "/templates/{id}/builds"),
+    ("GET", "/templates/{id}/builds/{build}/status"),
+    ("GET", "/templates/{id}/builds/{build}/logs"),
+    ("GET", "/templates/{id}/tags"),
+    ("GET", "/templates/{id}/tags/count"),
+    ("GET", "/templates/{id}/tags/exists"),
+    ("GET", "/templates/{id}/tags/groups"),
+    ("GET", "/templates/{id}/tags/{tag}/assignments"),
+    ("POST", "/secrets"),
+    ("GET", "/secrets"),
+    ("GET", "/secrets/{id}"),
+    ("POST", "/secrets/{id}"),
+    ("DELETE", "/secrets/{id}"),
     ("DELETE", "/templates/{id}"),
     ("POST", "/volumes"),
     ("GET", "/volumes"),
@@ -54,11 +81,33 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST", "/filesystem.Filesystem/RemoveWatcher"),
 ];
 
-/// The method and path of every route that is served. `{id}` stands for any id.
+/// No SDK calls these, so they rest on E2B's published specifications alone.
+const DOCUMENTED: &[(&str, &str)] = &[
+    ("GET", "/events/sandboxes"),
+    ("GET", "/events/sandboxes/{id}"),
+    ("POST", "/events/webhooks"),
+    ("GET", "/events/webhooks"),
+    ("GET", "/events/webhooks/{id}"),
+    ("PATCH", "/events/webhooks/{id}"),
+    ("DELETE", "/events/webhooks/{id}"),
+    ("GET", "/events/webhooks/{id}/deliveries"),
+    ("GET", "/events/webhooks/{id}/stats"),
+    ("GET", "/teams/{id}/metrics"),
+    ("GET", "/teams/{id}/metrics/max"),
+    ("GET", "/envs"),
+    ("GET", "/metrics"),
+    ("POST", "/files/compose"),
+];
+
+/// The method and path of every route that the SDK can call. Braces stand for one part of a path.
 pub fn routes() -> Vec<(&'static str, &'static str)> {
     ROUTES.to_vec()
 }
 
 pub(super) fn has(method: &str, path: &str) -> bool {
-    crate::server::find_route(ROUTES, method, path).is_some()
+    find(method, path).is_some()
+}
+
+pub(super) fn find(method: &str, path: &str) -> Option<crate::server::Route> {
+    [ROUTES, DOCUMENTED].iter().find_map(|routes| crate::server::find_route(routes, method, path))
 }

@@ -46,6 +46,14 @@ impl Guest {
         self.sandbox.interpreter()
     }
 
+    pub(crate) fn desktop(&self) -> Result<Arc<dyn sandplug_sandbox::Desktop>> {
+        self.sandbox.desktop()
+    }
+
+    pub(crate) fn files(&self) -> Result<Arc<dyn sandplug_sandbox::Files>> {
+        self.sandbox.files(None)
+    }
+
     pub(crate) async fn metrics(&self) -> Result<Option<Metrics>> {
         self.sandbox.telemetry()?.metrics().await
     }

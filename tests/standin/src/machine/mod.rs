@@ -102,6 +102,9 @@ impl Machines {
     /// Ending it after `spec.lifetime` is up to the caller.
     pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<Machine> {
         spec.lifetime += GRACE;
+        if let Some(name) = spec.snapshot.take_if(|image| image.starts_with(&self.prefix)) {
+            spec.template = name;
+        }
         let sandbox = self.local.create(&spec).await?;
         Ok(Machine { sandbox, shared: self.shared.path().to_owned() })
     }

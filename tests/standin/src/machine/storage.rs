@@ -4,7 +4,10 @@
 
 use std::sync::Arc;
 
-use sandplug_sandbox::{Files, Provider, Result, Stored};
+use sandplug_sandbox::{
+    Files, Network, Provider, Result, Stored,
+    templates::{Base, Log, Recipe},
+};
 
 use super::{Machine, Machines};
 
@@ -13,6 +16,21 @@ impl Machines {
     pub(crate) async fn save(&self, machine: &Machine) -> Result<String> {
         let name = self.new_name();
         Ok(self.local.snapshots()?.create(machine.sandbox.id(), &name, Some(false)).await?.id)
+    }
+
+    /// Really runs a build's steps, with no network, and returns its image.
+    ///
+    /// Whatever the base is called, it is `from` or else this machine's own system.
+    pub(crate) async fn build(
+        &self,
+        mut recipe: Recipe,
+        from: Option<String>,
+        log: Log<'_>,
+    ) -> Result<String> {
+        (recipe.base, recipe.network) =
+            (Base::Template(from.unwrap_or("base".into())), Network::default());
+        let name = self.new_name();
+        self.local.templates()?.build(&name, &recipe, log).await.and(Ok(name))
     }
 
     pub(crate) async fn discard_image(&self, id: &str) {
@@ -37,6 +55,9 @@ impl Machines {
     /// Deletes all of its images and disks.
     pub(crate) async fn sweep(&self) -> Result<()> {
         let (snapshots, volumes) = (self.local.snapshots()?, self.local.volumes()?);
+        for template in self.local.templates()?.list(&self.prefix).await? {
+            self.local.templates()?.delete(&template.name).await?;
+        }
         for image in snapshots.list(&self.prefix).await? {
             snapshots.delete(&image.id).await?;
         }

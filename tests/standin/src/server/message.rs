@@ -42,6 +42,19 @@ impl Call {
         self.header("content-type").and_then(|value| value.split(';').next()).unwrap_or("").trim()
     }
 
+    /// The host and port that the client called.
+    pub(crate) fn authority(&self) -> &str {
+        self.header("host")
+            .or(self.head.uri.authority().map(hyper::http::uri::Authority::as_str))
+            .unwrap_or_default()
+    }
+
+    /// Every value of a parameter that may be repeated.
+    pub(crate) fn queries(&self, name: &str) -> Vec<String> {
+        let pairs = form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes());
+        pairs.filter(|(key, _)| key == name).map(|(_, value)| value.into()).collect()
+    }
+
     pub(crate) fn query(&self, name: &str) -> Option<String> {
         let mut pairs = form_urlencoded::parse(self.head.uri.query()?.as_bytes());
         pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())

@@ -61,6 +61,8 @@ fn mistakes_are_protocol_errors_and_cost_nothing() {
     assert!(server.ask(&hello())["result"].is_object());
     server.ask(&exec("echo kept > note"));
 
+    let half = server.ask(r#"{"params": {"command": "\ud83d"}, "id": 77}"#);
+    assert_eq!((&half["id"], &half["error"]["code"]), (&json!(77), &json!(-32700)));
     for (line, code, words) in [
         ("{not json", -32700, ""),
         (&"[".repeat(100_000), -32700, ""),

@@ -28,7 +28,7 @@ async fn our_requests_differ_from_the_sdks_only_as_the_table_says() {
     let daytona = Daytona::builder().vars(standin.env()).events(false).build().unwrap();
     let mut both = Comparison::new(&DAYTONA, &python, &standin.env(), || standin.take_requests());
 
-    let sandbox = creating(&mut both, &daytona).await;
+    let sandbox = Box::pin(creating(&mut both, &daytona)).await;
     changing(&mut both, &sandbox).await;
     processes(&mut both, sandbox.commands()).await;
     files(&mut both, &sandbox.filesystem()).await;

@@ -1,4 +1,4 @@
-//! The log of the one build, which tests write.
+//! Builds' logs. That of the image `built` is written by tests.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::{StreamExt, stream};
@@ -7,7 +7,7 @@ use serde_json::json;
 use super::artifacts::BUILT_IMAGE;
 use crate::{
     daytona::{
-        Platform, Refusal,
+        Refusal,
         sandbox::Sandbox,
         wire::{Outcome, event, event_stream, ok},
     },
@@ -27,16 +27,13 @@ pub(super) fn discover(sandbox: &Sandbox) -> Outcome {
     ok(json!({ "url": format!("{}/build-logs/sandboxes/{}", sandbox.platform.url(), sandbox.id) }))
 }
 
-pub(super) fn read(platform: &Platform, call: &Call) -> Outcome {
+pub(super) fn read(log: &tokio::sync::watch::Sender<Build>, call: &Call) -> Outcome {
     if call.query("format").as_deref() != Some("sse") {
-        return Ok(Answer::plain(
-            200,
-            String::from_utf8_lossy(&platform.build.borrow().chunks.concat()),
-        ));
+        return Ok(Answer::plain(200, String::from_utf8_lossy(&log.borrow().chunks.concat())));
     }
     let cursor = call.query("cursor").map(|text| text.trim_start_matches("b.").parse::<usize>());
     let start = cursor.transpose().map_err(Refusal::bad)?.unwrap_or(0);
-    let events = stream::unfold(Some((platform.build.subscribe(), start)), |place| async {
+    let events = stream::unfold(Some((log.subscribe(), start)), |place| async {
         let (mut changes, place) = place?;
         let build =
             changes.wait_for(|build| build.is_done || build.chunks.len() > place).await.ok()?;

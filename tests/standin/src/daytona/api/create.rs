@@ -25,7 +25,7 @@ use crate::{
 const WAIT_CAP_SECONDS: u64 = 3;
 const SHARED: &str =
     "name labels ports region_id lifecycle_policy wait_seconds create_timeout_seconds";
-const BOOTED: &str = "image env network_policy volumes memory_mib disk_mib";
+const BOOTED: &str = "image env network_policy volumes secrets memory_mib disk_mib";
 const LINUX: &str = "user cpu cores_max memory_max_mib disk_max_mib";
 
 /// By key: the body, and the id of what it made.
@@ -54,6 +54,7 @@ struct Create {
     gpu: u32,
     gpu_type: Option<String>,
     volumes: Vec<Attachment>,
+    secrets: Vec<Value>,
     network_policy: Option<Rules>,
     lifecycle_policy: TimerChange,
     wait_seconds: Option<u64>,
@@ -72,7 +73,7 @@ pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Outcome {
         "/from-snapshot" => ["snapshot", "", ""],
         "/gpu" => [BOOTED, LINUX, "gpu gpu_type"],
         "/macos" => [BOOTED, "persistent cores reservation auto_renew", ""],
-        _ => [BOOTED, LINUX, "persistent spot"],
+        _ => [BOOTED, LINUX, "persistent spot kvm"],
     };
     let is_known =
         |name: &str| own.iter().chain([&SHARED]).any(|it| it.split(' ').any(|it| it == name));
@@ -82,8 +83,12 @@ pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Outcome {
     let request = Create::deserialize(&fields).map_err(Refusal::bad)?;
     let cap = if platform.has(Habit::AnswersBeforeBoot) { 0 } else { WAIT_CAP_SECONDS };
     let hold = Duration::from_secs(request.wait_seconds.unwrap_or(cap).min(cap));
+    let secrets = platform.secrets.names(&request.secrets)?;
     let make = async { Sandbox::create(platform, plan(platform, request, class)?).await };
     let (sandbox, is_new) = once(platform, call, fields, make).await?;
+    if !secrets.is_empty() {
+        platform.secrets.attach(&sandbox.id, secrets);
+    }
     sandbox.hold(hold, |status| status != "pending").await;
 
     let expires_at = SystemTime::now() + Duration::from_hours(1);

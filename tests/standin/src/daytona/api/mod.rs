@@ -3,9 +3,11 @@
 mod access;
 mod artifacts;
 mod build_logs;
+mod builds;
 mod create;
 mod events;
 mod reading;
+mod secrets;
 mod updates;
 mod volumes;
 
@@ -13,7 +15,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-pub(super) use self::{artifacts::Artifact, build_logs::Build, create::Attempts, volumes::Volume};
+pub(super) use self::{
+    artifacts::Artifact, build_logs::Build, builds::Contexts, create::Attempts, secrets::Secrets,
+    volumes::Volume,
+};
 use super::{
     Habit, Platform, Refusal, routes,
     sandbox::{Sandbox, Transition},
@@ -32,6 +37,7 @@ pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Outcome {
     match (call.method(), route.pattern) {
         (_, "/auth/token") => access::exchange(platform, call).await,
         (_, "/events/{region}") => events::open(platform, call),
+        (_, "/build-contexts/{id}/parts/{part}") => builds::receive(platform, call, &route).await,
         _ if !is_known => Err(Refusal::unauthorized()),
         (_, "/events/{region}/ticket") => events::ticket(platform),
         ("GET", "/sandboxes") => reading::list(platform, call),
@@ -40,7 +46,20 @@ pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Outcome {
         (_, "/sandboxes" | "/sandboxes/from-snapshot" | "/sandboxes/gpu" | "/sandboxes/macos") => {
             create::create(platform, call).await
         }
-        (_, "/build-logs/sandboxes/{id}") => build_logs::read(platform, call),
+        (_, "/build-logs/sandboxes/{id}") => build_logs::read(&platform.build, call),
+        (_, "/build-logs/images/{id}") => {
+            build_logs::read(&artifacts::find(platform, "/images", id)?.log, call)
+        }
+        ("POST", "/images") => builds::start(platform, call).await,
+        ("PATCH", "/images/{id}") => artifacts::promote(platform, call, id).await,
+        (_, "/images/{id}/builds") => artifacts::builds(platform, call, id),
+        (_, "/images/{id}/build-logs-url") => {
+            let id = &artifacts::find(platform, "/images", id)?.id;
+            super::wire::ok(json!({ "url": format!("{}/build-logs/images/{id}", platform.url()) }))
+        }
+        (_, "/build-contexts") => builds::open_context(platform, call).await,
+        (_, "/build-contexts/{id}/complete") => builds::complete(platform, id),
+        (_, "/secrets" | "/secrets/{id}") => secrets::serve(platform, call, id).await,
         (_, "/images" | "/snapshots") => artifacts::list(platform, call, area),
         ("GET", "/images/{id}" | "/snapshots/{id}") => {
             artifacts::get(platform, call, area, id).await
@@ -78,6 +97,7 @@ async fn serve_sandbox(sandbox: &Arc<Sandbox>, call: &Call, route: &Route) -> Ou
         (_, "/pause") => begin(Transition::Pause),
         (_, "/resume") => begin(Transition::Resume),
         (_, "/fork") => create::fork(sandbox, call).await,
+        (_, "/secrets") => secrets::attached(sandbox, call).await,
         (_, "/labels") => updates::set_labels(sandbox, call).await,
         (_, "/lifecycle-policy") => updates::set_timers(sandbox, call).await,
         (_, "/reset-idle-timer") => updates::reset_idle_timer(sandbox),

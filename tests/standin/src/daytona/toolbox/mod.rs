@@ -1,5 +1,7 @@
 //! The proxy to a sandbox's toolbox, and the toolbox's own routes.
 
+mod desktop;
+mod desktop_extras;
 mod files;
 mod finding;
 mod interpreter;
@@ -31,11 +33,17 @@ pub(super) struct Daemon {
     /// Oldest first. The ended ones stay.
     processes: Mutex<Vec<Arc<Process>>>,
     contexts: interpreter::Contexts,
+    recordings: Mutex<Vec<serde_json::Value>>,
 }
 
 impl Daemon {
     pub(super) fn new(guest: Guest) -> Self {
-        Self { guest, processes: Mutex::default(), contexts: interpreter::Contexts::default() }
+        Self {
+            guest,
+            processes: Mutex::default(),
+            contexts: interpreter::Contexts::default(),
+            recordings: Mutex::default(),
+        }
     }
 }
 
@@ -98,6 +106,13 @@ async fn dispatch(visit: &Visit<'_>, pattern: &str, process: &str) -> Outcome {
     match (visit.call.method(), pattern) {
         (_, "/env") => system::update_env(visit).await,
         (_, "/system/metrics") => system::metrics(visit).await,
+        (_, "/docker/status") => {
+            super::wire::ok(serde_json::json!({ "state": "not_present", "owner": "none" }))
+        }
+        (_, "/volumes/{volume}/pull") => system::pull(visit).await,
+        _ if let Some(route) = pattern.strip_prefix("/computeruse/") => {
+            desktop::serve(visit, route, process).await
+        }
         (_, "/port") => system::ports(visit).await,
         ("POST", "/processes") => start::start(visit).await,
         (_, "/processes") => processes::list(visit),

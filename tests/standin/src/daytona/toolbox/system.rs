@@ -67,3 +67,10 @@ pub(super) async fn ports(visit: &Visit<'_>) -> Outcome {
         });
     ok(json!({ "ports": listening.chain([TOOLBOX_PORT]).collect::<BTreeSet<_>>() }))
 }
+
+/// All mounts of a volume are one folder here, so there is never anything to fetch.
+pub(super) async fn pull(visit: &Visit<'_>) -> Outcome {
+    let fields: serde_json::Value = body(visit.call).await?;
+    let id = fields.get("requestId").ok_or_else(|| Refusal::bad("requestId is required"))?;
+    ok(json!({ "requestId": id, "status": "unchanged", "manifestId": "1" }))
+}

@@ -73,12 +73,23 @@ pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Result<Answ
 
 impl Request {
     fn settings(mut self, platform: &Platform) -> Result<Settings, Refusal> {
-        if self.mcp.is_some() || self.iam.is_some() {
-            return Err(Refusal::new(501, "the stand-in serves neither mcp nor iam"));
+        if self.mcp.is_some() {
+            return Err(Refusal::new(501, "the stand-in has no MCP gateway"));
+        }
+        let tokens = self.iam.as_ref().and_then(|iam| iam.get("tokens")?.as_object());
+        let is_fit = |token: &Value| {
+            token.get("audience").is_some()
+                && token.get("tokenType").is_some_and(|it| it == "JWT-SVID")
+        };
+        if !tokens.into_iter().flat_map(|all| all.values()).all(is_fit) {
+            return Err(invalid("an identity token needs an audience and a tokenType"));
         }
         let name = Name::parse(&self.template)?;
         let (template, image, size, mut env_vars) = match platform.snapshots.find(&name) {
             Some(it) => (it.template, Some(it.image), it.size, it.env_vars),
+            None if let Some((template, image)) = platform.catalogue.image(&name) => {
+                (template, Some(image), BASE_SIZE, BTreeMap::new())
+            }
             None if let Some(public) = Template::public(&name)
                 && name.tag_or_default() == DEFAULT_TAG =>
             {

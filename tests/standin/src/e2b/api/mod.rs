@@ -1,10 +1,15 @@
 //! The control plane.
 
+mod builds;
+mod catalogue;
 mod copies;
 mod create;
+mod events;
 mod idempotency;
 mod list;
 mod page;
+mod secrets;
+mod tags;
 mod telemetry;
 mod updates;
 mod values;
@@ -15,13 +20,16 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-pub(super) use self::idempotency::Attempts;
+pub(super) use self::{
+    catalogue::Catalogue, events::Events, idempotency::Attempts, secrets::Secrets,
+};
 use super::{Platform, Refusal, is_sandbox_id, routes, sandbox::Sandbox};
 use crate::server::{Answer, Call};
 
 pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Result<Answer, Refusal> {
-    if !routes::has(call.method(), call.path()) {
-        return Err(unknown_route());
+    let route = routes::find(call.method(), call.path()).ok_or_else(unknown_route)?;
+    if route.pattern == "/uploads/{hash}" {
+        return builds::receive(platform, call, route.value(0)).await;
     }
     match call.header("x-api-key") {
         Some(key) if key == platform.api_key => {}
@@ -32,11 +40,22 @@ pub(super) async fn serve(platform: &Arc<Platform>, call: &Call) -> Result<Answe
     match (call.method(), &*path.split('/').skip(1).collect::<Vec<_>>()) {
         ("POST", ["sandboxes"]) => create::create(platform, call).await,
         ("GET", ["sandboxes"]) => list::list(platform, call),
+        (_, ["sandboxes", "metrics"]) => telemetry::latest_of_many(platform, call).await,
+        (_, ["teams", ..]) => telemetry::of_team(platform, call),
+        (_, ["secrets", ..]) => secrets::serve(platform, call, route.value(0)).await,
+        (_, ["events", ..]) => events::serve(platform, call, &route).await,
+        ("DELETE", ["templates", name])
+            if *name != "tags" && !platform.catalogue.has(route.value(0)) =>
+        {
+            copies::delete_template(platform, name).await
+        }
+        (_, ["v3" | "templates" | "default-templates", ..]) => {
+            catalogue::serve(platform, call, &route).await
+        }
         (_, ["sandboxes", id, action @ ..]) => {
             act(platform, &*find(platform, id)?, action, call).await
         }
         ("GET", ["snapshots"]) => copies::list_snapshots(platform, call),
-        ("DELETE", ["templates", name]) => copies::delete_template(platform, name).await,
         ("POST", ["volumes"]) => volumes::create(platform, call).await,
         ("GET", ["volumes"]) => Ok(volumes::list(platform)),
         ("GET", ["volumes", id]) => volumes::get(platform, id),
@@ -62,6 +81,7 @@ async fn act(
         ["logs"] => return telemetry::logs(sandbox, call).await,
         [] => sandbox.kill().await,
         ["timeout"] => updates::set_timeout(sandbox, call).await?,
+        ["refreshes"] => updates::refresh(sandbox, call).await?,
         ["pause"] => updates::pause(platform, sandbox, call).await?,
         ["paused-retention"] => updates::set_retention(sandbox, call).await?,
         ["network"] => updates::set_network(platform, sandbox, call).await?,

@@ -38,6 +38,42 @@ pub(super) async fn metrics(sandbox: &Sandbox, call: &Call) -> Result<Answer, Re
     Ok(Answer::json(200, &wanted.map(|it| sample(it, state.settings.size)).collect()))
 }
 
+pub(super) async fn latest_of_many(
+    platform: &crate::e2b::Platform,
+    call: &Call,
+) -> Result<Answer, Refusal> {
+    let (ids, mut all) = (
+        call.query("sandbox_ids").ok_or_else(|| invalid("sandbox_ids is required"))?,
+        serde_json::Map::new(),
+    );
+    for sandbox in ids.split(',').filter_map(|id| platform.sandbox(id)) {
+        let latest = sandbox.machine.telemetry()?.metrics().await?;
+        all.extend(
+            latest.map(|it| (sandbox.id.clone(), sample(&it, sandbox.state().settings.size))),
+        );
+    }
+    Ok(Answer::json(200, &json!({ "sandboxes": all })))
+}
+
+/// It keeps no history, so there is one sample: the present.
+pub(super) fn of_team(platform: &crate::e2b::Platform, call: &Call) -> Result<Answer, Refusal> {
+    let (now, live) = (chrono::Utc::now(), platform.all_sandboxes().len());
+    let (time, unix) = (timestamp(now), now.timestamp());
+    let answer = match call.query("metric").as_deref() {
+        _ if call.path().ends_with("/metrics") => {
+            json!([{ "timestamp": time, "timestampUnix": unix, "concurrentSandboxes": live, "sandboxStartRate": 0 }])
+        }
+        Some("concurrent_sandboxes") => {
+            json!({ "timestamp": time, "timestampUnix": unix, "value": live })
+        }
+        Some("sandbox_start_rate") => {
+            json!({ "timestamp": time, "timestampUnix": unix, "value": 0 })
+        }
+        _ => return Err(invalid("metric is not one of the allowed values")),
+    };
+    Ok(Answer::json(200, &answer))
+}
+
 fn sample(metrics: &Metrics, size: Size) -> Value {
     json!({
         "timestamp": timestamp(metrics.taken_at),

@@ -49,6 +49,20 @@ pub(super) async fn set_timeout(sandbox: &Sandbox, call: &Call) -> Result<(), Re
     sandbox.set_timeout(Duration::from_secs(timeout.try_into().map_err(invalid)?)).await
 }
 
+/// It never brings the end nearer.
+pub(super) async fn refresh(sandbox: &Sandbox, call: &Call) -> Result<(), Refusal> {
+    #[derive(Deserialize)]
+    struct Refresh {
+        duration: u32,
+    }
+    let Refresh { duration } = read_json(call).await?;
+    if duration > 3600 {
+        return Err(invalid("duration is at most 3600"));
+    }
+    let left = (sandbox.state().end_at - chrono::Utc::now()).to_std().unwrap_or_default();
+    sandbox.set_timeout(left.max(Duration::from_secs(duration.into()))).await
+}
+
 pub(super) async fn pause(
     platform: &Platform,
     sandbox: &Sandbox,

@@ -1,6 +1,7 @@
 //! envd, the server inside each sandbox.
 
 mod connect;
+mod extras;
 mod files;
 mod filesystem;
 mod go;
@@ -91,6 +92,9 @@ pub(super) async fn serve(envd: &Arc<Envd>, call: &Call) -> Answer {
         ("GET" | "POST", "/files") => files::serve(envd, call).await.unwrap_or_else(Answer::from),
         _ if !has_token(envd, call) => {
             Refusal::new(401, "unauthorized access, please provide a valid access token").into()
+        }
+        ("GET", "/envs" | "/metrics") | ("POST", "/files/compose") => {
+            extras::serve(envd, call).await.unwrap_or_else(Answer::from)
         }
         (_, path) => {
             let answer = match path.rsplit_once('/').filter(|_| routes::has("POST", path)) {

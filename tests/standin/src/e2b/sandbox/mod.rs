@@ -82,6 +82,7 @@ impl Sandbox {
             ending,
             destroyed: CancellationToken::new(),
         });
+        platform.events.announce("created", &id, &state.settings.template.id);
         lock(&platform.sandboxes).insert(id, Arc::clone(&sandbox));
 
         let platform = Arc::clone(platform);
@@ -90,6 +91,7 @@ impl Sandbox {
             let mut slot = sandbox.turn.lock().await;
             slot.take();
             lock(&platform.sandboxes).remove(&sandbox.id);
+            platform.events.announce("killed", &sandbox.id, &sandbox.state().settings.template.id);
             sandbox.machine.destroy().await;
             sandbox.destroyed.cancel();
             drop(shutdown_waits);

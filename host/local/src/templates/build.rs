@@ -1,0 +1,204 @@
+//! Running a recipe's steps, from the last one that is cached.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use sandplug_sandbox::{
+    Command, Failure, FailureKind, ProcessEvent, Provider, Result, Sandbox, SandboxSpec, feature,
+    templates::{Base, Bundle, Content, Journal, Recipe, Step},
+};
+use sha2::{Digest, Sha256};
+
+use super::{LAYER_PREFIX, copy, register::Built, shell::Shell};
+use crate::{Local, platform};
+
+const LONGEST_BUILD: Duration = Duration::from_hours(1);
+
+pub(super) async fn build(
+    local: &Local,
+    name: &str,
+    recipe: &Recipe,
+    journal: &mut Journal<'_>,
+) -> Result<()> {
+    let Base::Template(base) = &recipe.base else {
+        return Err(Failure::unsupported(feature::TEMPLATES_IMAGES, "start from `base`"));
+    };
+    let base = local.built(base).await?.unwrap_or_default();
+    let mut shell = Shell::default();
+    shell.env = base.shell.env;
+    let bundles = Arc::new(recipe.bundles().await?);
+    let layers = {
+        let (origin, recipe, bundles) =
+            (format!("{:?} {shell:?}", base.layer), recipe.clone(), Arc::clone(&bundles));
+        let naming = tokio::task::spawn_blocking(move || name_layers(&origin, &recipe, &bundles));
+        naming
+            .await
+            .map_err(io::Error::other)
+            .flatten()
+            .map_err(|error| Failure::file("the context", &error))?
+    };
+    let wanted = base.layer.iter().chain(layers.values()).cloned().collect();
+    local.register().await?.change(name, |entry| entry.layers = wanted)?;
+
+    let mut spec = SandboxSpec::default().lifetime(LONGEST_BUILD);
+    spec.network = recipe.network.clone();
+    let mut done = 0;
+    let candidates = layers.iter().rev().map(|(index, layer)| (index + 1, layer));
+    for (steps, layer) in candidates.chain(base.layer.iter().map(|layer| (0, layer))) {
+        if let Some(id) = local.layer(layer).await? {
+            (spec.snapshot, done) = (Some(id), steps);
+            break;
+        }
+    }
+
+    let mut site = Site(Some(platform::create(&local.settings, &spec).await?));
+    let building = async {
+        let sandbox = site.0.as_deref().ok_or_else(|| Failure::gone(name))?;
+        let usual = usual_variables(sandbox).await?;
+        for (index, step) in recipe.steps().iter().enumerate() {
+            let (place, layer) = (recipe.name_of(index), layers.get(&index));
+            journal.write(&format!(
+                "{place}{}\n",
+                if index < done && layer.is_some() { ": cached" } else { "" }
+            ));
+            shell.note(step, &usual)?;
+            let Some(layer) = layer.filter(|_| index >= done) else { continue };
+            let taken = take(sandbox, step, &shell, bundles.get(&index), journal).await;
+            taken.map_err(|failure| journal.failure(&place, failure))?;
+            match local.snapshots()?.create(sandbox.id(), layer, None).await {
+                // Another build has made the same.
+                Err(failure) if failure.code() != "snapshot.exists" => return Err(failure),
+                _ => {}
+            }
+        }
+        let booted = shell.boot(sandbox, recipe.start.as_deref(), recipe.ready.as_deref()).await;
+        booted.map_err(|failure| journal.failure("its start", failure))
+    };
+    let outcome = building.await;
+    outcome.and(site.clear().await)?;
+
+    let layer = layers.into_values().next_back().or(base.layer);
+    let built = Built { layer, shell, start: recipe.start.clone(), ready: recipe.ready.clone() };
+    local.register().await?.change(name, |entry| entry.built = Some(built))
+}
+
+/// The sandbox of a build, which ends with it even if that is dropped.
+struct Site(Option<Arc<dyn Sandbox>>);
+
+impl Site {
+    async fn clear(&mut self) -> Result<()> {
+        if let Some(sandbox) = &self.0 {
+            sandbox.destroy().await?;
+        }
+        self.0 = None;
+        Ok(())
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if let Some((sandbox, runtime)) =
+            self.0.take().zip(tokio::runtime::Handle::try_current().ok())
+        {
+            runtime.spawn(async move { sandbox.destroy().await });
+        }
+    }
+}
+
+/// A name for each step that may change files, by its index.
+fn name_layers(
+    origin: &str,
+    recipe: &Recipe,
+    bundles: &BTreeMap<usize, Bundle>,
+) -> io::Result<BTreeMap<usize, String>> {
+    // What a build with more egress has fetched is not for one with less.
+    let salt = recipe.skip_cache.then(SystemTime::now);
+    let mut digest = Sha256::new_with_prefix(format!("{origin} {:?} {salt:?}", recipe.network));
+    let mut layers = BTreeMap::new();
+    for (index, step) in recipe.steps().iter().enumerate() {
+        digest.update(format!("{step:?}"));
+        for (bundle, item) in bundles
+            .get(&index)
+            .into_iter()
+            .flat_map(|it| it.items.iter().map(move |item| (it, item)))
+        {
+            digest.update(format!("{:?} {}", item.landing, item.mode));
+            match &item.content {
+                Content::File(part) => {
+                    digest.update((part.end - part.start).to_le_bytes());
+                    bundle.spool.read(part, |file| io::copy(file, &mut Digesting(&mut digest)))?;
+                }
+                other => digest.update(format!("{other:?}")),
+            }
+        }
+        if !matches!(step, Step::Env(..) | Step::User(_)) {
+            layers.insert(
+                index,
+                format!("{LAYER_PREFIX}{:.48}", hex::encode(digest.clone().finalize())),
+            );
+        }
+    }
+    Ok(layers)
+}
+
+struct Digesting<'a>(&'a mut Sha256);
+
+impl io::Write for Digesting<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+async fn usual_variables(sandbox: &dyn Sandbox) -> Result<BTreeMap<String, String>> {
+    let listed = sandbox.processes()?.run(&Command::new(["env", "-0"])).await?.stdout;
+    let listed = String::from_utf8_lossy(&listed);
+    let pairs = listed.split('\0').filter_map(|pair| pair.split_once('='));
+    Ok(pairs.map(|(name, value)| (name.into(), value.into())).collect())
+}
+
+async fn take(
+    sandbox: &dyn Sandbox,
+    step: &Step,
+    shell: &Shell,
+    bundle: Option<&Bundle>,
+    journal: &mut Journal<'_>,
+) -> Result<()> {
+    match (step, bundle) {
+        (Step::Copy(step), Some(bundle)) => copy::copy(&*sandbox.files(None)?, step, bundle).await,
+        (Step::Workdir(path), _) => sandbox.files(Some(shell.user()))?.make_dir(path).await,
+        (Step::Run(script), _) => {
+            run(sandbox, &shell.command(&format!("exec 2>&1\n{script}"))?, journal).await
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn run(sandbox: &dyn Sandbox, command: &Command, journal: &mut Journal<'_>) -> Result<()> {
+    let process = sandbox.processes()?.spawn(command).await?;
+    loop {
+        match process.read(1 << 16).await? {
+            ProcessEvent::Stdout(bytes) | ProcessEvent::Stderr(bytes) => {
+                journal.write(&String::from_utf8_lossy(&bytes));
+            }
+            ProcessEvent::Exited(status) if status.success() => return Ok(()),
+            ProcessEvent::Exited(status) => {
+                let how = status
+                    .code
+                    .map_or("it was killed".into(), |code| format!("it exited with {code}"));
+                return Err(Failure::new(FailureKind::Failed, "template.build-failed", how));
+            }
+            ProcessEvent::Dropped(_) | ProcessEvent::Interrupted => {
+                journal.write("[some output is missing]\n");
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The record of the templates: a JSON file for each.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io,
+    path::PathBuf,
+};
+
+use sandplug_sandbox::{Failure, FailureKind, Result, check_name};
+use serde::{Deserialize, Serialize};
+
+use super::shell::Shell;
+
+const VERSION: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Entry {
+    version: u32,
+    /// Those of its latest build, even if that failed, so that the next one goes on from there.
+    pub(super) layers: Vec<String>,
+    pub(super) built: Option<Built>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Built {
+    /// Absent if no step changed a file.
+    pub(super) layer: Option<String>,
+    pub(super) shell: Shell,
+    pub(super) start: Option<String>,
+    pub(super) ready: Option<String>,
+}
+
+impl Entry {
+    pub(super) fn into_layers(self) -> impl Iterator<Item = String> {
+        self.layers.into_iter().chain(self.built.and_then(|built| built.layer))
+    }
+}
+
+/// Nobody else reads or changes it while this lives.
+pub(super) struct Register {
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Register {
+    pub(super) async fn lock(folder: PathBuf) -> Result<Self> {
+        let locking = tokio::task::spawn_blocking(move || {
+            fs::create_dir_all(&folder)?;
+            let lock = File::open(&folder)?;
+            lock.lock().map(|()| Self { folder, _lock: lock })
+        });
+        locking.await.map_err(io::Error::other).flatten().map_err(unusable)
+    }
+
+    /// An empty entry if there is none.
+    pub(super) fn get(&self, name: &str) -> Result<Entry> {
+        let text = match self.path(name).map(fs::read) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(unusable(error));
+            }
+            Some(Ok(text)) => text,
+            _ => return Ok(Entry::default()),
+        };
+        let entry = serde_json::from_slice(&text).ok().filter(|it: &Entry| it.version == VERSION);
+        entry.ok_or_else(|| {
+            unusable(format!("`{name}` is damaged, or from a later version; delete it, or upgrade"))
+        })
+    }
+
+    pub(super) fn all(&self) -> Result<BTreeMap<String, Entry>> {
+        let mut all = BTreeMap::new();
+        for file in fs::read_dir(&self.folder).map_err(unusable)? {
+            let file = file.map_err(unusable)?.file_name();
+            if let Some(name) = file.to_str().and_then(|name| name.strip_suffix(".json")) {
+                all.insert(name.into(), self.get(name)?);
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn change(&self, name: &str, change: impl FnOnce(&mut Entry)) -> Result<()> {
+        let mut entry = Entry { version: VERSION, ..self.get(name)? };
+        change(&mut entry);
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            io::Write::write_all(&mut draft, &serde_json::to_vec(&entry)?)?;
+            draft.as_file().sync_all()?;
+            io::Result::Ok(draft.persist(self.path(name).ok_or(io::ErrorKind::InvalidInput)?)?)
+        };
+        write().map(drop).map_err(unusable)
+    }
+
+    pub(super) fn remove(&self, name: &str) -> Result<()> {
+        match self.path(name).map(fs::remove_file) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(unusable(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        check_name(name).ok().map(|()| self.folder.join(format!("{name}.json")))
+    }
+}
+
+fn unusable(cause: impl std::fmt::Display) -> Failure {
+    let message = format!("cannot use the templates under SANDPLUG_HOME: {cause}");
+    Failure::new(FailureKind::Failed, "local.templates", message)
+}

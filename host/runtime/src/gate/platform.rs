@@ -1,0 +1,133 @@
+//! The gate for what belongs to the account: its secrets, identities and proxies, and all of it at once.
+
+use sandplug_sandbox::{
+    AccountRequest, Failure, PortUrl, ProxyLogin, Result, SandboxSpec, SecretString, Service,
+};
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use super::{Gate, SandboxHandle};
+use crate::{
+    ledger::Kind,
+    policy::{Exposure, Need, Perk},
+};
+
+impl Gate {
+    pub(crate) async fn account(
+        &self,
+        action: &'static str,
+        request: AccountRequest,
+    ) -> Result<String> {
+        let decision = self.decide(Need::Account(request.area(), request.writes()));
+        let arguments = json!(request);
+        self.conclude_with(action, decision, None, &subject(&arguments), || arguments.clone())
+            .await?;
+        self.answer(self.wait(self.fleet.site.provider.account(&request)).await)
+    }
+
+    pub(crate) async fn service(
+        &self,
+        action: &'static str,
+        sandbox: &SandboxHandle,
+        mut request: Service,
+    ) -> Result<String> {
+        let mut decision = self.decide(Need::Processes);
+        if let Service::AttachSecrets { names } = &request {
+            decision = decision.and(self.tenure(sandbox).await?.refuse_lent());
+            decision = decision
+                .and_then(|()| names.iter().try_for_each(|name| self.allow(Perk::Secret(name))));
+        }
+        let arguments = json!(request);
+        self.conclude_with(action, decision, Some(sandbox.id()), &subject(&arguments), || {
+            arguments.clone()
+        })
+        .await?;
+        if let Service::PullVolume { volume, .. } = &mut request {
+            *volume = self.find_stock("volumes.pull", Kind::Volume, volume).await?.stored.id;
+        }
+        self.answer(self.wait(sandbox.0.service(&request)).await)
+    }
+
+    /// No rule of the policy binds what is done through the endpoint.
+    pub(crate) async fn mcp(
+        &self,
+        sandbox: &SandboxHandle,
+        servers: Option<Value>,
+    ) -> Result<PortUrl> {
+        let is_ours = self.tenure(sandbox).await?.refuse_lent();
+        let decision = is_ours
+            .and_then(|()| self.decide(Need::Processes))
+            .and_then(|()| self.allow(Perk::Mcp));
+        self.conclude_with("services.mcp", decision, Some(sandbox.id()), &"", || json!(servers))
+            .await?;
+        let way = self.wait(sandbox.0.mcp(servers.as_ref())).await?;
+        Ok(self.note_preview(sandbox, way))
+    }
+
+    /// The value of a secret of the host's, for the provider to keep.
+    pub(crate) async fn secret_for_platform(&self, name: &str) -> Result<SecretString> {
+        self.admit("secrets.platform", Need::Secret(name, Exposure::Platform), None, &name).await?;
+        self.given.secrets.value(name).map(Into::into)
+    }
+
+    pub(crate) async fn proxy_login(&self, name: String) -> Result<ProxyLogin> {
+        if self.policy.secrets.contains_key(&name) {
+            return self.secret_for_platform(&name).await.map(ProxyLogin::Given);
+        }
+        Ok(ProxyLogin::PlatformSecret(name))
+    }
+
+    pub(super) fn decide_extras(&self, spec: &SandboxSpec) -> Result<()> {
+        let outbound = &spec.outbound;
+        let proxy = outbound.proxy.iter().flat_map(|proxy| {
+            let secret = match &proxy.login {
+                Some(ProxyLogin::PlatformSecret(name)) => Some(Perk::Secret(name)),
+                _ => None,
+            };
+            [Perk::Proxy(&proxy.url)].into_iter().chain(secret)
+        });
+        let mut perks = (outbound.headers.iter().map(|_| Perk::HeaderRules))
+            .chain(outbound.identities.values().map(|audience| Perk::Audience(audience)))
+            .chain(outbound.secrets.values().map(|name| Perk::Secret(name)))
+            .chain(spec.vendor_options.keys().map(|name| Perk::VendorOption(name)))
+            .chain(proxy);
+        perks.try_for_each(|perk| self.allow(perk))?;
+
+        // The provider would fill in any of the account's secrets.
+        let texts =
+            outbound.headers.iter().flat_map(|it| [&*it.host, &it.name, it.value.expose_secret()]);
+        texts.flat_map(|text| text.split("${").skip(1)).try_for_each(|rest| {
+            let inner = rest.split_once('}').map_or("", |(inner, _)| inner);
+            match (inner.strip_prefix("e2b.secrets."), inner.strip_prefix("e2b.identity.tokens.")) {
+                (Some(name), _) => self.allow(Perk::Secret(name)),
+                (_, Some(name)) if outbound.identities.contains_key(name) => Ok(()),
+                _ => Err(Failure::invalid(
+                    "sandbox.outbound",
+                    "a `${…}` names neither a platform secret nor one of the sandbox's identities",
+                )),
+            }
+        })
+    }
+
+    fn allow(&self, perk: Perk<'_>) -> Result<()> {
+        self.decide(Need::Platform(perk))
+    }
+
+    /// A vendor's record can quote what it was given, as a webhook's deliveries do.
+    fn answer(&self, answer: Result<Value>) -> Result<String> {
+        let redactor = self.given.secrets.redactor();
+        let mut value = answer.map_err(|failure| redactor.failure(&failure))?;
+        redactor.json(&mut value);
+        Ok(value.to_string())
+    }
+}
+
+/// What a request is about, for the trail.
+fn subject(arguments: &Value) -> String {
+    let keys = ["id", "name", "names", "target", "team", "template_id", "volume", "destination"];
+    let named = keys.iter().filter_map(|key| arguments.get(key).filter(|it| !it.is_null()));
+    named
+        .map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
