@@ -61,6 +61,16 @@ func (s Services) AttachSecrets(names []string) (json.RawMessage, error) {
 	return askJSON(func() result[string] { return services.AttachSecrets(s.sandbox.handle, names) })
 }
 
+// ListExposedPorts returns the ports that have been given URLs. Needs [Ports].
+func (s Services) ListExposedPorts() (json.RawMessage, error) {
+	return askJSON(func() result[string] { return services.ListExposedPorts(s.sandbox.handle) })
+}
+
+// UnexposePort takes a port's URL away, until it is asked for again. Needs [Ports].
+func (s Services) UnexposePort(port uint16) (json.RawMessage, error) {
+	return askJSON(func() result[string] { return services.UnexposePort(s.sandbox.handle, port) })
+}
+
 // ListDesktopHelpers returns the state of each process that makes up the desktop.
 func (s Services) ListDesktopHelpers() (json.RawMessage, error) {
 	return askJSON(func() result[string] { return services.ListDesktopHelpers(s.sandbox.handle) })

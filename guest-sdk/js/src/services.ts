@@ -1,7 +1,7 @@
 import * as wit from "sandplug:host/services@0.1.0";
 
 import type { Handle } from "./handle.ts";
-import { array, duration, whole } from "./options.ts";
+import { MAX_U16, array, duration, whole } from "./options.ts";
 import type { PortUrl } from "./ports.ts";
 
 /** What only some vendors' sandboxes can do. Each returns the vendor's own JSON. */
@@ -57,6 +57,16 @@ export class Services {
   /** Replaces its platform secrets. Each gets a variable of its own name. */
   attachSecrets(names: readonly string[]): unknown {
     return this.#ask((it) => wit.attachSecrets(it, array("names", names)));
+  }
+
+  /** The ports that have been given URLs. Needs `ports`. */
+  listExposedPorts(): unknown {
+    return this.#ask((it) => wit.listExposedPorts(it));
+  }
+
+  /** Takes a port's URL away, until it is asked for again. Needs `ports`. */
+  unexposePort(port: number): unknown {
+    return this.#ask((it) => wit.unexposePort(it, whole("port", port, MAX_U16)));
   }
 
   /** The state of each process that makes up the desktop. */

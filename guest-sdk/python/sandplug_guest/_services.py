@@ -7,7 +7,7 @@ from typing import Any
 
 from wit_world.imports import sandboxes, services
 
-from ._host import host_call, millis, optional, text, texts, unsigned
+from ._host import MAX_U16, host_call, millis, optional, text, texts, unsigned
 from ._ports import PortUrl
 from ._values import encode
 
@@ -62,6 +62,16 @@ class Services:
     def attach_secrets(self, names: Iterable[str]) -> Any:
         """Replaces its platform secrets. Each gets a variable of its own name."""
         return json.loads(services.attach_secrets(self._sandbox, texts(names)))
+
+    @host_call
+    def list_exposed_ports(self) -> Any:
+        """The ports that have been given URLs. Needs `ports`."""
+        return json.loads(services.list_exposed_ports(self._sandbox))
+
+    @host_call
+    def unexpose_port(self, port: int) -> Any:
+        """Takes a port's URL away, until it is asked for again. Needs `ports`."""
+        return json.loads(services.unexpose_port(self._sandbox, unsigned(port, MAX_U16)))
 
     @host_call
     def list_desktop_helpers(self) -> Any:

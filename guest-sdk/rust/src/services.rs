@@ -63,6 +63,16 @@ impl Services<'_> {
         parsed(&services::attach_secrets(&self.0.0, &owned(names))?)
     }
 
+    /// The ports that have been given URLs. Needs `ports`.
+    pub fn list_exposed_ports(self) -> Result<Value, Failure> {
+        parsed(&services::list_exposed_ports(&self.0.0)?)
+    }
+
+    /// Takes a port's URL away, until it is asked for again. Needs `ports`.
+    pub fn unexpose_port(self, port: u16) -> Result<Value, Failure> {
+        parsed(&services::unexpose_port(&self.0.0, port)?)
+    }
+
     /// The state of each process that makes up the desktop.
     pub fn list_desktop_helpers(self) -> Result<Value, Failure> {
         parsed(&services::list_desktop_helpers(&self.0.0)?)

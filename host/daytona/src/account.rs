@@ -62,7 +62,11 @@ impl Api {
             .await?)
     }
 
-    async fn all(&self, path: &str, query: Vec<(&'static str, String)>) -> Result<Value> {
+    pub(crate) async fn all(
+        &self,
+        path: &str,
+        query: Vec<(&'static str, String)>,
+    ) -> Result<Value> {
         collect(self.items::<Value>(path, query), "account.too-many").await.map(Value::Array)
     }
 }

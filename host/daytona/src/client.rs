@@ -118,6 +118,7 @@ impl Provider for Daytona {
                 | feature::DOCKER
                 | feature::MCP
                 | feature::VOLUMES_PULL
+                | feature::PORTS_EXPOSED
                 | feature::OUTBOUND_PROXY
                 | feature::OUTBOUND_SECRETS
                 | feature::VENDOR_OPTIONS

@@ -101,7 +101,7 @@ impl DaytonaBuilder {
             api_url: self.control_plane()?,
             events: self.events.map_or_else(|| self.events_variable(), Ok)?,
             http: Http::new(&Transport {
-                user_agent: concat!("sandplug-daytona/", env!("CARGO_PKG_VERSION")),
+                user_agent: concat!("sandplug-daytona/", env!("CARGO_PKG_VERSION")).into(),
                 http2: true,
                 proxy: self.proxy,
                 ambient_proxies: self.vars.are_ambient(),

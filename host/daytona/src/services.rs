@@ -1,10 +1,10 @@
-//! Docker, volume pulls, attached secrets, the desktop's further routes, and MCP.
+//! Docker, volume pulls, attached secrets, exposed ports, the desktop's further routes, and MCP.
 
 use std::time::Duration;
 
 use reqwest::Method;
 use sandplug_remote::http::{Replay, header};
-use sandplug_sandbox::{Failure, FailureKind, PortUrl, Result, Service, feature};
+use sandplug_sandbox::{Failure, FailureKind, PortUrl, Result, Sandbox, Service, feature};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
@@ -44,6 +44,15 @@ pub(crate) async fn serve(sandbox: &DaytonaSandbox, service: &Service) -> Result
             return Ok(sandbox.call(sandbox.request(Method::GET, "/secrets")?).await?);
         }
         Service::AttachSecrets { names } => return attach(sandbox, names).await,
+        Service::ListExposedPorts => {
+            let route = member("/sandboxes", sandbox.id())? + "/ports";
+            return sandbox.api().all(&route, Vec::new()).await;
+        }
+        Service::UnexposePort { port } => {
+            return Ok(sandbox
+                .call(sandbox.request(Method::DELETE, &format!("/ports/{port}"))?)
+                .await?);
+        }
         Service::ListDesktopHelpers => get("/computeruse/process-status"),
         Service::RestartDesktopHelper { name } => {
             (toolbox.request(Method::POST, &helper(name, "/restart")?), Replay::Unsafe)

@@ -27,6 +27,7 @@ pub struct E2bBuilder {
     request_timeout: Option<Duration>,
     keepalive: Option<Duration>,
     retries: Option<u32>,
+    integration: Option<String>,
 }
 
 pub(crate) struct Config {
@@ -109,6 +110,12 @@ impl E2bBuilder {
         self
     }
 
+    /// Names the program that uses this client, such as `app/1.0`, in the `User-Agent`.
+    pub fn integration(mut self, name: impl Into<String>) -> Self {
+        self.integration = Some(name.into());
+        self
+    }
+
     /// Checks the settings. Nothing is sent.
     pub fn build(self) -> Result<E2b> {
         if self.vars.get("E2B_DEBUG").is_some_and(|debug| debug.eq_ignore_ascii_case("true")) {
@@ -163,8 +170,12 @@ impl E2bBuilder {
         };
         let connection_retries =
             self.vars.get("E2B_CONNECTION_RETRIES").map_or(Ok(3), |n| n.parse());
+        let integration = self.integration.as_ref().map(|name| format!(" {name}"));
+        let integration = integration.unwrap_or_default();
+        HeaderValue::from_str(&integration)
+            .map_err(|_| unfit("integration", "it holds a control character"))?;
         Ok(Transport {
-            user_agent: concat!("sandplug-e2b/", env!("CARGO_PKG_VERSION")),
+            user_agent: format!("sandplug-e2b/{}{integration}", env!("CARGO_PKG_VERSION")),
             http2,
             proxy: self.proxy.clone(),
             ambient_proxies: self.vars.are_ambient(),

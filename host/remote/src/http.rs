@@ -21,7 +21,7 @@ const ERROR_BODY_TIME: Duration = Duration::from_secs(5);
 /// Settings for [`Http`].
 pub struct Transport {
     /// Names the client.
-    pub user_agent: &'static str,
+    pub user_agent: String,
     /// Whether calls may use HTTP/2.
     pub http2: bool,
     /// The proxy for all requests.
@@ -79,7 +79,7 @@ impl Http {
     pub fn new(transport: &Transport) -> Result<Self> {
         let client = |builder: ClientBuilder| {
             let builder = builder
-                .user_agent(transport.user_agent)
+                .user_agent(&transport.user_agent)
                 // A redirect would carry the key or the token to another host.
                 .redirect(redirect::Policy::none())
                 .http2_adaptive_window(true);

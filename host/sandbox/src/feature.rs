@@ -112,6 +112,8 @@ pub const AGENT: &str = "services.agent";
 pub const MCP: &str = "services.mcp";
 /// Fetching others' changes to a mounted volume.
 pub const VOLUMES_PULL: &str = "volumes.pull";
+/// Listing and withdrawing the ports that have URLs.
+pub const PORTS_EXPOSED: &str = "ports.exposed";
 /// Headers that the provider adds to a sandbox's requests.
 pub const OUTBOUND_HEADERS: &str = "outbound.headers";
 /// Workload identity tokens.
@@ -193,6 +195,7 @@ pub const ALL: &[&str] = &[
     AGENT,
     MCP,
     VOLUMES_PULL,
+    PORTS_EXPOSED,
     OUTBOUND_HEADERS,
     OUTBOUND_IDENTITY,
     OUTBOUND_PROXY,

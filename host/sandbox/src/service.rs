@@ -24,6 +24,10 @@ pub enum Service {
     ListAttachedSecrets,
     /// Replaces its platform secrets. Each gets a variable of its own name.
     AttachSecrets { names: Vec<String> },
+    /// The ports that have been given URLs.
+    ListExposedPorts,
+    /// Takes a port's URL away, until it is asked for again.
+    UnexposePort { port: u16 },
     /// The state of each process that makes up the desktop.
     ListDesktopHelpers,
     /// Restarts one of the desktop's processes.
@@ -65,6 +69,7 @@ impl Service {
             | Self::Concatenate { .. }
             | Self::Refresh { .. } => feature::AGENT,
             Self::ListAttachedSecrets | Self::AttachSecrets { .. } => feature::OUTBOUND_SECRETS,
+            Self::ListExposedPorts | Self::UnexposePort { .. } => feature::PORTS_EXPOSED,
             Self::ListDesktopHelpers
             | Self::RestartDesktopHelper { .. }
             | Self::ReadDesktopHelperLog { .. } => feature::DESKTOP_HELPERS,

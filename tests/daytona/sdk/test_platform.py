@@ -31,7 +31,7 @@ async def test_a_secret_is_set_attached_and_deleted(
     await secrets.set("KEY", "value", allowed_domains=["api.invalid"])
     assert [it.name for it in (await secrets.list()).items] == ["KEY"]
     assert (await secrets.get("KEY")).allowed_domains == ("api.invalid",)
-    await sandbox.replace_secrets(["KEY"])
+    await sandbox.replace_secrets(secrets=["KEY"], if_match=(await sandbox.get_secrets()).etag)
     assert list((await sandbox.get_secrets()).secrets) == ["KEY"]
     await secrets.delete("KEY")
 
@@ -39,6 +39,13 @@ async def test_a_secret_is_set_attached_and_deleted(
 async def test_docker_and_a_volume_say_how_they_are(sandbox: v2.AsyncSandbox) -> None:
     assert (await sandbox.docker.status()).state == "not_present"
     assert (await sandbox.volumes.pull("vol_1", request_id="r1")).status == "unchanged"
+
+
+async def test_an_exposed_port_is_listed_and_withdrawn(sandbox: v2.AsyncSandbox) -> None:
+    await sandbox.ports.expose(8000)
+    assert [it.port for it in (await sandbox.ports.list_endpoints()).items] == [8000]
+    await sandbox.ports.unexpose(8000)
+    assert not (await sandbox.ports.list_endpoints()).items
 
 
 async def test_the_desktop_takes_input(sandbox: v2.AsyncSandbox) -> None:

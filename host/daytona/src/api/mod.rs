@@ -38,7 +38,7 @@ pub(crate) struct Api {
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(alias = "sandboxes", alias = "snapshots", alias = "images", alias = "volumes")]
-    #[serde(alias = "secrets", alias = "image_builds")]
+    #[serde(alias = "secrets", alias = "image_builds", alias = "ports")]
     items: Vec<T>,
     next_cursor: Option<String>,
 }

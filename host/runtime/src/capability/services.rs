@@ -65,6 +65,14 @@ impl wit::Host for InstanceState {
         self.serve("services.attach-secrets", sandbox, Service::AttachSecrets { names }).await
     }
 
+    async fn list_exposed_ports(&mut self, sandbox: Sandbox) -> HostResult<String> {
+        self.serve("services.list-exposed-ports", sandbox, Service::ListExposedPorts).await
+    }
+
+    async fn unexpose_port(&mut self, sandbox: Sandbox, port: u16) -> HostResult<String> {
+        self.serve("services.unexpose-port", sandbox, Service::UnexposePort { port }).await
+    }
+
     async fn list_desktop_helpers(&mut self, sandbox: Sandbox) -> HostResult<String> {
         self.serve("services.list-desktop-helpers", sandbox, Service::ListDesktopHelpers).await
     }

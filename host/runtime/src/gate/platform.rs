@@ -2,6 +2,7 @@
 
 use sandplug_sandbox::{
     AccountRequest, Failure, PortUrl, ProxyLogin, Result, SandboxSpec, SecretString, Service,
+    feature,
 };
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
@@ -31,9 +32,12 @@ impl Gate {
         sandbox: &SandboxHandle,
         mut request: Service,
     ) -> Result<String> {
-        let mut decision = self.decide(Need::Processes);
-        if let Service::AttachSecrets { names } = &request {
+        let is_of_ports = request.feature() == feature::PORTS_EXPOSED;
+        let mut decision = self.decide(if is_of_ports { Need::Ports } else { Need::Processes });
+        if matches!(request, Service::AttachSecrets { .. } | Service::UnexposePort { .. }) {
             decision = decision.and(self.tenure(sandbox).await?.refuse_lent());
+        }
+        if let Service::AttachSecrets { names } = &request {
             decision = decision
                 .and_then(|()| names.iter().try_for_each(|name| self.allow(Perk::Secret(name))));
         }
@@ -124,7 +128,8 @@ impl Gate {
 
 /// What a request is about, for the trail.
 fn subject(arguments: &Value) -> String {
-    let keys = ["id", "name", "names", "target", "team", "template_id", "volume", "destination"];
+    let keys =
+        ["id", "name", "names", "target", "team", "template_id", "volume", "destination", "port"];
     let named = keys.iter().filter_map(|key| arguments.get(key).filter(|it| !it.is_null()));
     named
         .map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into))

@@ -125,11 +125,12 @@ async fn the_desktop_language_servers_and_services_are_for_those_who_may_run_com
 {
     let (rig, standin) = Rig::on_daytona().await?;
     let (mut with, mut without) =
-        (rig.with_sandbox("[processes]").await?, rig.with_sandbox("").await?);
-    for name in ["desktop", "docker", "language-server"] {
+        (rig.with_sandbox("[processes]\n[ports]").await?, rig.with_sandbox("").await?);
+    for name in ["desktop", "docker", "language-server", "exposed"] {
+        let code = if name == "exposed" { "policy.ports" } else { "policy.processes" };
         let step = json!({ "do": name, "name": "true", "try": true });
         standin.take_requests();
-        assert_eq!(without.step(step.clone()).await?, "policy.processes");
+        assert_eq!(without.step(step.clone()).await?, code);
         assert!(standin.requests().is_empty());
         assert!(!with.step(step).await?.to_string().contains("policy."));
         assert!(!standin.requests().is_empty());

@@ -60,7 +60,6 @@ async fn a_build_that_is_refused_reaches_no_provider() -> Result<()> {
     for (policy, mut step, code) in [
         (OPEN, json!({}), "policy.templates"),
         ("[sandboxes]\n[templates]", json!({}), "policy.processes"),
-        ("[processes]\n[sandboxes]\n[templates]", json!({}), "templates.network"),
         (&granted, json!({ "template": "other" }), "policy.sandboxes.templates"),
         (&granted, json!({ "image": "debian" }), "policy.templates.images"),
         (&granted, json!({ "kept": true }), "policy.kept"),
@@ -74,7 +73,12 @@ async fn a_build_that_is_refused_reaches_no_provider() -> Result<()> {
         instance.close().await?;
     }
     assert!(standin.requests().iter().all(|it| it.method == "GET"), "{:?}", standin.requests());
-    Ok(())
+
+    // E2B would let the steps reach everything.
+    let mut closed = rig.start("[processes]\n[sandboxes]\n[templates]").await?;
+    closed.assert_fails(build("own"), "templates.network").await;
+    assert!(standin.requests().iter().all(|it| it.method != "POST"));
+    Ok(closed.close().await?)
 }
 
 #[tokio::test]

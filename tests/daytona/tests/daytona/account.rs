@@ -4,7 +4,7 @@ use sandplug_sandbox::{
     AccountRequest as Ask, FailureKind, Provider, Proxy, ProxyLogin, Sandbox, SandboxSpec, Service,
     templates::Recipe,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::{Rig, assert_fails, body_of};
 
@@ -47,12 +47,35 @@ async fn the_catalogue_shows_and_deletes_an_image() {
 
     let image = ask(Ask::GetTemplate { name: name() }).await;
     assert_eq!(image["status"], "ready");
-    assert!(ask(Ask::ListTemplates).await.as_array().unwrap().contains(&image));
-    assert!(!ask(Ask::ListDefaultTemplates).await.as_array().unwrap().contains(&image));
+    let id = image["id"].as_str().unwrap();
+    assert!(ask(Ask::ListTemplates).await.to_string().contains(id));
+    assert!(!ask(Ask::ListDefaultTemplates).await.to_string().contains(id));
     assert_eq!(ask(Ask::ListBuilds { name: name() }).await[0]["status"], "succeeded");
     let again = templates.build("t", &Recipe::from_image("debian:13"), &|_| ()).await;
     assert_fails(again, FailureKind::Conflict, "template.exists");
 
+    // Only Daytona's own SDKs make images with no name.
+    let env = rig.standin.env();
+    let request = reqwest::Client::builder()
+        .no_proxy()
+        .build()
+        .unwrap()
+        .post(format!("{}/images", env["DAYTONA_V2_API_URL"]));
+    let answer = request
+        .bearer_auth(&env["DAYTONA_API_KEY"])
+        .json(&body_without_name(&rig))
+        .send()
+        .await
+        .unwrap();
+    let id = answer.json::<Value>().await.unwrap()["id"].as_str().unwrap().into();
+    assert_eq!(ask(Ask::NameTemplate { id, name: "named".into() }).await["name"], "named");
+
     ask(Ask::DeleteTemplate { name: name() }).await;
     assert_eq!(ask(Ask::TemplateExists { name: name() }).await, false);
+}
+
+fn body_without_name(rig: &Rig) -> Value {
+    let mut body = body_of(&rig.sent("POST", "/images")[0]);
+    body.as_object_mut().unwrap().remove("name");
+    body
 }

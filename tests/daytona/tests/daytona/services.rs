@@ -1,4 +1,4 @@
-//! Docker, volume pulls, MCP, and the desktop's further routes.
+//! Docker, volume pulls, exposed ports, MCP, and the desktop's further routes.
 
 use sandplug_sandbox::{
     FailureKind, Processes, Sandbox, Service,
@@ -18,6 +18,17 @@ async fn docker_and_a_volume_say_how_they_are() {
     let pull =
         Service::PullVolume { volume: "vol_1".into(), request_id: "r".into(), wait_millis: 0 };
     assert_eq!(ask(pull).await["status"], "unchanged");
+}
+
+#[tokio::test]
+async fn an_exposed_port_is_listed_until_it_is_withdrawn() {
+    let rig = Rig::new();
+    let sandbox = rig.sandbox().await;
+    let ask = async |service| sandbox.service(&service).await.unwrap();
+    sandbox.ports().unwrap().url(8000).await.unwrap();
+    assert_eq!(ask(Service::ListExposedPorts).await[0]["port"], 8000);
+    ask(Service::UnexposePort { port: 8000 }).await;
+    assert_eq!(ask(Service::ListExposedPorts).await, json!([]));
 }
 
 #[tokio::test]
@@ -43,7 +54,7 @@ async fn the_desktop_has_helpers_nodes_and_recordings() {
     let ask = async |service| sandbox.service(&service).await.unwrap();
     sandbox.desktop().unwrap().start(Point { x: 1024, y: 768 }).await.unwrap();
     ask(Service::RestartDesktopHelper { name: "xvfb".into() }).await;
-    assert!(ask(Service::ListDesktopHelpers).await.to_string().contains("\"running\":true"));
+    assert!(ask(Service::ListDesktopHelpers).await.to_string().contains("\"Running\":true"));
     for (stderr, key) in [(false, "logs"), (true, "errors")] {
         assert!(
             ask(Service::ReadDesktopHelperLog { name: "xvfb".into(), stderr }).await[key]

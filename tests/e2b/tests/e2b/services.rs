@@ -1,10 +1,12 @@
 //! What goes with a create beside the usual, the rest of envd, and the MCP gateway.
 
+use sandplug_e2b::E2b;
 use sandplug_e2b_tests::{Rig, assert_fails};
 use sandplug_sandbox::{
     Command, Egress, FailureKind, HeaderRule, Network, Processes, Proxy, ProxyLogin, Sandbox,
     SandboxSpec, Service,
 };
+use sandplug_standin::e2b::StandIn;
 use serde_json::{Value, json};
 
 fn last_body(rig: &Rig, method: &str) -> Value {
@@ -42,6 +44,14 @@ async fn header_rules_identities_and_a_proxy_are_sent_and_outlast_new_rules() {
 }
 
 #[tokio::test]
+async fn an_integration_names_itself_in_each_request() {
+    let rig = Rig::with(StandIn::builder(), |client| client.integration("crab/1.2"));
+    rig.sandbox().await;
+    assert!(rig.standin.requests()[0].headers["user-agent"].ends_with(" crab/1.2"));
+    assert!(E2b::builder().vars(rig.standin.env()).integration("a\nb").build().is_err());
+}
+
+#[tokio::test]
 async fn a_vendor_option_cannot_stand_in_for_a_setting() {
     let rig = Rig::new();
     for name in ["network", "Timeout", "metadata", "allow_internet_access"] {
@@ -64,7 +74,7 @@ async fn the_agent_tells_of_itself_and_joins_files() {
     let ask = async |service| sandbox.service(&service).await.unwrap();
     let sh = async |script| sandbox.commands().run(&Command::shell(script)).await.unwrap().stdout;
     assert_eq!(ask(Service::ListVariables).await["A"], "b");
-    assert!(ask(Service::Measure).await["mem_total"].as_u64().unwrap() > 0);
+    assert!(ask(Service::Measure).await["mem_used"].is_u64());
 
     sh("echo 1 > a; echo 2 > b").await;
     ask(Service::Concatenate { sources: vec!["b".into(), "a".into()], destination: "c".into() })
@@ -92,7 +102,8 @@ async fn the_mcp_gateway_gets_its_servers_and_a_token_that_is_found_again() {
 
     let way = sandbox.mcp(Some(&servers)).await.unwrap();
 
-    assert!(way.url.contains("50005") && way.url.ends_with("/mcp"), "{}", way.url);
+    assert!(way.url.ends_with("/mcp"), "{}", way.url);
+    assert!(way.headers.iter().any(|(_, port)| port == "50005"));
     assert_eq!(sh("cat /etc/mcp-gateway/seen").await.stdout, format!("{servers}\n").as_bytes());
     assert_eq!(sandbox.mcp(None).await.unwrap().headers, way.headers);
     assert!(way.headers.last().unwrap().1.starts_with("Bearer "));

@@ -41,6 +41,7 @@ pub(crate) fn on_sandbox(step: &Value, sandbox: &Sandbox) -> Outcome<Option<Valu
         "desktop" => desktop::size(sandbox)?.map(|size| size.x).into(),
         "language-server" => language_servers::start_server(sandbox, &name, ".").map(drop)?.into(),
         "docker" => services::docker_status(sandbox, 0)?.into(),
+        "exposed" => services::list_exposed_ports(sandbox)?.into(),
         "attach-secret" => services::attach_secrets(sandbox, &name)?.into(),
         "mcp" => services::mcp(sandbox, None)?.headers.pop().unwrap().1.into(),
         _ => return Ok(None),

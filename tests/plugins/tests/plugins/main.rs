@@ -10,6 +10,7 @@
 )]
 #![allow(clippy::duplicate_mod, reason = "each provider gets its own copy of the tests")]
 
+mod coverage;
 mod features;
 mod languages;
 mod memory;

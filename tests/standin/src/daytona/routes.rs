@@ -30,6 +30,8 @@ pub(super) const API: &[(&str, &str)] = &[
     ("POST", "/sandboxes/{id}/signing-key/rotate"),
     ("GET", "/sandboxes/{id}/ports/{port}"),
     ("PUT", "/sandboxes/{id}/ports/{port}"),
+    ("DELETE", "/sandboxes/{id}/ports/{port}"),
+    ("GET", "/sandboxes/{id}/ports"),
     ("POST", "/sandboxes/{id}/ports/{port}/signed-preview-urls"),
     ("POST", "/sandboxes/{id}/signed-preview-urls/revoke"),
     ("GET", "/build-logs/sandboxes/{id}"),

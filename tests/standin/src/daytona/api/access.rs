@@ -118,12 +118,28 @@ pub(super) async fn port(sandbox: &Sandbox, call: &Call, port: &str) -> Outcome 
         sandbox.update(|state| _ = state.ports.insert(port, public));
     }
     let public = sandbox.read(|state| state.ports.get(&port).copied());
-    ok(json!({
+    let public = public.ok_or_else(|| Refusal::missing("port"))?;
+    if call.method() == "DELETE" {
+        sandbox.update(|state| _ = state.ports.remove(&port));
+        return Ok(Answer::empty(204));
+    }
+    ok(endpoint(sandbox, port, public))
+}
+
+pub(super) fn ports(sandbox: &Sandbox, call: &Call) -> Outcome {
+    let all = sandbox.read(|state| state.ports.clone()).into_iter();
+    let views = all.map(|(port, public)| endpoint(sandbox, port, public));
+    crate::daytona::wire::page(call, "ports", views.collect())
+}
+
+fn endpoint(sandbox: &Sandbox, port: u16, public: bool) -> serde_json::Value {
+    json!({
+        "id": port.to_string(),
         "port": port,
-        "public": public.ok_or_else(|| Refusal::missing("port"))?,
+        "public": public,
         "url": preview::url(&sandbox.platform, port, &sandbox.id),
         "created_at": timestamp(sandbox.created_at),
-    }))
+    })
 }
 
 pub(super) async fn sign_port(sandbox: &Sandbox, call: &Call, port: &str) -> Outcome {

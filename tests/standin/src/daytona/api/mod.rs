@@ -109,6 +109,7 @@ async fn serve_sandbox(sandbox: &Arc<Sandbox>, call: &Call, route: &Route) -> Ou
         (_, "/build-logs-url") => build_logs::discover(sandbox),
         (_, "/access-token") => access::mint(sandbox, call).await,
         (_, "/files/sign") => access::sign_file(sandbox, call).await,
+        (_, "/ports") => access::ports(sandbox, call),
         (_, "/ports/{port}") => access::port(sandbox, call, route.value(1)).await,
         (_, "/ports/{port}/signed-preview-urls") => {
             access::sign_port(sandbox, call, route.value(1)).await

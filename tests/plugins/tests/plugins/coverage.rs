@@ -1,0 +1,82 @@
+//! The tables in `tests/coverage`, against the sources that they name.
+
+use std::{collections::HashSet, fs, path::Path};
+
+use sandplug_test_guests::workspace;
+
+fn sources(folder: &Path, ending: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_name().unwrap().to_string_lossy();
+        if path.is_dir() && !["guests", "node", "python"].contains(&&*name) {
+            found.extend(sources(&path, ending));
+        } else if name.ends_with(ending) {
+            found.push(fs::read_to_string(&path).unwrap());
+        }
+    }
+    found
+}
+
+/// The text of each block that starts at a line's beginning with a header that `is_wanted` takes.
+fn blocks(files: &[String], is_wanted: impl Fn(&str) -> bool) -> String {
+    let mut inside = false;
+    let lines = files.iter().flat_map(|file| file.lines()).filter(|line| {
+        inside = is_wanted(line) || (inside && *line != "}");
+        inside
+    });
+    lines.collect()
+}
+
+/// `Type::function`, `Type::field`, `Type::Variant`, or a module's function.
+fn has_item(files: &[String], path: &str) -> bool {
+    let (owner, name) = path.split_once("::").unwrap();
+    let is_owner = |line: &str| {
+        let mut words = line.split([' ', ':', '<']);
+        ["pub", "impl"].contains(&words.next().unwrap()) && words.any(|word| word == owner)
+    };
+    let text = if owner.starts_with(char::is_lowercase) {
+        files.concat()
+    } else {
+        blocks(files, is_owner)
+    };
+    let forms = ["fn _(", "fn _<", "pub _:", "    _,", "    _(", "    _ {"];
+    forms.iter().any(|form| text.contains(&form.replace('_', name)))
+}
+
+#[test]
+fn every_operation_names_what_exists_and_the_manual_has_the_totals() {
+    let root = workspace();
+    let (wit, rust) = (sources(&root.join("wit"), ".wit"), sources(&root.join("host"), ".rs"));
+    let tests = sources(&root.join("tests"), ".rs").concat() + &rust.concat();
+    let tests: HashSet<_> = tests.split("fn ").filter_map(|it| it.split('(').next()).collect();
+    let manual = fs::read_to_string(root.join("docs/platform.md")).unwrap();
+
+    for vendor in ["e2b", "daytona"] {
+        let table = fs::read_to_string(root.join(format!("tests/coverage/{vendor}.tsv"))).unwrap();
+        let mut rows = table.lines().map(|row| row.split('\t').collect::<Vec<_>>());
+        assert_eq!(rows.next().unwrap(), ["area", "operation", "rust", "wit", "test"]);
+        let (mut reachable, mut host_only, mut none) = (0, 0, 0);
+        for row in rows {
+            let [_, _, items, function, test] = row[..] else { panic!("{row:?}") };
+            match function.split_once(": ") {
+                Some(("none", _)) => {
+                    none += 1;
+                    continue;
+                }
+                Some(("host-only", _)) => host_only += 1,
+                _ => {
+                    let (interface, name) = function.split_once('.').unwrap();
+                    let body = blocks(&wit, |line| line == format!("interface {interface} {{"));
+                    assert!(body.contains(&format!(" {name}: func(")), "{row:?}");
+                    reachable += 1;
+                }
+            }
+            assert!(items.split(", ").all(|item| has_item(&rust, item)), "{row:?}");
+            assert!(tests.contains(test), "{row:?}");
+        }
+        let all = reachable + host_only + none;
+        let totals = format!("{vendor}.tsv) | {all} | {reachable} | {host_only} | {none} |");
+        assert!(manual.contains(&totals), "{totals}");
+    }
+    assert!(!has_item(&rust, "Files::fork") && has_item(&rust, "Snapshots::fork"));
+}
