@@ -247,9 +247,9 @@ def test_async_hooks_answer_or_are_refused_wherever_they_are_used(policy):
     async def main():
         with plugin.start(policy, approve=approve) as instance:
             assert sh(instance, "echo blocking") == "blocking\n"
-        with plugin.start(policy, approve=cancelled) as instance:
-            with pytest.raises(sandplug.SandplugError, match="approver"):
-                await instance.acall("exec", {"command": "true"})
+        refused = pytest.raises(sandplug.SandplugError, match="approver")
+        with plugin.start(policy, approve=cancelled) as instance, refused:
+            await instance.acall("exec", {"command": "true"})
 
     plugin = Host().load("toolbox.wasm")
     asyncio.run(main())
