@@ -63,11 +63,15 @@ class Context:
         self.start(self.folder())
 
 
+def kernel_of(link: socket.socket) -> int:
+    pid, _, _ = struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return int(pid)
+
+
 def send_signal(link: socket.socket, number: int) -> None:
     """To the kernel, and to what its cells have started."""
-    pid, _, _ = struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     with contextlib.suppress(ProcessLookupError):
-        os.killpg(os.getpgid(pid), number)
+        os.killpg(os.getpgid(kernel_of(link)), number)
 
 
 def emit(line: bytes) -> None:
@@ -122,10 +126,11 @@ def run(context: Context, link: socket.socket, lock: int) -> int:
     fcntl.flock(lock, fcntl.LOCK_EX)
     # A restart may be what ended it.
     send_signal(link, signal.SIGKILL)
-    with contextlib.suppress(OSError):
-        while link.recv(PIPE_BYTES):
-            pass
-    if context.exists() and not context.connect():
+    # A dying kernel may close its links before it stops listening.
+    other = context.connect()
+    if other and kernel_of(other) == kernel_of(link):
+        context.restart()
+    elif context.exists() and not other:
         context.start(context.folder())
     return DIED
 
