@@ -3,6 +3,7 @@
 mod checkout;
 mod lint;
 mod packages;
+mod peers;
 
 use std::{env, fs, process::Command};
 
@@ -65,6 +66,9 @@ fn test(args: &[&str]) -> Result<()> {
         toolchain.set_up()?;
     }
     packages::build(&packages::FOR_TESTS)?;
+    // Alone, since beside the rest of the workspace it would get a compiler.
+    run(&mut cargo("build --package edge"))?;
+    fs::copy(target_dir().join("debug/edge"), target_dir().join("debug/packages/edge.bin"))?;
     run(cargo("test --workspace --no-fail-fast").args(args).env(ALL_LANGUAGES, "1"))
 }
 
@@ -99,6 +103,7 @@ fn bench(args: &[&str]) -> Result<()> {
     dist()?;
     packages::build(&packages::FOR_USERS)?;
     PYTHON.set_up()?;
+    peers::set_up()?;
     run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
 }

@@ -10,7 +10,7 @@ use crate::{exit::Result, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A WebAssembly component
+    /// A WebAssembly component, or its `oci://` reference
     plugin: PathBuf,
 
     /// Print everything as JSON, with the tools' schemas

@@ -105,7 +105,8 @@ impl Settings {
 
 impl Prepared {
     pub(crate) async fn load(self) -> Result<Launcher> {
-        Ok(Launcher { plugin: self.host.load(self.path).await?, grants: self.grants })
+        let plugin = self.host.load_pinned(self.path, self.grants.policy.digest()).await?;
+        Ok(Launcher { plugin, grants: self.grants })
     }
 }
 

@@ -12,6 +12,7 @@ mod print;
 mod provider;
 mod run;
 mod sandbox;
+mod ship;
 mod template;
 mod trace;
 
@@ -43,6 +44,12 @@ enum Cli {
     Build(author::BuildArgs),
     /// Build a project, and run the cases of its tests.json in real sandboxes
     Test(author::TestArgs),
+    /// Publish a plugin in an OCI registry, and print the digest to pin
+    Push(ship::PushArgs),
+    /// Save a plugin from an OCI registry as a file
+    Pull(ship::PullArgs),
+    /// Compile a plugin ahead of time, for a host with no compiler
+    Compile(ship::CompileArgs),
     /// List, enter, pause or end sandboxes, and sweep up after crashes
     Sandbox(sandbox::Args),
     /// Build, list or delete what sandboxes start from
@@ -75,6 +82,9 @@ async fn execute(cli: Cli) -> Result {
         Cli::New(args) => author::new(args).await,
         Cli::Build(args) => interrupt.cancels(author::build(args)).await,
         Cli::Test(args) => author::test(args, &interrupt).await,
+        Cli::Push(args) => interrupt.cancels(ship::push(args)).await,
+        Cli::Pull(args) => interrupt.cancels(ship::pull(args)).await,
+        Cli::Compile(args) => interrupt.cancels(ship::compile(args)).await,
         Cli::Doctor => doctor::doctor().await,
     }
 }

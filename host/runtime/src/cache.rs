@@ -1,31 +1,40 @@
-//! Compiled plugins on disk, by digest, shared between processes.
+//! Compiled and pulled plugins on disk, by digest, shared between processes.
 
 use std::{
-    fs::{DirBuilder, File},
+    cmp::Reverse,
+    fs::{self, DirBuilder, File},
     hash::{DefaultHasher, Hash, Hasher},
-    io::{self, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 use tempfile::NamedTempFile;
 use wasmtime::{Engine, component::Component};
 
+use crate::digest;
+
+const FOLDERS: &str = "compiled-v1-";
+/// Nobody takes this long to write an entry.
+const ABANDONED: Duration = Duration::from_hours(1);
+
 pub(crate) struct Cache {
     folder: PathBuf,
+    max_size: u64,
 }
 
 impl Cache {
-    pub(crate) fn new(root: &Path, engine: &Engine) -> Self {
+    pub(crate) fn new(root: &Path, engine: &Engine, max_size: u64) -> Self {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
-        Self { folder: root.join(format!("compiled-v1-{:016x}", compiler.finish())) }
+        Self { folder: root.join(format!("{FOLDERS}{:016x}", compiler.finish())), max_size }
     }
 
     /// Compiles `wasm`, unless some process already has. A cache that can't be used is skipped.
     pub(crate) fn compile(
         &self,
         engine: &Engine,
-        sha256: &str,
+        digest: &str,
         wasm: &[u8],
     ) -> wasmtime::Result<Component> {
         let skip = |error: io::Error| {
@@ -34,7 +43,7 @@ impl Cache {
         if self.prepare().map_err(skip).is_err() {
             return Component::from_binary(engine, wasm);
         }
-        let entry = self.folder.join(sha256).with_extension("cwasm");
+        let entry = self.entry(digest, "cwasm");
         if let Some(component) = load(engine, &entry) {
             return Ok(component);
         }
@@ -45,13 +54,34 @@ impl Cache {
         let compiled = load(engine, &entry).map_or_else(
             || {
                 let component = Component::from_binary(engine, wasm)?;
-                let _ = self.store(&entry, &component.serialize()?).map_err(skip);
+                let mut code = component.serialize()?;
+                code.extend(crc32fast::hash(&code).to_le_bytes());
+                let _ = self.store(&entry, &code).map_err(skip);
                 Ok(component)
             },
             Ok,
         );
-        let _ = std::fs::remove_file(turn);
+        let _ = fs::remove_file(turn);
         compiled
+    }
+
+    /// The component with this checked digest, if it was pulled before and is whole.
+    #[cfg(feature = "oci")]
+    pub(crate) fn pulled(&self, digest: &str) -> Option<Vec<u8>> {
+        let mut wasm = Vec::new();
+        self.prepare().ok()?;
+        open(&self.entry(digest, "wasm"))?.read_to_end(&mut wasm).ok()?;
+        Some(wasm).filter(|wasm| digest::of(wasm) == digest)
+    }
+
+    #[cfg(feature = "oci")]
+    pub(crate) fn keep_pulled(&self, digest: &str, wasm: &[u8]) {
+        let kept = self.prepare().and_then(|()| self.store(&self.entry(digest, "wasm"), wasm));
+        let _ = kept.inspect_err(|error| tracing::warn!(%error, "cannot cache a pulled plugin"));
+    }
+
+    fn entry(&self, digest: &str, extension: &str) -> PathBuf {
+        self.folder.join(digest.trim_start_matches(digest::PREFIX)).with_extension(extension)
     }
 
     /// Entries are native code, so the folder must be one that only this user can write to.
@@ -74,17 +104,62 @@ impl Cache {
     }
 
     /// An entry appears whole or not at all, and is never changed in place.
-    fn store(&self, entry: &Path, compiled: &[u8]) -> io::Result<()> {
+    fn store(&self, entry: &Path, content: &[u8]) -> io::Result<()> {
+        let Some(room) = self.max_size.checked_sub(content.len() as u64) else { return Ok(()) };
         let mut file = NamedTempFile::new_in(&self.folder)?;
-        file.write_all(compiled)?;
+        file.write_all(content)?;
         file.as_file().sync_data()?;
+        let shrunk = self.shrink_to(room);
         file.persist(entry)?;
+        shrunk
+    }
+
+    /// Removes what was used longest ago, of any release. Code that is loaded stays mapped.
+    fn shrink_to(&self, size: u64) -> io::Result<()> {
+        let folders = self.folder.parent().unwrap_or(&self.folder).read_dir()?.flatten();
+        let folders = folders.filter(|it| it.file_name().to_string_lossy().starts_with(FOLDERS));
+        let mut entries = Vec::new();
+        for file in folders.filter_map(|it| it.path().read_dir().ok()).flatten().flatten() {
+            let (path, Ok(facts)) = (file.path(), file.metadata()) else { continue };
+            if path.extension().is_some_and(|it| it == "cwasm" || it == "wasm") {
+                entries.push((Reverse(facts.modified()?), facts.len(), path));
+            } else if facts.modified()?.elapsed().is_ok_and(|age| age > ABANDONED) {
+                let _ = fs::remove_file(path);
+            }
+        }
+        entries.sort();
+        let mut total = 0;
+        for (_, length, path) in entries {
+            total += length;
+            if total > size {
+                let _ = fs::remove_file(path);
+            }
+        }
         Ok(())
     }
 }
 
+/// Marks it as used.
+fn open(entry: &Path) -> Option<File> {
+    File::open(entry).ok().inspect(|file| drop(file.set_modified(SystemTime::now())))
+}
+
+/// Whether it ends with its own CRC-32. That of any such file is one constant.
+fn is_whole(file: impl Read) -> io::Result<bool> {
+    let (mut file, mut sum) = (BufReader::with_capacity(1 << 17, file), crc32fast::Hasher::new());
+    while let piece @ [_, ..] = file.fill_buf()? {
+        sum.update(piece);
+        let length = piece.len();
+        file.consume(length);
+    }
+    Ok(sum.finalize() == 0x2144_df1c)
+}
+
 #[expect(unsafe_code, reason = "loading compiled code trusts it")]
 fn load(engine: &Engine, entry: &Path) -> Option<Component> {
+    if !is_whole(open(entry)?).ok()? {
+        return None;
+    }
     // SAFETY: only this user can write to the folder, no plugin is granted it, and `store`
     // puts nothing there but Wasmtime's own output, which it never modifies afterwards.
     unsafe { Component::deserialize_file(engine, entry) }.ok()

@@ -14,8 +14,12 @@ use wasmtime::{Config, Engine};
 /// The longest that a plugin keeps a Tokio worker to itself.
 const TICK: Duration = Duration::from_millis(5);
 
-pub(crate) fn new() -> wasmtime::Result<Engine> {
+/// With no target, it is for this very processor.
+pub(crate) fn new(target: Option<&str>) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
+    if let Some(target) = target {
+        config.target(target)?;
+    }
     config.epoch_interruption(true).max_wasm_stack(1 << 20).async_stack_size(4 << 20);
     // A function without an address map is still named in a stack trace.
     config.generate_address_map(false);

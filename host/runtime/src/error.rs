@@ -44,6 +44,22 @@ pub enum Error {
         has: &'static str,
     },
 
+    /// The plugin is not the one that was pinned.
+    #[error("{plugin} is {found}, but {pinned} is pinned; change the pin only if you trust it")]
+    #[non_exhaustive]
+    Digest {
+        /// Its path, or what stands for it.
+        plugin: String,
+        /// The digest that it should have.
+        pinned: String,
+        /// The one that it has.
+        found: String,
+    },
+
+    /// A registry could not be reached, or refused.
+    #[error(transparent)]
+    Registry(Failure),
+
     /// A policy is malformed.
     #[error("{0}")]
     Policy(String),
@@ -135,6 +151,7 @@ impl Error {
             Self::Unreadable { .. }
                 | Self::Plugin { .. }
                 | Self::HostTooOld { .. }
+                | Self::Digest { .. }
                 | Self::Policy(_)
                 | Self::Setting(_)
                 | Self::UnknownTool { .. }
@@ -157,6 +174,7 @@ impl Error {
             Self::Unreadable { .. } => (FailureKind::Invalid, "file.unreadable"),
             Self::Plugin { .. } => (FailureKind::Invalid, "plugin.invalid"),
             Self::HostTooOld { .. } => (FailureKind::Unsupported, "plugin.too-new"),
+            Self::Digest { .. } => (FailureKind::Invalid, "plugin.digest"),
             Self::Policy(_) => (FailureKind::Invalid, "policy.invalid"),
             Self::Setting(_) => (FailureKind::Invalid, "setting.invalid"),
             Self::UnknownTool { .. } => (FailureKind::NotFound, "tool.unknown"),
@@ -164,9 +182,10 @@ impl Error {
             Self::Deadline { .. } => (FailureKind::Timeout, "limit.call-time"),
             Self::Cancelled { .. } => (FailureKind::Cancelled, "call.cancelled"),
             Self::Ended => (FailureKind::Failed, "instance.ended"),
-            Self::Tool(failure) | Self::Provider(failure) | Self::Trap { cause: failure, .. } => {
-                (failure.kind(), failure.code())
-            }
+            Self::Tool(failure)
+            | Self::Provider(failure)
+            | Self::Registry(failure)
+            | Self::Trap { cause: failure, .. } => (failure.kind(), failure.code()),
         }
     }
 }

@@ -2,9 +2,6 @@
 
 use std::{
     fmt,
-    fs::File,
-    io::Read,
-    path::Path,
     sync::{Arc, Mutex},
 };
 
@@ -12,8 +9,7 @@ use sandplug_sandbox::{Home, Provider};
 use wasmtime::{Engine, component::Linker};
 
 use crate::{
-    AuditSink, Error, Plugin, StateStore,
-    cache::Cache,
+    AuditSink, Error, StateStore,
     capability::{self, InstanceState},
     engine::{self, Ticker},
     presence::Presence,
@@ -30,10 +26,12 @@ pub(crate) struct Shared {
     pub(crate) engine: Engine,
     pub(crate) ticker: Ticker,
     pub(crate) linker: Linker<InstanceState>,
-    pub(crate) cache: Cache,
-    pub(crate) home: Home,
+    #[cfg(feature = "compiler")]
+    pub(crate) cache: crate::cache::Cache,
+    pub(crate) home: Option<Home>,
     pub(crate) site: Arc<Site>,
     pub(crate) audit: Option<Arc<dyn AuditSink>>,
+    #[cfg(feature = "compiler")]
     pub(crate) max_plugin_size: u64,
 }
 
@@ -48,32 +46,11 @@ impl Host {
             store: None,
             audit: None,
             caps,
+            #[cfg(feature = "compiler")]
             max_plugin_size: 64 << 20,
+            #[cfg(feature = "compiler")]
+            max_cache_size: 2 << 30,
         }
-    }
-
-    /// Loads a plugin from a file. It is compiled once, and then cached by its digest.
-    ///
-    /// The file's stem is the default [name](crate::Start::name) of its instances.
-    pub async fn load(&self, path: impl AsRef<Path>) -> Result<Plugin, Error> {
-        let path = path.as_ref().to_owned();
-        let label = path.display().to_string();
-        let name = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
-        let enough = self.0.max_plugin_size.saturating_add(1);
-        let read = move || {
-            let mut wasm = Vec::new();
-            match File::open(&path).and_then(|file| file.take(enough).read_to_end(&mut wasm)) {
-                Ok(_) => Ok(wasm),
-                Err(source) => Err(Error::Unreadable { path, source }),
-            }
-        };
-        Plugin::load(self.clone(), label, name, read).await
-    }
-
-    /// Loads a plugin from memory. Its digest is the default name of its instances.
-    pub async fn load_bytes(&self, wasm: impl Into<Vec<u8>>) -> Result<Plugin, Error> {
-        let wasm = wasm.into();
-        Plugin::load(self.clone(), "the component".into(), None, || Ok(wasm)).await
     }
 
     /// Who runs the sandboxes.
@@ -96,7 +73,10 @@ pub struct HostBuilder {
     store: Option<Arc<dyn StateStore>>,
     caps: HostCaps,
     audit: Option<Arc<dyn AuditSink>>,
+    #[cfg(feature = "compiler")]
     max_plugin_size: u64,
+    #[cfg(feature = "compiler")]
+    max_cache_size: u64,
 }
 
 impl HostBuilder {
@@ -112,6 +92,8 @@ impl HostBuilder {
     }
 
     /// Where the cache and the state are kept. Default: [`Home::from_env`].
+    ///
+    /// Without the features `compiler`, `local` and `sqlite` the default is none, and no disk is used.
     pub fn home(mut self, home: Home) -> Self {
         self.home = Some(home);
         self
@@ -144,8 +126,16 @@ impl HostBuilder {
     }
 
     /// The largest plugin to load, which bounds the cost of compiling. Default: 64 MiB.
+    #[cfg(feature = "compiler")]
     pub fn max_plugin_size(mut self, bytes: u64) -> Self {
         self.max_plugin_size = bytes;
+        self
+    }
+
+    /// How large the cache may grow, before what was used longest ago goes. Default: 2 GiB.
+    #[cfg(feature = "compiler")]
+    pub fn max_cache_size(mut self, bytes: u64) -> Self {
+        self.max_cache_size = bytes;
         self
     }
 
@@ -154,45 +144,57 @@ impl HostBuilder {
         let unfit = |error: wasmtime::Error| {
             Error::Setting(format!("cannot run WebAssembly on this machine: {error:#}"))
         };
-        let home = self.home.map_or_else(Home::from_env, Ok).map_err(Error::Provider)?;
-        let provider = self.provider.map_or_else(|| default_provider(&home), Ok)?;
+        let needs_disk = cfg!(any(feature = "compiler", feature = "local", feature = "sqlite"));
+        let home = self.home.map(Ok).or_else(|| needs_disk.then(Home::from_env));
+        let home = home.transpose().map_err(Error::Provider)?;
+        let provider = self.provider.map_or_else(|| default_provider(home.as_ref()), Ok)?;
         let store_facts = self.store.as_ref().map(|store| Space::new(store, &["store"]));
-        let presence = Presence::new(&home, store_facts);
-        let store = self.store.map_or_else(|| default_store(&home), Ok)?;
+        let presence = Presence::new(home.as_ref(), store_facts);
+        let store = self.store.map_or_else(|| default_store(home.as_ref()), Ok)?;
         let site = Arc::new(Site { provider, store, caps: Mutex::new(self.caps), presence });
-        let engine = engine::new().map_err(unfit)?;
+        let engine = engine::new(None).map_err(unfit)?;
         Ok(Host(Arc::new(Shared {
             ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
             linker: capability::linker(&engine).map_err(unfit)?,
-            cache: Cache::new(home.cache(), &engine),
+            #[cfg(feature = "compiler")]
+            cache: crate::cache::Cache::new(
+                required(home.as_ref())?.cache(),
+                &engine,
+                self.max_cache_size,
+            ),
             engine,
             home,
             site,
             audit: self.audit,
+            #[cfg(feature = "compiler")]
             max_plugin_size: self.max_plugin_size,
         })))
     }
 }
 
+#[cfg(any(feature = "compiler", feature = "local", feature = "sqlite"))]
+fn required(home: Option<&Home>) -> Result<&Home, Error> {
+    home.ok_or_else(|| Error::Setting("the host has no home; set one".into()))
+}
+
 #[cfg(feature = "local")]
-fn default_provider(home: &Home) -> Result<Arc<dyn Provider>, Error> {
-    let local = crate::local::Local::builder().home(home.clone()).build();
+fn default_provider(home: Option<&Home>) -> Result<Arc<dyn Provider>, Error> {
+    let local = crate::local::Local::builder().home(required(home)?.clone()).build();
     Ok(Arc::new(local.map_err(Error::Provider)?))
 }
 
 #[cfg(not(feature = "local"))]
-fn default_provider(_: &Home) -> Result<Arc<dyn Provider>, Error> {
+fn default_provider(_: Option<&Home>) -> Result<Arc<dyn Provider>, Error> {
     Err(Error::Setting("the host has no provider; set one, or enable the `local` feature".into()))
 }
 
 #[cfg(feature = "sqlite")]
-#[allow(clippy::unnecessary_wraps, reason = "without the feature, it fails")]
-fn default_store(home: &Home) -> Result<Arc<dyn StateStore>, Error> {
-    Ok(Arc::new(crate::SqliteStore::at(home.state().join("state.sqlite"))))
+fn default_store(home: Option<&Home>) -> Result<Arc<dyn StateStore>, Error> {
+    Ok(Arc::new(crate::SqliteStore::at(required(home)?.state().join("state.sqlite"))))
 }
 
 #[cfg(not(feature = "sqlite"))]
-fn default_store(_: &Home) -> Result<Arc<dyn StateStore>, Error> {
+fn default_store(_: Option<&Home>) -> Result<Arc<dyn StateStore>, Error> {
     let message = "the host has no state store; set one, or enable the `sqlite` feature";
     Err(Error::Setting(message.into()))
 }

@@ -21,9 +21,13 @@
 #![allow(unreachable_pub, reason = "the generated bindings need their resource types to be `pub`")]
 
 mod audit;
+#[cfg(feature = "compiler")]
 mod cache;
 mod callbacks;
 mod capability;
+#[cfg(feature = "compiler")]
+mod compiling;
+mod digest;
 mod engine;
 mod error;
 mod gate;
@@ -36,10 +40,13 @@ mod lease;
 mod ledger;
 mod manifest;
 mod meter;
+#[cfg(feature = "oci")]
+mod oci;
 mod orphans;
 mod outbound;
 mod plugin;
 mod policy;
+mod precompiled;
 mod presence;
 mod quota;
 mod redact;

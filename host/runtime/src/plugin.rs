@@ -4,7 +4,6 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use semver::Version;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 
 use crate::{
@@ -13,8 +12,7 @@ use crate::{
     capability::{API_VERSION, InstanceState, PluginPre},
     gate::{Gate, Given},
     guest::Guest,
-    json,
-    policy::{self, Size},
+    json, policy,
     redact::Redactor,
     report::Reporter,
     schema::Schemas,
@@ -42,15 +40,19 @@ pub(crate) struct Code {
 }
 
 impl Plugin {
-    /// `label` stands for the plugin in errors.
+    /// `label` stands for the plugin in errors. `make` may block, and also gives the digest.
     pub(crate) async fn load(
         host: Host,
         label: String,
         name: Option<String>,
-        read: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static,
+        make: impl FnOnce(&Host, &str) -> Result<(Component, String), Error> + Send + 'static,
     ) -> Result<Self, Error> {
         let plugin = label.clone();
-        let (code, digest) = blocking(move || compile(host, &plugin, &read()?)).await?;
+        let (code, digest) = blocking(move || {
+            let (component, digest) = make(&host, &plugin)?;
+            Ok((link(host, &plugin, &component)?, digest))
+        })
+        .await?;
         let json = describe(&code)
             .await
             .map_err(|reason| unusable(&label, format!("it cannot describe itself: {reason}")))?;
@@ -112,28 +114,20 @@ impl fmt::Debug for Plugin {
     }
 }
 
-async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let done = tokio::task::spawn_blocking(work).await;
     done.map_err(|error| unusable("the component", format!("loading it failed: {error}")))?
 }
 
-fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
+pub(crate) fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
     Error::Plugin { plugin: plugin.into(), reason: reason.into() }
 }
 
-fn compile(host: Host, label: &str, wasm: &[u8]) -> Result<(Code, String), Error> {
-    let shared = &host.0;
-    check_header(wasm, shared.max_plugin_size).map_err(|reason| unusable(label, reason))?;
-    let sha256 = hex::encode(Sha256::digest(wasm));
-    let component = shared.cache.compile(&shared.engine, &sha256, wasm).map_err(|error| {
-        let cause = error.root_cause();
-        unusable(label, format!("it is truncated or damaged ({cause}); build or copy it again"))
-    })?;
-
+fn link(host: Host, label: &str, component: &Component) -> Result<Code, Error> {
     // A later 0.1.x links as long as the plugin uses nothing new, so versions matter only now.
-    let linked = shared.linker.instantiate_pre(&component).map_err(|error| {
+    let linked = host.0.linker.instantiate_pre(component).map_err(|error| {
         unusable(label, format!("it imports what Sandplug does not provide: {error}"))
     });
     let pre = linked.and_then(|linked| {
@@ -141,26 +135,11 @@ fn compile(host: Host, label: &str, wasm: &[u8]) -> Result<(Code, String), Error
             unusable(label, "it does not export `sandplug:host/tools`; build it with a guest SDK")
         })
     });
-    let pre = pre.map_err(|error| match newer_api(&component) {
+    let pre = pre.map_err(|error| match newer_api(component) {
         Some(needs) => Error::HostTooOld { plugin: label.into(), needs, has: API_VERSION },
         None => error,
     })?;
-    Ok((Code { host, pre }, format!("sha256:{sha256}")))
-}
-
-fn check_header(wasm: &[u8], max_size: u64) -> Result<(), String> {
-    match wasm {
-        _ if wasm.len() as u64 > max_size => Err(format!(
-            "it is larger than {}, this host's limit; build it for release, without debug info",
-            Size(max_size)
-        )),
-        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-            Err("it is a core WebAssembly module, not a component; build it for `wasm32-wasip2`"
-                .into())
-        }
-        [0, b'a', b's', b'm', ..] => Ok(()),
-        _ => Err("it is not WebAssembly; give the `.wasm` file that its build made".into()),
-    }
+    Ok(Code { host, pre })
 }
 
 /// The latest version of our WIT that the component names, if this host is older.

@@ -23,7 +23,7 @@ const MARK_BYTES: usize = 2 * DIGITS + 1;
 const HOME_ID: &str = "home-id.v1";
 
 pub(crate) struct Presence {
-    folder: PathBuf,
+    folder: Option<PathBuf>,
     /// Only for a store that doesn't lie in the home, and so needs an id of its own.
     store_facts: Option<Space>,
     lineage: OnceCell<String>,
@@ -37,16 +37,17 @@ pub(crate) struct Hold {
 }
 
 impl Presence {
-    pub(crate) fn new(home: &Home, store_facts: Option<Space>) -> Self {
-        let folder = home.state().join("hosts");
+    pub(crate) fn new(home: Option<&Home>, store_facts: Option<Space>) -> Self {
+        let folder = home.map(|home| home.state().join("hosts"));
         Self { folder, store_facts, lineage: OnceCell::new(), own: OnceCell::new() }
     }
 
     /// This host's mark. With no disk to write to there is none, and nothing is ever an orphan.
     pub(crate) async fn mark(&self) -> Option<&str> {
+        let folder = self.folder.as_ref()?;
         let announce = || async {
             let mark = format!("{}-{}", self.lineage().await?, random_id(DIGITS));
-            let (folder, path) = (self.folder.clone(), self.folder.join(&mark));
+            let (folder, path) = (folder.clone(), folder.join(&mark));
             let hold = on_disk(move || sweep(&folder).and_then(|()| Hold::take(path))).await?;
             Ok::<_, Failure>((mark, hold))
         };
@@ -60,7 +61,7 @@ impl Presence {
         if !is_mark(mark) || self.own.get().is_some_and(|(own, _)| own == mark) {
             return Ok(None);
         }
-        let path = self.folder.join(mark);
+        let Some(path) = self.folder.as_ref().map(|it| it.join(mark)) else { return Ok(None) };
         on_disk(|| Hold::take(path)).await.map(Some)
     }
 
@@ -69,13 +70,13 @@ impl Presence {
         if !is_mark(mark) || !mark.starts_with(self.lineage().await?) {
             return Ok(false);
         }
-        let path = self.folder.join(mark);
+        let path = self.folder()?.join(mark);
         on_disk(move || remove_unless_held(&path)).await
     }
 
     pub(crate) async fn lineage(&self) -> Result<&str> {
         let find = || async {
-            let folder = self.folder.clone();
+            let folder = self.folder()?.to_owned();
             let mut hasher = Sha256::new_with_prefix(on_disk(move || home_id(&folder)).await?);
             if let Some(facts) = &self.store_facts {
                 facts.swap("id", None, Some(random_id(32).as_bytes())).await?;
@@ -84,6 +85,11 @@ impl Presence {
             Ok::<_, Failure>(format!("{:.DIGITS$}", hex::encode(hasher.finalize())))
         };
         self.lineage.get_or_try_init(find).await.map(String::as_str)
+    }
+
+    fn folder(&self) -> Result<&Path> {
+        let message = "a host with no home cannot tell which hosts have ended; give it one";
+        self.folder.as_deref().ok_or_else(|| Failure::invalid("home.unknown", message))
     }
 }
 

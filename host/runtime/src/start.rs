@@ -116,6 +116,7 @@ impl Start {
     async fn start(self) -> Result<Instance, Error> {
         let Self { plugin, policy, scope, folders, lent, secrets, callbacks, listener } = self;
         let host = &plugin.0.code.host.0;
+        crate::digest::check("the plugin", plugin.digest(), policy.digest())?;
         for (what, text) in [("name", &scope.plugin), ("tenant", &scope.tenant)] {
             if !(1..=128).contains(&text.len()) || text.contains(char::is_control) {
                 let fix = "give 1 to 128 bytes of text, with no control characters";
@@ -137,7 +138,7 @@ impl Start {
             let folder = if opened.iter().any(|(other, _)| *other == name) {
                 Err(io::Error::other("that name is given twice"))
             } else {
-                open_folder(&path, &name, &policy, &host.home)
+                open_folder(&path, &name, &policy, host.home.as_ref())
             };
             let folder = folder.map_err(|error| {
                 Error::Setting(format!("cannot use {} as `{name}`: {error}", path.display()))
@@ -171,9 +172,15 @@ impl IntoFuture for Start {
 }
 
 /// A plugin that could write to the compile cache could run native code on the host.
-fn open_folder(path: &Path, name: &str, policy: &Policy, home: &Home) -> io::Result<HostFolder> {
+fn open_folder(
+    path: &Path,
+    name: &str,
+    policy: &Policy,
+    home: Option<&Home>,
+) -> io::Result<HostFolder> {
     let path = path.canonicalize()?;
-    for ours in [home.cache(), home.state()].into_iter().filter(|_| policy.may_write_folder(name)) {
+    let home = home.filter(|_| policy.may_write_folder(name));
+    for ours in home.into_iter().flat_map(|home| [home.cache(), home.state()]) {
         // Ours may not exist yet, and may be reached through links that lie in the folder.
         let ours = std::path::absolute(ours)?;
         let holds = |step: &Path| step.canonicalize().is_ok_and(|step| step.starts_with(&path));

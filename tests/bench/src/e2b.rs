@@ -1,6 +1,6 @@
 //! Our E2B client beside the official Python SDK, on one stand-in in a process of its own.
 
-use std::time::Duration;
+use std::{env, fs, process::Command, time::Duration};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -10,7 +10,7 @@ use sandplug_e2b::{
     E2b, E2bFiles, E2bSandbox,
     sandbox::{self, Files, Home, Processes, Sandbox, SandboxPath, SandboxSpec, Stdin},
 };
-use sandplug_test_guests::{rust, workspace};
+use sandplug_test_guests::{rust, target_dir, workspace};
 use serde_json::json;
 
 use crate::{
@@ -31,12 +31,24 @@ pub(crate) async fn run() -> Result<()> {
     let spec = SandboxSpec::default().lifetime(Duration::from_hours(1));
     let sandbox = e2b.create_sandbox(&spec).await?;
     compare_cpu(&sandbox, E2b::builder().vars(standin.env.clone()).build()?, &sdk).await?;
+    row("The JS SDK's CPU per command", millis(js_sdk(&standin)?), "");
     transfers(&sandbox, &sdk).await?;
     let host = Host::builder().home(Home::at(home.path().join("host"))).provider(e2b).build()?;
     transfer_by_plugin(&host).await?;
     // Last, or the memory that it frees would hide what the transfers need.
     streams(&sandbox).await?;
     Ok(sandbox.destroy().await?)
+}
+
+fn js_sdk(standin: &StandIn) -> Result<Duration> {
+    let folder = target_dir().join("toolchains/e2b-js");
+    fs::copy(workspace().join("tests/frameworks/node/bench-e2b.mjs"), folder.join("bench.mjs"))?;
+    let mut node = Command::new("node");
+    node.args(["bench.mjs", &COMMANDS.to_string()]).current_dir(folder);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let output = node.env_clear().envs(&standin.env).env("PATH", path).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(Duration::from_micros(serde_json::from_slice(&output.stdout)?) / COMMANDS)
 }
 
 async fn transfers(sandbox: &E2bSandbox, sdk: &Sdk) -> Result<()> {

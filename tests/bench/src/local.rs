@@ -43,7 +43,14 @@ async fn commands(host: &Host, policy: &Arc<Policy>) -> Result<()> {
     let plain = median(500, bash).await?;
     row("Plain `bash -c true`", millis(plain), "");
     let target = plain * 4 + std::time::Duration::from_millis(10);
-    row("Create and first command", millis(median(100, create).await?), millis(target));
+    let ours = median(100, create).await?;
+    row("Create and first command", millis(ours), millis(target));
+    #[cfg(unix)]
+    {
+        let runc = crate::runc::create_and_run().await?;
+        let result = format!("{}: {:.1} times ours", millis(runc), runc.div_duration_f64(ours));
+        row("The same with runc", result, "8 times");
+    }
 
     let mut instance = toolbox.start(Arc::clone(policy)).await?;
     let later = median(500, async || Ok(timed(exec_true(&mut instance)).await?.0)).await?;

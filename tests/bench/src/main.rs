@@ -2,16 +2,22 @@
 
 mod daytona;
 mod e2b;
+mod extism;
 mod frameworks;
+mod gate;
 mod languages;
 mod lasting;
 mod local;
 mod measure;
+#[cfg(unix)]
+mod runc;
+mod starting;
 mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 6] = ["local", "lasting", "e2b", "daytona", "languages", "frameworks"];
+const GROUPS: [&str; 8] =
+    ["starting", "gate", "local", "lasting", "e2b", "daytona", "languages", "frameworks"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -22,6 +28,8 @@ async fn main() -> Result<()> {
     for group in groups {
         println!("\n## {group}\n\n| Measure | Result | Target |\n|---|---|---|");
         match group.as_str() {
+            "starting" => starting::run().await?,
+            "gate" => gate::run().await?,
             "local" => local::run().await?,
             "lasting" => lasting::run().await?,
             "e2b" => e2b::run().await?,

@@ -70,3 +70,24 @@ fn mib_in(file: &str, field: &str) -> Result<f64> {
     let value = text.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
     Ok(value.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
+
+pub(crate) fn micros(time: Duration) -> String {
+    format!("{:.1} µs", time.as_secs_f64() * 1e6)
+}
+
+/// The median time of `work`.
+pub(crate) async fn typical(
+    rounds: usize,
+    mut work: impl AsyncFnMut() -> Result<()>,
+) -> Result<Duration> {
+    median(rounds, async || Ok(timed(work()).await?.0)).await
+}
+
+/// A plugin of the workspace, as `cargo xtask bench` built it for release.
+pub(crate) fn released(target: &str, name: &str) -> std::path::PathBuf {
+    sandplug_test_guests::target_dir()
+        .join(target)
+        .join("release")
+        .join(name)
+        .with_extension("wasm")
+}

@@ -5,6 +5,7 @@
 mod node;
 mod projects;
 mod python;
+mod tiny;
 mod toolchain;
 
 use std::{
@@ -21,6 +22,7 @@ pub use crate::{
     node::NODE_FRAMEWORKS,
     projects::{ALL_LANGUAGES, project, tool_cache, wants_all_languages, with_project},
     python::{PYTHON, PYTHON_FRAMEWORKS},
+    tiny::wat,
     toolchain::{Installed, Toolchain, machine_has, skip_test},
 };
 

@@ -29,6 +29,9 @@ fn rust() -> Result<()> {
     install_wasm_target()?;
     run(&mut cargo("fmt --all --check"))?;
     run(cargo("clippy --workspace --all-targets").args(DENY))?;
+    for features in ["--features=", "--features=compiler"] {
+        run(cargo("clippy --package sandplug --no-default-features").arg(features).args(DENY))?;
+    }
     let guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
     run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))
 }

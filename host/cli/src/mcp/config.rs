@@ -14,6 +14,7 @@ use crate::{
     exit::{Result, Stop},
     launch::Settings,
     provider,
+    ship::is_reference,
 };
 
 const VERSION: u32 = 1;
@@ -30,7 +31,9 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn new(plugin: PathBuf, policy_file: PathBuf, settings: Settings) -> Result<Self> {
         let policy = Policy::from_file(&policy_file)?;
-        File::open(&plugin).map_err(|error| unreadable(&plugin, &error))?;
+        if !is_reference(&plugin) {
+            File::open(&plugin).map_err(|error| unreadable(&plugin, &error))?;
+        }
         Ok(Self { plugin, policy, policy_file, settings })
     }
 }
@@ -52,6 +55,7 @@ struct Config {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Table {
     path: PathBuf,
+    digest: Option<String>,
     policy: PathBuf,
     #[serde(default)]
     provider: provider::Name,
@@ -85,7 +89,18 @@ pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
             audit: table.audit.map(beside),
             provider: provider::Choice { provider: table.provider, read_only },
         };
-        Entry::new(beside(table.path), beside(table.policy), settings)
+        let plugin = if is_reference(&table.path) { table.path } else { beside(table.path) };
+        let mut entry = Entry::new(plugin, beside(table.policy), settings)?;
+        if let Some(digest) = table.digest {
+            let pinned = entry.policy.clone().pin(&digest)?;
+            if entry.policy.digest().is_some() && entry.policy != pinned {
+                return Err(Stop::usage(
+                    "the config and the policy pin different digests; keep one",
+                ));
+            }
+            entry.policy = pinned;
+        }
+        Ok(entry)
     };
     tables.into_iter().map(entry).collect()
 }
@@ -129,6 +144,7 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Stop {
 /// Clients restart their servers, so a tool that could rewrite these would set its own policy.
 pub(super) fn check_out_of_reach(entries: &[Entry], config: Option<&Path>) -> Result {
     let files = entries.iter().flat_map(|entry| [&*entry.plugin, &entry.policy_file]).chain(config);
+    let files = files.filter(|file| !is_reference(file));
     let writable = entries.iter().flat_map(|entry| {
         entry.settings.dirs.iter().filter(|(name, _)| entry.policy.may_write_folder(name))
     });

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A WebAssembly component
+    /// A WebAssembly component, or its `oci://` reference
     plugin: PathBuf,
 
     /// The tool to call

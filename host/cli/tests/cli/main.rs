@@ -17,6 +17,7 @@ mod mcp;
 mod run;
 mod sandbox;
 mod shell;
+mod ship;
 mod template;
 mod tracing;
 mod workspaces;

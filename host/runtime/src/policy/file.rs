@@ -68,7 +68,9 @@ fn parse(text: &str) -> Result<Policy, String> {
     }
     let mut functions = file.functions.allow.iter();
     functions.try_for_each(|name| check_name("function", name)).map_err(|it| format!(": {it}"))?;
+    let digest = file.digest.as_deref().map(crate::digest::parse).transpose();
     Ok(Policy {
+        digest: digest.map_err(|reason| format!(": `digest` {reason}"))?,
         templates: file.templates,
         platform: file.platform,
         account: file.account,
@@ -101,6 +103,7 @@ struct Header {
 #[serde(default, deny_unknown_fields)]
 struct PolicyFile {
     version: Option<u32>,
+    digest: Option<String>,
     limits: Limits,
     sandboxes: Option<SandboxGrant>,
     snapshots: Option<SnapshotGrant>,

@@ -42,6 +42,7 @@ use crate::ledger::Kind;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Policy {
+    digest: Option<String>,
     pub(crate) limits: Limits,
     pub(crate) sandboxes: Option<SandboxGrant>,
     snapshots: Option<SnapshotGrant>,
@@ -68,6 +69,17 @@ impl Policy {
     /// Grants nothing, under the default limits.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets `digest`: no other plugin starts under it.
+    pub fn pin(mut self, digest: &str) -> Result<Self, crate::Error> {
+        self.digest = Some(crate::digest::parse_setting(digest)?);
+        Ok(self)
+    }
+
+    /// The digest of the one plugin that it is for, if it is pinned.
+    pub fn digest(&self) -> Option<&str> {
+        self.digest.as_deref()
     }
 
     /// Sets `[limits]`.

@@ -12,38 +12,8 @@ use tempfile::tempdir;
 
 use crate::rig::{assert_says, home};
 
-/// A component that describes itself with `manifest`, and whose tools all return `null`.
 fn component(manifest: &Value, extra: &str) -> Vec<u8> {
-    let manifest = manifest.to_string();
-    let (length, escaped) = (manifest.len(), manifest.replace('\\', r"\\").replace('"', r#"\""#));
-    let text = format!(
-        r#"(component
-          {extra}
-          (core module $m
-            (memory (export "memory") 32)
-            (data (i32.const 0) "\40\00\00\00")
-            (data (i32.const 16) "\00\00\00\00\30\00\00\00\04\00\00\00")
-            (data (i32.const 48) "null")
-            (data (i32.const 64) "{escaped}")
-            (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 0x180000)
-            (func (export "describe") (result i32)
-              (i32.store (i32.const 4) (i32.const {length})) i32.const 0)
-            (func (export "call") (param i32 i32 i32 i32) (result i32) i32.const 16))
-          (core instance $i (instantiate $m))
-          (alias core export $i "memory" (core memory $memory))
-          (alias core export $i "realloc" (core func $realloc))
-          (type $k (enum "invalid" "denied" "not-found" "conflict" "unsupported" "limit" "timeout"
-            "cancelled" "gone" "unavailable" "unauthenticated" "failed"))
-          (export $kind "kind" (type $k))
-          (type $f (record (field "kind" $kind) (field "code" string) (field "message" string)))
-          (export $failure "failure" (type $f))
-          (func $describe (result string) (canon lift (core func $i "describe") (memory $memory)))
-          (func $call (param "tool" string) (param "input" string) (result (result string (error $failure)))
-            (canon lift (core func $i "call") (memory $memory) (realloc $realloc)))
-          (instance $tools (export "describe" (func $describe)) (export "call" (func $call)))
-          (export "sandplug:host/tools@0.1.0" (instance $tools)))"#
-    );
-    wat::parse_str(text).unwrap()
+    wat::parse_str(sandplug_test_guests::wat(manifest, extra)).unwrap()
 }
 
 fn manifest(schema: &Value) -> Value {
@@ -225,6 +195,14 @@ async fn hosts_that_share_a_cache_compile_once_and_mend_a_damaged_entry() -> Res
     fs::write(entry, "damaged")?;
     load().await?.start(Policy::new()).await?.call("t", Value::Null).await?;
     assert_eq!(entry.metadata()?.len(), original.len());
+
+    let whole = fs::read(entry)?;
+    let mut flipped = whole.clone();
+    flipped[whole.len() / 3] ^= 1;
+    fs::remove_file(entry)?;
+    fs::write(entry, flipped)?;
+    load().await?;
+    assert!(fs::read(entry)? == whole);
     Ok(())
 }
 
@@ -239,5 +217,44 @@ async fn a_cache_that_others_can_write_to_is_not_used() -> Result<()> {
 
     host.load_bytes(plain("")).await?;
     assert!(cache_entries(home.path())?.is_empty());
+    Ok(())
+}
+
+/// The same plugin under another digest.
+fn marked(mark: u8) -> Vec<u8> {
+    [plain(""), vec![0, 2, 1, mark]].concat()
+}
+
+#[tokio::test]
+async fn a_full_cache_drops_what_was_used_longest_ago() -> Result<()> {
+    let home = tempdir()?;
+    let host = |size| Host::builder().home(Home::at(&home)).max_cache_size(size).build();
+    let first = host(u64::MAX)?.load_bytes(marked(b'a')).await?;
+    let host = host(cache_entries(home.path())?[0].metadata()?.len() * 5 / 2)?;
+    let second = host.load_bytes(marked(b'b')).await?;
+    host.load_bytes(marked(b'a')).await?;
+
+    let third = host.load_bytes(marked(b'c')).await?;
+
+    let names = format!("{:?}", cache_entries(home.path())?);
+    assert_eq!(
+        [&first, &second, &third].map(|it| names.contains(&it.digest()[7..])),
+        [true, false, true]
+    );
+    second.start(Policy::new()).await?.call("t", Value::Null).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_pinned_policy_starts_its_own_plugin_alone() -> Result<()> {
+    let home = tempdir()?;
+    let host = Host::builder().home(Home::at(&home)).build()?;
+    let (own, other) = (host.load_bytes(marked(b'a')).await?, host.load_bytes(marked(b'b')).await?);
+    let policy: Policy =
+        format!("version = 1\ndigest = '{}'", own.digest().to_uppercase()).parse()?;
+    assert_eq!(policy, Policy::new().pin(own.digest())?);
+
+    own.start(policy.clone()).await?;
+    assert_eq!(other.start(policy).await.unwrap_err().code(), "plugin.digest");
     Ok(())
 }

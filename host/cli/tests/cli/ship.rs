@@ -1,0 +1,220 @@
+//! `sandplug push`, `pull` and `compile`, with a real registry.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::PathBuf,
+    process::{Child, Command},
+};
+
+use sandplug_standin::e2b::StandIn;
+use sandplug_test_guests::{machine_has, package, skip_test};
+use serde_json::json;
+
+use crate::desk::{Desk, Ended};
+
+/// `me:sesame`, as the registry stores it and as Docker does.
+const HTPASSWD: &str = "me:$2b$04$6cS82IVsNPIGeTeb2ZX5uuI7B2C0BZOXkJurTeJVTwGJU0kHHKQsC";
+const LOGIN: &str = "bWU6c2VzYW1l";
+
+struct Registry {
+    process: Child,
+    address: String,
+}
+
+impl Registry {
+    /// The desk is logged in to it.
+    fn start(desk: &mut Desk) -> Option<Self> {
+        machine_has("command -v docker-registry").then_some(())?;
+        desk.write("htpasswd", HTPASSWD);
+        let config = "version: 0.1\nlog: {accesslog: {disabled: true}}\nhttp: {addr: '127.0.0.1:0'}\n\
+                      storage: {filesystem: {rootdirectory: store}}\n\
+                      auth: {htpasswd: {realm: test, path: htpasswd}}";
+        desk.write("registry.yml", config);
+        let mut process =
+            desk.start(Command::new("docker-registry").args(["serve", "registry.yml"]));
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let address = log.find_map(|line| {
+            Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned())
+        });
+        std::thread::spawn(|| log.count());
+        let registry = Self { process, address: address.unwrap() };
+
+        desk.write(
+            "config.json",
+            format!(r#"{{"auths": {{"{}": {{"auth": "{LOGIN}"}}}}}}"#, registry.address),
+        );
+        desk.env.insert("DOCKER_CONFIG".into(), ".".into());
+        Some(registry)
+    }
+
+    fn name(&self, name: &str) -> String {
+        format!("oci://{}/team/{name}", self.address)
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+    }
+}
+
+/// Writes a plugin that no other test has, and so no cache either.
+fn variant(desk: &Desk, file: &str, mark: &str) -> Vec<u8> {
+    let tools = json!([{ "name": "t", "input_schema": {} }]);
+    let manifest = json!({ "name": "x", "version": "1", "capabilities": [], "tools": tools });
+    let mut wasm = wat::parse_str(sandplug_test_guests::wat(&manifest, "")).unwrap();
+    let name = format!("{mark} {}", desk.path("").display());
+    let length = u8::try_from(name.len()).unwrap();
+    wasm.extend([&[0, length + 1, length], name.as_bytes()].concat());
+    desk.write(file, &wasm);
+    wasm
+}
+
+fn blob(desk: &Desk, digest: &str) -> PathBuf {
+    desk.path(&format!(
+        "store/docker/registry/v2/blobs/sha256/{}/{}/data",
+        &digest[7..9],
+        &digest[7..]
+    ))
+}
+
+fn cached(desk: &Desk, digest: &str, extension: &str) -> Option<PathBuf> {
+    let folders = fs::read_dir(desk.path("home/cache")).unwrap().map(|it| it.unwrap().path());
+    folders.map(|it| it.join(&digest[7..]).with_extension(extension)).find(|it| it.exists())
+}
+
+#[test]
+fn a_pinned_plugin_is_pushed_pulled_and_run_and_then_needs_no_registry() {
+    let mut desk = Desk::new();
+    let Some(registry) = Registry::start(&mut desk) else { return };
+    let name = registry.name("tools:1");
+    let digest = desk.run(&["push", "toolbox.wasm", &name]).ok();
+    assert_eq!(desk.run(&["inspect", &name, "--json"]).json()["digest"], digest.trim());
+    assert_eq!(desk.run(&["pull", &name, "--digest", &digest]).ok(), "tools.wasm\n");
+    assert_eq!(
+        fs::read(desk.path("tools.wasm")).unwrap(),
+        fs::read(desk.path("toolbox.wasm")).unwrap()
+    );
+
+    drop(registry);
+    desk.write(
+        "pin.toml",
+        format!("version = 1\ndigest = '{}'\n[sandboxes]\n[processes]", digest.trim()),
+    );
+    for source in [&name, "tools.wasm"] {
+        let ran =
+            desk.run(&["run", source, "exec", r#"{"command": "echo hi"}"#, "--policy", "pin.toml"]);
+        assert_eq!(ran.json()["stdout"], "hi\n");
+    }
+    desk.write(
+        "mcp.toml",
+        format!(
+            "version = 1\n[plugins.a]\npath = '{name}'\ndigest = '{}'\npolicy = 'toolbox.toml'",
+            digest.trim()
+        ),
+    );
+    let list = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}"#;
+    assert!(desk.feed(&["mcp", "--config", "mcp.toml"], list).ok().contains("read_file"));
+    desk.run(&["pull", &name]).assert_refused(1, &[&name]);
+}
+
+#[test]
+fn a_tampered_plugin_is_neither_compiled_nor_saved() {
+    let mut desk = Desk::new();
+    let Some(registry) = Registry::start(&mut desk) else { return };
+    let (name, good, evil) = (
+        registry.name("small"),
+        variant(&desk, "good.wasm", "good"),
+        variant(&desk, "evil.wasm", "evil"),
+    );
+    let push = |file| desk.run(&["push", file, &name]).ok().trim().to_owned();
+    let pinned = push("good.wasm");
+    desk.write("pin.toml", format!("version = 1\ndigest = '{pinned}'"));
+    let run = |source: &str| desk.run(&["run", source, "t", "--policy", "pin.toml"]);
+
+    // The registry serves other bytes, or only some.
+    for served in [&evil[..], &good[..good.len() / 2]] {
+        fs::write(blob(&desk, &pinned), served).unwrap();
+        for ended in [run(&name), desk.run(&["pull", &name])] {
+            assert!(
+                !ended.0.status.success() && ended.stderr().contains(&name),
+                "{}",
+                ended.stderr()
+            );
+        }
+        assert!(!desk.path("small.wasm").exists() && cached(&desk, &pinned, "wasm").is_none());
+    }
+
+    // The tag is moved.
+    let other = push("evil.wasm");
+    fs::remove_file(cached(&desk, &other, "cwasm").unwrap()).unwrap();
+    for source in [&name, "evil.wasm"] {
+        run(source).assert_refused(2, &[&other, &pinned]);
+    }
+    assert_eq!(cached(&desk, &other, "cwasm"), None);
+
+    // The cache is damaged.
+    fs::write(blob(&desk, &pinned), &good).unwrap();
+    push("good.wasm");
+    assert_eq!(run(&name).ok(), "null\n");
+    fs::write(cached(&desk, &pinned, "wasm").unwrap(), evil).unwrap();
+    assert_eq!(run(&name).ok(), "null\n");
+    assert_eq!(fs::read(cached(&desk, &pinned, "wasm").unwrap()).unwrap(), good);
+}
+
+#[test]
+fn each_mistake_with_a_registry_is_named() {
+    let mut desk = Desk::new();
+    let Some(registry) = Registry::start(&mut desk) else { return };
+    let name = registry.name("absent");
+    desk.run(&["pull", &name]).assert_refused(1, &["no such name or tag"]);
+    desk.run(&["push", "toolbox.toml", &name]).assert_refused(2, &["not WebAssembly"]);
+    desk.run(&["pull", &name, "--digest", "abc"]).assert_refused(2, &["64 hex digits"]);
+    for unfit in
+        [name.to_uppercase().replace("OCI", "oci"), name.replace("oci://", ""), "oci://".into()]
+    {
+        desk.run(&["pull", &unfit]).assert_refused(2, &["oci://REGISTRY/NAME:TAG"]);
+    }
+    desk.write("config.json", "{}");
+    desk.run(&["pull", &name]).assert_refused(1, &["docker login"]);
+    desk.run(&["push", "toolbox.wasm", &name]).assert_refused(1, &["docker login"]);
+}
+
+#[test]
+fn the_edge_host_runs_precompiled_code_on_e2b_with_no_disk_and_refuses_other_code() {
+    let Some(edge) = package("debug/packages", "bin") else {
+        return skip_test("run `cargo xtask test`, which builds the edge example");
+    };
+    let standin = StandIn::start().unwrap();
+    let desk = Desk::beside(&standin);
+    let run = |code: &[u8]| {
+        desk.write("code", code);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"SANDPLUG_HOME=unused exec "$0" 'echo $((6 * 7))' < code"#]).arg(&edge);
+        Ended::of(desk.start(&mut shell))
+    };
+    let compile = |flags: &[&str]| {
+        fs::read(desk.path(desk.run(&[&["compile"], flags].concat()).ok().trim())).unwrap()
+    };
+
+    let code = compile(&["toolbox.wasm"]);
+    assert_eq!(run(&code).json()["stdout"], "42\n");
+    assert!(!desk.path("unused").exists());
+
+    variant(&desk, "small.wasm", "");
+    let foreign = if cfg!(target_arch = "x86_64") { "aarch64" } else { "x86_64" };
+    let foreign = compile(&["small.wasm", "--target", &format!("{foreign}-unknown-linux-gnu")]);
+    let older = [br#"{"sandplug-precompiled":1,"release":"9"#, &code[38..]].concat();
+    for (code, words) in [
+        (&foreign[..], "-unknown-linux-gnu"),
+        (&older, "it is from Sandplug 9."),
+        (&code[..code.len() - 1], "damaged"),
+        (&fs::read(desk.path("toolbox.wasm")).unwrap(), "not the output of `sandplug compile`"),
+    ] {
+        let ended = run(code);
+        assert!(ended.stderr().contains(words), "{}", ended.stderr());
+    }
+    desk.run(&["inspect", "toolbox.cwasm"]).assert_refused(2, &["precompiled"]);
+    desk.run(&["compile", "small.wasm", "--target", "arm"]).assert_refused(2, &["triple"]);
+}

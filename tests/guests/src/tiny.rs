@@ -1,0 +1,36 @@
+//! The smallest plugin, which compiles at once.
+
+use serde_json::Value;
+
+/// The text of a component that describes itself with `manifest`, and whose tools return `null`.
+pub fn wat(manifest: &Value, extra: &str) -> String {
+    let manifest = manifest.to_string();
+    let (length, escaped) = (manifest.len(), manifest.replace('\\', r"\\").replace('"', r#"\""#));
+    format!(
+        r#"(component
+          {extra}
+          (core module $m
+            (memory (export "memory") 32)
+            (data (i32.const 0) "\40\00\00\00")
+            (data (i32.const 16) "\00\00\00\00\30\00\00\00\04\00\00\00")
+            (data (i32.const 48) "null")
+            (data (i32.const 64) "{escaped}")
+            (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 0x180000)
+            (func (export "describe") (result i32)
+              (i32.store (i32.const 4) (i32.const {length})) i32.const 0)
+            (func (export "call") (param i32 i32 i32 i32) (result i32) i32.const 16))
+          (core instance $i (instantiate $m))
+          (alias core export $i "memory" (core memory $memory))
+          (alias core export $i "realloc" (core func $realloc))
+          (type $k (enum "invalid" "denied" "not-found" "conflict" "unsupported" "limit" "timeout"
+            "cancelled" "gone" "unavailable" "unauthenticated" "failed"))
+          (export $kind "kind" (type $k))
+          (type $f (record (field "kind" $kind) (field "code" string) (field "message" string)))
+          (export $failure "failure" (type $f))
+          (func $describe (result string) (canon lift (core func $i "describe") (memory $memory)))
+          (func $call (param "tool" string) (param "input" string) (result (result string (error $failure)))
+            (canon lift (core func $i "call") (memory $memory) (realloc $realloc)))
+          (instance $tools (export "describe" (func $describe)) (export "call" (func $call)))
+          (export "sandplug:host/tools@0.1.0" (instance $tools)))"#
+    )
+}
