@@ -69,7 +69,11 @@ fn test(args: &[&str]) -> Result<()> {
     // Alone, since beside the rest of the workspace it would get a compiler.
     run(&mut cargo("build --package edge"))?;
     fs::copy(target_dir().join("debug/edge"), target_dir().join("debug/packages/edge.bin"))?;
-    run(cargo("test --workspace --no-fail-fast").args(args).env(ALL_LANGUAGES, "1"))
+    // Many tests only wait for a timer, so two cores have room for more than two.
+    let cores = std::thread::available_parallelism()?.get();
+    let threads = env::var("RUST_TEST_THREADS").unwrap_or_else(|_| cores.max(4).to_string());
+    let mut tests = cargo("test --workspace --no-fail-fast");
+    run(tests.args(args).env(ALL_LANGUAGES, "1").env("RUST_TEST_THREADS", threads))
 }
 
 fn dist() -> Result<()> {

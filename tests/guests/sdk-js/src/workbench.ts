@@ -14,7 +14,7 @@ export const template = tool({
     let log = "";
     const name = recipe.skipCache().build({ name: "own", onLog: (text) => (log += text) });
     const sandbox = Sandbox.create({ template: name });
-    const note = sandbox.files.readText("app/note");
+    const note = sandbox.files.read("app/note");
     sandbox.destroy();
     const listed = templates.list();
     templates.delete(name);

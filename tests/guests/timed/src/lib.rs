@@ -45,7 +45,7 @@ fn transfer(count: u32) -> Result<usize> {
 fn files(count: u32) -> Result<usize> {
     let files = desk()?.files();
     (0..count).try_for_each(|number| files.write(&format!("many/{number}"), "text"))?;
-    Ok(files.list("many")?.len())
+    Ok(files.list_dir("many")?.len())
 }
 
 /// Runs a command that writes this many MiB, and returns how much was not kept.
