@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pytest
 from e2b import TimeoutException
-from e2b_code_interpreter import Sandbox
+from e2b_code_interpreter.code_interpreter_sync import Sandbox
 
 
 @pytest.fixture
