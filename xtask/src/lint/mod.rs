@@ -29,9 +29,8 @@ fn rust() -> Result<()> {
     install_wasm_target()?;
     run(&mut cargo("fmt --all --check"))?;
     run(cargo("clippy --workspace --all-targets").args(DENY))?;
-    for features in ["--features=", "--features=compiler"] {
-        run(cargo("clippy --package sandplug --no-default-features").arg(features).args(DENY))?;
-    }
+    // The workspace turns every feature on, and `test` builds the edge example's.
+    run(cargo("clippy --package sandplug --no-default-features --features compiler").args(DENY))?;
     let guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
     run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))
 }

@@ -88,7 +88,7 @@ def drain(pipes: dict[int, bytes]) -> None:
 
 def relay(link: socket.socket, request: bytes) -> bool:
     """Runs a cell in its turn. Returns whether the kernel has come through it."""
-    if STDIN in select.select([link, STDIN], [], [])[0]:
+    if STDIN in select.select([link.fileno(), STDIN], [], [])[0]:
         return True
     _, rights, _, _ = link.recvmsg(1, socket.CMSG_SPACE(8))
     if not rights:

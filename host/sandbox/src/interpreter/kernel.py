@@ -230,7 +230,7 @@ def start(address: str, folder: str) -> None:
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(f"\0{address}")
     listener.listen(socket.SOMAXCONN)
-    os.register_at_fork(after_in_child=lambda: listener.fileno() < 0 or hang_up(listener))
+    os.register_at_fork(after_in_child=lambda: None if listener.fileno() < 0 else hang_up(listener))
     signal.signal(signal.SIGINT, on_interrupt)
     vars(builtins)["display"] = display
     sys.meta_path.insert(0, InlineFigures)

@@ -4,7 +4,7 @@
 #![allow(
     unsafe_code,
     missing_docs,
-    clippy::unwrap_used,
+    clippy::unnecessary_wraps,
     reason = "Extism's macro makes the export"
 )]
 
