@@ -199,7 +199,7 @@ class Sandbox:
         return Services(self._sandbox)
 
     @host_call
-    def language_server(self, argv: list[str], root: Path = ".") -> LanguageServer:
+    def language_server(self, argv: builtins.list[str], root: Path = ".") -> LanguageServer:
         """Starts a server, such as `["pylsp"]`, for the project in the folder `root`."""
         return LanguageServer(language_servers.start_server(self._sandbox, texts(argv), text(root)))
 

@@ -97,7 +97,7 @@ class Request(Generic[T]):
         # A plugin asks one thing at a time.
         answering: asyncio.Task[None] | None = None
         with self._begin(
-            functools.partial(loop.call_soon_threadsafe, events.put_nowait)
+            lambda event: loop.call_soon_threadsafe(events.put_nowait, event)
         ) as request:
             try:
                 while kind not in _LAST:
