@@ -90,7 +90,7 @@ def analyse(
         progress("Loading the table")
         data.copy_to_sandbox(csv, sandbox.files, COPY)
         _load(sandbox, csv, separator)
-        runs = []
+        runs: list[Execution] = []
         for code in OVERVIEW if cells is None else cells:
             progress(f"Running cell {len(runs) + 1}")
             runs.append(sandbox.code.run(code, timeout=timeout_ms / 1000))
@@ -118,4 +118,4 @@ def _trouble(run: Execution) -> str | None:
         return "timed out"
     if run.dropped_bytes and not run.error:
         return f"{run.dropped_bytes} bytes of output or charts were too many to keep"
-    return run.error and f"{run.error.name}: {run.error.message}"
+    return f"{run.error.name}: {run.error.message}" if run.error else None
