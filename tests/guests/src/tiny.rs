@@ -22,15 +22,14 @@ pub fn wat(manifest: &Value, extra: &str) -> String {
           (core instance $i (instantiate $m))
           (alias core export $i "memory" (core memory $memory))
           (alias core export $i "realloc" (core func $realloc))
-          (type $k (enum "invalid" "denied" "not-found" "conflict" "unsupported" "limit" "timeout"
+          (type $kind (enum "invalid" "denied" "not-found" "conflict" "unsupported" "limit" "timeout"
             "cancelled" "gone" "unavailable" "unauthenticated" "failed"))
-          (export $kind "kind" (type $k))
-          (type $f (record (field "kind" $kind) (field "code" string) (field "message" string)))
-          (export $failure "failure" (type $f))
+          (type $failure (record (field "kind" $kind) (field "code" string) (field "message" string)))
           (func $describe (result string) (canon lift (core func $i "describe") (memory $memory)))
           (func $call (param "tool" string) (param "input" string) (result (result string (error $failure)))
             (canon lift (core func $i "call") (memory $memory) (realloc $realloc)))
-          (instance $tools (export "describe" (func $describe)) (export "call" (func $call)))
+          (instance $tools (export "kind" (type $kind)) (export "failure" (type $failure))
+            (export "describe" (func $describe)) (export "call" (func $call)))
           (export "sandplug:host/tools@0.1.0" (instance $tools)))"#
     )
 }
