@@ -2,6 +2,8 @@
 
 use std::{fs::File, io::Read, path::Path};
 
+use wasmtime::component::Component;
+
 use crate::{
     Error, Host, Plugin, digest, engine,
     plugin::{blocking, unusable},
@@ -10,6 +12,15 @@ use crate::{
 };
 
 const SCHEME: &str = "oci://";
+const LABEL: &str = "the component";
+
+/// A component whose header is checked, and whose digest is what was pinned.
+pub(crate) struct Obtained {
+    pub(crate) wasm: Vec<u8>,
+    pub(crate) digest: String,
+    /// The default for its instances.
+    pub(crate) name: Option<String>,
+}
 
 impl Host {
     /// Loads a plugin from a file or, with the `oci` feature, from `oci://REGISTRY/NAME:TAG`.
@@ -29,13 +40,17 @@ impl Host {
         digest: Option<&str>,
     ) -> Result<Plugin, Error> {
         let source = source.as_ref();
-        let (wasm, name) = self.obtain(source, digest).await?;
-        Plugin::load(self.clone(), source.display().to_string(), name, compiler(wasm)).await
+        let Obtained { wasm, digest, name } = self.obtain(source, digest).await?;
+        let compile = move |host: &Self, label: &str| host.compile(label, &wasm, digest);
+        Plugin::load(self.clone(), source.display().to_string(), name, compile).await
     }
 
     /// Loads a plugin from memory. Its digest is the default name of its instances.
     pub async fn load_bytes(&self, wasm: impl Into<Vec<u8>>) -> Result<Plugin, Error> {
-        Plugin::load(self.clone(), "the component".into(), None, compiler(wasm.into())).await
+        let wasm = wasm.into();
+        check_header(LABEL, &wasm, self.0.max_plugin_size)?;
+        let compile = move |host: &Self, label: &str| host.compile(label, &wasm, digest::of(&wasm));
+        Plugin::load(self.clone(), LABEL.into(), None, compile).await
     }
 
     /// The bytes that [`load_pinned`](Self::load_pinned) would compile.
@@ -44,7 +59,7 @@ impl Host {
         source: impl AsRef<Path>,
         digest: Option<&str>,
     ) -> Result<Vec<u8>, Error> {
-        Ok(self.obtain(source.as_ref(), digest).await?.0)
+        Ok(self.obtain(source.as_ref(), digest).await?.wasm)
     }
 
     /// Compiles a plugin for [`load_precompiled`](Self::load_precompiled).
@@ -52,9 +67,8 @@ impl Host {
     /// A target is a triple, such as `aarch64-unknown-linux-gnu`, and stands for any processor of
     /// its kind. With none, the code may use all that this machine's has.
     pub async fn precompile(&self, wasm: Vec<u8>, target: Option<&str>) -> Result<Vec<u8>, Error> {
-        const LABEL: &str = "the component";
-        check_header(&wasm, self.0.max_plugin_size).map_err(|reason| unusable(LABEL, reason))?;
-        let engine = engine::new(target).map_err(|error| {
+        check_header(LABEL, &wasm, self.0.max_plugin_size)?;
+        let engine = engine::new(target, None).map_err(|error| {
             let example = "give a triple such as `aarch64-unknown-linux-gnu`";
             Error::Setting(format!("cannot compile for that target ({error}); {example}"))
         })?;
@@ -66,12 +80,7 @@ impl Host {
         .await
     }
 
-    /// Also gives the default name.
-    async fn obtain(
-        &self,
-        source: &Path,
-        pinned: Option<&str>,
-    ) -> Result<(Vec<u8>, Option<String>), Error> {
+    async fn obtain(&self, source: &Path, pinned: Option<&str>) -> Result<Obtained, Error> {
         let pinned = pinned.map(digest::parse_setting).transpose()?;
         match source.to_str().filter(|text| text.starts_with(SCHEME)) {
             #[cfg(feature = "oci")]
@@ -86,23 +95,22 @@ impl Host {
             File::open(&path)
                 .and_then(|file| file.take(max_size.saturating_add(1)).read_to_end(&mut wasm))
                 .map_err(|source| Error::Unreadable { path: path.clone(), source })?;
-            check_header(&wasm, max_size).map_err(|reason| unusable(&label, reason))?;
-            if pinned.is_some() {
-                digest::check(&label, &digest::of(&wasm), pinned.as_deref())?;
-            }
-            Ok((wasm, path.file_stem().map(|stem| stem.to_string_lossy().into())))
+            check_header(&label, &wasm, max_size)?;
+            let digest = digest::of(&wasm);
+            digest::check(&label, &digest, pinned.as_deref())?;
+            let name = path.file_stem().map(|stem| stem.to_string_lossy().into());
+            Ok(Obtained { wasm, digest, name })
         })
         .await
     }
-}
 
-type Compiled = Result<(wasmtime::component::Component, String), Error>;
-
-fn compiler(wasm: Vec<u8>) -> impl FnOnce(&Host, &str) -> Compiled {
-    move |Host(host), label| {
-        check_header(&wasm, host.max_plugin_size).map_err(|reason| unusable(label, reason))?;
-        let digest = digest::of(&wasm);
-        let component = host.cache.compile(&host.engine, &digest, &wasm);
+    fn compile(
+        &self,
+        label: &str,
+        wasm: &[u8],
+        digest: String,
+    ) -> Result<(Component, String), Error> {
+        let component = self.0.cache.compile(&self.0.engine, &digest, wasm);
         Ok((component.map_err(|error| damaged(label, &error))?, digest))
     }
 }
@@ -112,8 +120,8 @@ fn damaged(label: &str, error: &wasmtime::Error) -> Error {
     unusable(label, format!("it is truncated or damaged ({cause}); build or copy it again"))
 }
 
-fn check_header(wasm: &[u8], max_size: u64) -> Result<(), String> {
-    match wasm {
+pub(crate) fn check_header(label: &str, wasm: &[u8], max_size: u64) -> Result<(), Error> {
+    let checked = match wasm {
         _ if wasm.len() as u64 > max_size => Err(format!(
             "it is larger than {}, this host's limit; build it for release, without debug info",
             Size(max_size)
@@ -128,5 +136,6 @@ fn check_header(wasm: &[u8], max_size: u64) -> Result<(), String> {
                 .into())
         }
         _ => Err("it is not WebAssembly; give the `.wasm` file that its build made".into()),
-    }
+    };
+    checked.map_err(|reason| unusable(label, reason))
 }

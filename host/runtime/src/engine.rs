@@ -9,14 +9,19 @@ use std::{
     time::Duration,
 };
 
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+
+use crate::meter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 
 /// The longest that a plugin keeps a Tokio worker to itself.
 const TICK: Duration = Duration::from_millis(5);
 
 /// With no target, it is for this very processor.
-pub(crate) fn new(target: Option<&str>) -> wasmtime::Result<Engine> {
+pub(crate) fn new(target: Option<&str>, pool: Option<u32>) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
+    if let Some(instances) = pool {
+        config.allocation_strategy(pool_for(instances));
+    }
     if let Some(target) = target {
         config.target(target)?;
     }
@@ -24,6 +29,26 @@ pub(crate) fn new(target: Option<&str>) -> wasmtime::Result<Engine> {
     // A function without an address map is still named in a stack trace.
     config.generate_address_map(false);
     Engine::new(&config)
+}
+
+fn pool_for(instances: u32) -> PoolingAllocationConfig {
+    /// Up to this, clearing a page by hand costs less than having the kernel map a new one.
+    const KEEP_RESIDENT: usize = 256 << 10;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(instances)
+        .total_memories(instances)
+        .total_stacks(instances)
+        .total_core_instances(instances.saturating_mul(MAX_CORE_INSTANCES.into()))
+        .total_tables(instances.saturating_mul(MAX_TABLES.into()))
+        .max_memories_per_module(MAX_MEMORIES.into())
+        .max_tables_per_module(MAX_TABLES.into())
+        .max_core_instance_size(16 << 20)
+        .max_component_instance_size(16 << 20)
+        .table_elements(1 << 17)
+        .linear_memory_keep_resident(KEEP_RESIDENT)
+        .table_keep_resident(4 << 10)
+        .pagemap_scan(Enabled::Auto);
+    pool
 }
 
 /// A thread that advances the epoch while any plugin runs, and sleeps otherwise.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rustc_demangle::demangle;
 use sandplug_sandbox::{Failure, FailureKind};
-use wasmtime::{Store, UpdateDeadline, WasmBacktrace, component::ResourceTableError};
+use wasmtime::{
+    PoolConcurrencyLimitError, Store, UpdateDeadline, WasmBacktrace, component::ResourceTableError,
+};
 
 use crate::{
     Limits,
@@ -121,6 +123,11 @@ async fn instantiate(
 fn explain(error: &wasmtime::Error, limits: &Limits, reporter: &Reporter) -> Trap {
     let broken_limit = match error.downcast_ref() {
         Some(ResourceTableError::Full) => Some(breach("handles", limits.handles)),
+        _ if error.is::<PoolConcurrencyLimitError>() => Some(Failure::new(
+            FailureKind::Limit,
+            "limit.pool",
+            "the host's pool is full; close an instance, or build the host with a larger pool",
+        )),
         _ => error.downcast_ref::<Failure>().cloned(),
     };
     if let Some(cause) = broken_limit {

@@ -46,6 +46,7 @@ impl Host {
             store: None,
             audit: None,
             caps,
+            pool: None,
             #[cfg(feature = "compiler")]
             max_plugin_size: 64 << 20,
             #[cfg(feature = "compiler")]
@@ -72,6 +73,7 @@ pub struct HostBuilder {
     home: Option<Home>,
     store: Option<Arc<dyn StateStore>>,
     caps: HostCaps,
+    pool: Option<u32>,
     audit: Option<Arc<dyn AuditSink>>,
     #[cfg(feature = "compiler")]
     max_plugin_size: u64,
@@ -119,6 +121,15 @@ impl HostBuilder {
         self
     }
 
+    /// Reserves places for this many instances, which then start several times faster.
+    ///
+    /// Each takes over 4 GiB of address space, and no memory until it is used. With none free, a
+    /// start fails as `limit.pool`. Loading a plugin takes one for a moment. Default: no pool.
+    pub fn pool(mut self, instances: u32) -> Self {
+        self.pool = Some(instances);
+        self
+    }
+
     /// Where audit events go. Default: nowhere.
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
         self.audit = Some(Arc::new(sink));
@@ -152,7 +163,12 @@ impl HostBuilder {
         let presence = Presence::new(home.as_ref(), store_facts);
         let store = self.store.map_or_else(|| default_store(home.as_ref()), Ok)?;
         let site = Arc::new(Site { provider, store, caps: Mutex::new(self.caps), presence });
-        let engine = engine::new(None).map_err(unfit)?;
+        let engine = engine::new(None, self.pool).map_err(|error| match self.pool {
+            Some(count) => Error::Setting(format!(
+                "cannot reserve a pool of {count} instances ({error}); ask for fewer"
+            )),
+            None => unfit(error),
+        })?;
         Ok(Host(Arc::new(Shared {
             ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
             linker: capability::linker(&engine).map_err(unfit)?,

@@ -16,8 +16,9 @@ use wasmtime::ResourceLimiter;
 use crate::policy::Size;
 
 /// Each memory reserves gigabytes of address space, however small it is.
-const MAX_MEMORIES: usize = 8;
-const MAX_CORE_INSTANCES: usize = 256;
+pub(crate) const MAX_MEMORIES: u16 = 8;
+pub(crate) const MAX_TABLES: u16 = 16;
+pub(crate) const MAX_CORE_INSTANCES: u16 = 256;
 
 /// The failure for going past `limits.{key}`, which is set to `value`.
 pub(crate) fn breach(key: &str, value: impl Display) -> Failure {
@@ -69,11 +70,15 @@ impl ResourceLimiter for Memory {
     }
 
     fn instances(&self) -> usize {
-        MAX_CORE_INSTANCES
+        MAX_CORE_INSTANCES.into()
     }
 
     fn memories(&self) -> usize {
-        MAX_MEMORIES
+        MAX_MEMORIES.into()
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES.into()
     }
 }
 

@@ -14,7 +14,9 @@ use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_CONFIG_MEDIA_TYPE, WasmClien
 use sandplug_sandbox::{Failure, FailureKind};
 
 use crate::{
-    Error, Host, digest,
+    Error, Host,
+    compiling::{Obtained, check_header},
+    digest,
     plugin::{blocking, unusable},
     policy::Size,
 };
@@ -41,34 +43,37 @@ impl Host {
     }
 }
 
-/// Also gives the default name.
 pub(crate) async fn pull(
     host: &Host,
     reference: &str,
     pinned: Option<String>,
-) -> Result<(Vec<u8>, Option<String>), Error> {
+) -> Result<Obtained, Error> {
     let image = parse(reference)?;
     let name = Some(format!("{}/{}", image.registry(), image.repository()));
+    let obtained = |wasm: Vec<u8>, digest| {
+        check_header(reference, &wasm, host.0.max_plugin_size)?;
+        Ok(Obtained { wasm, digest, name })
+    };
     // A reference with a digest is a pin too, which only the manifest can be held to.
     if let (Some(pinned), None) = (&pinned, image.digest())
         && let Some(wasm) = cached(host, pinned.clone()).await?
     {
-        return Ok((wasm, name));
+        return obtained(wasm, pinned.clone());
     }
 
     let registry = Registry::connect(image).await?;
     let wanted = registry.digest(reference).await?;
     digest::check(reference, &wanted, pinned.as_deref())?;
     if let Some(wasm) = cached(host, wanted.clone()).await? {
-        return Ok((wasm, name));
+        return obtained(wasm, wanted);
     }
     let wasm = registry.download(reference, &wanted, host.0.max_plugin_size).await?;
     let host = host.clone();
-    blocking(move || {
+    let kept = blocking(move || {
         host.0.cache.keep_pulled(&wanted, &wasm);
-        Ok((wasm, name))
-    })
-    .await
+        Ok((wasm, wanted))
+    });
+    kept.await.and_then(|(wasm, digest)| obtained(wasm, digest))
 }
 
 async fn cached(host: &Host, digest: String) -> Result<Option<Vec<u8>>, Error> {

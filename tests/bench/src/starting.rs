@@ -6,6 +6,7 @@ use anyhow::{Error, Result, ensure};
 use sandplug::{Host, Instance, Plugin, Policy, sandbox::Home};
 use sandplug_test_guests::{target_dir, workspace};
 use serde_json::{Value, json};
+use tokio::{runtime::Builder, task::spawn_blocking};
 use wasmtime::{
     Engine, Store,
     component::{Component, Linker, ResourceTable, Val},
@@ -52,33 +53,41 @@ pub(crate) async fn run() -> Result<()> {
     row("Start, call and close: Extism; bare Wasmtime", [theirs, bare].map(micros).join("; "), "");
     row("A call on a live instance: Extism", micros(their_call), "");
 
-    let from_main = ours(&plugin, &policy).await?;
-    let one_thread = tokio::task::spawn_blocking(move || {
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?
-            .block_on(ours(&plugin, &policy))
-    });
-    for (runtime, [start, call]) in
-        [("one thread", one_thread.await??), ("from `main` of two", from_main)]
-    {
-        let targets = [theirs / 4, bare * 2].map(micros).join("; ");
-        row(&format!("Start, call and close: ours, {runtime}"), micros(start), targets);
-        row(&format!("A call: ours, {runtime}"), micros(call), micros(their_call));
+    let pooled = Host::builder().home(Home::at(&home)).pool(IDLE).build()?.load(&wasm).await?;
+    for (pool, plugin) in [("a pool", pooled), ("no pool", plugin)] {
+        for (place, [start, call]) in everywhere(plugin, Arc::clone(&policy)).await? {
+            let targets = [theirs / 4, bare * 2].map(micros).join("; ");
+            row(&format!("Start, call and close: {pool}, {place}"), micros(start), targets);
+            row(&format!("A call: {pool}, {place}"), micros(call), micros(their_call));
+        }
     }
     cached(&host).await
 }
 
-async fn ours(plugin: &Plugin, policy: &Arc<Policy>) -> Result<[Duration; 2]> {
-    let once = async || {
-        let mut instance = plugin.start(Arc::clone(policy)).await?;
+/// Where the caller runs decides how many threads each step wakes.
+async fn everywhere(
+    plugin: Plugin,
+    policy: Arc<Policy>,
+) -> Result<[(&'static str, [Duration; 2]); 3]> {
+    let measure = || ours(plugin.clone(), Arc::clone(&policy));
+    let (alone, one_thread) = (measure(), Builder::new_current_thread().enable_all().build()?);
+    Ok([
+        ("one thread", spawn_blocking(move || one_thread.block_on(alone)).await??),
+        ("a task of two threads", tokio::spawn(measure()).await??),
+        ("`main` of two threads", measure().await?),
+    ])
+}
+
+async fn ours(plugin: Plugin, policy: Arc<Policy>) -> Result<[Duration; 2]> {
+    let (starter, granted) = (plugin.clone(), Arc::clone(&policy));
+    let once = async move || {
+        let mut instance = starter.start(Arc::clone(&granted)).await?;
         repeat(&mut instance).await?;
         Ok(instance.close().await?)
     };
     let start = typical(STARTS, once).await?;
-    let mut live = plugin.start(Arc::clone(policy)).await?;
-    let call = typical(CALLS, async || repeat(&mut live).await).await?;
-    live.close().await?;
+    let mut live = plugin.start(policy).await?;
+    let call = typical(CALLS, async move || repeat(&mut live).await).await?;
     Ok([start, call])
 }
 

@@ -3,7 +3,7 @@ use futures::future::try_join_all;
 use sandplug::{Instance, sandbox::FailureKind};
 use serde_json::json;
 
-use crate::rig::{Rig, Steps, assert_says};
+use crate::rig::{Rig, Steps, assert_says, home};
 
 const ROOMY: &str = "[sandboxes]\nmax-live = 8";
 const RATE: &str = "policy.sandboxes.max-creates-per-minute";
@@ -118,4 +118,26 @@ async fn an_idle_instances_expired_sandbox_frees_its_place_on_the_host() -> Resu
     }
     other.step(json!({ "do": "create" })).await?;
     Ok(other.close().await?)
+}
+
+#[tokio::test]
+async fn a_full_pool_refuses_a_start_and_a_freed_place_remembers_nothing() -> Result<()> {
+    let rig = Rig::with(|host| host.pool(2)).await?;
+    let count = || json!({ "do": "count" });
+    let (mut first, mut second) = (rig.start("").await?, rig.start("").await?);
+    assert_eq!(first.step(json!([count(), count()])).await?, 2);
+
+    assert_says(&rig.start("").await.unwrap_err(), "limit.pool", "a larger pool");
+    second.assert_fails(json!({ "do": "allocate", "mib": 1024 }), "limit.memory").await;
+    assert_eq!(second.step(count()).await?, 1);
+
+    first.close().await?;
+    assert_eq!(rig.start("").await?.step(count()).await?, 1);
+    Ok(())
+}
+
+#[test]
+fn a_pool_that_cannot_be_reserved_is_refused() {
+    let error = sandplug::Host::builder().home(home()).pool(u32::MAX).build().unwrap_err();
+    assert!(error.to_string().contains("ask for fewer"), "{error}");
 }

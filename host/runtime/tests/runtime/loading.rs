@@ -196,13 +196,16 @@ async fn hosts_that_share_a_cache_compile_once_and_mend_a_damaged_entry() -> Res
     load().await?.start(Policy::new()).await?.call("t", Value::Null).await?;
     assert_eq!(entry.metadata()?.len(), original.len());
 
-    let whole = fs::read(entry)?;
-    let mut flipped = whole.clone();
-    flipped[whole.len() / 3] ^= 1;
+    // Two compiles order their metadata differently, so a whole entry is one that a load keeps.
+    let mut flipped = fs::read(entry)?;
+    flipped[usize::try_from(original.len())? / 3] ^= 1;
     fs::remove_file(entry)?;
-    fs::write(entry, flipped)?;
+    fs::write(entry, &flipped)?;
     load().await?;
-    assert!(fs::read(entry)? == whole);
+    assert!(fs::read(entry)? != flipped);
+    let mended = entry.metadata()?.ino();
+    load().await?;
+    assert_eq!(entry.metadata()?.ino(), mended);
     Ok(())
 }
 

@@ -91,6 +91,8 @@ impl Site {
         static LOADING: Mutex<()> = Mutex::const_new(());
 
         let host = Host::builder().shared_provider(client(self.standin.as_deref())).home(home());
+        // So that every language runs both with a pool and without.
+        let host = if self.standin.is_none() { host.pool(32) } else { host };
         let _turn = LOADING.lock().await;
         host.audit(Arc::clone(&self.trail)).build().unwrap().load(component).await.unwrap()
     }

@@ -19,11 +19,13 @@ use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, FailureKind, Files, NewFile, Result,
     SandboxPath, async_trait,
 };
-use tokio::sync::oneshot;
+use tokio::{
+    sync::oneshot,
+    task::{JoinHandle, spawn_blocking},
+};
 
 use self::root::Root;
 use super::{
-    blocking,
     link::{Lease, Link},
     protocol::Use,
     state_failure,
@@ -109,6 +111,8 @@ impl LocalFiles {
     }
 }
 
+type Work<T> = JoinHandle<io::Result<T>>;
+
 /// A regular file of the sandbox that is already open, so any thread may use it.
 struct OpenFile {
     file: Arc<File>,
@@ -121,14 +125,24 @@ impl OpenFile {
         Self { file: Arc::new(file), path: path.clone(), access }
     }
 
-    async fn apply<T: Send + 'static>(
+    fn begin<T: Send + 'static>(
         &self,
         work: impl FnOnce(&File) -> io::Result<T> + Send + 'static,
-    ) -> Result<T> {
+    ) -> Work<T> {
         let file = Arc::clone(&self.file);
-        let outcome = blocking(move || work(&file)).await;
+        spawn_blocking(move || work(&file))
+    }
+
+    async fn outcome<T>(&self, work: Work<T>) -> Result<T> {
+        let outcome = work.await.map_err(io::Error::from).flatten();
         self.access.check().await?;
         outcome.map_err(|error| Failure::file(&self.path, &error))
+    }
+
+    /// Reads the chunk after `last`, if there is one, while the caller is busy with that.
+    fn read_on(self, last: &Bytes) -> Option<(Self, Work<Bytes>)> {
+        let reading = (last.len() == CHUNK_BYTES).then(|| self.begin(read_chunk))?;
+        Some((self, reading))
     }
 }
 
@@ -154,12 +168,11 @@ impl Files for LocalFiles {
             Ok((read_chunk(&file)?, OpenFile::new(file, path, access)))
         });
         let (first, file) = opening.await?;
-        let more = (first.len() == CHUNK_BYTES).then_some(file);
-        let rest = stream::try_unfold(more, |file| async {
-            let Some(file) = file else { return Ok(None) };
-            let chunk = file.apply(read_chunk).await?;
-            let more = (chunk.len() == CHUNK_BYTES).then_some(file);
-            Ok(Some((chunk, more)))
+        let rest = stream::try_unfold(file.read_on(&first), |ahead| async {
+            let Some((file, reading)) = ahead else { return Ok(None) };
+            let chunk = file.outcome(reading).await?;
+            let ahead = file.read_on(&chunk);
+            Ok(Some((chunk, ahead)))
         });
         let chunks = stream::iter([Ok(first)]).chain(rest);
         Ok(chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed())
@@ -173,7 +186,7 @@ impl Files for LocalFiles {
         let mut size = 0;
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
-            file.apply(move |mut file| file.write_all(&chunk)).await?;
+            file.outcome(file.begin(move |mut file| file.write_all(&chunk))).await?;
         }
         file.access.check().await.map(|()| size)
     }
