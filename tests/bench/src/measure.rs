@@ -42,9 +42,12 @@ pub(crate) async fn median(
     for _ in 0..rounds + rounds / 10 {
         times.push(sample().await?);
     }
-    let mut times = times.split_off(rounds / 10);
+    middle(times.split_off(rounds / 10))
+}
+
+pub(crate) fn middle(mut times: Vec<Duration>) -> Result<Duration> {
     times.sort();
-    times.get(rounds / 2).copied().context("no rounds")
+    times.get(times.len() / 2).copied().context("no rounds")
 }
 
 /// How far this process's resident memory rose during `work`, in MiB.

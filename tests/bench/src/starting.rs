@@ -1,6 +1,10 @@
 //! Loading, starting and calling plugins, beside Extism and bare Wasmtime.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Error, Result, ensure};
 use sandplug::{Host, Instance, Plugin, Policy, sandbox::Home};
@@ -15,7 +19,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
     extism::Extism,
-    measure::{micros, millis, released, row, status_mib, timed, typical},
+    measure::{micros, middle, millis, released, row, status_mib, timed, typical},
 };
 
 const STARTS: usize = 5000;
@@ -78,17 +82,22 @@ async fn everywhere(
     ])
 }
 
+/// With no async closure, whose future could not move to a task.
 async fn ours(plugin: Plugin, policy: Arc<Policy>) -> Result<[Duration; 2]> {
-    let (starter, granted) = (plugin.clone(), Arc::clone(&policy));
-    let once = async move || {
-        let mut instance = starter.start(Arc::clone(&granted)).await?;
+    let (mut starts, mut calls) = (Vec::new(), Vec::new());
+    for _ in 0..STARTS {
+        let began = Instant::now();
+        let mut instance = plugin.start(Arc::clone(&policy)).await?;
         repeat(&mut instance).await?;
-        Ok(instance.close().await?)
-    };
-    let start = typical(STARTS, once).await?;
+        instance.close().await?;
+        starts.push(began.elapsed());
+    }
     let mut live = plugin.start(policy).await?;
-    let call = typical(CALLS, async move || repeat(&mut live).await).await?;
-    Ok([start, call])
+    for _ in 0..CALLS {
+        calls.push(timed(repeat(&mut live)).await?.0);
+    }
+    live.close().await?;
+    Ok([middle(starts)?, middle(calls)?])
 }
 
 async fn idle(plugin: &Plugin, policy: &Arc<Policy>) -> Result<()> {
