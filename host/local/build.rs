@@ -25,5 +25,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }
-    if rustc.status()?.success() { Ok(()) } else { Err("the init did not compile".into()) }
+    // Linked statically it starts a third sooner, but not every system has a static libc.
+    let mut with_libc = Command::new(rustc.get_program());
+    with_libc.args(rustc.get_args()).arg("-Ctarget-feature=+crt-static");
+    let is_built = with_libc.output()?.status.success() || rustc.status()?.success();
+    if is_built { Ok(()) } else { Err("the init did not compile".into()) }
 }

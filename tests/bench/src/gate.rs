@@ -12,7 +12,7 @@ use sandplug::{
 use sandplug_test_guests::workspace;
 use serde_json::json;
 
-use crate::measure::{median, micros, millis, peak_growth, released, row, timed};
+use crate::measure::{median, micros, middle, millis, peak_growth, released, row, timed};
 
 const STATS: u32 = 1000;
 const MIB: u32 = 256;
@@ -27,19 +27,19 @@ pub(crate) async fn run() -> Result<()> {
         (plugin.start(policy).lend("desk", Arc::clone(&desk)).await?, desk.files(None)?);
     files.write(&"small".parse()?, "text".into()).await?;
 
-    let direct = direct(&files, stats).await? / STATS;
-    let gated = through(&mut instance, &*files, "stat", STATS).await? / STATS;
-    row("A `stat`: from Rust; from a plugin", compare([direct, gated], micros), "1.15 times");
+    let each = in_turns(&mut instance, &files, ("stat", STATS), stats).await?.map(|it| it / STATS);
+    row("A `stat`: from Rust; from a plugin", compare(each, micros), "1.15 times");
 
-    let (growth, gated) = peak_growth(through(&mut instance, &*files, "transfer", MIB)).await?;
-    let both = compare([self::direct(&files, transfer).await?, gated], millis);
+    let both = in_turns(&mut instance, &files, ("transfer", MIB), transfer);
+    let (growth, both) = peak_growth(both).await?;
+    let both = compare(both, millis);
     row("256 MiB in and out: the same", format!("{both}; {growth:.1} MiB"), "1.25 times; 32 MiB");
 
     for (tool, what, usual) in [("files", "Small files", 500), ("output", "MiB of output", 50)] {
-        let times = [
-            through(&mut instance, &*files, tool, usual).await?,
-            through(&mut instance, &*files, tool, 10 * usual).await?,
-        ];
+        let mut of = async |count| {
+            median(7, async || through(&mut instance, &*files, tool, count).await).await
+        };
+        let times = [of(usual).await?, of(10 * usual).await?];
         row(&format!("{what}: {usual}; ten times that"), compare(times, millis), "11 times");
     }
     instance.close().await?;
@@ -65,23 +65,28 @@ async fn through(
     tool: &str,
     count: u32,
 ) -> Result<Duration> {
-    let sample = async || {
-        clear(files).await?;
-        Ok(timed(async { Ok(instance.call(tool, json!({ "count": count })).await?) }).await?.0)
-    };
-    median(7, sample).await
+    clear(files).await?;
+    Ok(timed(async { Ok(instance.call(tool, json!({ "count": count })).await?) }).await?.0)
 }
 
-/// In a task, as a plugin is.
-async fn direct<F>(files: &Arc<dyn Files>, work: fn(Arc<dyn Files>) -> F) -> Result<Duration>
+/// Rust's time and the plugin's. They take turns, since the machine's speed drifts.
+async fn in_turns<F>(
+    instance: &mut Instance,
+    files: &Arc<dyn Files>,
+    (tool, count): (&str, u32),
+    work: fn(Arc<dyn Files>) -> F,
+) -> Result<[Duration; 2]>
 where
     F: Future<Output = Result<()>> + Send + 'static,
 {
-    let sample = async || {
+    let (mut direct, mut gated) = (Vec::new(), Vec::new());
+    for _ in 0..21 {
         clear(&**files).await?;
-        Ok(timed(async { tokio::spawn(work(Arc::clone(files))).await? }).await?.0)
-    };
-    median(7, sample).await
+        // In a task, as a plugin is.
+        direct.push(timed(async { tokio::spawn(work(Arc::clone(files))).await? }).await?.0);
+        gated.push(through(instance, &**files, tool, count).await?);
+    }
+    Ok([middle(direct)?, middle(gated)?])
 }
 
 async fn stats(files: Arc<dyn Files>) -> Result<()> {
