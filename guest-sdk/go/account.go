@@ -84,8 +84,8 @@ func (WholeAccount) GetWebhookStatistics(id string) (json.RawMessage, error) {
 }
 
 // VerifyWebhook reports whether a delivery's exact body has this signature. It makes no request.
-func (WholeAccount) VerifyWebhook(secret string, body []byte, signature string) (json.RawMessage, error) {
-	return askJSON(func() result[string] { return account.VerifyWebhook(secret, body, signature) })
+func (WholeAccount) VerifyWebhook(secret string, body []byte, signature string) (bool, error) {
+	return ask(func() result[bool] { return account.VerifyWebhook(secret, body, signature) })
 }
 
 // ListTeamMetrics returns a team's sandboxes and starts over time. Times are Unix seconds.
@@ -128,8 +128,8 @@ func (WholeAccount) GetTemplateHistory(name string) (json.RawMessage, error) {
 }
 
 // TemplateExists reports whether the name is taken.
-func (WholeAccount) TemplateExists(name string) (json.RawMessage, error) {
-	return askJSON(func() result[string] { return account.TemplateExists(name) })
+func (WholeAccount) TemplateExists(name string) (bool, error) {
+	return ask(func() result[bool] { return account.TemplateExists(name) })
 }
 
 // ListBuilds returns a template's builds.
@@ -142,9 +142,9 @@ func (WholeAccount) GetBuild(templateID string, buildID string, offset int) (jso
 	return askJSON(func() result[string] { return account.GetBuild(templateID, buildID, clamp(offset)) })
 }
 
-// ReadBuildLog returns a build's log, from its start.
-func (WholeAccount) ReadBuildLog(templateID string, buildID string) (json.RawMessage, error) {
-	return askJSON(func() result[string] { return account.ReadBuildLog(templateID, buildID) })
+// GetBuildLog returns a build's log, from its start.
+func (WholeAccount) GetBuildLog(templateID string, buildID string) (json.RawMessage, error) {
+	return askJSON(func() result[string] { return account.GetBuildLog(templateID, buildID) })
 }
 
 // PublishTemplate lets everyone use a template, or no longer.
@@ -183,8 +183,8 @@ func (WholeAccount) CountTags(name string) (json.RawMessage, error) {
 }
 
 // TagExists reports whether a template has a tag.
-func (WholeAccount) TagExists(name string, tag string) (json.RawMessage, error) {
-	return askJSON(func() result[string] { return account.TagExists(name, tag) })
+func (WholeAccount) TagExists(name string, tag string) (bool, error) {
+	return ask(func() result[bool] { return account.TagExists(name, tag) })
 }
 
 // ListTagGroups returns a page of a template's tags, each with its latest builds.

@@ -31,6 +31,8 @@ type ProcessInfo struct {
 	ID string
 	// Args is its program and arguments.
 	Args []string
+	// Session is the id of the shell session that it runs in, if any.
+	Session string
 }
 
 // Processes lists the running processes that commands started.
@@ -45,7 +47,7 @@ func (s *Sandbox) Terminals() ([]ProcessInfo, error) {
 
 func listed(list func() result[[]processes.ProcessInfo]) ([]ProcessInfo, error) {
 	found, err := ask(list)
-	return convert(found, func(p processes.ProcessInfo) ProcessInfo { return ProcessInfo{p.Id, p.Argv} }), err
+	return convert(found, func(p processes.ProcessInfo) ProcessInfo { return ProcessInfo{p.Id, p.Argv, p.Session.Value} }), err
 }
 
 // Attach connects to a running process, for its output from now on.

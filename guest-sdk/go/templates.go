@@ -104,7 +104,11 @@ func (r Recipe) Build(o BuildOptions) (string, error) {
 		for _, set := range r.setters {
 			set(recipe)
 		}
-		return templates.StartBuild(recipe, unlessZero(o.Name), o.Kept)
+		if o.Name != "" {
+			recipe.SetName(o.Name)
+		}
+		recipe.SetKept(o.Kept)
+		return templates.StartBuild(recipe)
 	})
 	if err != nil {
 		return "", err

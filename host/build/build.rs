@@ -2,7 +2,7 @@
 
 fn main() {
     if std::env::var("PROFILE").is_ok_and(|profile| profile == "release") {
-        for folder in ["templates", "../../guest-sdk", "../../wit"] {
+        for folder in ["assets", "templates"] {
             println!("cargo::rerun-if-changed={folder}");
         }
     }

@@ -1,30 +1,34 @@
 //! Set-up, tests, the demo and release builds: `cargo xtask TASK`.
 
 mod checkout;
+mod dist;
+mod freeze;
+mod fuzz;
+mod installs;
 mod lint;
 mod packages;
 mod peers;
 
 use std::{env, fs, process::Command};
 
-use anyhow::{Context, Result, bail, ensure};
-use sandplug_build::Project;
-use sandplug_test_guests::{ALL_LANGUAGES, PYTHON, TOOLCHAINS, target_dir, with_project};
+use anyhow::{Result, bail, ensure};
+use sandplug_test_guests::{ALL_LANGUAGES, PYTHON, TOOLCHAINS, target_dir};
 
-use crate::checkout::{
-    WASM, cargo, component, for_wasm, install_wasm_target, run, rust_plugins, stdout_of,
+use crate::{
+    checkout::{WASM, cargo, component, install_wasm_target, run, stdout_of},
+    dist::{BUILD_RELEASE, dist},
 };
 
 const USAGE: &str = "usage: cargo xtask TASK
   demo          have a plugin copy a small project into a sandbox and run its tests
   test [ARGS]   run every test; ARGS go to `cargo test`
   lint [LANG]   check the formatting, and run each language's linter and type checker
-  dist          build target/release/{sandplug,sandplug-standin} and target/plugins/NAME.wasm
+  dist          build target/release/sandplug, target/plugins/NAME.wasm and an archive of both
   packages      build the Python wheel and the npm tarball into target/packages
-  bench [ARGS]  run the benchmarks in a release build";
-
-/// Selecting the whole workspace gives every binary the same features, so Wasmtime is built once.
-const BUILD_RELEASE: &str = "build --release --workspace --bin sandplug-standin --bin";
+  bench [ARGS]  run the benchmarks in a release build
+  fuzz [TIME]   fuzz each parser for this many seconds (default: 60)
+  installs      install from git and from packages, outside the checkout, and use the result
+  freeze        add this version's plugins, policy, state and WIT to tests/frozen";
 
 fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
@@ -36,6 +40,10 @@ fn main() -> Result<()> {
         ["dist"] => dist(),
         ["packages"] => packages::build(&packages::FOR_USERS),
         ["bench", rest @ ..] => bench(rest),
+        ["fuzz"] => fuzz::fuzz(60),
+        ["fuzz", seconds] => fuzz::fuzz(seconds.parse()?),
+        ["installs"] => installs::check(),
+        ["freeze"] => freeze::freeze(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
@@ -74,33 +82,6 @@ fn test(args: &[&str]) -> Result<()> {
     let threads = env::var("RUST_TEST_THREADS").unwrap_or_else(|_| cores.max(4).to_string());
     let mut tests = cargo("test --workspace --no-fail-fast");
     run(tests.args(args).env(ALL_LANGUAGES, "1").env("RUST_TEST_THREADS", threads))
-}
-
-fn dist() -> Result<()> {
-    install_wasm_target()?;
-    run(cargo(BUILD_RELEASE).arg("sandplug"))?;
-
-    let folder = target_dir().join("plugins");
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let publish = |name: &str, built| {
-        let file = folder.join(format!("{name}.wasm"));
-        fs::copy(built, &file).with_context(|| format!("cannot write {}", file.display()))?;
-        println!("{}", file.display());
-        anyhow::Ok(())
-    };
-
-    let crates = rust_plugins()?;
-    run(cargo("build --release").args(for_wasm(&crates)))?;
-    for name in crates {
-        publish(&name, component(&name, "release"))?;
-    }
-    let tours = ["tour-python", "tour-js", "tour-go", "tour-c"].map(|name| ("examples", name));
-    for (parent, name) in tours.into_iter().chain([("plugins", "analyst")]) {
-        if let Some(built) = with_project(format!("{parent}/{name}"), Project::build)? {
-            publish(name, built)?;
-        }
-    }
-    Ok(())
 }
 
 fn bench(args: &[&str]) -> Result<()> {

@@ -40,12 +40,7 @@ impl Provider for Pool {
     }
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
-        if spec.snapshot.is_some() {
-            return Err(Failure::unsupported(feature::SNAPSHOTS, "start from a template"));
-        }
-        if !spec.volumes.is_empty() {
-            return Err(Failure::unsupported(feature::VOLUMES, "copy the files in"));
-        }
+        spec.require(|name| self.supports(name))?;
         let turn = self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(self.members.len());
         match turn.and_then(|turn| self.members.get(turn)) {
             Some(member) => member.create(spec).await,

@@ -93,8 +93,8 @@ export const account = {
   },
 
   /** Whether a delivery's exact body has this signature. It makes no request. */
-  verifyWebhook(secret: string, body: Uint8Array, signature: string): unknown {
-    return ask(() => wit.verifyWebhook(secret, body, signature));
+  verifyWebhook(secret: string, body: Uint8Array, signature: string): boolean {
+    return host(() => wit.verifyWebhook(secret, body, signature));
   },
 
   /** A team's sandboxes and starts over time. Times are Unix seconds. */
@@ -137,8 +137,8 @@ export const account = {
   },
 
   /** Whether the name is taken. */
-  templateExists(name: string): unknown {
-    return ask(() => wit.templateExists(name));
+  templateExists(name: string): boolean {
+    return host(() => wit.templateExists(name));
   },
 
   /** A template's builds. */
@@ -152,8 +152,8 @@ export const account = {
   },
 
   /** A build's log, from its start. */
-  readBuildLog(templateId: string, buildId: string): unknown {
-    return ask(() => wit.readBuildLog(templateId, buildId));
+  getBuildLog(templateId: string, buildId: string): unknown {
+    return ask(() => wit.getBuildLog(templateId, buildId));
   },
 
   /** Lets everyone use a template, or no longer. */
@@ -192,8 +192,8 @@ export const account = {
   },
 
   /** Whether a template has a tag. */
-  tagExists(name: string, tag: string): unknown {
-    return ask(() => wit.tagExists(name, tag));
+  tagExists(name: string, tag: string): boolean {
+    return host(() => wit.tagExists(name, tag));
   },
 
   /** A page of a template's tags, each with its latest builds. */

@@ -96,7 +96,9 @@ export class Recipe {
     refuseUnknown(unknown);
     using recipe = new wit.Recipe();
     for (const set of this.#setters) set(recipe);
-    using build = host(() => wit.startBuild(recipe, name, kept));
+    if (name !== undefined) recipe.setName(name);
+    recipe.setKept(kept);
+    using build = host(() => wit.startBuild(recipe));
     for (;;) {
       const { log, built } = host(() => build.read(MAX_U32));
       if (built !== undefined) return built;

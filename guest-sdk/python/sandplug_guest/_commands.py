@@ -67,10 +67,11 @@ class CommandOptions(RunOptions, total=False):
 
 @dataclass(frozen=True)
 class ProcessInfo:
-    """A running process: the id that `connect` takes, and its program and arguments."""
+    """A running process: the id that `connect` takes, its command, and its shell session."""
 
     pid: str
     argv: list[str]
+    session: str | None = None
 
 
 class PtySize(NamedTuple):
@@ -166,7 +167,10 @@ class Commands:
     @host_call
     def list(self) -> list[ProcessInfo]:
         """The running processes that `run` started."""
-        return [ProcessInfo(it.id, it.argv) for it in processes.list_processes(self._sandbox)]
+        return [
+            ProcessInfo(it.id, it.argv, it.session)
+            for it in processes.list_processes(self._sandbox)
+        ]
 
 
 class Pty:
@@ -200,7 +204,10 @@ class Pty:
     @host_call
     def list(self) -> list[ProcessInfo]:
         """The running terminals."""
-        return [ProcessInfo(it.id, it.argv) for it in terminals.list_terminals(self._sandbox)]
+        return [
+            ProcessInfo(it.id, it.argv, it.session)
+            for it in terminals.list_terminals(self._sandbox)
+        ]
 
 
 def _follow(

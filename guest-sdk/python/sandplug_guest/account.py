@@ -117,9 +117,9 @@ def get_webhook_statistics(id: str) -> Any:
 
 
 @host_call
-def verify_webhook(secret: str, body: bytes, signature: str) -> Any:
+def verify_webhook(secret: str, body: bytes, signature: str) -> bool:
     """Whether a delivery's exact body has this signature. It makes no request."""
-    return json.loads(account.verify_webhook(text(secret), binary(body), text(signature)))
+    return account.verify_webhook(text(secret), binary(body), text(signature))
 
 
 @host_call
@@ -171,9 +171,9 @@ def get_template_history(name: str) -> Any:
 
 
 @host_call
-def template_exists(name: str) -> Any:
+def template_exists(name: str) -> bool:
     """Whether the name is taken."""
-    return json.loads(account.template_exists(text(name)))
+    return account.template_exists(text(name))
 
 
 @host_call
@@ -189,9 +189,9 @@ def get_build(template_id: str, build_id: str, offset: int = 0) -> Any:
 
 
 @host_call
-def read_build_log(template_id: str, build_id: str) -> Any:
+def get_build_log(template_id: str, build_id: str) -> Any:
     """A build's log, from its start."""
-    return json.loads(account.read_build_log(text(template_id), text(build_id)))
+    return json.loads(account.get_build_log(text(template_id), text(build_id)))
 
 
 @host_call
@@ -237,9 +237,9 @@ def count_tags(name: str) -> Any:
 
 
 @host_call
-def tag_exists(name: str, tag: str) -> Any:
+def tag_exists(name: str, tag: str) -> bool:
     """Whether a template has a tag."""
-    return json.loads(account.tag_exists(text(name), text(tag)))
+    return account.tag_exists(text(name), text(tag))
 
 
 @host_call

@@ -5,7 +5,7 @@ from typing import Self
 
 from wit_world.imports import templates
 
-from ._host import MAX_U32, host_call, optional, text, texts
+from ._host import MAX_U32, host_call, text, texts
 
 __all__ = ["Recipe", "delete", "names"]
 
@@ -88,7 +88,10 @@ class Recipe:
         with templates.Recipe() as recipe:
             for setter, arguments in self._calls:
                 setter(recipe, *arguments)
-            build = templates.start_build(recipe, optional(text, name), bool(kept))
+            if name is not None:
+                recipe.set_name(text(name))
+            recipe.set_kept(bool(kept))
+            build = templates.start_build(recipe)
         with build:
             while (progress := build.read(MAX_U32)).built is None:
                 if on_log:

@@ -93,8 +93,8 @@ pub fn get_webhook_statistics(id: &str) -> Result<Value, Failure> {
 }
 
 /// Whether a delivery's exact body has this signature. It makes no request.
-pub fn verify_webhook(secret: &str, body: &[u8], signature: &str) -> Result<Value, Failure> {
-    parsed(&account::verify_webhook(secret, body, signature)?)
+pub fn verify_webhook(secret: &str, body: &[u8], signature: &str) -> Result<bool, Failure> {
+    Ok(account::verify_webhook(secret, body, signature)?)
 }
 
 /// A team's sandboxes and starts over time. Times are Unix seconds.
@@ -142,8 +142,8 @@ pub fn get_template_history(name: &str) -> Result<Value, Failure> {
 }
 
 /// Whether the name is taken.
-pub fn template_exists(name: &str) -> Result<Value, Failure> {
-    parsed(&account::template_exists(name)?)
+pub fn template_exists(name: &str) -> Result<bool, Failure> {
+    Ok(account::template_exists(name)?)
 }
 
 /// A template's builds.
@@ -157,8 +157,8 @@ pub fn get_build(template_id: &str, build_id: &str, offset: u32) -> Result<Value
 }
 
 /// A build's log, from its start.
-pub fn read_build_log(template_id: &str, build_id: &str) -> Result<Value, Failure> {
-    parsed(&account::read_build_log(template_id, build_id)?)
+pub fn get_build_log(template_id: &str, build_id: &str) -> Result<Value, Failure> {
+    parsed(&account::get_build_log(template_id, build_id)?)
 }
 
 /// Lets everyone use a template, or no longer.
@@ -197,8 +197,8 @@ pub fn count_tags(name: &str) -> Result<Value, Failure> {
 }
 
 /// Whether a template has a tag.
-pub fn tag_exists(name: &str, tag: &str) -> Result<Value, Failure> {
-    parsed(&account::tag_exists(name, tag)?)
+pub fn tag_exists(name: &str, tag: &str) -> Result<bool, Failure> {
+    Ok(account::tag_exists(name, tag)?)
 }
 
 /// A page of a template's tags, each with its latest builds.

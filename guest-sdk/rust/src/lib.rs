@@ -122,7 +122,7 @@ pub mod __private {
     #[allow(missing_docs, unsafe_code, clippy::all, clippy::pedantic, clippy::restriction)]
     pub mod bindings {
         wit_bindgen::generate!({
-            path: ["../../wit", "../wit"],
+            path: ["wit/host", "wit/sdk"],
             world: "sandplug:sdk/plugin",
             generate_all,
             additional_derives: [PartialEq, Eq],

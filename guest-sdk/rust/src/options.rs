@@ -116,7 +116,7 @@ impl SandboxOptions {
     }
 
     /// Mounts the volume called `name` at `path`.
-    pub fn volume(mut self, path: impl Into<String>, name: impl Into<String>) -> Self {
+    pub fn volume(mut self, name: impl Into<String>, path: impl Into<String>) -> Self {
         self.volumes.insert(path.into(), name.into());
         self
     }
@@ -173,8 +173,11 @@ impl SandboxOptions {
 
     /// Creates a sandbox for one job, and destroys it however that ends.
     ///
-    /// A cancelled call can destroy nothing, so then the next `scope` does it, or else the host.
-    pub fn scope<T>(&self, job: impl FnOnce(&Sandbox) -> crate::Result<T>) -> crate::Result<T> {
+    /// A cancelled call can destroy nothing, so then the next of these does it, or else the host.
+    pub fn with_sandbox<T>(
+        &self,
+        job: impl FnOnce(&Sandbox) -> crate::Result<T>,
+    ) -> crate::Result<T> {
         thread_local! {
             static LEFT: RefCell<Vec<Sandbox>> = const { RefCell::new(Vec::new()) };
         }

@@ -7,13 +7,11 @@ use crate::{Failure, host::templates, services::owned};
 #[must_use]
 pub struct Recipe {
     raw: templates::Recipe,
-    name: Option<String>,
-    kept: bool,
 }
 
 impl Default for Recipe {
     fn default() -> Self {
-        Self { raw: templates::Recipe::new(), name: None, kept: false }
+        Self { raw: templates::Recipe::new() }
     }
 }
 
@@ -108,18 +106,20 @@ impl Recipe {
     }
 
     /// The template's name. One in use fails as `template.exists`. Default: a random one.
-    pub fn name(self, name: impl Into<String>) -> Self {
-        Self { name: Some(name.into()), ..self }
+    pub fn name(self, name: &str) -> Self {
+        self.raw.set_name(name);
+        self
     }
 
     /// Whether the template outlives the instance. Needs `kept.templates`. Default: no.
     pub fn kept(self, kept: bool) -> Self {
-        Self { kept, ..self }
+        self.raw.set_kept(kept);
+        self
     }
 
     /// Builds it, and returns the name for [`SandboxOptions::template`](crate::SandboxOptions::template).
     pub fn build(&self, mut on_log: impl FnMut(&str)) -> Result<String, Failure> {
-        let build = templates::start_build(&self.raw, self.name.as_deref(), self.kept)?;
+        let build = templates::start_build(&self.raw)?;
         loop {
             let progress = build.read(u32::MAX)?;
             match progress.built {

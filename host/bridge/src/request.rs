@@ -93,7 +93,7 @@ async fn until<T, E: Into<Fault>>(
 
 fn loaded(plugin: Plugin) -> (Value, Option<Object>) {
     let facts = json!({
-        "manifest": **plugin.manifest(),
+        "manifest": plugin.manifest(),
         "digest": plugin.digest(),
         "suggestedPolicy": plugin.suggested_policy(),
         "warnings": plugin.warnings(),

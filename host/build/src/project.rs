@@ -44,9 +44,8 @@ impl Project {
         let fill =
             |text: &str| text.replace("__plugin__", &name).replace("__language__", language.name());
         let own = assets::under::<Templates>(&format!("{}/", language.name()));
-        // The suffix keeps Cargo, Go and git from taking a template for the real thing.
         let files: Vec<_> = (assets::under::<Templates>("common/").into_iter().chain(own))
-            .map(|(path, text)| (folder.join(path.trim_end_matches(".in")), text))
+            .map(|(path, text)| (folder.join(path), text))
             .collect();
 
         let present = fs::read_dir(&folder).into_iter().flatten().flatten();

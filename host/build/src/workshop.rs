@@ -34,11 +34,6 @@ impl<'a> Workshop<'a> {
         self.project.folder().join(".sandplug").join(path)
     }
 
-    /// Lays out the WIT as `.sandplug/wit`.
-    pub(crate) fn wit(&self) -> Result<PathBuf> {
-        self.lay_out("wit", assets::under::<Wit>(""))
-    }
-
     /// Lays out the world that the SDKs are built on, with the host's WIT as its dependency.
     pub(crate) fn world(&self) -> Result<PathBuf> {
         let host = assets::under::<Wit>("").into_iter();

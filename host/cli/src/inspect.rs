@@ -35,7 +35,7 @@ pub(crate) async fn inspect(args: Args) -> Result {
     let plugin = Host::builder().build()?.load(&args.plugin).await?;
     if args.json {
         let (warnings, policy) = (plugin.warnings(), plugin.suggested_policy());
-        let (manifest, digest) = (&**plugin.manifest(), plugin.digest());
+        let (manifest, digest) = (plugin.manifest(), plugin.digest());
         print::json(&Inspection { manifest, digest, warnings, policy }).await
     } else if args.policy_only {
         print::text(&plugin.suggested_policy()).await
@@ -45,7 +45,7 @@ pub(crate) async fn inspect(args: Args) -> Result {
 }
 
 fn overview(plugin: &Plugin) -> String {
-    let Manifest { name, version, description, capabilities, tools, .. } = &**plugin.manifest();
+    let Manifest { name, version, description, capabilities, tools, .. } = plugin.manifest();
     let title = format!("{name} {version}").replace('\n', " ");
     [
         section(&title, [description.clone(), plugin.digest().into()]),

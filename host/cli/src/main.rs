@@ -18,7 +18,8 @@ mod trace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use tokio::runtime::Runtime;
 
 use crate::{
@@ -56,6 +57,11 @@ enum Cli {
     Template(template::Args),
     /// Check that this machine can run local sandboxes, and say what to fix
     Doctor,
+    /// Print the script that completes this command in a shell
+    Completions {
+        /// Whose script
+        shell: Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -86,5 +92,10 @@ async fn execute(cli: Cli) -> Result {
         Cli::Pull(args) => interrupt.cancels(ship::pull(args)).await,
         Cli::Compile(args) => interrupt.cancels(ship::compile(args)).await,
         Cli::Doctor => doctor::doctor().await,
+        Cli::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sandplug", &mut script);
+            print::bytes(tokio::io::stdout(), &script).await
+        }
     }
 }

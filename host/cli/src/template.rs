@@ -125,7 +125,7 @@ async fn build(templates: &dyn Templates, args: Build) -> Result {
         let (username, password) = value
             .split_once(':')
             .ok_or_else(|| Stop::usage("set the variable of `--login-env` to USER:PASSWORD"))?;
-        *login = Some(Login { username: username.into(), password: password.into() });
+        *login = Some(Login::new(username, password));
     }
     recipe.base = args.base.map_or(recipe.base, Base::Template);
 

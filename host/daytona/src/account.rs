@@ -6,7 +6,7 @@ use sandplug_sandbox::{AccountRequest, Failure, FailureKind, Result};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::api::Api;
+use crate::{api::Api, http::without_nulls};
 
 /// The path of one of a collection.
 pub(crate) fn member(collection: &str, name: &str) -> Result<String> {
@@ -31,8 +31,18 @@ impl Api {
                 let message = "Daytona needs the hosts that a secret may be sent to; `*` is any";
                 return Err(Failure::invalid("secret.hosts", message));
             }
-            AccountRequest::SetSecret { name, secret: value, hosts } => secret(Method::PUT, name)?
-                .json(&json!({ "value": value.expose_secret(), "allowed_domains": hosts })),
+            AccountRequest::SetSecret { name, secret: value, hosts } => {
+                // A PUT replaces the whole secret.
+                let old: Value = match self.call(secret(Method::GET, name)?).await {
+                    Err(error) if error.is_missing() => Value::Null,
+                    old => old?,
+                };
+                secret(Method::PUT, name)?.json(&without_nulls(json!({
+                    "value": value.expose_secret(),
+                    "allowed_domains": hosts,
+                    "description": old.get("description"),
+                })))
+            }
             AccountRequest::ListTemplates => {
                 return self.all("/images", vec![("platform", "false".into())]).await;
             }
@@ -67,6 +77,6 @@ impl Api {
         path: &str,
         query: Vec<(&'static str, String)>,
     ) -> Result<Value> {
-        collect(self.items::<Value>(path, query), "account.too-many").await.map(Value::Array)
+        collect(self.listed::<Value>(path, query), "account.too-many").await.map(Value::Array)
     }
 }

@@ -91,7 +91,7 @@ async fn open(api: &Api, found: Result<Discovered, Error>, cursor: Option<&str>)
         return Err(DAYTONA.malformed("a URL that is not one of a build log"));
     }
     let query = [("follow", Some("true")), ("format", Some("sse")), ("cursor", cursor)];
-    let request = api.config.http.transfers.get(url).query(&query);
+    let request = api.config.http.transfers.get(url).query(&query).headers(Events::wanted());
     Ok(Events::new(DAYTONA.within(api.timeout, api.send(request, Replay::Safe)).await??))
 }
 
@@ -118,7 +118,6 @@ fn take(part: &mut BuildLog, event: Event) -> Result<bool> {
             };
             return Ok(false);
         }
-        "unavailable" => return Err(not_built()),
         "source_changed" => {
             let message = "the image is being built again; read its log from the start";
             return Err(Failure::new(FailureKind::Conflict, "build.changed", message));
@@ -138,4 +137,14 @@ fn take(part: &mut BuildLog, event: Event) -> Result<bool> {
 fn not_built() -> Failure {
     let message = "Daytona has no log of a build of this sandbox's template";
     Failure::new(FailureKind::NotFound, "build.not-found", message)
+}
+
+/// Reads an event stream that arrives in small chunks, as a build's log.
+#[cfg(fuzzing)]
+pub async fn fuzz(bytes: &[u8]) {
+    let chunks: Vec<_> = bytes.chunks(7).map(|chunk| Ok(chunk.to_vec().into())).collect();
+    let (mut events, mut part) = (Events::of(futures::stream::iter(chunks)), BuildLog::default());
+    while let Ok(Some(event)) = events.next().await {
+        let _ = take(&mut part, event);
+    }
 }

@@ -40,7 +40,7 @@ impl Daytona {
     /// It is persistent unless it is ephemeral or has GPUs, and reaches only what `spec.network`
     /// allows. Dropping the future can leave it to run until it expires.
     pub async fn create_sandbox(&self, spec: &SandboxSpec) -> Result<DaytonaSandbox> {
-        spec.require_extras(|name| self.supports(name))?;
+        spec.require(|name| self.supports(name))?;
         create(&self.api, spec).await
     }
 
@@ -59,7 +59,7 @@ impl Daytona {
 
     /// Searches every region, oldest first. Each page is fetched when the stream reaches it.
     ///
-    /// Daytona's index lags by seconds. [`Provider::list`] does not.
+    /// Daytona's index lags by seconds. [`Provider::list`] does only where there is nothing else.
     pub fn sandboxes(&self, filter: &Filter) -> BoxStream<'static, Result<SandboxInfo>> {
         listing::search(&self.api, filter.clone())
     }
@@ -85,6 +85,7 @@ impl Provider for Daytona {
                 | feature::SANDBOX_CPUS
                 | feature::SANDBOX_MEMORY
                 | feature::SANDBOX_DISK
+                | feature::SANDBOX_MAX_DISK
                 | feature::SANDBOX_NETWORK
                 | feature::SANDBOX_RELABEL
                 | feature::SANDBOX_UPDATE_ENV

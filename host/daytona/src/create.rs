@@ -5,8 +5,8 @@ use std::time::Duration;
 use reqwest::Method;
 use sandplug_remote::{add_vendor_options, check_ceilings};
 use sandplug_sandbox::{
-    Egress, Expiry, Failure, FailureKind, Labels, Os, Result, Sandbox, SandboxSpec, Size, Volumes,
-    feature,
+    Egress, Expiry, Failure, FailureKind, Labels, Os, Placement, Result, Sandbox, SandboxSpec,
+    Size, Volumes, feature,
 };
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -61,7 +61,6 @@ impl Accepted {
 pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandbox> {
     spec.check()?;
     labels::check(&spec.labels)?;
-    lifecycle::refuse_retention(spec.max_age)?;
     let capture = match &spec.snapshot {
         Some(id) => Some(Capture::of(id).ok_or_else(|| Failure::no_such_snapshot(id))?),
         None => None,
@@ -81,7 +80,8 @@ pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandb
     let is_running = accepted.status == RUNNING;
     let prepare = async |sandbox: DaytonaSandbox| {
         if !is_running {
-            await_boot(&sandbox).await?;
+            let record = api.arrive(sandbox.id(), RUNNING, |it| it.heading().is_none()).await?;
+            record.require_running()?;
         }
         if has_memory {
             impose(&sandbox, spec).await?;
@@ -92,11 +92,6 @@ pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandb
         check_ceilings(sandbox.info().await?.size, spec.max_size)
     };
     accepted.adopt(api, prepare).await
-}
-
-pub(crate) async fn await_boot(sandbox: &DaytonaSandbox) -> Result<()> {
-    let record = sandbox.api().arrive(sandbox.id(), RUNNING, |it| it.heading().is_none()).await?;
-    record.require_running().map(drop)
 }
 
 /// Adds what every route takes to a route's `own` settings.
@@ -191,7 +186,7 @@ fn restored(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
     let mut placement = spec.placement.clone();
     placement.region = None;
     let has_outbound = spec.outbound.proxy.is_some() || !spec.outbound.secrets.is_empty();
-    if !spec.volumes.is_empty() || has_outbound || placement.require_default().is_err() {
+    if !spec.volumes.is_empty() || has_outbound || placement != Placement::default() {
         let message = "a snapshot with memory takes no volumes, proxy or secrets, and no placement \
                        but a region; take one without memory";
         return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));

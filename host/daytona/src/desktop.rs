@@ -47,7 +47,28 @@ struct Display {
 
 #[derive(Deserialize)]
 struct Windows {
-    windows: Vec<Window>,
+    windows: Vec<Listed>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    id: u64,
+    title: String,
+    x: i32,
+    y: i32,
+    width: u32,
+    height: u32,
+    is_active: bool,
+}
+
+impl From<Listed> for Window {
+    fn from(listed: Listed) -> Self {
+        let mut it = Self::default();
+        (it.id, it.title, it.is_active) = (listed.id.to_string(), listed.title, listed.is_active);
+        (it.x, it.y, it.width, it.height) = (listed.x, listed.y, listed.width, listed.height);
+        it
+    }
 }
 
 #[derive(Deserialize)]
@@ -166,8 +187,7 @@ impl Desktop for ComputerUse {
     }
 
     async fn windows(&self) -> Result<Vec<Window>> {
-        let Windows { mut windows } = self.call("display/windows", None).await?;
-        windows.retain(|window| !window.title.is_empty());
-        Ok(windows)
+        let Windows { windows } = self.call("display/windows", None).await?;
+        Ok(windows.into_iter().filter(|it| !it.title.is_empty()).map(Into::into).collect())
     }
 }

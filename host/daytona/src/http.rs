@@ -7,12 +7,12 @@ use sandplug_remote::{
     Platform,
     http::{self, SendError, cause, read_body},
 };
-use sandplug_sandbox::{Failure, FailureKind, Result};
+use sandplug_sandbox::{Bytes, Failure, FailureKind, Result};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub(crate) const DAYTONA: Platform = Platform("Daytona");
-const MAX_ANSWER_BYTES: usize = 32 << 20;
+pub(crate) const MAX_ANSWER_BYTES: usize = 32 << 20;
 
 /// An answer that is not a success. All is empty if it is not in Daytona's format.
 #[derive(Default, Deserialize)]
@@ -139,7 +139,11 @@ pub(crate) fn broken(error: &reqwest::Error) -> Failure {
 
 /// Reads a whole answer.
 pub(crate) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
-    let body = read_body(response, MAX_ANSWER_BYTES).await.map_err(|error| broken(&error))?;
+    decode(read_body(response, MAX_ANSWER_BYTES).await)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(body: reqwest::Result<Option<Bytes>>) -> Result<T> {
+    let body = body.map_err(|error| broken(&error))?;
     let too_large = || {
         Failure::new(FailureKind::Limit, "provider.answer-too-large", "Daytona sent over 32 MiB")
     };

@@ -49,6 +49,8 @@ mod volumes;
 
 pub use sandplug_sandbox as sandbox;
 
+#[cfg(fuzzing)]
+pub use build_log::fuzz;
 pub use client::Daytona;
 pub use config::DaytonaBuilder;
 pub use egress::NetworkPolicy;

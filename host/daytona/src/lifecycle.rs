@@ -96,8 +96,8 @@ impl DaytonaSandbox {
     /// Asks for a change, and returns the record once it has come to another state than `from`.
     async fn go(&self, route: &str, from: &str, to: &str) -> Result<Record> {
         let has_left = |record: &Record| record.status != from && record.heading().is_none();
-        let answer = match self.call::<Value>(self.request(Method::POST, route)?).await {
-            Ok(answer) => answer,
+        match self.call(self.request(Method::POST, route)?).await {
+            Ok(IgnoredAny) => {}
             // Someone else, or a request of ours whose answer was lost, may have got there first.
             Err(error) if error.status() == Some(409) => {
                 return match self.api().settle(self.record().await?).await? {
@@ -107,14 +107,12 @@ impl DaytonaSandbox {
                 };
             }
             Err(error) => return Err(error.into()),
-        };
+        }
 
         // A change that fails goes back to where it started.
-        let (has_begun, asked) =
-            (answer.get("status").is_some_and(|it| it != from), Instant::now());
+        let asked = Instant::now();
         let is_over = |record: &Record| {
-            has_left(record)
-                || (record.status == from && (has_begun || asked.elapsed() > RECORD_LAG))
+            has_left(record) || (record.status == from && asked.elapsed() > RECORD_LAG)
         };
         let record = self.api().arrive(self.id(), to, is_over).await?;
         if record.status == from {

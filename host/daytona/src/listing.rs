@@ -10,7 +10,7 @@ use sandplug_remote::collect;
 use sandplug_sandbox::{Labels, Result, SandboxInfo, SandboxState};
 use serde_json::json;
 
-use crate::api::{Api, NO_SEARCH, Record};
+use crate::api::{Api, NO_SEARCH, ONLY_SEARCH, Record};
 
 const TOO_MANY: &str = "sandbox.too-many";
 const LOOKUPS_AT_ONCE: usize = 8;
@@ -76,8 +76,7 @@ impl Filter {
     /// Filters again: the plain listing has no filters, and callers destroy what they find.
     fn admit(&self, record: Record) -> Option<SandboxInfo> {
         let is_named = self.name_prefix.as_ref().is_none_or(|it| record.name.starts_with(it));
-        let is_placed = self.regions.is_empty() || self.regions.contains(&record.region_id);
-        let info = (is_named && is_placed && !record.has_ended()).then(|| record.into());
+        let info = (is_named && !record.has_ended()).then(|| record.into());
         info.filter(|info: &SandboxInfo| {
             info.has_labels(&self.labels)
                 && (self.states.is_empty() || self.states.contains(&info.state))
@@ -95,10 +94,14 @@ impl Filter {
 
 /// By the index, or by the plain listing where there is none.
 pub(crate) fn search(api: &Api, filter: Filter) -> BoxStream<'static, Result<SandboxInfo>> {
-    let api = api.clone();
+    let (api, regions) = (api.clone(), filter.regions.clone());
+    // Only the index knows which regions a group holds.
+    let is_placed = move |it: &Record| ready(regions.is_empty() || regions.contains(&it.region_id));
     let records =
         api.items("/sandboxes/search", filter.query()).flat_map(move |found| match found {
-            Err(failure) if failure.code() == NO_SEARCH => api.items("/sandboxes", Vec::new()),
+            Err(failure) if failure.code() == NO_SEARCH => {
+                api.items("/sandboxes", Vec::new()).try_filter(is_placed.clone()).boxed()
+            }
             found => stream::iter([found]).boxed(),
         });
     filter.over(records).boxed()
@@ -108,7 +111,10 @@ pub(crate) fn search(api: &Api, filter: Filter) -> BoxStream<'static, Result<San
 pub(crate) async fn current(api: &Api, labels: &Labels) -> Result<Vec<SandboxInfo>> {
     let filter = Filter { labels: labels.clone(), ..Filter::default() };
     let listed = filter.clone().over(api.items("/sandboxes", Vec::new()));
-    let mut found = collect(listed, TOO_MANY).await?;
+    let mut found = match collect(listed, TOO_MANY).await {
+        Err(failure) if failure.code() == ONLY_SEARCH => Vec::new(),
+        listed => listed?,
+    };
     let indexed = filter.clone().over(api.items("/sandboxes/search", filter.query()));
     let mut elsewhere = match collect(indexed, TOO_MANY).await {
         Err(failure) if failure.code() == NO_SEARCH => Vec::new(),

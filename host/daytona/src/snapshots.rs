@@ -10,8 +10,8 @@ use sandplug_remote::{
     segment,
 };
 use sandplug_sandbox::{
-    Failure, FailureKind, ForkSpec, Result, Sandbox, Snapshots, Stored, Timers, async_trait,
-    check_name,
+    Failure, FailureKind, ForkSpec, Lifecycle, Result, Sandbox, Snapshots, Stored, Timers,
+    async_trait, check_name,
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -19,8 +19,11 @@ use tokio::time::sleep;
 
 use crate::{
     DaytonaSandbox,
-    api::{Api, Record, keyed},
-    create::{Accepted, await_boot},
+    api::{
+        Api, Outages, Record, keyed,
+        status::{RUNNING, STOPPED},
+    },
+    create::Accepted,
     http::{DAYTONA, without_nulls},
     lifecycle,
 };
@@ -90,8 +93,8 @@ impl Snapshots for Api {
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<Stored>> {
-        let all = self.items(Capture::Memory.route(), Vec::new());
-        let all = all.chain(self.items(Capture::Files.route(), Vec::new()));
+        let all = self.listed(Capture::Memory.route(), Vec::new());
+        let all = all.chain(self.listed(Capture::Files.route(), Vec::new()));
         let named = all.try_filter_map(|found: Artifact| {
             let is_snapshot = found.is_snapshot();
             let name = found.name.filter(|name| is_snapshot && name.starts_with(prefix));
@@ -128,7 +131,8 @@ impl Snapshots for Api {
         }
         let policy = lifecycle::first_policy(spec.lifetime, &Timers::default(), true)?;
         let body = without_nulls(json!({ "memory": spec.memory }));
-        let forks = stream::iter(0..spec.count).map(|_| self.fork_once(&source, &body, &policy));
+        let forks =
+            stream::iter(0..spec.count).map(|_| self.fork_once(&source, &body, &policy, spec));
         Ok(forks.buffered(FORKS_AT_ONCE).collect().await)
     }
 }
@@ -146,11 +150,15 @@ impl Api {
 
     async fn await_capture(&self, id: &str) -> Result<()> {
         let hold = (self.timeout / 2).min(LONGEST_HOLD).as_millis().to_string();
+        let mut outages = Outages::default();
         loop {
             let request = self.artifact(Method::GET, id);
             let request = request.ok_or_else(|| DAYTONA.malformed("an id of another form"))?;
-            let found: Artifact =
-                self.call(request.query(&[("wait", "ready"), ("timeout_ms", &hold)])).await?;
+            let asked = self.call(request.query(&[("wait", "ready"), ("timeout_ms", &hold)]));
+            let Some::<Artifact>(found) = outages.bear(asked.await.map_err(Into::into)).await?
+            else {
+                continue;
+            };
             match found.status.as_str() {
                 "ready" => return Ok(()),
                 "failed" => {
@@ -168,13 +176,20 @@ impl Api {
         source: &Record,
         body: &Value,
         policy: &Value,
+        spec: &ForkSpec,
     ) -> Result<Arc<dyn Sandbox>> {
         let request = keyed(self.about(&source.id, Method::POST, "/fork")?)?.json(body);
         let accepted: Accepted = self.call(request).await?;
         // Whether labels and timers are inherited is not published.
         let prepare = |fork: DaytonaSandbox| async move {
             fork.put_labels(&source.labels.clone().unwrap_or_default()).await?;
-            await_boot(&fork).await?;
+            // It lands resting, and Daytona then starts it only if its source runs.
+            if source.status == RUNNING {
+                self.arrive(fork.id(), RUNNING, Record::has_ended).await?.require_running()?;
+            } else {
+                self.arrive(fork.id(), STOPPED, Record::has_ended).await?;
+                fork.resume(spec.lifetime).await?;
+            }
             fork.set_policy(policy).await
         };
         Ok(Arc::new(accepted.adopt(self, prepare).await?))

@@ -2,9 +2,12 @@
 
 use std::io;
 
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use reqwest::Response;
-use sandplug_sandbox::Result;
+use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use reqwest::{
+    Response,
+    header::{ACCEPT, HeaderMap, HeaderValue},
+};
+use sandplug_sandbox::{Bytes, Result};
 use serde::de::DeserializeOwned;
 use tokio_util::{
     codec::{FramedRead, LinesCodec, LinesCodecError},
@@ -34,8 +37,17 @@ pub(crate) struct Events {
 }
 
 impl Events {
+    /// The headers that ask for them.
+    pub(crate) fn wanted() -> HeaderMap {
+        HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("text/event-stream"))])
+    }
+
     pub(crate) fn new(response: Response) -> Self {
-        let body = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
+        Self::of(response.bytes_stream().map_err(io::Error::other))
+    }
+
+    pub(crate) fn of(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Self {
+        let body = StreamReader::new(chunks);
         let lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
         Self { lines: lines.boxed(), partial: Event::default() }
     }

@@ -39,7 +39,7 @@ impl Volumes for Api {
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<Stored>> {
-        let found = self.items(ROUTE, Vec::new()).try_filter_map(|Volume { id, name, status }| {
+        let found = self.listed(ROUTE, Vec::new()).try_filter_map(|Volume { id, name, status }| {
             let is_wanted = name.starts_with(prefix) && !matches!(&*status, "deleting" | "deleted");
             ready(Ok(is_wanted.then(|| Stored::new(id, name))))
         });

@@ -7,7 +7,10 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::api::{Api, MISSING, collect, segment, wire::without_nulls};
+use crate::{
+    api::{Api, MISSING, collect, segment, wire::without_nulls},
+    http::malformed,
+};
 
 /// Whether a delivery's `e2b-signature` header is right for its exact body.
 ///
@@ -166,7 +169,7 @@ impl Api {
                 )
                 .await
             }
-            AccountRequest::ReadBuildLog { template_id, build_id } => {
+            AccountRequest::GetBuildLog { template_id, build_id } => {
                 self.read(&build(template_id, build_id, "/logs")?, Value::Null).await
             }
             AccountRequest::PublishTemplate { name, is_public } => {
@@ -206,7 +209,8 @@ impl Api {
                 self.read(&path(name, "/count")?, Value::Null).await
             }
             AccountRequest::TagExists { name, tag } => {
-                self.read(&path(name, "/exists")?, json!({ "tag": tag })).await
+                let answer = self.read(&path(name, "/exists")?, json!({ "tag": tag })).await?;
+                answer.get("exists").cloned().ok_or_else(|| malformed("an answer of another form"))
             }
             AccountRequest::ListTagGroups { name, cursor } => {
                 self.read(&path(name, "/groups")?, json!({ "tagsCursor": cursor })).await

@@ -43,7 +43,7 @@ impl E2b {
     /// It reaches only what `spec.network` allows, and its ports are private unless it says
     /// otherwise. Dropping the future can leave it to run until it expires.
     pub async fn create_sandbox(&self, spec: &SandboxSpec) -> Result<E2bSandbox> {
-        spec.require_extras(|name| self.supports(name))?;
+        spec.require(|name| self.supports(name))?;
         create(&self.api, spec)
             .await
             .map_err(|failure| crate::outbound::redact(&spec.outbound, failure))
@@ -95,6 +95,7 @@ impl Provider for E2b {
                 | feature::FILES_WATCH
                 | feature::SANDBOX_CPUS
                 | feature::SANDBOX_MEMORY
+                | feature::SANDBOX_MAX_DISK
                 | feature::SANDBOX_NETWORK
                 | feature::LIFECYCLE
                 | feature::LIFECYCLE_RETENTION

@@ -9,13 +9,12 @@ use crate::{
     E2bSandbox,
     api::{Api, INVALID, MISSING, wire},
     egress::Rules,
-    lifecycle::{backstop, refuse_idle_timer, retention},
+    lifecycle::{backstop, retention},
     outbound,
 };
 
 pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<E2bSandbox> {
     spec.check()?;
-    spec.placement.require_default()?;
     let body = body(spec)?;
     if let Some(id) = &spec.snapshot {
         // E2B would take any template in its place.
@@ -34,10 +33,6 @@ pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<E2bSandbox> 
 }
 
 fn body(spec: &SandboxSpec) -> Result<Value> {
-    if spec.size.disk_mib.is_some() {
-        return Err(Failure::unsupported(feature::SANDBOX_DISK, "its template sets the disk"));
-    }
-    refuse_idle_timer(&spec.timers)?;
     let on_timeout = spec.timers.on_timeout.unwrap_or_default();
     let wakes = spec.timers.wake_on_request == Some(true);
     if wakes && on_timeout != Expiry::Pause {
@@ -65,7 +60,7 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
         "memoryMB": spec.size.memory_mib,
         "autoPause": (on_timeout != Expiry::Destroy).then_some(true),
         "autoPauseMemory": (on_timeout == Expiry::Stop).then_some(false),
-        "autoResume": wakes.then(|| json!({ "enabled": true })),
+        "autoResume": spec.timers.wake_on_request.map(|wakes| json!({ "enabled": wakes })),
         "pausedRetentionSeconds": retention(&spec.timers)?.or(spec.max_age.map(backstop)),
         "allow_internet_access": rules.is_closed().then_some(false),
         "network": network,

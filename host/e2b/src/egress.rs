@@ -6,7 +6,7 @@
 use reqwest::Method;
 use sandplug_remote::rules::{Reach, is_private, parse, private_ranges, ranges, subtract, texts};
 use sandplug_sandbox::{Egress, Failure, FailureKind, Network, Result, async_trait};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     E2bSandbox,
@@ -35,13 +35,13 @@ impl Egress for E2bSandbox {
         let rules = Rules::new(rules)?;
         // An update clears what it leaves out.
         let others = self.envd.look().await?.record.network.unwrap_or_default();
-        if others
-            .egress_proxy
-            .as_ref()
-            .is_some_and(|it| it.get("username").is_some_and(|it| !it.is_null()))
-        {
-            let message = "E2B never gives a proxy's password back, so an update would lose the proxy; \
-                           create a new sandbox with the rules";
+        let has_hidden_parts = |proxy: &Value| {
+            proxy.get("username").is_some_and(|it| !it.is_null())
+                || proxy.pointer("/tls/enabled") == Some(&Value::Bool(true))
+        };
+        if others.egress_proxy.as_ref().is_some_and(has_hidden_parts) {
+            let message = "E2B never gives a proxy's password or certificate back, so an update \
+                           would lose it; create a new sandbox with the rules";
             return Err(Failure::new(FailureKind::Unsupported, "network.proxy", message));
         }
         let body = json!({
@@ -49,6 +49,7 @@ impl Egress for E2bSandbox {
             "allowOut": rules.allow,
             "denyOut": rules.deny,
             "rules": others.rules,
+            "dnsServers": others.dns_servers,
             "egressProxy": others.egress_proxy,
         });
         self.change(Method::PUT, "network", &crate::api::wire::without_nulls(body)).await

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::HeaderValue;
 pub(crate) use sandplug_remote::http::{
-    Http, Replay, Transport, cause, escape, header, read_body, secret_header, under,
+    Http, Replay, Transport, cause, escape, read_body, secret_header, under,
 };
 use sandplug_remote::{Platform, http};
 use sandplug_sandbox::{Failure, Result};

@@ -53,7 +53,10 @@ pub use config::E2bBuilder;
 pub use files::E2bFiles;
 pub use filter::Filter;
 pub use handle::E2bSandbox;
-pub use processes::*;
+pub use processes::E2bProcesses;
+#[cfg(fuzzing)]
+pub use processes::fuzz::fuzz;
+#[doc(hidden)]
 pub use templates::files_hash;
 
 /// No lock here guards more than an assignment, so a poisoned one is still good.

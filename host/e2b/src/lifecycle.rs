@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{
     E2bSandbox,
-    api::{CONFLICT, MISSING},
+    api::{CONFLICT, MISSING, NOT_NOW},
     envd::busy,
     handle::check_lifetime,
 };
@@ -71,6 +71,7 @@ impl E2bSandbox {
         match self.api().send(self.request(Method::POST, "pause")?.json(&body)).await {
             Ok(_) => Ok(wanted.clone()),
             Err(failure) if failure.code() == MISSING => Err(Failure::gone(self.id())),
+            Err(failure) if failure.code() == NOT_NOW => Err(busy(failure.message())),
             // The one status means both "already paused" and "not now".
             Err(failure) if failure.code() == CONFLICT => match self.envd.look().await?.record {
                 record if record.has_come_to_rest() => Ok(record.state()),

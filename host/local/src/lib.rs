@@ -26,4 +26,6 @@ mod templates;
 mod platform;
 
 pub use doctor::Check;
+#[cfg(all(fuzzing, local_sandboxes))]
+pub use platform::fuzz;
 pub use provider::{Local, LocalBuilder};

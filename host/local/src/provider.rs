@@ -72,8 +72,7 @@ impl Provider for Local {
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
-        spec.placement.require_default()?;
-        spec.require_extras(|name| self.supports(name))?;
+        spec.require(|name| self.supports(name))?;
         self.create_from_template(spec).instrument(debug_span!("create")).await
     }
 

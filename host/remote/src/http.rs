@@ -5,7 +5,8 @@ use std::{error::Error, time::Duration};
 use bytes::{Bytes, BytesMut};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
-    Client, ClientBuilder, Proxy, RequestBuilder, Response, StatusCode, Url, header::HeaderValue,
+    Client, ClientBuilder, Proxy, RequestBuilder, Response, StatusCode, Url,
+    header::{HeaderMap, HeaderValue},
     redirect,
 };
 use sandplug_sandbox::{Failure, FailureKind, Result};
@@ -149,6 +150,29 @@ impl Http {
             sleep(wait).await;
             *left -= 1;
             (request, backoff) = (spare, (backoff * 2).min(Duration::from_secs(10)));
+        }
+    }
+
+    /// Has `send` send a request, and then reads up to `max_bytes` of its answer.
+    ///
+    /// A body that is cut is asked for again, where that is safe: it may hold the only word of
+    /// something that the request has created.
+    pub async fn fetch<E, F: Future<Output = Result<Response, E>>>(
+        &self,
+        mut request: RequestBuilder,
+        replay: Replay,
+        max_bytes: usize,
+        send: impl Fn(RequestBuilder) -> F,
+    ) -> Result<(HeaderMap, reqwest::Result<Option<Bytes>>), E> {
+        let mut retries = 0..if replay == Replay::Safe { self.retries } else { 0 };
+        loop {
+            let spare = request.try_clone();
+            let mut response = send(request).await?;
+            let headers = std::mem::take(response.headers_mut());
+            match (read_body(response, max_bytes).await, spare, retries.next()) {
+                (Err(_), Some(spare), Some(_)) => request = spare,
+                (body, ..) => return Ok((headers, body)),
+            }
         }
     }
 }

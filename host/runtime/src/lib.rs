@@ -89,11 +89,20 @@ pub use start::Start;
 pub use store::SqliteStore;
 pub use store::{MemoryStore, StateStore, StateWrite, Written};
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
-struct Manual;
-
 /// Locks a mutex whose data stays consistent even if a holder panicked.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Reads what `describe` returned, and checks that same text against each of its schemas.
+#[cfg(fuzzing)]
+pub fn fuzz(text: &str) {
+    let Ok(Manifest { tools, .. }) = Manifest::parse(text) else { return };
+    let read =
+        (schema::Schemas::compile(&tools), serde_json::from_str(text), json::check_size(text));
+    if let (Ok(schemas), Ok(input), Ok(depth)) = read {
+        for schema in tools.iter().filter_map(|tool| schemas.of(&tool.name)) {
+            let _ = schema.check(&input, depth);
+        }
+    }
 }

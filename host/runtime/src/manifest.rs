@@ -67,13 +67,13 @@ pub enum Capability {
     /// `state`: a key-value store that outlives the instance.
     State,
     /// `files.read`: reading a sandbox's files.
-    ReadFiles,
+    FilesRead,
     /// `files.write`: changing a sandbox's files.
-    WriteFiles,
+    FilesWrite,
     /// `folders.read`, or `folders.read:NAME` for just one: reading a host folder.
-    ReadFolder(Option<String>),
+    FoldersRead(Option<String>),
     /// `folders.write`, or `folders.write:NAME` for just one: changing a host folder.
-    WriteFolder(Option<String>),
+    FoldersWrite(Option<String>),
     /// `templates`: building templates.
     Templates,
     /// `platform`: giving its sandboxes the account's secrets, identities and proxies, and the like.
@@ -101,10 +101,10 @@ impl Capability {
             Self::Sharing => "sharing",
             Self::Kept => "kept",
             Self::State => "state",
-            Self::ReadFiles => "files.read",
-            Self::WriteFiles => "files.write",
-            Self::ReadFolder(_) => "folders.read",
-            Self::WriteFolder(_) => "folders.write",
+            Self::FilesRead => "files.read",
+            Self::FilesWrite => "files.write",
+            Self::FoldersRead(_) => "folders.read",
+            Self::FoldersWrite(_) => "folders.write",
             Self::Http => "http",
             Self::Templates => "templates",
             Self::Platform => "platform",
@@ -117,8 +117,8 @@ impl Capability {
     /// The one folder, secret or function that it is limited to.
     pub(crate) fn name(&self) -> Option<&str> {
         match self {
-            Self::ReadFolder(name)
-            | Self::WriteFolder(name)
+            Self::FoldersRead(name)
+            | Self::FoldersWrite(name)
             | Self::Secrets(name)
             | Self::Functions(name) => name.as_deref(),
             _ => None,
@@ -160,14 +160,14 @@ impl TryFrom<String> for Capability {
             ("sharing", None) => Self::Sharing,
             ("kept", None) => Self::Kept,
             ("state", None) => Self::State,
-            ("files.read", None) => Self::ReadFiles,
-            ("files.write", None) => Self::WriteFiles,
+            ("files.read", None) => Self::FilesRead,
+            ("files.write", None) => Self::FilesWrite,
             ("http", None) => Self::Http,
             ("templates", None) => Self::Templates,
             ("platform", None) => Self::Platform,
             ("account", None) => Self::Account,
-            ("folders.read", name) => Self::ReadFolder(name),
-            ("folders.write", name) => Self::WriteFolder(name),
+            ("folders.read", name) => Self::FoldersRead(name),
+            ("folders.write", name) => Self::FoldersWrite(name),
             ("secrets", name) => Self::Secrets(name),
             ("functions", name) => Self::Functions(name),
             _ => {

@@ -63,5 +63,5 @@ async fn find(site: &Site) -> Result<Vec<Orphan>> {
             orphans.push(Orphan { kind, id });
         }
     }
-    Ok(orphans)
+    site.presence.sweep().await.and(Ok(orphans))
 }

@@ -28,7 +28,7 @@ pub(crate) struct Loaded {
     pub(crate) code: Code,
     pub(crate) name: String,
     digest: String,
-    manifest: Arc<Manifest>,
+    pub(crate) manifest: Arc<Manifest>,
     schemas: Schemas,
 }
 
@@ -69,7 +69,7 @@ impl Plugin {
     }
 
     /// What the plugin says of itself.
-    pub fn manifest(&self) -> &Arc<Manifest> {
+    pub fn manifest(&self) -> &Manifest {
         &self.0.manifest
     }
 

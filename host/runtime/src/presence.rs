@@ -74,6 +74,12 @@ impl Presence {
         on_disk(move || remove_unless_held(&path)).await
     }
 
+    /// Removes the marks of hosts that have ended.
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        let folder = self.folder()?.to_owned();
+        on_disk(move || sweep(&folder)).await
+    }
+
     pub(crate) async fn lineage(&self) -> Result<&str> {
         let find = || async {
             let folder = self.folder()?.to_owned();

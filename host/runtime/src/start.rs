@@ -153,7 +153,7 @@ impl Start {
         let gate = Gate::new(
             Arc::clone(&host.site),
             policy,
-            Arc::clone(plugin.manifest()),
+            Arc::clone(&plugin.0.manifest),
             Trail::new(host.audit.clone(), scope, redactor.clone()),
             Given { folders: opened, lent, secrets, callbacks },
         );

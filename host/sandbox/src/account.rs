@@ -84,7 +84,7 @@ pub enum AccountRequest {
     /// A build's status, and its log after this many entries.
     GetBuild { template_id: String, build_id: String, offset: u32 },
     /// A build's log, from its start.
-    ReadBuildLog { template_id: String, build_id: String },
+    GetBuildLog { template_id: String, build_id: String },
     /// Lets everyone use a template, or no longer.
     PublishTemplate { name: String, is_public: bool },
     /// Gives an anonymous image a permanent name.
@@ -168,7 +168,7 @@ impl AccountRequest {
             | Self::TemplateExists { .. }
             | Self::ListBuilds { .. }
             | Self::GetBuild { .. }
-            | Self::ReadBuildLog { .. }
+            | Self::GetBuildLog { .. }
             | Self::PublishTemplate { .. }
             | Self::NameTemplate { .. }
             | Self::DeleteTemplate { .. } => AccountArea::Templates,

@@ -18,6 +18,8 @@ pub const SANDBOX_CPUS: &str = "sandbox.cpus";
 pub const SANDBOX_MEMORY: &str = "sandbox.memory";
 /// Choosing a sandbox's disk size.
 pub const SANDBOX_DISK: &str = "sandbox.disk";
+/// Keeping a sandbox's disk under a ceiling.
+pub const SANDBOX_MAX_DISK: &str = "sandbox.max-disk";
 /// Letting a sandbox reach listed hosts.
 pub const SANDBOX_NETWORK: &str = "sandbox.network";
 /// Changing a sandbox's labels.
@@ -106,7 +108,7 @@ pub const DESKTOP_ACCESSIBILITY: &str = "desktop.accessibility";
 pub const DESKTOP_RECORDING: &str = "desktop.recording";
 /// The state of Docker in a sandbox.
 pub const DOCKER: &str = "services.docker";
-/// Variables, usage, joining files and refreshing, by the provider's agent.
+/// Variables, usage, and joining files, by the provider's agent.
 pub const AGENT: &str = "services.agent";
 /// An MCP endpoint in a sandbox.
 pub const MCP: &str = "services.mcp";
@@ -148,6 +150,7 @@ pub const ALL: &[&str] = &[
     SANDBOX_CPUS,
     SANDBOX_MEMORY,
     SANDBOX_DISK,
+    SANDBOX_MAX_DISK,
     SANDBOX_NETWORK,
     SANDBOX_RELABEL,
     SANDBOX_UPDATE_ENV,

@@ -52,7 +52,7 @@ mod volumes;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
-pub use secrecy::SecretString;
+pub use secrecy::{ExposeSecret, SecretString};
 
 pub use account::{AccountArea, AccountRequest};
 pub use command::{Command, Program, Stdin, Terminal, TerminalSize, check_env};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use secrecy::SecretString;
 
-use crate::{Failure, Result, SandboxSpec, check_env, feature};
+use crate::{Failure, Result, check_env};
 
 const MAX_ITEMS: usize = 200;
 
@@ -80,19 +80,5 @@ impl Outbound {
             return Ok(());
         };
         Err(Failure::invalid("sandbox.outbound", message))
-    }
-}
-
-impl SandboxSpec {
-    /// Refuses the [`outbound`](Self::outbound) settings and vendor options that a provider lacks.
-    pub fn require_extras(&self, supports: impl Fn(&str) -> bool) -> Result<()> {
-        let asked = [
-            (feature::OUTBOUND_HEADERS, !self.outbound.headers.is_empty()),
-            (feature::OUTBOUND_IDENTITY, !self.outbound.identities.is_empty()),
-            (feature::OUTBOUND_SECRETS, !self.outbound.secrets.is_empty()),
-            (feature::OUTBOUND_PROXY, self.outbound.proxy.is_some()),
-            (feature::VENDOR_OPTIONS, !self.vendor_options.is_empty()),
-        ];
-        feature::require(asked, supports)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::{Failure, Result, feature};
+use crate::{Failure, Result};
 
 const MAX_NAME_BYTES: usize = 64;
 
@@ -57,21 +57,6 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// Refuses all but the default, for a provider that has no other.
-    pub fn require_default(&self) -> Result<()> {
-        let wanted = [
-            (feature::SANDBOX_REGION, self.region.is_some()),
-            (feature::SANDBOX_SPOT, self.spot),
-            (feature::SANDBOX_EPHEMERAL, self.ephemeral),
-            (feature::SANDBOX_GPUS, self.gpus > 0),
-            (feature::SANDBOX_MACOS, self.os == Os::MacOs),
-        ];
-        match wanted.into_iter().find(|&(_, is_wanted)| is_wanted) {
-            Some((feature, _)) => Err(Failure::unsupported(feature, "leave that setting out")),
-            None => Ok(()),
-        }
-    }
-
     pub(crate) fn check(&self) -> Result<()> {
         let is_word = |name: &String| {
             (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic())

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{Failure, Mount, Network, Placement, Result, Timers, check_env};
+use crate::{Expiry, Failure, Mount, Network, Os, Placement, Result, Timers, check_env, feature};
 
 /// Names and values by which sandboxes are found.
 pub type Labels = BTreeMap<String, String>;
@@ -138,6 +138,36 @@ impl SandboxSpec {
             return Err(Failure::invalid("volume.mount", message));
         }
         Ok(())
+    }
+
+    /// Refuses the first setting whose feature a provider lacks, so that none is ever ignored.
+    pub fn require(&self, supports: impl Fn(&str) -> bool) -> Result<()> {
+        let Self { size, max_size, placement, timers, outbound, .. } = self;
+        let asked = [
+            (feature::SNAPSHOTS, self.snapshot.is_some()),
+            (feature::VOLUMES, !self.volumes.is_empty()),
+            (feature::PORTS, self.public_ports),
+            (feature::SANDBOX_NETWORK, !self.network.allow.is_empty()),
+            (feature::SANDBOX_CPUS, size.cpus.or(max_size.cpus).is_some()),
+            (feature::SANDBOX_MEMORY, size.memory_mib.or(max_size.memory_mib).is_some()),
+            (feature::SANDBOX_DISK, size.disk_mib.is_some()),
+            (feature::SANDBOX_MAX_DISK, max_size.disk_mib.is_some()),
+            (feature::SANDBOX_REGION, placement.region.is_some()),
+            (feature::SANDBOX_SPOT, placement.spot),
+            (feature::SANDBOX_EPHEMERAL, placement.ephemeral),
+            (feature::SANDBOX_GPUS, placement.gpus > 0),
+            (feature::SANDBOX_MACOS, placement.os == Os::MacOs),
+            (feature::LIFECYCLE, timers.on_timeout.is_some_and(|it| it != Expiry::Destroy)),
+            (feature::LIFECYCLE_IDLE, timers.idle.is_some_and(|(time, _)| !time.is_zero())),
+            (feature::LIFECYCLE_RETENTION, timers.retention.or(self.max_age).is_some()),
+            (feature::LIFECYCLE_WAKE, timers.wake_on_request == Some(true)),
+            (feature::OUTBOUND_HEADERS, !outbound.headers.is_empty()),
+            (feature::OUTBOUND_IDENTITY, !outbound.identities.is_empty()),
+            (feature::OUTBOUND_SECRETS, !outbound.secrets.is_empty()),
+            (feature::OUTBOUND_PROXY, outbound.proxy.is_some()),
+            (feature::VENDOR_OPTIONS, !self.vendor_options.is_empty()),
+        ];
+        feature::require(asked, supports)
     }
 }
 

@@ -66,7 +66,7 @@ fn solve(
     chat.say("system", INSTRUCTIONS);
     chat.say("user", &task);
 
-    Sandbox::options().scope(|sandbox| {
+    Sandbox::options().with_sandbox(|sandbox| {
         progress("Fetching the repository");
         let checkout = Checkout::new(sandbox, repository.unwrap_or_default())?;
         let (mut steps, mut finished, mut summary) = (0, false, String::new());

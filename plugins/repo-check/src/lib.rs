@@ -48,7 +48,7 @@ fn check(
     let repo = Folder::open("repo")?;
     let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
     progress("Creating a sandbox");
-    let output = Sandbox::options().scope(|sandbox| {
+    let output = Sandbox::options().with_sandbox(|sandbox| {
         progress("Copying the repository");
         let options = CopyOptions::new().exclude(exclude);
         let copied = repo

@@ -1,12 +1,19 @@
 //! Builds plugins from source for tests, and keeps the toolchains of other languages.
 
-#![allow(clippy::expect_used, clippy::indexing_slicing, reason = "only tests call this")]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "only tests call this"
+)]
 
 mod node;
 mod projects;
+mod puppet;
 mod python;
 mod tiny;
 mod toolchain;
+mod wit;
 
 use std::{
     collections::BTreeMap,
@@ -21,9 +28,11 @@ use serde_json::Value;
 pub use crate::{
     node::NODE_FRAMEWORKS,
     projects::{ALL_LANGUAGES, project, tool_cache, wants_all_languages, with_project},
+    puppet::{Arguments, Manner, puppet},
     python::{PYTHON, PYTHON_FRAMEWORKS},
     tiny::wat,
     toolchain::{Installed, Toolchain, machine_has, skip_test},
+    wit::{Item, Operation, WIT, Wit},
 };
 
 /// Every toolchain that some test needs.

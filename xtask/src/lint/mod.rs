@@ -28,9 +28,10 @@ fn rust() -> Result<()> {
 
     install_wasm_target()?;
     run(&mut cargo("fmt --all --check"))?;
-    run(cargo("clippy --workspace --all-targets").args(DENY))?;
+    run(cargo("clippy --workspace --all-targets").args(DENY).arg("--cfg=fuzzing"))?;
     // The workspace turns every feature on, and `test` builds the edge example's.
     run(cargo("clippy --package sandplug --no-default-features --features compiler").args(DENY))?;
+    run(cargo("doc --workspace --no-deps --keep-going").env("RUSTDOCFLAGS", "--deny warnings"))?;
     let guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
     run(cargo("clippy --package sandplug-guest").args(for_wasm(&guests)).args(DENY))
 }

@@ -10,8 +10,13 @@ const KERNELS: &str = "host/sandbox/src/interpreter";
 const SDK: &str = "guest-sdk/python";
 /// Its generated bindings and its dependency serve all the plugins.
 const SCENARIO: &str = "tests/guests/sdk-python";
-const PLUGINS: [&str; 4] =
-    [SCENARIO, "examples/tour-python", "host/build/templates/python", "plugins/analyst"];
+const PLUGINS: [&str; 5] = [
+    SCENARIO,
+    "examples/tour-python",
+    "host/build/templates/python",
+    "plugins/analyst",
+    "tests/manual/guest.py",
+];
 
 pub(super) fn lint() -> Result<()> {
     let Some(python) = PYTHON.set_up()? else { return Ok(()) };
@@ -28,7 +33,11 @@ pub(super) fn lint() -> Result<()> {
     if let Some(frameworks) = PYTHON_FRAMEWORKS.set_up()? {
         let mut mypy = mypy("host/python/pyproject.toml");
         mypy.arg("--python-executable").arg(frameworks.command("python").get_program());
-        run(mypy.args(["host/python/sandplug", "examples/embed-python"]))?;
+        run(mypy.args([
+            "host/python/sandplug",
+            "examples/embed-python",
+            "tests/manual/embedder.py",
+        ]))?;
     }
 
     let Some(()) = with_project(SCENARIO, Project::prepare)? else { return Ok(()) };

@@ -13,14 +13,12 @@ use crate::{
 };
 
 const TARGET: &str = "wasm32-wasip2";
-const WORKSPACE: &str = include_str!("../../../../Cargo.toml");
+const WORKSPACE: &str = include_str!("../../assets/workspace.toml");
 
 pub(super) struct Rust;
 
 impl Recipe for Rust {
     fn prepare(&self, workshop: &Workshop<'_>) -> Result {
-        workshop.wit()?;
-        workshop.sdk("wit")?;
         workshop.sdk("rust")?;
         write_if_changed(&workshop.path("Cargo.toml"), sdk_workspace()?.as_bytes())?;
         let mut rustc = workshop.command("rustc");

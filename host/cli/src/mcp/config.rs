@@ -62,7 +62,7 @@ struct Table {
     #[serde(default)]
     read_only: Vec<PathBuf>,
     #[serde(default)]
-    dirs: BTreeMap<String, PathBuf>,
+    folders: BTreeMap<String, PathBuf>,
     #[serde(default)]
     lend: BTreeMap<String, String>,
     tenant: Option<String>,
@@ -82,7 +82,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
     let entry = |(name, table): (String, Table)| {
         let read_only = table.read_only.into_iter().map(beside).collect();
         let settings = Settings {
-            dirs: table.dirs.into_iter().map(|(name, path)| (name, beside(path))).collect(),
+            dirs: table.folders.into_iter().map(|(name, path)| (name, beside(path))).collect(),
             loans: table.lend.into_iter().collect(),
             name: Some(name),
             tenant: table.tenant,

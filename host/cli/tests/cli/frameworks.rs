@@ -88,8 +88,8 @@ fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
     for name in ["node_modules/@modelcontextprotocol", "node_modules/@types", "node_modules/ai"] {
         symlink(NODE_FRAMEWORKS.folder().join(name), project.desk.path(name)).unwrap();
     }
-    let strictly = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "types.mts"];
-    project.run(project.tools.command("tsc").args(strictly));
+    let strictly = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
+    project.run(project.tools.command("tsc").args(strictly).args(["types.mts", "manual.mts"]));
     // One at a time, since they count the sandboxes of one home.
     for file in ["package.test.mjs", "agent.test.mjs", "mcp.test.mjs"] {
         project.run(Command::new("node").args(["--expose-gc", "--test-reporter=spec", file]));

@@ -13,6 +13,7 @@ mod frameworks;
 mod gc;
 mod inspect;
 mod interrupts;
+mod manual;
 mod mcp;
 mod run;
 mod sandbox;

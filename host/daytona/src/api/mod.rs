@@ -7,13 +7,16 @@ mod waiting;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use reqwest::{Method, RequestBuilder, Response};
 use sandplug_remote::{
     http::{Replay, under},
     idempotency_key, segment,
 };
-use sandplug_sandbox::{Failure, Result};
+use sandplug_sandbox::{Failure, FailureKind, Result};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::{Instant, sleep};
@@ -21,10 +24,11 @@ use tokio::time::{Instant, sleep};
 pub(crate) use self::{
     credential::{Credential, Lease},
     record::{Record, status},
+    waiting::Outages,
 };
 use crate::{
     config::Config,
-    http::{self, DAYTONA, Error, Refusal},
+    http::{self, DAYTONA, Error, MAX_ANSWER_BYTES, Refusal},
 };
 
 const PAGE_SIZE: u32 = 200;
@@ -76,7 +80,11 @@ impl Api {
         request: RequestBuilder,
         replay: Replay,
     ) -> Result<T, Error> {
-        let answer = async { Ok(http::json(self.send(request, replay).await?).await?) };
+        let send = |request| self.send(request, replay);
+        let answer = async {
+            let (_, body) = self.config.http.fetch(request, replay, MAX_ANSWER_BYTES, send).await?;
+            Ok(http::decode(body)?)
+        };
         DAYTONA.within(self.timeout, answer).await?
     }
 
@@ -116,7 +124,21 @@ impl Api {
         sent.await.map_err(|error| Error::of(error, token.expose_secret()))
     }
 
-    /// Every item of a listing. Each page is fetched when the stream reaches it.
+    /// Every item of a collection: from its own route, which is up to date, or else from the index.
+    pub(crate) fn listed<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: &str,
+        query: Vec<(&'static str, String)>,
+    ) -> BoxStream<'static, Result<T>> {
+        let (api, search) = (self.clone(), format!("{path}/search"));
+        let items = self.items(path, query.clone()).flat_map(move |item| match item {
+            Err(failure) if failure.code() == ONLY_SEARCH => api.items(&search, query.clone()),
+            item => stream::iter([item]).boxed(),
+        });
+        items.boxed()
+    }
+
+    /// Every item at one route. Each page is fetched when the stream reaches it.
     pub(crate) fn items<T: DeserializeOwned + Send + 'static>(
         &self,
         path: &str,
@@ -128,7 +150,7 @@ impl Api {
             let request = request.query(&[("limit", PAGE_SIZE)]).query(&[("cursor", cursor)]);
             let api = api.clone();
             async move {
-                let page: Page<T> = api.call(request).await.map_err(unless_unsearchable)?;
+                let page: Page<T> = api.call(request).await.map_err(unless_unserved)?;
                 Ok((page.items, page.next_cursor.filter(|cursor| !cursor.is_empty())))
             }
         });
@@ -138,13 +160,16 @@ impl Api {
 
 /// The failure of a search where the deployment has none.
 pub(crate) const NO_SEARCH: &str = "provider.no-search";
+/// That of a plain listing where the deployment has retired it for the search.
+pub(crate) const ONLY_SEARCH: &str = "provider.only-search";
 
-fn unless_unsearchable(error: Error) -> Failure {
-    if error.code() == "SEARCH_NOT_CONFIGURED" || error.is_missing() {
-        let message = "this Daytona deployment has no such listing";
-        return Failure::new(sandplug_sandbox::FailureKind::Unsupported, NO_SEARCH, message);
-    }
-    error.into()
+fn unless_unserved(error: Error) -> Failure {
+    let code = match error.code() {
+        "GONE" => ONLY_SEARCH,
+        code if code == "SEARCH_NOT_CONFIGURED" || error.is_missing() => NO_SEARCH,
+        _ => return error.into(),
+    };
+    Failure::new(FailureKind::Unsupported, code, "this Daytona deployment has no such listing")
 }
 
 /// Makes a request that creates something safe to repeat.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandplug_sandbox::{Failure, FailureKind, Result};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Api, Record, events::Subscription};
 use crate::http::DAYTONA;
@@ -19,6 +19,33 @@ const QUIET: Duration = Duration::from_secs(30);
 /// A boot may wait for capacity, and a pause writes out all of the memory.
 pub(crate) const TRANSITION_TIME: Duration = Duration::from_mins(10);
 
+/// Lets a wait outlast a brief fault of the API, since giving up destroys what it waits for.
+#[derive(Default)]
+pub(crate) struct Outages {
+    in_a_row: u32,
+}
+
+impl Outages {
+    const MOST: u32 = 6;
+
+    /// None says to ask again.
+    pub(crate) async fn bear<T>(&mut self, answer: Result<T>) -> Result<Option<T>> {
+        let passes = |failure: &Failure| {
+            matches!(
+                failure.code(),
+                "provider.unreachable" | "provider.failed" | "provider.rate-limited"
+            )
+        };
+        if answer.as_ref().is_err_and(passes) && self.in_a_row < Self::MOST {
+            sleep(SPACING * 2_u32.pow(self.in_a_row)).await;
+            self.in_a_row += 1;
+            return Ok(None);
+        }
+        self.in_a_row = 0;
+        answer.map(Some)
+    }
+}
+
 impl Api {
     /// Returns the first record with `status`, or for which `is_enough` holds. None in time is none.
     pub(crate) async fn wait(
@@ -31,9 +58,13 @@ impl Api {
         let started = Instant::now();
         let left = || time.saturating_sub(started.elapsed());
         let (mut hold, mut may_subscribe, mut events) = (FIRST_HOLD, self.config.events, None);
+        let mut outages = Outages::default();
         loop {
             let asked = Instant::now();
-            let record = self.poll(id, status, hold.min(left()).min(self.timeout / 2)).await?;
+            let polled = self.poll(id, status, hold.min(left()).min(self.timeout / 2)).await;
+            let polled =
+                if left().is_zero() { Some(polled?) } else { outages.bear(polled).await? };
+            let Some(record) = polled else { continue };
             if record.status == status || is_enough(&record) {
                 return Ok(Some(record));
             }

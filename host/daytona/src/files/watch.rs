@@ -24,7 +24,7 @@ impl DaytonaFiles {
         recursive: bool,
     ) -> Result<ChangeStream> {
         let toolbox = self.toolbox.clone();
-        let request = toolbox.transfer(Method::GET, "/files/watch");
+        let request = toolbox.transfer(Method::GET, "/files/watch").headers(Events::wanted());
         let request =
             request.query(&[("path", folder.as_str())]).query(&[("recursive", recursive)]);
         let started = async {

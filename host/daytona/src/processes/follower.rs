@@ -148,7 +148,9 @@ impl Follower {
 
     async fn open(&mut self) -> Result<Option<Events>> {
         let Control { toolbox, route, id, .. } = &self.process;
-        let request = toolbox.transfer(Method::GET, &format!("{route}/logs")).query(&[
+        let request =
+            toolbox.transfer(Method::GET, &format!("{route}/logs")).headers(Events::wanted());
+        let request = request.query(&[
             ("follow", Some("true")),
             ("encoding", Some("base64")),
             ("cursor", self.cursor.as_deref()),

@@ -35,6 +35,8 @@ impl TerminalSocket {
     }
 
     /// The next output, or none once the terminal has closed. Dropping the future loses nothing.
+    ///
+    /// Daytona sends nothing here for a process that had ended before; `replay` has its output.
     pub async fn read(&mut self) -> Result<Option<Bytes>> {
         loop {
             match self.socket.next().await {

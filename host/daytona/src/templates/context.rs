@@ -1,5 +1,6 @@
 //! Sending a build's files, unless Daytona has them.
 
+use std::time::Duration;
 use std::{collections::BTreeMap, io::Seek};
 
 use reqwest::Method;
@@ -62,7 +63,9 @@ pub(super) async fn upload(
             start += bytes;
         }
         let complete = api.request(Method::POST, &(member("/build-contexts", &id)? + "/complete"));
-        let IgnoredAny = api.call(complete.json(&json!({ "region_id": region_id }))).await?;
+        // Daytona first reads back all that was uploaded.
+        let patient = api.with_timeout(api.timeout.max(Duration::from_mins(10)));
+        let IgnoredAny = patient.call(complete.json(&json!({ "region_id": region_id }))).await?;
     }
     Ok(json!({ "context_upload_id": id, "region_id": region_id }))
 }

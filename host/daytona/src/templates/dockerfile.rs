@@ -45,6 +45,7 @@ pub(super) fn write(
             };
             format!("COPY --chown={}{mode} {paths}", copy.owner)
         }
+        _ => unreachable!("`Recipe::check` refuses a step that this provider lacks"),
     });
     let start = recipe.start.as_ref().map(|script| format!("ENTRYPOINT {}", shell(script)));
     Ok([opening].into_iter().chain(steps).chain(start).collect::<Vec<_>>().join("\n") + "\n")

@@ -69,7 +69,7 @@ impl Templates for Api {
 
     async fn list(&self, prefix: &str) -> Result<Vec<TemplateInfo>> {
         let all: Vec<Image> =
-            collect(self.items("/images", Vec::new()), "template.too-many").await?;
+            collect(self.listed("/images", Vec::new()), "template.too-many").await?;
         let infos = all
             .into_iter()
             .filter(Image::is_template)

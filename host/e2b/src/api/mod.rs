@@ -27,10 +27,11 @@ use crate::{
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 
-// The codes of 400, 404 and 409, whose meaning depends on the call.
+// The codes of 400, 404, 409 and 503, whose meaning depends on the call.
 pub(crate) const INVALID: &str = "provider.invalid";
 pub(crate) const MISSING: &str = "provider.not-found";
 pub(crate) const CONFLICT: &str = "provider.conflict";
+pub(crate) const NOT_NOW: &str = "provider.busy";
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -90,19 +91,18 @@ impl Api {
     }
 
     async fn exchange(&self, request: RequestBuilder, replay: Replay) -> Result<Answer> {
+        let client = &self.config.http;
+        let send = |request| client.send(request, replay, self.timeout, is_transient);
         let exchange = async {
-            let sent = self.config.http.send(request, replay, self.timeout, is_transient);
-            let response = sent.await.map_err(|error| match error {
+            let fetched = client.fetch(request, replay, MAX_ANSWER_BYTES, send).await;
+            let (headers, body) = fetched.map_err(|error| match error {
                 SendError::Refused(refusal) => self.failure(&refusal),
                 SendError::Broken(error) => unreachable(&http::cause(&error)),
             })?;
-            let next_token =
-                http::header(&response, "x-next-token").filter(|token| !token.is_empty());
-            let date = http::header(&response, "date")
-                .and_then(|date| httpdate::parse_http_date(date).ok());
-            let (next_token, date) =
-                (next_token.map(String::from), date.unwrap_or_else(SystemTime::now));
-            let body = http::read_body(response, MAX_ANSWER_BYTES).await;
+            let header = |name| headers.get(name)?.to_str().ok();
+            let next_token = header("x-next-token").filter(|it| !it.is_empty()).map(String::from);
+            let date = header("date").and_then(|date| httpdate::parse_http_date(date).ok());
+            let date = date.unwrap_or_else(SystemTime::now);
             let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
             let body = body.ok_or_else(|| http::malformed("an answer of more than 16 MiB"))?;
             Ok(Answer { body, next_token, date })
@@ -111,7 +111,7 @@ impl Api {
     }
 
     pub(crate) fn failure(&self, refusal: &Refusal) -> Failure {
-        use FailureKind::{Conflict, Failed, Invalid, NotFound, Unauthenticated};
+        use FailureKind::{Conflict, Failed, Invalid, NotFound, Unauthenticated, Unavailable};
 
         let reason = refusal.reason(Some(&self.config.api_key));
         // A wrong URL is a 404 too, and must not pass for a sandbox that is already destroyed.
@@ -130,6 +130,7 @@ impl Api {
             404 => return http::malformed("a 404 for one of its own routes"),
             409 => (Conflict, CONFLICT),
             429 => return http::E2B.rate_limited(&reason),
+            503 if is_ours => (Unavailable, NOT_NOW),
             502..=504 => return unreachable(&reason),
             _ => (Failed, "provider.failed"),
         };

@@ -81,6 +81,7 @@ pub(crate) struct Network {
     pub(crate) deny_out: Option<Vec<String>>,
     pub(crate) allow_public_traffic: Option<bool>,
     pub(crate) rules: Option<serde_json::Value>,
+    pub(crate) dns_servers: Option<Vec<String>>,
     pub(crate) egress_proxy: Option<serde_json::Value>,
 }
 

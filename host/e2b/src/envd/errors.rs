@@ -119,7 +119,7 @@ impl Envd {
     pub(crate) async fn lost(&self) -> Failure {
         self.probe().await.unwrap_or_else(|| {
             let message = format!("the connection to sandbox {} was lost", self.id());
-            Failure::new(FailureKind::Unavailable, "connection.lost", message)
+            Failure::new(FailureKind::Unavailable, "sandbox.connection-lost", message)
         })
     }
 

@@ -1,6 +1,7 @@
 //! Reaching envd, E2B's agent inside a sandbox. The API key never comes this way.
 
 mod errors;
+pub(crate) mod frames;
 mod rpc;
 mod state;
 mod streams;

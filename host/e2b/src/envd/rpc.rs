@@ -2,20 +2,17 @@
 
 use std::time::Duration;
 
-use bytes::{Buf, BytesMut};
-use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
+use bytes::BytesMut;
+use reqwest::{Client, Method, RequestBuilder, header::CONTENT_TYPE};
 use sandplug_sandbox::{Failure, FailureKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
-use super::{Body, Envd, EnvdError, Replay, errors::oversized};
+use super::{Body, Envd, EnvdError, Replay, errors::oversized, frames::Frames};
 use crate::http::{Refusal, malformed};
 
 /// Enough for a listing of the most entries that we return.
 const MAX_UNARY_BYTES: usize = 64 << 20;
-/// A hundred times envd's largest chunk of output.
-const MAX_FRAME_BYTES: usize = 4 << 20;
-const HEADER_BYTES: usize = 5;
 const MESSAGE: u8 = 0;
 const END: u8 = 2;
 /// Beyond two missed pings, for a slow network.
@@ -55,7 +52,7 @@ impl Envd {
         rpc: Rpc<'_>,
         request: &impl Serialize,
     ) -> Result<T, EnvdError> {
-        let request = self.rpc_request(rpc)?.json(request);
+        let request = self.rpc_request(&self.api.config.http.calls, rpc)?.json(request);
         let exchange =
             async { self.body(self.send(request, rpc.replay).await?, MAX_UNARY_BYTES).await };
         Ok(decode(&self.in_time(rpc, exchange).await?)?)
@@ -69,18 +66,19 @@ impl Envd {
     ) -> Result<Messages<T>, EnvdError> {
         let message = serde_json::to_vec(request).map_err(|_| oversized())?;
         let length = u32::try_from(message.len()).map_err(|_| oversized())?;
+        // All sandboxes share one edge, whose HTTP/2 connection carries only 100 streams.
         let request = self
-            .rpc_request(rpc)?
+            .rpc_request(&self.api.config.http.transfers, rpc)?
             .header(CONTENT_TYPE, "application/connect+json")
             .header("keepalive-ping-interval", self.keepalive().as_secs())
             .body([&[MESSAGE][..], &length.to_be_bytes(), &message].concat());
         let response = self.in_time(rpc, self.send(request, rpc.replay)).await?;
         let body = self.streamed(response);
-        Ok(Messages { envd: self.clone(), body, unread: BytesMut::new(), decode })
+        Ok(Messages { envd: self.clone(), body, unread: Frames::default(), decode })
     }
 
-    fn rpc_request(&self, rpc: Rpc<'_>) -> Result<RequestBuilder, Failure> {
-        let request = self.request_on(&self.api.config.http.calls, Method::POST, rpc.method);
+    fn rpc_request(&self, client: &Client, rpc: Rpc<'_>) -> Result<RequestBuilder, Failure> {
+        let request = self.request_on(client, Method::POST, rpc.method);
         let request = request.header("connect-protocol-version", "1");
         match self.user(rpc.user) {
             // envd would read these as the default user, and as the name before the colon.
@@ -106,8 +104,7 @@ impl Envd {
 pub(crate) struct Messages<T> {
     envd: Envd,
     body: Body,
-    /// Frames and HTTP's chunks don't line up.
-    unread: BytesMut,
+    unread: Frames,
     decode: fn(&[u8]) -> Result<T, Failure>,
 }
 
@@ -133,18 +130,11 @@ impl<T> Messages<T> {
     async fn frame(&mut self) -> Result<(u8, BytesMut), Failure> {
         let silence = self.envd.keepalive() * 2 + STALL_SLACK;
         loop {
-            if let Some(&[flag, ref length @ ..]) = self.unread.first_chunk::<HEADER_BYTES>() {
-                let length = u32::from_be_bytes(*length) as usize;
-                if length > MAX_FRAME_BYTES {
-                    return Err(oversized());
-                }
-                if self.unread.len() >= HEADER_BYTES + length {
-                    self.unread.advance(HEADER_BYTES);
-                    return Ok((flag, self.unread.split_to(length)));
-                }
+            if let Some(frame) = self.unread.take()? {
+                return Ok(frame);
             }
             match self.envd.chunk(&self.body, silence, stalled).await? {
-                Some(chunk) => self.unread.extend_from_slice(&chunk),
+                Some(chunk) => self.unread.add(&chunk),
                 None => return Err(self.envd.lost().await),
             }
         }
@@ -153,7 +143,7 @@ impl<T> Messages<T> {
 
 fn stalled(envd: &Envd) -> Failure {
     let message = format!("sandbox {} has stopped answering", envd.id());
-    Failure::new(FailureKind::Timeout, "connection.stalled", message)
+    Failure::new(FailureKind::Timeout, "sandbox.stalled", message)
 }
 
 fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {

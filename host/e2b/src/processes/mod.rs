@@ -4,6 +4,8 @@ mod alarm;
 mod control;
 mod feed;
 mod follower;
+#[cfg(fuzzing)]
+pub(crate) mod fuzz;
 mod notices;
 mod utility;
 mod wire;

@@ -99,14 +99,14 @@ impl Api {
     ) -> Result<()> {
         let bundles = recipe.bundles().await?;
         let body = json!({ "name": name, "cpuCount": recipe.size.cpus, "memoryMB": recipe.size.memory_mib });
-        let request = self.request(Method::POST, "/v3/templates").json(&without_nulls(body));
-        let Requested { template, build } = self.send_once(request).await?.json()?;
+        let request = self.keyed_post("/v3/templates")?.json(&without_nulls(body));
+        let Requested { template, build } = self.send(request).await?.json()?;
         let template = format!("/templates/{}", part(&template)?);
         let build = format!("{template}/builds/{}", part(&build)?);
 
         let hashes = context::upload_all(self, &template, recipe, bundles).await?;
-        let start = self.request(Method::POST, &format!("/v2{build}"));
-        self.send_once(start.json(&steps::body(recipe, &hashes))).await?;
+        let start = self.keyed_post(&format!("/v2{build}"))?;
+        self.send(start.json(&steps::body(recipe, &hashes))).await?;
 
         let mut seen = 0;
         loop {

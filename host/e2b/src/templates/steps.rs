@@ -26,6 +26,7 @@ pub(super) fn body(recipe: &Recipe, hashes: &BTreeMap<usize, String>) -> Value {
             Step::Env(name, value) => ("ENV", json!([name, value])),
             Step::User(name) => ("USER", json!([name])),
             Step::Workdir(path) => ("WORKDIR", json!([path.as_str()])),
+            _ => unreachable!("`Recipe::check` refuses a step that this provider lacks"),
         };
         without_nulls(
             json!({ "type": kind, "args": args, "force": force, "filesHash": hashes.get(&index) }),
@@ -49,7 +50,7 @@ pub(super) fn body(recipe: &Recipe, hashes: &BTreeMap<usize, String>) -> Value {
     }))
 }
 
-fn registry(image: &str, Login { username, password }: &Login) -> Value {
+fn registry(image: &str, Login { username, password, .. }: &Login) -> Value {
     let (host, password) = (image.split('/').next().unwrap_or_default(), password.expose_secret());
     let region = host.strip_suffix(".amazonaws.com").and_then(|host| host.split_once(".dkr.ecr."));
     match (username.as_str(), region) {

@@ -111,7 +111,6 @@ pub(crate) async fn create(
     settings: &Arc<Settings>,
     spec: &SandboxSpec,
 ) -> Result<Arc<dyn Sandbox>> {
-    refuse_unsupported(spec)?;
     let mut plan = plan(settings, spec, processors::count(spec)?);
     if let Some(id) = &spec.snapshot {
         let (catalog, wanted) = (Catalog::snapshots(&settings.home), id.clone());
@@ -134,22 +133,11 @@ fn plan(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Plan {
     Plan { record: Record::new(settings, spec, cpus), life, snapshot: None, volumes: Vec::new() }
 }
 
-fn refuse_unsupported(spec: &SandboxSpec) -> Result<()> {
-    let asked = [
-        (feature::SANDBOX_MEMORY, spec.size.memory_mib.or(spec.max_size.memory_mib).is_some()),
-        (feature::SANDBOX_DISK, spec.size.disk_mib.or(spec.max_size.disk_mib).is_some()),
-    ];
-    match asked.into_iter().find(|&(_, asked)| asked) {
-        Some((name, _)) => Err(Failure::unsupported(name, "leave it out, or use another provider")),
-        None => Ok(()),
-    }
-}
-
 pub(crate) async fn open(settings: &Arc<Settings>, id: &str) -> Result<Arc<dyn Sandbox>> {
     let (link, life) = find(settings, id).await?;
     let sandbox = LocalSandbox::new(Arc::clone(settings), link);
     if life.phase != Phase::Stopped {
-        sandbox.network.sandbox_runs().await?;
+        sandbox.network.sandbox_runs().await.map_err(|failure| missing_if_gone(failure, id))?;
     }
     Ok(Arc::new(sandbox))
 }
@@ -172,10 +160,13 @@ pub(crate) async fn list(settings: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
 async fn find(settings: &Settings, id: &str) -> Result<(Link, Life)> {
     let slot = Store::sandboxes(&settings.home).slot(id);
     let link = Link::new(slot.ok_or_else(|| Failure::no_such_sandbox(id))?);
-    match link.life().await {
-        Err(failure) if failure.kind() == FailureKind::Gone => Err(Failure::no_such_sandbox(id)),
-        life => Ok((link, life?)),
-    }
+    let life = link.life().await.map_err(|failure| missing_if_gone(failure, id))?;
+    Ok((link, life))
+}
+
+/// To whoever has no handle yet, one that has just ended is like one that never was.
+fn missing_if_gone(failure: Failure, id: &str) -> Failure {
+    if failure.kind() == FailureKind::Gone { Failure::no_such_sandbox(id) } else { failure }
 }
 
 /// Removes what has ended and what only that still used. Returns the sandboxes that are left.
@@ -209,4 +200,12 @@ async fn on_state<T: Send + 'static>(
 fn state_failure(error: &io::Error) -> Failure {
     let message = format!("cannot use the sandboxes' state folder: {error}; run `sandplug doctor`");
     Failure::new(FailureKind::Unavailable, "local.state", message)
+}
+
+/// Reads bytes as each kind of frame, and as each kind of stored file.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let _ = (codec::decode::<protocol::Reply>(bytes), codec::decode::<protocol::Request>(bytes));
+    let _ = (codec::decode::<protocol::Task>(bytes), codec::from_stored::<Life>(bytes));
+    let _ = codec::from_stored::<Record>(bytes).map(|record| record.network());
 }

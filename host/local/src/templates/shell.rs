@@ -38,7 +38,7 @@ impl Shell {
                 let too_long = || Failure::invalid("env.invalid", "a value grows past 64 KiB");
                 self.env.insert(name.clone(), value.ok_or_else(too_long)?);
             }
-            Step::Copy(_) | Step::Run(_) => {}
+            _ => {}
         }
         Ok(())
     }

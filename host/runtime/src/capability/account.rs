@@ -8,6 +8,10 @@ impl InstanceState {
     async fn ask(&mut self, action: &'static str, request: Request) -> HostResult<String> {
         checked_answer(self.gate.account(action, request).await?)
     }
+
+    async fn holds(&mut self, action: &'static str, request: Request) -> HostResult<bool> {
+        Ok(self.gate.account(action, request).await? == "true")
+    }
 }
 
 impl wit::Host for InstanceState {
@@ -101,9 +105,10 @@ impl wit::Host for InstanceState {
         secret: String,
         body: Vec<u8>,
         signature: String,
-    ) -> HostResult<String> {
+    ) -> HostResult<bool> {
         let secret = self.gate.secret_for_platform(&secret).await?;
-        self.ask("account.verify-webhook", Request::VerifyWebhook { secret, body, signature }).await
+        self.holds("account.verify-webhook", Request::VerifyWebhook { secret, body, signature })
+            .await
     }
 
     async fn list_team_metrics(
@@ -145,8 +150,8 @@ impl wit::Host for InstanceState {
         self.ask("account.get-template-history", Request::GetTemplateHistory { name }).await
     }
 
-    async fn template_exists(&mut self, name: String) -> HostResult<String> {
-        self.ask("account.template-exists", Request::TemplateExists { name }).await
+    async fn template_exists(&mut self, name: String) -> HostResult<bool> {
+        self.holds("account.template-exists", Request::TemplateExists { name }).await
     }
 
     async fn list_builds(&mut self, name: String) -> HostResult<String> {
@@ -162,12 +167,8 @@ impl wit::Host for InstanceState {
         self.ask("account.get-build", Request::GetBuild { template_id, build_id, offset }).await
     }
 
-    async fn read_build_log(
-        &mut self,
-        template_id: String,
-        build_id: String,
-    ) -> HostResult<String> {
-        self.ask("account.read-build-log", Request::ReadBuildLog { template_id, build_id }).await
+    async fn get_build_log(&mut self, template_id: String, build_id: String) -> HostResult<String> {
+        self.ask("account.get-build-log", Request::GetBuildLog { template_id, build_id }).await
     }
 
     async fn publish_template(&mut self, name: String, is_public: bool) -> HostResult<String> {
@@ -198,8 +199,8 @@ impl wit::Host for InstanceState {
         self.ask("account.count-tags", Request::CountTags { name }).await
     }
 
-    async fn tag_exists(&mut self, name: String, tag: String) -> HostResult<String> {
-        self.ask("account.tag-exists", Request::TagExists { name, tag }).await
+    async fn tag_exists(&mut self, name: String, tag: String) -> HostResult<bool> {
+        self.holds("account.tag-exists", Request::TagExists { name, tag }).await
     }
 
     async fn list_tag_groups(

@@ -144,6 +144,6 @@ impl From<Point> for wit::Point {
 
 impl From<Window> for wit::Window {
     fn from(Window { id, title, x, y, width, height, is_active, .. }: Window) -> Self {
-        Self { id: id.to_string(), title, x, y, width, height, is_active }
+        Self { id, title, x, y, width, height, is_active }
     }
 }

@@ -148,7 +148,7 @@ impl wit::HostCell for InstanceState {
         Ok(self.gate.wait_up_to(wait_millis, next).await?.map(|event| match event {
             CellEvent::Stdout(bytes) => wit::CellEvent::Stdout(bytes.into()),
             CellEvent::Stderr(bytes) => wit::CellEvent::Stderr(bytes.into()),
-            CellEvent::Result(result) => wit::CellEvent::Shown(result.into()),
+            CellEvent::Shown(result) => wit::CellEvent::Shown(result.into()),
             CellEvent::Dropped(count) => wit::CellEvent::Dropped(count),
             CellEvent::Ended(end) => wit::CellEvent::Ended(end.into()),
         }))

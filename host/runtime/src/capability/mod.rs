@@ -59,7 +59,6 @@ pub(crate) const API_VERSION: &str = "0.1.0";
 
 mod bindings {
     wasmtime::component::bindgen!({
-        path: "../../wit",
         world: "plugin",
         imports: { default: async | trappable },
         exports: { default: async },

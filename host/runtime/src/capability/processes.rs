@@ -166,8 +166,8 @@ impl From<ProcessEvent> for wit::ProcessEvent {
 }
 
 impl From<ProcessInfo> for wit::ProcessInfo {
-    fn from(ProcessInfo { id, argv, .. }: ProcessInfo) -> Self {
-        Self { id, argv }
+    fn from(ProcessInfo { id, argv, session, .. }: ProcessInfo) -> Self {
+        Self { id, argv, session }
     }
 }
 

@@ -33,14 +33,9 @@ impl InstanceState {
 }
 
 impl wit::Host for InstanceState {
-    async fn start_build(
-        &mut self,
-        recipe: Handle,
-        name: Option<String>,
-        kept: bool,
-    ) -> HostResult<Resource<PendingTemplate>> {
+    async fn start_build(&mut self, recipe: Handle) -> HostResult<Resource<PendingTemplate>> {
         let recipe = self.table.get(&recipe)?.value.clone()?;
-        let pending = self.gate.build(recipe, StockOptions { name, kept, memory: None }).await?;
+        let pending = self.gate.build(recipe).await?;
         Ok(self.add(pending)?)
     }
 
@@ -84,7 +79,10 @@ impl wit::HostPendingTemplate for InstanceState {
 impl wit::HostRecipe for InstanceState {
     async fn new(&mut self) -> wasmtime::Result<Handle> {
         let recipe = Recipe::from_template(self.gate.default_spec().template);
-        self.draft(RecipeOptions { recipe, context: None, login: None }, 0)
+        self.draft(
+            RecipeOptions { recipe, context: None, login: None, options: StockOptions::default() },
+            0,
+        )
     }
 
     async fn set_template(&mut self, recipe: Handle, name: String) -> wasmtime::Result<()> {
@@ -100,7 +98,9 @@ impl wit::HostRecipe for InstanceState {
         // Its variables can make it larger than its text.
         let steps = read.iter().flat_map(Recipe::steps).map(|step| format!("{step:?}").len());
         self.try_amend(&recipe, content.len() + steps.sum::<usize>(), |it| {
-            read.map(|read| it.recipe = read)
+            let replaced = std::mem::replace(&mut it.recipe, read?);
+            (it.recipe.ready, it.recipe.skip_cache) = (replaced.ready, replaced.skip_cache);
+            Ok(())
         })
     }
 
@@ -162,6 +162,14 @@ impl wit::HostRecipe for InstanceState {
 
     async fn skip_cache(&mut self, recipe: Handle) -> wasmtime::Result<()> {
         self.amend(&recipe, 0, |it| it.recipe.skip_cache = true)
+    }
+
+    async fn set_name(&mut self, recipe: Handle, name: String) -> wasmtime::Result<()> {
+        self.amend(&recipe, name.len(), |it| it.options.name = Some(name))
+    }
+
+    async fn set_kept(&mut self, recipe: Handle, kept: bool) -> wasmtime::Result<()> {
+        self.amend(&recipe, 0, |it| it.options.kept = kept)
     }
 
     async fn drop(&mut self, recipe: Handle) -> wasmtime::Result<()> {

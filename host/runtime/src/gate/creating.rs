@@ -62,6 +62,8 @@ impl Gate {
         self.policy.add_denials(&mut spec.network);
         if decision.is_ok() {
             spec.check()?;
+            // Here too, since a provider of the embedder's may be older than a setting.
+            spec.require(|name| self.fleet.site.provider.supports(name))?;
         }
         let mut seats = self
             .take_seats("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))

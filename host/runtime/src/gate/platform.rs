@@ -128,11 +128,11 @@ impl Gate {
 
 /// What a request is about, for the trail.
 fn subject(arguments: &Value) -> String {
-    let keys =
-        ["id", "name", "names", "target", "team", "template_id", "volume", "destination", "port"];
-    let named = keys.iter().filter_map(|key| arguments.get(key).filter(|it| !it.is_null()));
-    named
-        .map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into))
-        .collect::<Vec<_>>()
-        .join(" ")
+    const KEYS: &str =
+        "id name names target team template_id sandbox_id volume sources destination port";
+    let named = KEYS.split(' ').filter_map(|key| arguments.get(key).filter(|it| !it.is_null()));
+    let named = named.map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
+    // Its login, path or query may be a credential.
+    let url = arguments.get("url").and_then(|url| reqwest::Url::parse(url.as_str()?).ok());
+    named.chain(url.map(|url| url.origin().ascii_serialization())).collect::<Vec<_>>().join(" ")
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Settings for a snapshot, a volume or a template.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct StockOptions {
     pub(crate) name: Option<String>,
     pub(crate) kept: bool,

@@ -24,6 +24,7 @@ pub struct RecipeOptions {
     pub(crate) recipe: Recipe,
     pub(crate) context: Option<String>,
     pub(crate) login: Option<String>,
+    pub(crate) options: StockOptions,
 }
 
 /// A build that runs.
@@ -59,11 +60,7 @@ impl PendingTemplate {
 }
 
 impl Gate {
-    pub(crate) async fn build(
-        &self,
-        draft: RecipeOptions,
-        options: StockOptions,
-    ) -> Result<PendingTemplate> {
+    pub(crate) async fn build(&self, draft: RecipeOptions) -> Result<PendingTemplate> {
         let turn = Arc::clone(&self.builds).try_acquire_owned().map_err(|_| {
             Failure::new(
                 FailureKind::Limit,
@@ -71,7 +68,7 @@ impl Gate {
                 "another build is running; wait for its end",
             )
         })?;
-        let RecipeOptions { mut recipe, context, login } = draft;
+        let RecipeOptions { mut recipe, context, login, options } = draft;
         // Its steps are commands in a sandbox.
         let mut decision =
             self.decide(Need::Use(Kind::Sandbox)).and_then(|()| self.decide(Need::Processes));
@@ -143,8 +140,7 @@ impl Gate {
         .await?;
         let registry = self.policy.secrets.get(secret).and_then(|grant| grant.registry.as_ref());
         let password = self.given.secrets.value(secret)?;
-        *login =
-            registry.map(|it| Login { username: it.username.clone(), password: password.into() });
+        *login = registry.map(|it| Login::new(&it.username, password));
         Ok(())
     }
 }

@@ -114,10 +114,10 @@ impl Need<'_> {
             Self::State => Capability::State,
             Self::Processes => Capability::Processes,
             Self::Terminals => Capability::Terminals,
-            Self::ReadFile(_) => Capability::ReadFiles,
-            Self::WriteFile(_) => Capability::WriteFiles,
-            Self::ReadFolder(name) => Capability::ReadFolder(Some(name.into())),
-            Self::WriteFolder(name) => Capability::WriteFolder(Some(name.into())),
+            Self::ReadFile(_) => Capability::FilesRead,
+            Self::WriteFile(_) => Capability::FilesWrite,
+            Self::ReadFolder(name) => Capability::FoldersRead(Some(name.into())),
+            Self::WriteFolder(name) => Capability::FoldersWrite(Some(name.into())),
             Self::Http | Self::Reach(_) | Self::Connect(..) => Capability::Http,
             Self::SecretHeader(name) | Self::Secret(name, _) => {
                 Capability::Secrets(Some(name.into()))

@@ -5,8 +5,8 @@ use toml::Value;
 
 use super::{Limits, SandboxGrant, SharingGrant, Size};
 use crate::Capability::{
-    self, Account, Http, Kept, Platform, Ports, Processes, ReadFiles, Sandboxes, Sharing,
-    Snapshots, State, Templates, Terminals, Volumes, WriteFiles,
+    self, Account, FilesRead, FilesWrite, Http, Kept, Platform, Ports, Processes, Sandboxes,
+    Sharing, Snapshots, State, Templates, Terminals, Volumes,
 };
 
 pub(crate) fn suggest(requested: &[Capability]) -> String {
@@ -38,7 +38,7 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     lines.extend(wanted(Ports, "\n[ports]"));
     lines.extend(wanted(State, "\n[state]"));
     if requested.contains(&Sharing) {
-        let files = requested.contains(&ReadFiles) || requested.contains(&WriteFiles);
+        let files = requested.contains(&FilesRead) || requested.contains(&FilesWrite);
         lines.extend([
             "\n[sharing] # credentials that work for whoever holds them".into(),
             format!("files = {files}"),
@@ -54,7 +54,7 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     }
 
     let files =
-        [wanted(ReadFiles, "read = [\"/\"]"), wanted(WriteFiles, "write = [\"/home/user\"]")];
+        [wanted(FilesRead, "read = [\"/\"]"), wanted(FilesWrite, "write = [\"/home/user\"]")];
     let folders =
         ["read", "write"].map(|access| name_line(requested, &format!("folders.{access}"), access));
     for (header, keys) in [

@@ -3,67 +3,71 @@ use std::time::Duration;
 use anyhow::Result;
 use proptest::{prelude::*, test_runner::RngSeed};
 use sandplug::{
-    KeptGrant, Limits, Policy, PortGrant, SandboxGrant, SnapshotGrant, StateGrant, VolumeGrant,
-    sandbox::SandboxPath,
+    AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlatformGrant, Policy,
+    PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant, SnapshotGrant, StateGrant,
+    TemplateGrant, VolumeGrant,
+    sandbox::{AccountArea, SandboxPath},
 };
 
 use crate::rig::{Rig, assert_says};
 
-const EVERY_KEY: &str = r#"version = 1
+const EVERY_KEY: &str = include_str!("../../../../tests/frozen/every-key.toml");
 
-[limits]
-memory = "64MiB"
-cpu-time = "5s"
-call-time = "2m"
-output = "1MiB"
-log = "2MiB"
-handles = 10
-streams = 3
-actions = 99
-folder-writes = "1KiB"
+fn beyond_sandboxes() -> Result<Policy> {
+    use AccountArea::{Events, Metrics, Secrets, Tags, Templates, Webhooks};
 
-[sandboxes]
-templates = ["a", "b"]
-max-live = 2
-max-lifetime = "1h"
-max-cpus = 4
-max-memory = "2GiB"
-max-disk = "3GiB"
-network = ["*.example.invalid"]
-network-deny = ["no.example.invalid"]
-lifetime = "10m"
-max-creates-per-minute = 7
-wake-on-request = true
+    let (mut sharing, mut http) = (SharingGrant::default(), HttpGrant::default());
+    (sharing.files, sharing.ports, sharing.tokens) = (true, true, true);
+    sharing.max_lifetime = Duration::from_hours(3);
+    (http.allow, http.deny) =
+        (vec!["api.example.invalid:443".parse()?], vec!["no.example.invalid".parse()?]);
+    let (mut templates, mut platform) = (TemplateGrant::default(), PlatformGrant::default());
+    (templates.max_live, templates.images) = (3, vec!["python:*".into()]);
+    (platform.secrets, platform.audiences) =
+        (vec!["KEY".into()], vec!["sts.example.invalid".into()]);
+    platform.proxies = vec!["socks5://proxy.example.invalid:1080".into()];
+    (platform.header_rules, platform.mcp, platform.vendor_options) =
+        (true, true, vec!["secure".into()]);
+    let mut account = AccountGrant::default();
+    (account.read, account.write) =
+        (vec![Secrets, Events, Webhooks, Metrics, Templates, Tags], vec![Tags]);
+    let mut header = HttpSecret::new("api.example.invalid".parse()?, "Authorization");
+    let mut git = GitSecret::new("git.example.invalid".parse()?, "bot");
+    (header.format, git.store) = ("Bearer {}".into(), true);
+    let (mut token, mut stored) = (SecretGrant::default(), SecretGrant::default());
+    (token.from_env, token.http, token.git) = (Some("TOKEN".into()), Some(header), Some(git));
+    token.registry = Some(RegistrySecret::new("images.example.invalid", "bot"));
+    (token.env, token.platform) = (true, true);
+    (stored.from_file, stored.env) = (Some("/run/secrets/stored".into()), true);
+    Ok(Policy::new()
+        .pin(&"0123456789abcdef".repeat(4))?
+        .allow_sharing(sharing)
+        .allow_http(http)
+        .allow_function("model")
+        .allow_templates(templates)
+        .allow_platform(platform)
+        .allow_account(account)
+        .allow_secret("token", token)
+        .allow_secret("stored", stored))
+}
 
-[processes]
-[terminals]
-
-[files]
-read = ["/"]
-write = ["/home/user/"]
-
-[folders]
-read = ["repo"]
-write = ["out"]
-
-[snapshots]
-max-live = 5
-
-[volumes]
-max-live = 6
-
-[ports]
-public = true
-
-[kept]
-sandboxes = 1
-snapshots = 2
-volumes = 3
-
-[state]
-max-size = "8KiB"
-max-keys = 9
-"#;
+/// The host lists a table's keys when it refuses another, so a new one can't be left out.
+#[test]
+fn the_policy_with_every_key_has_every_key() {
+    for line in
+        EVERY_KEY.lines().filter(|line| line.starts_with('[') || line.starts_with("version"))
+    {
+        let text = EVERY_KEY.replacen(&format!("{line}\n"), &format!("{line}\nstray = 1\n"), 1);
+        let error = text.parse::<Policy>().unwrap_err().to_string();
+        let rest = EVERY_KEY.split_once(line).unwrap().1;
+        let is_whole = line.starts_with("version") || line.starts_with("[secrets");
+        let table = if is_whole { EVERY_KEY } else { rest.split("\n[").next().unwrap() };
+        for key in error.split('`').skip(3).step_by(2) {
+            let spellings = [format!("{key} = "), format!("[{key}]"), format!("[{key}.")];
+            assert!(spellings.iter().any(|it| table.contains(it)), "{line} lacks `{key}`");
+        }
+    }
+}
 
 #[test]
 fn the_file_and_the_builder_say_the_same() -> Result<()> {
@@ -76,7 +80,8 @@ fn the_file_and_the_builder_say_the_same() -> Result<()> {
         (vec!["a".into(), "b".into()], vec!["*.example.invalid".parse()?]);
     grant.network_deny = vec!["no.example.invalid".parse()?];
     (grant.lifetime, grant.max_creates_per_minute) = (Some(Duration::from_mins(10)), 7);
-    grant.wake_on_request = true;
+    (grant.wake_on_request, grant.macos) = (true, true);
+    (grant.regions, grant.max_gpus) = (vec!["eu".into()], 1);
     (grant.max_live, grant.max_lifetime) = (2, Duration::from_hours(1));
     (grant.max_cpus, grant.max_memory_mib, grant.max_disk_mib) = (Some(4), Some(2048), Some(3072));
     let (mut snapshots, mut volumes) = (SnapshotGrant::default(), VolumeGrant::default());
@@ -84,8 +89,8 @@ fn the_file_and_the_builder_say_the_same() -> Result<()> {
     let (mut ports, mut state) = (PortGrant::default(), StateGrant::default());
     (ports.public, state.max_size, state.max_keys) = (true, 8192, 9);
     let mut kept = KeptGrant::default();
-    (kept.sandboxes, kept.snapshots, kept.volumes) = (1, 2, 3);
-    let built = Policy::new()
+    (kept.sandboxes, kept.snapshots, kept.volumes, kept.templates) = (1, 2, 3, 4);
+    let built = beyond_sandboxes()?
         .limits(limits)
         .allow_sandboxes(grant)
         .allow_snapshots(snapshots)
@@ -124,24 +129,24 @@ fn a_file_as_people_save_and_type_it_reads_the_same() -> Result<()> {
 #[test]
 fn a_mistake_is_named_with_its_line() {
     let cases = [
-        ("max-live", "max_live", "line 16: unknown key `max_live`, expected one of `templates`"),
-        ("[terminals]", "[terminal]", "line 28: unknown key `terminal`"),
-        ("[processes]", "[processes]\nenabled = false", "line 28: unknown key `enabled`"),
-        (r#""64MiB""#, "64", "line 4: 64 is not a size with its unit"),
-        ("64MiB", "64", "line 4: \"64\" is not a size with its unit"),
+        ("max-live", "max_live", "line 17: unknown key `max_live`, expected one of `templates`"),
+        ("[terminals]", "[terminal]", "line 32: unknown key `terminal`"),
+        ("[processes]", "[processes]\nenabled = false", "line 32: unknown key `enabled`"),
+        (r#""64MiB""#, "64", "line 5: 64 is not a size with its unit"),
+        ("64MiB", "64", "line 5: \"64\" is not a size with its unit"),
         ("64MiB", "-1MiB", "is not a size"),
-        ("5s", "0s", "line 5: \"0s\" is not a time"),
-        ("2GiB", "2KiB", "line 19: a sandbox's size must be from 1MiB"),
-        ("/home/user/", "src", "line 32: `src` must be an absolute path"),
+        ("5s", "0s", "line 6: \"0s\" is not a time"),
+        ("2GiB", "2KiB", "line 20: a sandbox's size must be from 1MiB"),
+        ("/home/user/", "src", "line 36: `src` must be an absolute path"),
         ("/home/user/", "/home/**", "with no `*`"),
         (
             "*.example.invalid",
             "https://example.invalid",
-            "line 21: `https://example.invalid` is not",
+            "line 22: `https://example.invalid` is not",
         ),
         ("*.example.invalid", "10.0.0.0/8", "a private address needs an `IP:port`"),
         ("10m", "2h", "`sandboxes.lifetime` is longer than `max-lifetime`"),
-        ("max-keys", "keys", "line 54: unknown key `keys`"),
+        ("max-keys", "keys", "line 59: unknown key `keys`"),
         ("repo", "/srv/repo", "--dir NAME=PATH"),
         ("version = 1", "version = 2\nnew = true", "reads version 1, not 2"),
         ("version = 1", "", "make `version = 1` its first line"),
@@ -196,7 +201,8 @@ proptest! {
         let mut text = EVERY_KEY.to_owned();
         text.replace_range(at..(at + length).min(text.len()), &insert);
         if let Err(error) = text.parse::<Policy>() {
-            prop_assert!(["line ", "version", "`sandboxes.lifetime`"].iter().any(|place| error.to_string().contains(place)));
+            let places = ["line ", "version", "`sandboxes.lifetime`", "`digest`", "the secret `", "` is no "];
+            prop_assert!(places.iter().any(|place| error.to_string().contains(place)));
         }
     }
 }

@@ -45,8 +45,12 @@ async fn each_setting_is_denied_until_the_line_that_the_denial_names_is_added() 
 
         let mut instance = rig.start(&format!("[sandboxes]\n{line}")).await?;
         let allowed = instance.step(step).await;
-        assert!(!allowed.is_err_and(|error| error.kind() == FailureKind::Denied));
-        assert_eq!(rig.provider.count("create"), 1);
+        let kind = allowed.err().map(|error| error.kind());
+        assert_ne!(kind, Some(FailureKind::Denied));
+        // What the provider lacks is refused before it is asked, so it can't be ignored.
+        let is_lacking = ["max-memory", "max-disk"].contains(&key);
+        assert_eq!(kind == Some(FailureKind::Unsupported), is_lacking);
+        assert_eq!(rig.provider.count("create"), usize::from(!is_lacking));
         instance.close().await?;
     }
     Ok(())

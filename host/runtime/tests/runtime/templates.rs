@@ -103,3 +103,16 @@ async fn a_build_gets_its_granted_image_login_and_context() -> Result<()> {
     assert!(told.contains("COPY note") && !told.contains("sesame"), "{told}");
     Ok(instance.close().await?)
 }
+
+#[tokio::test]
+async fn a_dockerfile_leaves_the_ready_script_in_place() -> Result<()> {
+    let (rig, standin) = Rig::on_e2b().await?;
+    let mut instance = rig.start(&format!("{OPEN}[templates]\nimages = ['debian']")).await?;
+    instance
+        .step(json!({ "do": "build", "ready": "true 42", "dockerfile": "FROM debian\nCMD true" }))
+        .await?;
+    assert!(
+        standin.requests().iter().any(|it| String::from_utf8_lossy(&it.body).contains("true 42"))
+    );
+    Ok(instance.close().await?)
+}

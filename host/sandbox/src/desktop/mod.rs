@@ -25,6 +25,7 @@ pub struct Point {
 /// A mouse button.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 #[allow(missing_docs, reason = "named for where they are")]
 pub enum Button {
     Left = 1,
@@ -79,12 +80,11 @@ impl Input {
 }
 
 /// A window that can be seen.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "its place and size are in pixels")]
 pub struct Window {
-    pub id: u64,
+    pub id: String,
     pub title: String,
     pub x: i32,
     pub y: i32,

@@ -117,9 +117,9 @@ impl Desktop for X11 {
         let listed = self.run("windows", "").await?.stdout;
         let (mut parts, mut windows) = (listed.split_str("\0"), Vec::new());
         while let Some((place, title)) = parts.next().zip(parts.next()) {
-            let id = field(place, "WINDOW")?;
+            let id: u64 = field(place, "WINDOW")?;
             windows.push(Window {
-                id,
+                id: id.to_string(),
                 title: title.to_str_lossy().into(),
                 x: field(place, "X")?,
                 y: field(place, "Y")?,

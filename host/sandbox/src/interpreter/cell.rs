@@ -70,6 +70,7 @@ impl Cell {
     }
 
     /// Like [`start`](Self::start), and keeps `guard` until the provider has finished with it.
+    #[doc(hidden)]
     pub fn start_holding(
         interpreter: Arc<dyn Interpreter>,
         spec: CellSpec,
@@ -113,7 +114,7 @@ impl Cell {
             match self.read().await? {
                 CellEvent::Stdout(bytes) => execution.stdout.extend_from_slice(&bytes),
                 CellEvent::Stderr(bytes) => execution.stderr.extend_from_slice(&bytes),
-                CellEvent::Result(result) => execution.results.push(result),
+                CellEvent::Shown(result) => execution.results.push(result),
                 CellEvent::Dropped(bytes) => execution.dropped_bytes += bytes,
                 CellEvent::Ended(end) => return Ok(Execution { end, ..execution }),
             }

@@ -96,7 +96,7 @@ pub enum CellEvent {
     /// Bytes from standard error.
     Stderr(Bytes),
     /// Something that it showed.
-    Result(CellResult),
+    Shown(CellResult),
     /// This many bytes of output or results were dropped, for want of room.
     Dropped(u64),
     /// It ended, and all else has been read.

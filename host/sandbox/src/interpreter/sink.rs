@@ -65,7 +65,7 @@ impl Sink {
             match unread.result_room.checked_sub(result.size() + OVERHEAD) {
                 Some(left) => {
                     unread.result_room = left;
-                    unread.events.push_back(CellEvent::Result(result));
+                    unread.events.push_back(CellEvent::Shown(result));
                 }
                 None => unread.count(result.size()),
             }
@@ -106,7 +106,7 @@ impl Unread {
         };
         match &event {
             CellEvent::Stdout(it) | CellEvent::Stderr(it) => self.text_room += it.len() + OVERHEAD,
-            CellEvent::Result(result) => self.result_room += result.size() + OVERHEAD,
+            CellEvent::Shown(result) => self.result_room += result.size() + OVERHEAD,
             CellEvent::Dropped(_) | CellEvent::Ended(_) => {}
         }
         Some(Ok(event))

@@ -52,6 +52,7 @@ pub enum Base {
 
 /// A registry's login. For ECR it is an access key; for Google, `_json_key` and a service account.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Login {
     /// The user.
     pub username: String,
@@ -59,8 +60,16 @@ pub struct Login {
     pub password: SecretString,
 }
 
-/// One step of a build.
+impl Login {
+    /// Describes one.
+    pub fn new(username: impl Into<String>, password: impl Into<SecretString>) -> Self {
+        Self { username: username.into(), password: password.into() }
+    }
+}
+
+/// One step of a build. A later kind will need a [feature](crate::feature) of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Step {
     /// Copies from the context.
     Copy(CopyStep),

@@ -1,12 +1,12 @@
 //! Listing and searching, with an index that lags or with none.
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use sandplug_daytona::Filter;
 use sandplug_sandbox::{FailureKind::Failed, Labels, Provider, Sandbox, SandboxSpec};
 use sandplug_standin::daytona::{Fault, Rule, StandIn};
 use serde_json::json;
 
-use crate::rig::{Rig, assert_fails, eventually};
+use crate::rig::{Rig, assert_fails, eventually, refusal};
 
 #[tokio::test]
 async fn a_search_leaves_out_the_deleted_and_works_with_no_index() {
@@ -38,4 +38,21 @@ async fn pages_that_go_round_in_a_circle_end_in_a_failure() {
     rig.standin.inject(Rule::on("GET", "/sandboxes").always(), Fault::status(200).body(page));
 
     assert_fails(rig.daytona.list(&Labels::new()).await, Failed, "provider.bad-answer");
+}
+
+#[tokio::test]
+async fn listings_go_by_the_index_where_their_own_routes_are_retired() {
+    let rig = Rig::new();
+    let id = rig.sandbox().await.id().to_owned();
+    let gone = || refusal(410, "GONE", "use the search route");
+    eventually(async || rig.daytona.sandboxes(&Filter::default()).count().await == 1).await;
+
+    rig.standin.inject(Rule::on("GET", "/sandboxes"), gone());
+    assert_eq!(rig.daytona.list(&Labels::new()).await.unwrap()[0].id, id);
+
+    let page = json!({ "volumes": [{ "id": "vol_1", "name": "data", "status": "ready" }] });
+    rig.standin.inject(Rule::on("GET", "/volumes"), gone());
+    rig.standin
+        .inject(Rule::on("GET", "/volumes/search"), Fault::status(200).body(page.to_string()));
+    assert_eq!(rig.daytona.volumes().unwrap().list("").await.unwrap()[0].name, "data");
 }

@@ -6,11 +6,12 @@ use sandplug_daytona::Daytona;
 use sandplug_sandbox::{
     Command, Expiry,
     FailureKind::{Conflict, Failed, Gone},
-    Lifecycle, ProcessEvent, Processes, Sandbox, SandboxSpec,
+    ForkSpec, Lifecycle, ProcessEvent, Processes, Provider, Sandbox, SandboxSpec,
     SandboxState::{Other, Paused, Running},
     Stdin,
 };
 use sandplug_standin::daytona::{Fault, Rule, StandIn};
+use serde_json::json;
 
 use crate::rig::{PATIENCE, Rig, assert_fails, body_of, eventually, refusal, sh};
 
@@ -162,4 +163,21 @@ async fn a_conversation_goes_on_through_ten_pauses() {
         }
         assert_eq!(reply, line);
     }
+}
+
+#[tokio::test]
+async fn a_fork_outlasts_a_fault_of_the_api_and_a_first_state_of_rest() {
+    let rig = Rig::new();
+    let source = rig.sandbox().await;
+    let polls = || Rule::on("GET", "/sandboxes").skip(1);
+    let resting = json!({
+        "id": "x", "name": "x", "status": "paused", "class": "linux", "region_id": "eu",
+        "cores_max": 1, "memory_mib": 1, "disk_mib": 1, "created_at": "2026-01-01T00:00:00Z",
+    });
+    rig.standin.inject(polls(), refusal(500, "INTERNAL", "oops"));
+    rig.standin.inject(polls(), Fault::status(200).body(resting.to_string()));
+
+    let forks =
+        rig.daytona.snapshots().unwrap().fork(source.id(), &ForkSpec::default()).await.unwrap();
+    assert_eq!(forks[0].as_ref().unwrap().info().await.unwrap().state.as_str(), "running");
 }

@@ -9,9 +9,9 @@ use std::{
 use sandplug_e2b_tests::Rig;
 use sandplug_sandbox::{
     AccountRequest::{
-        AssignTags, CountTags, DeleteTemplate, GetBuild, GetTemplate, GetTemplateHistory,
-        ListBuilds, ListDefaultTemplates, ListTagAssignments, ListTagGroups, ListTags,
-        ListTemplates, PublishTemplate, ReadBuildLog, RemoveTags, TagExists, TemplateExists,
+        AssignTags, CountTags, DeleteTemplate, GetBuild, GetBuildLog, GetTemplate,
+        GetTemplateHistory, ListBuilds, ListDefaultTemplates, ListTagAssignments, ListTagGroups,
+        ListTags, ListTemplates, PublishTemplate, RemoveTags, TagExists, TemplateExists,
     },
     HostFolder, Provider, Result, SandboxSpec,
     templates::{Base, Login, Recipe, Step},
@@ -97,7 +97,7 @@ async fn files_are_uploaded_only_when_they_have_changed() {
 async fn a_private_image_needs_its_login_which_no_failure_shows() {
     let (rig, mut recipe) = (Rig::new(), Recipe::from_image("any"));
     for (password, is_right) in [("hunter2", false), ("sesame", true)] {
-        let login = Login { username: "me".into(), password: password.into() };
+        let login = Login::new("me", password);
         recipe.base = Base::Image("private.invalid/app".into(), Some(login));
         let outcome = build(&rig, "t", &recipe).await;
         assert_eq!(outcome.is_ok(), is_right);
@@ -120,7 +120,7 @@ async fn the_catalogue_shows_publishes_and_deletes_a_template() {
     let status =
         GetBuild { template_id: template_id.clone(), build_id: build_id.clone(), offset: 0 };
     assert_eq!(ask(status).await["status"], "ready");
-    assert!(ask(ReadBuildLog { template_id, build_id }).await.to_string().contains("42nd"));
+    assert!(ask(GetBuildLog { template_id, build_id }).await.to_string().contains("42nd"));
     ask(PublishTemplate { name: name(), is_public: true }).await;
     assert_eq!(ask(GetTemplate { name: name() }).await["public"], true);
 
@@ -147,6 +147,6 @@ async fn a_tag_names_a_build_until_it_is_removed() {
     assert_eq!(history["data"].as_array().unwrap().len(), 1);
 
     ask(RemoveTags { name: name(), tags: vec![tag()] }).await;
-    assert_eq!(ask(TagExists { name: name(), tag: tag() }).await["exists"], false);
+    assert_eq!(ask(TagExists { name: name(), tag: tag() }).await, false);
     assert_eq!(rig.e2b.create(&spec).await.err().unwrap().code(), "template.not-found");
 }

@@ -56,7 +56,11 @@ fn build(step: &Value) -> Outcome<String> {
     step["context"].as_str().inspect(|folder| recipe.set_context(folder));
     step["copy"].as_str().inspect(|source| recipe.add_copy(source, "./"));
     step["script"].as_str().inspect(|script| recipe.add_run(script));
-    let build = templates::start_build(&recipe, step["name"].as_str(), step["kept"] == true)?;
+    step["ready"].as_str().inspect(|script| recipe.set_ready(script));
+    step["dockerfile"].as_str().inspect(|text| recipe.import_dockerfile(text));
+    step["name"].as_str().inspect(|name| recipe.set_name(name));
+    recipe.set_kept(step["kept"] == true);
+    let build = templates::start_build(&recipe)?;
     loop {
         if let Some(name) = build.read(60_000)?.built {
             return Ok(name);

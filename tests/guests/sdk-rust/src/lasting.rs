@@ -96,7 +96,7 @@ pub(crate) fn volume() -> Result<Value> {
     let name = volumes::create(&VolumeOptions::new().name("data"))?;
     if_supported("volumes.files", || Ok(volumes::files(&name)?.write("/x", "in")?))?;
 
-    let sandbox = Sandbox::options().volume("/mnt/data", &name).create()?;
+    let sandbox = Sandbox::options().volume(&name, "/mnt/data").create()?;
     let seen = sandbox.shell("cat /mnt/data/x; printf out > /mnt/data/y").output()?.stdout_text();
     sandbox.destroy()?;
 

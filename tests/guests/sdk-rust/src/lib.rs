@@ -82,7 +82,7 @@ sandplug_guest::plugin! {
 }
 
 fn in_sandbox<T>(job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
-    Sandbox::options().scope(job)
+    Sandbox::options().with_sandbox(job)
 }
 
 fn if_supported<T>(feature: &str, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {

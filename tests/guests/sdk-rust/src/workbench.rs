@@ -14,7 +14,7 @@ pub(crate) fn template(image: String) -> Result<Value> {
     let name = recipe.skip_cache().name("own").build(|text| log.push_str(text))?;
     let note = Sandbox::options()
         .template(&name)
-        .scope(|it| Result::<_>::Ok(it.files().read_to_string("app/note")?))?;
+        .with_sandbox(|it| Result::<_>::Ok(it.files().read_to_string("app/note")?))?;
     let listed = templates::list()?;
     templates::delete(&name)?;
     Ok(value!({ "seen": [log.contains("b42"), note, listed, templates::list()?] }))

@@ -73,6 +73,18 @@ async fn a_sandbox_whose_answer_never_arrives_is_found_and_deleted() {
     assert!(standin.sandbox_ids().is_empty());
 }
 
+#[tokio::test]
+async fn a_create_whose_answer_is_cut_is_repeated_and_makes_one_sandbox() {
+    let (_, mut instance, standin) = probe().await;
+    let cut = Fault::Truncate { after_bytes: 5, cleanly: false };
+    standin.inject(Rule::on("POST", standin.create_route()), cut);
+
+    instance.call("steps", json!([{ "do": "create" }])).await.unwrap();
+    assert_eq!((standin.creates(), standin.sandbox_ids().len()), (2, 1));
+    instance.close().await.unwrap();
+    assert!(standin.sandbox_ids().is_empty());
+}
+
 #[test]
 fn an_instance_that_is_open_when_the_runtime_ends_leaves_nothing() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

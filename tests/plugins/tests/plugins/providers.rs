@@ -67,6 +67,11 @@ impl StandIn {
         either!(self, inject(rule, fault));
     }
 
+    #[allow(dead_code, reason = "for the test of faults")]
+    pub(crate) fn clear_faults(&self) {
+        either!(self, clear_faults());
+    }
+
     /// How many requests to create a sandbox it has had.
     pub(crate) fn creates(&self) -> usize {
         let is_create = |it: &&Request| it.method == "POST" && it.path == self.create_route();
@@ -80,7 +85,7 @@ impl StandIn {
         }
     }
 
-    fn env(&self) -> BTreeMap<String, String> {
+    pub(crate) fn env(&self) -> BTreeMap<String, String> {
         either!(self, env())
     }
 }

@@ -102,7 +102,7 @@ fn lines(event: Result<CellEvent>) -> Vec<Value> {
     let last = match event {
         Ok(CellEvent::Stdout(bytes)) => return text("stdout", &bytes),
         Ok(CellEvent::Stderr(bytes)) => return text("stderr", &bytes),
-        Ok(CellEvent::Result(shown)) => return vec![result(shown)],
+        Ok(CellEvent::Shown(shown)) => return vec![result(shown)],
         Ok(CellEvent::Dropped(_)) => return Vec::new(),
         Ok(CellEvent::Ended(end)) if !end.state_lost => {
             end.error.map(|it| error(&it.name, &it.message, &it.traceback))

@@ -16,8 +16,8 @@ fn count(
     /// The text to count.
     text: String,
 ) -> Result<Count> {
-    let sandbox = Sandbox::create()?;
-    let output = sandbox.command("wc").arg("-w").stdin(text).output();
-    sandbox.destroy()?;
-    Ok(Count { words: output?.stdout_text().trim().parse()? })
+    Sandbox::options().with_sandbox(|sandbox| {
+        let output = sandbox.command("wc").arg("-w").stdin(text).output()?;
+        Ok(Count { words: output.stdout_text().trim().parse()? })
+    })
 }

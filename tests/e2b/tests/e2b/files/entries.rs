@@ -66,7 +66,7 @@ async fn a_move_whose_answer_is_lost_is_not_made_twice() {
     let desk = Desk::new().await;
     desk.files.write(&path("a"), "x".into()).await.unwrap();
     desk.inject("POST", "/filesystem.Filesystem/Move", Fault::DropAnswer);
-    assert_eq!(code(desk.files.rename(&path("a"), &path("b")).await), "connection.lost");
+    assert_eq!(code(desk.files.rename(&path("a"), &path("b")).await), "sandbox.connection-lost");
     assert_eq!(desk.calls().iter().filter(|call| *call == "Move").count(), 1);
 }
 

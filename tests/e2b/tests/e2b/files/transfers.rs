@@ -22,8 +22,8 @@ async fn a_download_that_stops_early_is_never_a_short_file() {
     desk.files.write(&path("f"), noise(4 << 20)).await.unwrap();
     let (plain, gzip) = (&desk.files, &desk.files.clone().with_gzip().unwrap());
     for (files, fault, expected) in [
-        (plain, Fault::Cut { after_frames: 1 }, "connection.lost"),
-        (gzip, Fault::Cut { after_frames: 1 }, "connection.lost"),
+        (plain, Fault::Cut { after_frames: 1 }, "sandbox.connection-lost"),
+        (gzip, Fault::Cut { after_frames: 1 }, "sandbox.connection-lost"),
         // A compressed answer states no length, so only gzip's own trailer shows this.
         (gzip, Fault::End { after_frames: 1 }, "file.io"),
         (gzip, Fault::End { after_frames: 0 }, "file.io"),

@@ -92,7 +92,7 @@ pub(super) async fn serve(visit: &Visit<'_>, route: &str, name: &str) -> Outcome
 }
 
 pub(super) async fn windows(desktop: &dyn Desktop) -> Outcome<Vec<Value>> {
-    let view = |it: sandplug_sandbox::desktop::Window| json!({ "id": it.id, "title": it.title, "x": it.x, "y": it.y, "width": it.width, "height": it.height, "isActive": it.is_active });
+    let view = |it: sandplug_sandbox::desktop::Window| json!({ "id": it.id.parse::<u64>().ok(), "title": it.title, "x": it.x, "y": it.y, "width": it.width, "height": it.height, "isActive": it.is_active });
     Ok(desktop.windows().await?.into_iter().map(view).collect())
 }
 

@@ -144,7 +144,7 @@ async fn record(process: &Process, is_bare: bool) -> Option<Value> {
         match process.cell.get()?.read().await.ok()? {
             CellEvent::Stdout(bytes) => log("stdout", &bytes),
             CellEvent::Stderr(bytes) => log("stderr", &bytes),
-            CellEvent::Result(shown) => {
+            CellEvent::Shown(shown) => {
                 let channel = if shown.is_main { "execute_result" } else { "display" };
                 let bundle = bundle(shown);
                 log_object(channel, if is_bare { bundle } else { json!({ "data": bundle }) });

@@ -1,0 +1,38 @@
+//! The way in for `tests/fuzz`.
+
+use bytes::Bytes;
+use sandplug_sandbox::ExitStatus;
+
+use super::{notices::Sieve, wire::Message};
+use crate::envd::frames::Frames;
+
+/// Reads a process's frames, and its output, in chunks whose size is the first byte.
+///
+/// # Panics
+///
+/// If where the chunks end makes a difference.
+pub fn fuzz(bytes: &[u8]) {
+    let Some((&size, bytes)) = bytes.split_first() else { return };
+    let (size, whole) = (usize::from(size).max(1), bytes.len().max(1));
+    assert_eq!(sift(bytes.chunks(size)), sift(bytes.chunks(whole)));
+    assert_eq!(unframe(bytes.chunks(size)), unframe(bytes.chunks(whole)));
+}
+
+fn sift<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<u8>, Option<ExitStatus>) {
+    let (mut sieve, mut output) = (Sieve::new(Some("T")), Vec::new());
+    chunks.for_each(|chunk| sieve.sift(Bytes::copy_from_slice(chunk), |it| output.extend(it)));
+    (output, sieve.ending)
+}
+
+fn unframe<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> Vec<(Option<Bytes>, Option<ExitStatus>)> {
+    let (mut frames, mut events) = (Frames::default(), Vec::new());
+    for chunk in chunks {
+        frames.add(chunk);
+        while let Ok(Some((_, payload))) = frames.take() {
+            if let Ok(Message { event }) = serde_json::from_slice(&payload) {
+                events.push((event.data.map(|it| it.stdout), event.end.map(|it| it.status())));
+            }
+        }
+    }
+    events
+}

@@ -1,0 +1,32 @@
+//! Plugin lifecycles under traps, cancels, deadlines, faults of the provider and `kill -9`.
+//!
+//! `SANDPLUG_LIFECYCLES` is how many, and `SANDPLUG_SEED` picks their steps and faults. It does not
+//! fix their timing. The hosts are copies of this program, so it has no test harness.
+
+#![allow(clippy::indexing_slicing, clippy::unwrap_used, reason = "tests")]
+
+#[cfg(target_os = "linux")]
+mod host;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the other tests use the rest")]
+#[path = "../plugins/providers.rs"]
+mod providers;
+#[cfg(target_os = "linux")]
+mod trial;
+
+#[cfg(target_os = "linux")]
+fn main() -> anyhow::Result<()> {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    let mut filters = args.iter().filter(|arg| !arg.starts_with('-')).peekable();
+    match args.as_slice() {
+        [role, orders @ ..] if role == host::ROLE => host::run(orders),
+        _ if args.iter().any(|arg| arg == "--list" || arg == "--ignored") => Ok(()),
+        _ if filters.peek().is_none() || filters.any(|word| "faults".contains(word)) => {
+            trial::run()
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() {}
