@@ -58,12 +58,12 @@ export class Host {
     [this.provider, this.#handle] = make<string>({ host }, recorder(audit));
   }
 
-  /** Loads a component from a file or from memory. It is compiled once, and cached by its digest. */
+  /** Loads a component or an `oci://` reference. It is compiled once, and then cached. */
   async load(plugin: string | URL | Uint8Array): Promise<Plugin> {
     const body =
       plugin instanceof Uint8Array
         ? { loadBytes: Buffer.from(plugin).toString("base64") }
-        : { loadFile: plugin instanceof URL ? fileURLToPath(plugin) : plugin };
+        : { loadFile: isFileUrl(plugin) ? fileURLToPath(plugin) : plugin.toString() };
     return new Plugin(...(await request<Facts>(body, [this.#handle])));
   }
 
@@ -77,6 +77,9 @@ export class Host {
     return new Sandbox(...(await request<string>({ openSandbox: id }, [this.#handle])));
   }
 }
+
+const isFileUrl = (source: string | URL): boolean =>
+  source instanceof URL && source.protocol === "file:";
 
 function recorder(audit: HostOptions["audit"]): (event: Event) => void {
   return ([, json, question]) =>

@@ -51,7 +51,7 @@ class Host:
         self.provider: str = name
 
     def load(self, plugin: Path | bytes) -> Plugin:
-        """Loads a component. It is compiled once, and then cached by its digest."""
+        """Loads a component or an `oci://` reference. It is compiled once, and then cached."""
         return self._load(plugin).wait()
 
     async def aload(self, plugin: Path | bytes) -> Plugin:

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { execPath } from "node:process";
+import { env, execPath } from "node:process";
 import { test } from "node:test";
+import { pathToFileURL, URL } from "node:url";
 import * as sandplug from "sandplug";
 
 import { abortSleeper, eventually, sandboxes, SLEEPER, steps } from "./desk.mjs";
@@ -29,6 +30,14 @@ test("every provider runs the toolbox", async (t) => {
     const plugin = await new Host({ provider }).load(readFileSync("toolbox.wasm"));
     assert.equal(await sh(await start(t, plugin, policy), "echo é🦀"), "é🦀\n");
   }
+});
+
+test("a plugin loads from a registry, or by a URL", { skip: !env.TOOLBOX_REFERENCE }, async (t) => {
+  const reference = env.TOOLBOX_REFERENCE;
+  for (const source of [reference, new URL(reference), pathToFileURL("toolbox.wasm")]) {
+    assert.equal(await sh(await start(t, await host.load(source), policy), "echo hi"), "hi\n");
+  }
+  await assert.rejects(host.load(`${reference}-absent`), { code: "registry.not-found" });
 });
 
 test("errors are typed, and the instance goes on", async (t) => {

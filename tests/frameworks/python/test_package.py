@@ -27,6 +27,16 @@ def test_every_provider_runs_the_toolbox(provider, policy):
         assert sh(instance, "echo é🦀") == "é🦀\n"
 
 
+@pytest.mark.skipif("TOOLBOX_REFERENCE" not in os.environ, reason="no docker-registry")
+def test_a_plugin_loads_from_a_registry(host, policy):
+    reference = os.environ["TOOLBOX_REFERENCE"]
+    with host.load(reference).start(policy) as instance:
+        assert sh(instance, "echo hi") == "hi\n"
+    with pytest.raises(sandplug.SandplugError) as caught:
+        host.load(f"{reference}-absent")
+    assert caught.value.code == "registry.not-found"
+
+
 def test_a_providers_settings_are_used_and_its_key_is_never_shown(policy):
     wrong = sandplug.Daytona(api_key="hunter2")
     with pytest.raises(sandplug.ProviderError) as caught:

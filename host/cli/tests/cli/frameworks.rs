@@ -10,7 +10,10 @@ use sandplug_test_guests::{
     workspace,
 };
 
-use crate::desk::{Desk, Ended, SANDPLUG};
+use crate::{
+    desk::{Desk, Ended, SANDPLUG},
+    registry::Registry,
+};
 
 const EXAMPLE_PRINTS: &str = "Linux\napproval.refused\n";
 const PROBE_POLICY: &str = "[limits]\ncall-time = '1m'\n[functions]\nallow = ['model']";
@@ -20,6 +23,7 @@ struct Project {
     tools: Installed,
     package: PathBuf,
     _standins: (e2b::StandIn, daytona::StandIn),
+    _registry: Option<Registry>,
 }
 
 impl Project {
@@ -31,8 +35,13 @@ impl Project {
         desk.env.insert("SANDPLUG".into(), SANDPLUG.into());
         desk.env.insert("LANGSMITH_TRACING".into(), "false".into());
         desk.add_probe(PROBE_POLICY);
+        let registry = Registry::start(&mut desk);
+        if let Some(reference) = registry.as_ref().map(|it| it.name("toolbox:1")) {
+            desk.run(&["push", "toolbox.wasm", &reference]).ok();
+            desk.env.insert("TOOLBOX_REFERENCE".into(), reference);
+        }
         let package = package("debug/packages", extension).unwrap();
-        Some(Self { desk, tools, package, _standins: standins })
+        Some(Self { desk, tools, package, _standins: standins, _registry: registry })
     }
 
     fn copy(&self, folder: &str) {

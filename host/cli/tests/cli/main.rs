@@ -15,6 +15,7 @@ mod inspect;
 mod interrupts;
 mod manual;
 mod mcp;
+mod registry;
 mod run;
 mod sandbox;
 mod shell;

@@ -1,63 +1,15 @@
 //! `sandplug push`, `pull` and `compile`, with a real registry.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    path::PathBuf,
-    process::{Child, Command},
-};
+use std::{fs, path::PathBuf, process::Command};
 
 use sandplug_standin::e2b::StandIn;
-use sandplug_test_guests::{machine_has, package, skip_test};
+use sandplug_test_guests::{package, skip_test};
 use serde_json::json;
 
-use crate::desk::{Desk, Ended};
-
-/// `me:sesame`, as the registry stores it and as Docker does.
-const HTPASSWD: &str = "me:$2b$04$6cS82IVsNPIGeTeb2ZX5uuI7B2C0BZOXkJurTeJVTwGJU0kHHKQsC";
-const LOGIN: &str = "bWU6c2VzYW1l";
-
-struct Registry {
-    process: Child,
-    address: String,
-}
-
-impl Registry {
-    /// The desk is logged in to it.
-    fn start(desk: &mut Desk) -> Option<Self> {
-        machine_has("command -v docker-registry").then_some(())?;
-        desk.write("htpasswd", HTPASSWD);
-        let config = "version: 0.1\nlog: {accesslog: {disabled: true}}\nhttp: {addr: '127.0.0.1:0'}\n\
-                      storage: {filesystem: {rootdirectory: store}}\n\
-                      auth: {htpasswd: {realm: test, path: htpasswd}}";
-        desk.write("registry.yml", config);
-        let mut process =
-            desk.start(Command::new("docker-registry").args(["serve", "registry.yml"]));
-        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address = log.find_map(|line| {
-            Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned())
-        });
-        std::thread::spawn(|| log.count());
-        let registry = Self { process, address: address.unwrap() };
-
-        desk.write(
-            "config.json",
-            format!(r#"{{"auths": {{"{}": {{"auth": "{LOGIN}"}}}}}}"#, registry.address),
-        );
-        desk.env.insert("DOCKER_CONFIG".into(), ".".into());
-        Some(registry)
-    }
-
-    fn name(&self, name: &str) -> String {
-        format!("oci://{}/team/{name}", self.address)
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
-    }
-}
+use crate::{
+    desk::{Desk, Ended},
+    registry::Registry,
+};
 
 /// Writes a plugin that no other test has, and so no cache either.
 fn variant(desk: &Desk, file: &str, mark: &str) -> Vec<u8> {
@@ -161,6 +113,28 @@ fn a_tampered_plugin_is_neither_compiled_nor_saved() {
     fs::write(cached(&desk, &pinned, "wasm").unwrap(), evil).unwrap();
     assert_eq!(run(&name).ok(), "null\n");
     assert_eq!(fs::read(cached(&desk, &pinned, "wasm").unwrap()).unwrap(), good);
+}
+
+#[test]
+fn a_reference_with_a_digest_outlasts_its_tag_and_refuses_another_manifest() {
+    let mut desk = Desk::new();
+    let Some(registry) = Registry::start(&mut desk) else { return };
+    let name = registry.name("small");
+    let push = |mark: &str| {
+        let wasm = variant(&desk, "pushed.wasm", mark);
+        desk.run(&["push", "pushed.wasm", &format!("{name}:1")]).ok();
+        let tag = "store/docker/registry/v2/repositories/team/small/_manifests/tags/1/current/link";
+        (wasm, fs::read_to_string(desk.path(tag)).unwrap())
+    };
+    let ((wasm, first), (_, second)) = (push("first"), push("second"));
+    let reference = format!("{name}@{first}");
+    desk.run(&["pull", &reference]).ok();
+    assert_eq!(fs::read(desk.path("small.wasm")).unwrap(), wasm);
+    desk.run(&["push", "small.wasm", &reference]).assert_refused(2, &["push to a tag"]);
+
+    fs::copy(blob(&desk, &second), blob(&desk, &first)).unwrap();
+    desk.run(&["pull", &reference, "--output", "other.wasm"]).assert_refused(1, &[&first]);
+    assert!(!desk.path("other.wasm").exists());
 }
 
 #[test]
