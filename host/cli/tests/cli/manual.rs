@@ -109,6 +109,9 @@ fn its_commands_run() {
     let standins = (e2b::StandIn::start().unwrap(), daytona::StandIn::start().unwrap());
     let mut desk = Desk::beside(&standins.0);
     desk.env.extend(standins.1.env());
+    // As a user's is, since some commands copy the whole working folder.
+    let elsewhere = Desk::new();
+    desk.env.insert("SANDPLUG_HOME".into(), elsewhere.path("home").display().to_string());
     let programs = Path::new(SANDPLUG).parent().unwrap().display();
     desk.env.insert("PATH".into(), format!("{programs}:{}", env::var("PATH").unwrap()));
     let analyst = project("plugins/analyst");
