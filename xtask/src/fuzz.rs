@@ -20,7 +20,7 @@ pub(crate) fn fuzz(seconds: u32) -> Result<()> {
         fuzz.arg("--dev").arg("--target-dir").arg(&output).args([&corpus, &seeds]).arg("--");
         fuzz.arg(format!("-max_total_time={seconds}"))
             .arg(format!("-artifact_prefix={}/", output.display()));
-        fuzz.args(["-timeout=10", "-verbosity=0", "-print_final_stats=1"]);
+        fuzz.args(["-timeout=10", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
         println!("{}", parser.display());
         run(fuzz.env("SANDPLUG_PARSER", parser))?;
     }
