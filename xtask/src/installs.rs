@@ -25,6 +25,8 @@ async fn main() -> Result<(), sandplug::Error> {
 
 pub(crate) fn check() -> Result<()> {
     install_wasm_target()?;
+    // Cargo takes a git checkout for unchanged, and would install what it built of another commit.
+    run(outside_cargo("clean", &workspace()).args(packages().map(|it| format!("--package={it}"))))?;
     let outside = tempfile::tempdir()?;
     let (outside, url) = (outside.path(), format!("file://{}", workspace().display()));
 
@@ -44,19 +46,25 @@ pub(crate) fn check() -> Result<()> {
     embed(outside, &url)
 }
 
-/// It shares the checkout's build folder and debug settings, or each try would take ten minutes.
+/// The tries share a build folder, apart from the checkout's, so that they can share dependencies.
 fn outside_cargo(words: &str, folder: &Path) -> Command {
     let mut cargo = cargo(words);
     cargo.current_dir(folder).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo.env("CARGO_TARGET_DIR", target_dir().join("installs"));
     cargo
 }
 
+fn packages() -> impl Iterator<Item = String> {
+    LIBRARIES.iter().chain(&["-cli"]).map(|suffix| format!("sandplug{suffix}"))
+}
+
 fn unpack_packages(outside: &Path) -> Result<()> {
-    let names = LIBRARIES.iter().chain(&["-cli"]).map(|suffix| format!("sandplug{suffix}"));
-    run(cargo("package --no-verify").args(names.clone().map(|name| format!("--package={name}"))))?;
-    names.map(|name| target_dir().join(format!("package/{name}-{VERSION}.crate"))).try_for_each(
-        |package| run(Command::new("tar").arg("-xzf").arg(package).current_dir(outside)),
-    )
+    run(cargo("package --no-verify").args(packages().map(|name| format!("--package={name}"))))?;
+    packages()
+        .map(|name| target_dir().join(format!("package/{name}-{VERSION}.crate")))
+        .try_for_each(|package| {
+            run(Command::new("tar").arg("-xzf").arg(package).current_dir(outside))
+        })
 }
 
 /// Scaffolds, builds and runs a plugin with the command that is installed under `root`.
@@ -79,7 +87,7 @@ fn try_out(root: &Path) -> Result<()> {
 fn embed(outside: &Path, url: &str) -> Result<()> {
     let folder = outside.join("embedder");
     run(&mut outside_cargo("new embedder --vcs none", outside))?;
-    // Only so that the build finds the checkout's versions already compiled.
+    // Only so that the build finds some of its dependencies already compiled.
     fs::copy(workspace().join("Cargo.lock"), folder.join("Cargo.lock"))?;
     run(outside_cargo("add sandplug --git", &folder).arg(url))?;
     run(&mut outside_cargo("add serde_json tokio --features tokio/macros,tokio/rt", &folder))?;
