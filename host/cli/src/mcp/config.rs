@@ -112,8 +112,10 @@ fn parse(text: &str) -> std::result::Result<BTreeMap<String, Table>, String> {
     }
     let locate = |error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let reason = error.message().replace(" field ", " key ");
-        format!(", line {}: {reason}", before.matches('\n').count() + 1)
+        let line = before.matches('\n').count() + 1;
+        let is_pasted = text.lines().nth(line - 1).is_some_and(|it| it.contains('\u{a0}'));
+        let hint = if is_pasted { "; the line has a no-break space, so type it again" } else { "" };
+        format!(", line {line}: {}{hint}", error.message().replace(" field ", " key "))
     };
     if let Header { version: Some(version) } = toml::from_str(text).map_err(locate)?
         && version != VERSION

@@ -47,7 +47,11 @@ fn parse(text: &str) -> Result<Policy, String> {
     let locate = |error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        format!(", line {line}: {}", error.message().replace("unknown field", "unknown key"))
+        let reason = error.message().replace("unknown field", "unknown key");
+        // Text that was copied from a web page has them, and no editor shows them.
+        let is_pasted = text.lines().nth(line - 1).is_some_and(|it| it.contains('\u{a0}'));
+        let hint = if is_pasted { "; the line has a no-break space, so type it again" } else { "" };
+        format!(", line {line}: {reason}{hint}")
     };
 
     // The version comes first: to a later one, this version's "unknown key" would be misleading.

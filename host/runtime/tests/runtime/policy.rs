@@ -130,6 +130,7 @@ fn a_file_as_people_save_and_type_it_reads_the_same() -> Result<()> {
 fn a_mistake_is_named_with_its_line() {
     let cases = [
         ("max-live", "max_live", "line 17: unknown key `max_live`, expected one of `templates`"),
+        ("max-live ", "max-live\u{a0}", "the line has a no-break space"),
         ("[terminals]", "[terminal]", "line 32: unknown key `terminal`"),
         ("[processes]", "[processes]\nenabled = false", "line 32: unknown key `enabled`"),
         (r#""64MiB""#, "64", "line 5: 64 is not a size with its unit"),

@@ -50,6 +50,7 @@ fn a_faulty_config_names_the_cause() {
         (format!("[plugins.a]\n{plugin}"), "version = 1"),
         ("version = 2\nnew = 1".into(), "upgrade"),
         ("version = 1".into(), "[plugins.NAME]"),
+        (format!("version =\u{a0}1\n[plugins.a]\n{plugin}"), "the line has a no-break space"),
         (format!("version = 1\n[plugins.a]\n{plugin}\npolcy = 1"), "line 5: unknown key `polcy`"),
         ("version = 1\n[plugins.a]\npath = 'toolbox.wasm'".into(), "missing key `policy`"),
         (format!("version = 1\n[plugins.'a b']\n{plugin}"), "`a b` is not"),
