@@ -63,7 +63,7 @@ export class Host {
     const body =
       plugin instanceof Uint8Array
         ? { loadBytes: Buffer.from(plugin).toString("base64") }
-        : { loadFile: isFileUrl(plugin) ? fileURLToPath(plugin) : plugin.toString() };
+        : { loadFile: isFileUrl(plugin) ? fileURLToPath(plugin) : plugin };
     return new Plugin(...(await request<Facts>(body, [this.#handle])));
   }
 
