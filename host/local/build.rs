@@ -7,7 +7,7 @@ use std::{env, error::Error, path::Path, process::Command};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=init");
-    println!("cargo::rustc-check-cfg=cfg(local_sandboxes)");
+    println!("cargo::rustc-check-cfg=cfg(local_sandboxes, standalone)");
     let supported = env::var("CARGO_CFG_TARGET_OS")? == "linux"
         && matches!(&*env::var("CARGO_CFG_TARGET_ARCH")?, "x86_64" | "aarch64");
     if !supported {
@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc
         .args(["init/main.rs", "--crate-name=init", "--edition=2024", "--cfg=local_sandboxes"])
+        .arg("--cfg=standalone")
         .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols"])
         .args(["--target", &env::var("TARGET")?])
         .arg("-o")

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use crate::{protocol::Reply, sys};
+use crate::{protocol::Reply, sys::abi::getpagesize};
 
 /// The fields of a `stat` file from the state on. Those before it can hold anything.
 struct Stat(Vec<String>);
@@ -48,5 +48,5 @@ pub(crate) fn measure() -> Reply {
         cpu_ticks += Stat::OWN_AND_CHILDRENS_TICKS.iter().map(|&at| stat.number(at)).sum::<u64>();
         pages += stat.number(Stat::RESIDENT_PAGES);
     }
-    Reply::Measured { cpu_ticks, memory_bytes: pages * u64::from(sys::getpagesize()) }
+    Reply::Measured { cpu_ticks, memory_bytes: pages * u64::from(getpagesize()) }
 }

@@ -21,14 +21,13 @@ use std::{
 use crate::{
     isolate::{self, Step},
     protocol::{MAX_DEPTH, Merge, Reply, UPPERS},
-    sys::files,
+    sys::{abi::ELOOP, files},
 };
 
 /// Marks a folder that hides those of the same name in the layers below.
 const OPAQUE: &CStr = c"user.overlay.opaque";
 /// Holds a link to each copy of a file with several names, so that those take no memory.
 const LINKED: &str = "linked";
-const TOO_DEEP: i32 = 40; // ELOOP
 
 /// Merges the sources into the working folder.
 pub(crate) fn run(order: &Merge) -> Result<(), Reply> {
@@ -50,7 +49,7 @@ fn copy_layers(sources: &[File]) -> io::Result<()> {
 /// Copies what an overlay of `parents`, topmost first, would take from them as the folder `name`.
 fn copy_folder(parents: &[File], name: &OsStr, into: &File, depth: usize) -> io::Result<()> {
     if depth > MAX_DEPTH {
-        return Err(io::Error::from_raw_os_error(TOO_DEEP));
+        return Err(io::Error::from_raw_os_error(ELOOP));
     }
     let (layers, opaque) = open_layers(parents, name)?;
     let top = layers.first().ok_or(io::ErrorKind::NotFound)?;

@@ -9,7 +9,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{census, sys};
+use crate::{
+    census,
+    sys::{
+        abi::{SIGCONT, SIGSTOP},
+        process,
+    },
+};
 
 /// After this, children are stopped even if their parents have not stopped yet.
 const ORDERLY: Duration = Duration::from_secs(2);
@@ -62,7 +68,7 @@ impl Freezer {
     pub(crate) fn thaw(&mut self) {
         let Some(freeze) = self.freeze.take() else { return };
         for &pid in freeze.order.iter().rev() {
-            sys::kill(pid, sys::SIGCONT);
+            process::kill(pid, SIGCONT);
         }
         self.lost += freeze.since.elapsed();
     }
@@ -87,7 +93,7 @@ impl Freeze {
 
     fn stop(&mut self, pids: impl Iterator<Item = i32>) {
         for pid in pids {
-            sys::kill(pid, sys::SIGSTOP);
+            process::kill(pid, SIGSTOP);
             if self.signalled.insert(pid) {
                 self.order.push(pid);
             }

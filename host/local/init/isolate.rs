@@ -1,6 +1,7 @@
 //! Leaves the host for a new set of namespaces, in the order that keeps it safe.
 
 use std::{
+    ffi::c_int,
     fs::{self, File},
     io,
     os::unix::net::UnixListener,
@@ -9,14 +10,23 @@ use std::{
 use crate::{
     mounts::HostFolders,
     protocol::{Launch, Reply, SOCKET, USER_ID},
-    sys,
+    sys::{
+        abi::{
+            CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWUSER,
+            CLONE_NEWUTS, EINVAL, RLIMIT_CORE, RLIMIT_NOFILE, RLIMIT_NPROC, SIGKILL, getegid,
+            geteuid, umask,
+        },
+        privileges, process, sockets,
+    },
 };
 
-/// Mount, cgroup, UTS, IPC, user, PID and network.
-const NAMESPACES: usize = 0x7E02_0000;
-const CORE_LIMIT: u32 = 4;
-const PROCESS_LIMIT: u32 = 6;
-const FILE_LIMIT: u32 = 7;
+const NAMESPACES: c_int = CLONE_NEWCGROUP
+    | CLONE_NEWIPC
+    | CLONE_NEWNET
+    | CLONE_NEWNS
+    | CLONE_NEWPID
+    | CLONE_NEWUSER
+    | CLONE_NEWUTS;
 
 /// What the init takes into the sandbox.
 pub(crate) struct Inside {
@@ -32,7 +42,6 @@ pub(crate) trait Step<T> {
 
 impl<T> Step<T> for io::Result<T> {
     fn step(self, step: &str) -> Result<T, Reply> {
-        const EINVAL: i32 = 22;
         self.map_err(|error| Reply::Failed {
             step: step.into(),
             errno: error.raw_os_error().unwrap_or(EINVAL),
@@ -42,58 +51,62 @@ impl<T> Step<T> for io::Result<T> {
 
 /// Forks. The child is the sandbox's first process; the parent gets nothing, and should exit.
 pub(crate) fn enter(launch: &Launch) -> Result<Option<Inside>, Reply> {
-    sys::umask(0o022);
+    umask(0o022);
     let folders = if let Some(id) = launch.host_id {
         // Only root may be able to reach these. But a sandbox with root's uid, even
         // with no capabilities, would own the host's files and its kernel settings.
         let folders = HostFolders::open(launch)?;
-        sys::become_user(id).step("switch to an unused host uid")?;
+        privileges::become_user(id).step("switch to an unused host uid")?;
         create_namespaces(NAMESPACES)?;
         folders
     } else {
         create_namespaces(NAMESPACES)?;
         HostFolders::open(launch)?
     };
-    if sys::split().step("start the init")?.is_some() {
+    if process::fork().step("start the init")?.is_some() {
         return Ok(None);
     }
 
     let listener = UnixListener::bind(SOCKET).step("create the init's socket")?;
     folders.become_root()?;
-    sys::set_hostname("sandbox").step("set the host name")?;
-    sys::raise_loopback().step("bring up the loopback interface")?;
+    privileges::set_hostname("sandbox").step("set the host name")?;
+    sockets::bring_up_loopback().step("bring up the loopback interface")?;
     set_limits(launch).step("set the limits")?;
     // After the limits: a nested namespace is held to those of its creator.
     let root_namespace = create_root_namespace().step("create the user namespace of `root`")?;
-    sys::drop_privileges().and_then(|()| sys::set_traceable(false)).step("drop privileges")?;
+    privileges::drop_all()
+        .and_then(|()| privileges::set_traceable(false))
+        .step("drop privileges")?;
     Ok(Some(Inside { listener, root_namespace }))
 }
 
 /// Takes the sandbox's uid, with power over its files and nothing else. Ends when the host does.
 pub(crate) fn as_copier(host_id: Option<u32>) -> Result<(), Reply> {
-    sys::umask(0o077);
-    host_id.map_or(Ok(()), sys::become_user).step("switch to an unused host uid")?;
-    create_namespaces(sys::NEW_USER)?;
-    sys::limit(0, FILE_LIMIT)
-        .and_then(|most| sys::set_limit(FILE_LIMIT, most))
-        .and_then(|()| sys::end_with_parent())
+    umask(0o077);
+    host_id.map_or(Ok(()), privileges::become_user).step("switch to an unused host uid")?;
+    create_namespaces(CLONE_NEWUSER)?;
+    process::hard_limit(process::SELF, RLIMIT_NOFILE)
+        .and_then(|most| process::set_limit(RLIMIT_NOFILE, most))
+        .and_then(|()| process::end_with_parent())
         .step("set the limits")
 }
 
-fn create_namespaces(namespaces: usize) -> Result<(), Reply> {
-    let host_ids = (sys::geteuid(), sys::getegid());
-    sys::unshare(namespaces).step("create namespaces")?;
+fn create_namespaces(namespaces: c_int) -> Result<(), Reply> {
+    let host_ids = (geteuid(), getegid());
+    privileges::unshare(namespaces).step("create namespaces")?;
     // A change of uid leaves the files in /proc/self to root.
-    sys::set_traceable(true).and_then(|()| map_ids("self", USER_ID, host_ids)).step("map user ids")
+    privileges::set_traceable(true)
+        .and_then(|()| map_ids("self", USER_ID, host_ids))
+        .step("map user ids")
 }
 
 /// Made now, because its helper can be traced, and nothing hostile runs yet.
 fn create_root_namespace() -> io::Result<File> {
-    let helper = sys::idle_in_user_namespace()?;
+    let helper = process::idle_in_user_namespace()?;
     map_ids(&helper.to_string(), 0, (USER_ID, USER_ID))?;
     let namespace = File::open(format!("/proc/{helper}/ns/user"))?;
-    sys::kill(helper, sys::SIGKILL);
-    sys::reap(true);
+    process::kill(helper, SIGKILL);
+    process::reap(true);
     Ok(namespace)
 }
 
@@ -106,9 +119,9 @@ fn map_ids(process: &str, inside: u32, (uid, gid): (u32, u32)) -> io::Result<()>
 fn set_limits(launch: &Launch) -> io::Result<()> {
     // Linux counts processes by user namespace. The extra one is the init.
     let processes = u64::from(launch.max_processes) + 1;
-    let ceilings = [(PROCESS_LIMIT, processes), (FILE_LIMIT, 65_536), (CORE_LIMIT, 0)];
+    let ceilings = [(RLIMIT_NPROC, processes), (RLIMIT_NOFILE, 65_536), (RLIMIT_CORE, 0)];
     for (resource, ceiling) in ceilings {
-        sys::set_limit(resource, sys::limit(0, resource)?.min(ceiling))?;
+        process::set_limit(resource, process::hard_limit(process::SELF, resource)?.min(ceiling))?;
     }
-    if launch.processors.is_empty() { Ok(()) } else { sys::stay_on(&launch.processors) }
+    if launch.processors.is_empty() { Ok(()) } else { process::set_affinity(&launch.processors) }
 }

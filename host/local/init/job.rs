@@ -12,7 +12,10 @@ use crate::{
     protocol::{Reply, Start},
     readiness::Readiness,
     spawn::Streams,
-    sys::{self, READABLE, WRITABLE},
+    sys::{
+        abi::{POLLIN, POLLOUT, SIGKILL},
+        files, terminals,
+    },
 };
 
 pub(crate) const CHUNK_BYTES: usize = 64 << 10;
@@ -52,7 +55,7 @@ impl Job {
 
     /// The init's end of the terminal, which works even after the command's end has hung up.
     pub(crate) fn resize(&self, size: (u16, u16)) -> io::Result<()> {
-        self.streams.input.as_ref().map_or(Ok(()), |outer| sys::resize_terminal(outer, size))
+        self.streams.input.as_ref().map_or(Ok(()), |outer| terminals::resize(outer, size))
     }
 
     /// Gives the output to `peer`, and returns who had it.
@@ -88,13 +91,13 @@ impl Job {
     pub(crate) fn register(&self, readiness: &mut Readiness) {
         // A slow host holds the command up, so that the init's memory stays bounded.
         let behind = self.listener.as_ref().is_some_and(Peer::is_behind);
-        readiness.want(&self.listener, if behind { READABLE | WRITABLE } else { READABLE });
+        readiness.want(&self.listener, if behind { POLLIN | POLLOUT } else { POLLIN });
         if !behind {
-            readiness.want(self.streams.outputs.iter().flatten(), READABLE);
+            readiness.want(self.streams.outputs.iter().flatten(), POLLIN);
         }
         if !self.writes.is_empty() {
-            readiness.want(&self.streams.input, WRITABLE);
-            readiness.want(self.writes.iter().map(|(peer, _)| peer), READABLE);
+            readiness.want(&self.streams.input, POLLOUT);
+            readiness.want(self.writes.iter().map(|(peer, _)| peer), POLLIN);
         }
     }
 
@@ -140,7 +143,7 @@ impl Job {
         for (number, slot) in self.streams.outputs.iter_mut().enumerate() {
             let Some(output) = slot else { continue };
             // A child may go on writing for ever, so stop after what the stream could have held.
-            let mut budget = sys::pipe_capacity(output).unwrap_or(TERMINAL_CAPACITY);
+            let mut budget = files::pipe_capacity(output).unwrap_or(TERMINAL_CAPACITY);
             while budget > 0
                 && let Some(count @ 1..) = relay(output, number, &mut self.listener, buffer)
             {
@@ -149,7 +152,7 @@ impl Job {
         }
         if let Some(listener) = &mut self.listener {
             // The command may have ended by itself just before the kill.
-            let timed_out = self.timed_out && status == sys::SIGKILL;
+            let timed_out = self.timed_out && status == SIGKILL;
             listener.send(&Reply::Exited { status, timed_out });
         }
         (self.listener, self.streams.outputs.into_iter().flatten())

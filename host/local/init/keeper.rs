@@ -8,7 +8,7 @@ use crate::{
     peer::Peer,
     protocol::Reply,
     readiness::Readiness,
-    sys::READABLE,
+    sys::abi::POLLIN,
 };
 
 pub(crate) struct Keeper {
@@ -100,7 +100,7 @@ impl Keeper {
 
     /// Adds its connections to `readiness`, and returns how long it can wait for them.
     pub(crate) fn register(&self, readiness: &mut Readiness) -> Duration {
-        readiness.want(self.leases.iter().chain(&self.holds), READABLE);
+        readiness.want(self.leases.iter().chain(&self.holds), POLLIN);
         let times = self.rests().map(|(at, ..)| at).chain(self.life.ends_at());
         times.min().map_or(Duration::MAX, |at| Duration::from_millis(at.saturating_sub(now())))
     }

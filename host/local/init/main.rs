@@ -34,10 +34,11 @@ use isolate::Step;
 use keeper::Keeper;
 use protocol::{Reply, Task};
 use server::Server;
+use sys::{process, sockets};
 
 /// Does the task that stdin describes: serves a sandbox until it stops or ends, or copies one.
 pub fn main() -> io::Result<()> {
-    sys::forget_parent()?;
+    process::detach_from_parent()?;
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut frame = Vec::new();
     host.read_to_end(&mut frame)?;
@@ -58,7 +59,7 @@ pub fn main() -> io::Result<()> {
         Ok(None) => return Ok(()),
         Err(refusal) => return host.write_all(&codec::encode(&refusal)),
     };
-    sys::send_with(&host, &codec::encode(&Reply::Done), &sys::own_pidfd()?)?;
+    sockets::send_with(&host, &codec::encode(&Reply::Done), &process::own_pidfd()?)?;
     drop(host);
     server.run()
 }

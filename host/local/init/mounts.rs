@@ -15,16 +15,12 @@ use std::{
 use crate::{
     isolate::Step,
     protocol::{Launch, MOUNT_VOLUME, Reply, UPPERS, WORKS},
-    sys,
+    sys::{
+        abi::{MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_RDONLY, MS_REC, MS_REMOUNT},
+        files,
+        mounts::{attach_tree, clone_tree, mount, pivot_root_here},
+    },
 };
-
-const READ_ONLY: usize = 1;
-const NO_SETUID: usize = 2;
-const NO_DEVICES: usize = 4;
-const NO_EXEC: usize = 8;
-const REMOUNT: usize = 0x20;
-const BIND: usize = 0x1000;
-const ALL_PRIVATE: usize = 0x4_4000;
 
 const DEVICES: [&str; 6] = ["full", "null", "random", "tty", "urandom", "zero"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
@@ -45,14 +41,15 @@ pub(crate) struct HostFolders<'a> {
 
 impl<'a> HostFolders<'a> {
     pub(crate) fn open(launch: &'a Launch) -> Result<Self, Reply> {
-        let layers = launch.layers.iter().map(|layer| sys::clone_tree(layer, true));
-        let read_only = launch.read_only.iter().map(|folder| {
-            Ok((Path::new(OsStr::from_bytes(folder)), sys::clone_tree(folder, true)?))
-        });
+        let layers = launch.layers.iter().map(|layer| clone_tree(layer, true));
+        let read_only = launch
+            .read_only
+            .iter()
+            .map(|folder| Ok((Path::new(OsStr::from_bytes(folder)), clone_tree(folder, true)?)));
         let volumes = launch.volumes.iter();
-        let volumes = volumes.map(|(from, to)| Ok((Path::new(to), sys::clone_tree(from, false)?)));
+        let volumes = volumes.map(|(from, to)| Ok((Path::new(to), clone_tree(from, false)?)));
         Ok(Self {
-            base: sys::clone_tree(&launch.base, true).step("mount the base layer")?,
+            base: clone_tree(&launch.base, true).step("mount the base layer")?,
             layers: layers.collect::<io::Result<_>>().step("open a snapshot")?,
             read_only: read_only.collect::<io::Result<_>>().step("open a read-only folder")?,
             volumes: volumes.collect::<io::Result<_>>().step("open a volume")?,
@@ -61,12 +58,12 @@ impl<'a> HostFolders<'a> {
 
     /// Assembles the new root and moves into it. Nothing else of the host stays mounted.
     pub(crate) fn become_root(self) -> Result<(), Reply> {
-        sys::mount("", "/", c"", ALL_PRIVATE, "").step("make the mounts private")?;
+        mount("", "/", c"", MS_REC | MS_PRIVATE, "").step("make the mounts private")?;
         self.mount_root().step("mount the overlay for /")?;
         self.mount_usr().step("mount /usr")?;
         mount_dev().step("mount /dev")?;
         mount_proc().step("mount /proc")?;
-        env::set_current_dir("root").and_then(|()| sys::pivot_here()).step("change the root")?;
+        env::set_current_dir("root").and_then(|()| pivot_root_here()).step("change the root")?;
         // Only now, so that links on the way resolve inside the sandbox.
         attach_inside(&self.read_only).step("mount a read-only folder")?;
         attach_inside(&self.volumes).step(MOUNT_VOLUME)
@@ -92,7 +89,7 @@ impl<'a> HostFolders<'a> {
         match self.overlay(UPPERS[1], WORKS[1], "base/usr:/usr", "root/usr") {
             // A folder with mounts inside it, as on WSL, cannot be a layer.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                attach(&sys::clone_tree(b"/usr", true)?, "root/usr")
+                attach(&clone_tree(b"/usr", true)?, "root/usr")
             }
             result => result,
         }
@@ -108,25 +105,25 @@ impl<'a> HostFolders<'a> {
         let options = format!(
             "lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile,index=off"
         );
-        sys::mount("overlay", target, c"overlay", NO_SETUID | NO_DEVICES, &options)
+        mount("overlay", target, c"overlay", MS_NOSUID | MS_NODEV, &options)
     }
 }
 
 fn attach(tree: &File, folder: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    sys::attach_tree(tree, &sys::open_folder(folder)?)
+    attach_tree(tree, &files::open_folder(folder)?)
 }
 
 /// A snapshot may have left links on the way, and another sandbox may be changing a volume.
 fn attach_inside(trees: &[(&Path, File)]) -> io::Result<()> {
     let path_of = |folder: &File| PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
     for (path, tree) in trees {
-        let (mut reached, mut folder) = (PathBuf::new(), sys::open_folder("")?);
+        let (mut reached, mut folder) = (PathBuf::new(), files::open_folder("")?);
         for name in *path {
             reached.push(name);
-            folder = sys::open_folder(&reached).or_else(|_| {
+            folder = files::open_folder(&reached).or_else(|_| {
                 fs::create_dir(path_of(&folder).join(name))?;
-                sys::open_folder(&reached)
+                files::open_folder(&reached)
             })?;
         }
         // The init trusts what it finds in these.
@@ -134,17 +131,17 @@ fn attach_inside(trees: &[(&Path, File)]) -> io::Result<()> {
         if real.parent().is_none() || real.starts_with("/proc") || real.starts_with("/dev") {
             return Err(io::ErrorKind::InvalidInput.into());
         }
-        sys::attach_tree(tree, &folder)?;
+        attach_tree(tree, &folder)?;
     }
     Ok(())
 }
 
 fn mount_dev() -> io::Result<()> {
-    sys::mount("tmpfs", "root/dev", c"tmpfs", NO_SETUID | NO_EXEC, "mode=755")?;
+    mount("tmpfs", "root/dev", c"tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755")?;
     for device in DEVICES {
         let target = format!("root/dev/{device}");
         File::create(&target)?;
-        sys::mount(&format!("/dev/{device}"), &target, c"", BIND, "")?;
+        mount(&format!("/dev/{device}"), &target, c"", MS_BIND, "")?;
     }
     for (name, target) in DEVICE_LINKS {
         symlink(target, format!("root/dev/{name}"))?;
@@ -153,15 +150,15 @@ fn mount_dev() -> io::Result<()> {
     fs::create_dir("root/dev/shm")?;
     // The cap keeps one sandbox from taking all of the host's terminals.
     let terminals = "newinstance,ptmxmode=666,mode=620,max=256";
-    sys::mount("devpts", "root/dev/pts", c"devpts", NO_SETUID | NO_EXEC, terminals)?;
-    sys::mount("tmpfs", "root/dev/shm", c"tmpfs", NO_SETUID | NO_DEVICES, "mode=1777")?;
+    mount("devpts", "root/dev/pts", c"devpts", MS_NOSUID | MS_NOEXEC, terminals)?;
+    mount("tmpfs", "root/dev/shm", c"tmpfs", MS_NOSUID | MS_NODEV, "mode=1777")?;
     // The init opens files here, so they must stay what they are.
-    sys::mount("", "root/dev", c"", REMOUNT | BIND | READ_ONLY | NO_SETUID | NO_EXEC, "")
+    mount("", "root/dev", c"", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NOEXEC, "")
 }
 
 fn mount_proc() -> io::Result<()> {
-    sys::mount("proc", "root/proc", c"proc", NO_SETUID | NO_DEVICES | NO_EXEC, "")?;
+    mount("proc", "root/proc", c"proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "")?;
     // Keyrings have no namespace, and this file names the host user's keys.
     let keys = "root/proc/keys";
-    if Path::new(keys).exists() { sys::mount("/dev/null", keys, c"", BIND, "") } else { Ok(()) }
+    if Path::new(keys).exists() { mount("/dev/null", keys, c"", MS_BIND, "") } else { Ok(()) }
 }

@@ -13,7 +13,7 @@ use std::{
 use crate::{
     codec,
     protocol::{Reply, Request},
-    sys,
+    sys::sockets,
 };
 
 pub(crate) struct Peer {
@@ -26,7 +26,7 @@ impl Peer {
     /// The socket has no path inside the sandbox. Should one ever appear, it is of no use.
     pub(crate) fn admit(stream: UnixStream) -> Option<Self> {
         stream.set_nonblocking(true).ok()?;
-        let outside = sys::peer_pid(&stream).ok()? == 0;
+        let outside = sockets::peer_pid(&stream).ok()? == 0;
         outside.then(|| Self { stream, received: Vec::new(), unsent: VecDeque::new() })
     }
 
@@ -52,7 +52,7 @@ impl Peer {
     /// Sends a first reply, with a descriptor.
     pub(crate) fn send_with(&mut self, reply: &Reply, file: &File) {
         let frame = codec::encode(reply);
-        if let Ok(sent) = sys::send_with(&self.stream, &frame, file) {
+        if let Ok(sent) = sockets::send_with(&self.stream, &frame, file) {
             self.unsent.extend(frame.iter().skip(sent));
         }
     }

@@ -19,7 +19,10 @@ use crate::{
     protocol::{Reply, Request, Use},
     readiness::Readiness,
     spawn::Spawner,
-    sys::{self, READABLE, WRITABLE},
+    sys::{
+        abi::{POLLIN, POLLOUT, SIGCHLD, SIGKILL},
+        files, process, sockets,
+    },
     tree::Mark,
 };
 
@@ -49,7 +52,7 @@ impl Server {
             keeper,
             spawner: Spawner { root_namespace: inside.root_namespace, filter },
             listener: inside.listener,
-            child_signals: sys::child_signals()?,
+            child_signals: process::child_signals()?,
             arriving: Vec::new(),
             leaving: Vec::new(),
             waiting: Vec::new(),
@@ -86,42 +89,42 @@ impl Server {
             });
         }
         // The kernel would do this too, but only after releasing the state folder's lock.
-        sys::kill(-1, sys::SIGKILL);
-        while sys::reap(true).is_some() {}
+        process::kill(process::ALL, SIGKILL);
+        while process::reap(true).is_some() {}
         Ok(())
     }
 
     fn wait(&self) -> io::Result<Readiness> {
         let mut readiness = Readiness::default();
         let time_left = self.keeper.register(&mut readiness);
-        readiness.want([&self.listener], READABLE);
-        readiness.want(self.leftovers.iter().chain([&self.child_signals]), READABLE);
-        readiness.want(&self.arriving, READABLE);
-        readiness.want(&self.leaving, WRITABLE);
+        readiness.want([&self.listener], POLLIN);
+        readiness.want(self.leftovers.iter().chain([&self.child_signals]), POLLIN);
+        readiness.want(&self.arriving, POLLIN);
+        readiness.want(&self.leaving, POLLOUT);
         for job in self.jobs.values() {
             job.register(&mut readiness);
         }
         let freezer = &self.keeper.freezer;
         let timeouts = self.jobs.values().filter_map(|job| job.deadline);
-        let patience = timeouts
+        let timeout = timeouts
             .filter(|_| !freezer.is_frozen())
             .map(|deadline| deadline.saturating_sub(freezer.uptime()))
             .fold(time_left.min(LONGEST_WAIT), Duration::min);
-        readiness.wait(patience)
+        readiness.wait(timeout)
     }
 
     fn reap(&mut self, buffer: &mut [u8]) {
         let _ = self.child_signals.read(buffer);
         // Bounded, or a stream of dying orphans could keep the init here for ever.
         for _ in 0..1024 {
-            let Some((pid, status)) = sys::reap(false) else { return };
+            let Some((pid, status)) = process::reap(false) else { return };
             if let Some((_, job)) = self.jobs.extract_if(.., |_, job| job.pid == pid).next() {
                 let (listener, outputs) = job.finish(status, buffer);
                 self.leaving.extend(listener);
                 self.leftovers.extend(outputs);
             }
         }
-        sys::kill(1, sys::SIGCHLD);
+        process::kill(1, SIGCHLD);
     }
 
     fn enforce_timeouts(&mut self) {
@@ -129,7 +132,7 @@ impl Server {
         for (&id, job) in &mut self.jobs {
             if job.deadline.take_if(|deadline| *deadline <= now).is_some() {
                 job.timed_out = true;
-                signal(id, Some(job.pid), sys::SIGKILL);
+                signal(id, Some(job.pid), SIGKILL);
             }
         }
     }
@@ -155,11 +158,11 @@ impl Server {
             _ if self.keeper.is_over() => return,
             Request::Describe => {
                 let reply = Reply::Described { life: self.keeper.life().clone() };
-                return self.hand_over(peer, &reply, sys::own_pidfd());
+                return self.hand_over(peer, &reply, process::own_pidfd());
             }
             Request::Measure => census::measure(),
             Request::OpenSocket { ipv6 } => {
-                return self.hand_over(peer, &Reply::Done, sys::tcp_socket(ipv6));
+                return self.hand_over(peer, &Reply::Done, sockets::tcp_socket(ipv6));
             }
             Request::Expire { at_millis } => self.keeper.set_timeout(at_millis),
             Request::SetTimers { timers } => {
@@ -187,7 +190,7 @@ impl Server {
             Use::Nothing => Reply::Done,
             Use::Hold => return self.keeper.hold(peer),
             _ if self.keeper.is_held() => return self.waiting.push((usage, peer)),
-            Use::OpenRoot => match sys::open_folder("").step("open its root") {
+            Use::OpenRoot => match files::open_folder("").step("open its root") {
                 Ok(root) => {
                     peer.send_with(&Reply::Done, &root);
                     return self.keeper.lease(peer);

@@ -4,13 +4,13 @@ use std::{
     fs::File,
     io::{self, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
-    process::{self, Command},
+    process::{Command, exit},
 };
 
 use crate::{
     isolate::Step,
     protocol::{Reply, Start},
-    sys,
+    sys::{files, privileges, process, terminals},
     tree::Mark,
 };
 
@@ -32,14 +32,14 @@ pub(crate) struct Streams {
 impl Spawner {
     /// Does not wait for the exec: another process could stop the child before it.
     pub(crate) fn spawn(&self, id: u64, command: &Start) -> Result<(i32, Streams), Reply> {
-        let cwd = sys::open_folder(&command.cwd)
+        let cwd = files::open_folder(&command.cwd)
             .map_err(|error| Reply::BadCwd { errno: error.raw_os_error().unwrap_or_default() })?;
         let mark = Mark::of(id).step("mark the command")?;
         let (streams, stdio) = match command.terminal {
             Some(size) => open_terminal(size, command.raw).step("open a terminal")?,
             None => open_pipes(command.takes_input).step("open pipes")?,
         };
-        if let Some(pid) = sys::split().step("start a process")? {
+        if let Some(pid) = process::fork().step("start a process")? {
             return Ok((pid, streams));
         }
 
@@ -54,31 +54,35 @@ impl Spawner {
         let [_, _, mut stderr] = stdio;
         let _ = writeln!(stderr, "{program}: {error}");
         // The codes that shells use.
-        process::exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+        exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
     }
 
-    fn confine(&self, command: &Start, mark: Mark, cwd: &File, stdio: &[File]) -> io::Result<()> {
+    fn confine(
+        &self,
+        command: &Start,
+        mark: Mark,
+        cwd: &File,
+        stdio: &[File; 3],
+    ) -> io::Result<()> {
         mark.put_on_self()?;
-        sys::new_session()?;
-        for (number, file) in (0..).zip(stdio) {
-            sys::duplicate_to(file, number)?;
-        }
+        process::new_session()?;
+        files::set_stdio(stdio)?;
         if command.terminal.is_some() {
-            sys::claim_terminal()?;
+            terminals::control_by_stdin()?;
         }
-        sys::enter_folder(cwd)?;
+        files::enter_folder(cwd)?;
         if command.as_root {
-            sys::join_user_namespace(&self.root_namespace)?;
-            sys::drop_privileges()?;
+            privileges::join_user_namespace(&self.root_namespace)?;
+            privileges::drop_all()?;
         }
-        sys::unblock_signals()?;
-        sys::install_filter(&self.filter)
+        process::unblock_signals()?;
+        privileges::install_seccomp_filter(&self.filter)
     }
 }
 
 fn open_terminal(size: (u16, u16), raw: bool) -> io::Result<(Streams, [File; 3])> {
-    let (outer, inner) = sys::open_terminal(raw)?;
-    sys::resize_terminal(&outer, size)?;
+    let (outer, inner) = terminals::open(raw)?;
+    terminals::resize(&outer, size)?;
     let stdio = [inner.try_clone()?, inner.try_clone()?, inner.try_clone()?];
     let input = Some(outer.try_clone()?);
     Ok((Streams { input, outputs: [Some(outer), None], terminal: Some(inner) }, stdio))
@@ -91,7 +95,7 @@ fn open_pipes(takes_input: bool) -> io::Result<(Streams, [File; 3])> {
         (File::open("/dev/null")?, None)
     };
     let ((output, stdout), (errors, stderr)) = (pipe()?, pipe()?);
-    input.iter().chain([&output, &errors]).try_for_each(sys::set_nonblocking)?;
+    input.iter().chain([&output, &errors]).try_for_each(files::set_nonblocking)?;
     let streams = Streams { input, outputs: [Some(output), Some(errors)], terminal: None };
     Ok((streams, [stdin, stdout, stderr]))
 }

@@ -6,7 +6,11 @@
 
 use std::{collections::BTreeSet, io};
 
-use crate::{census, protocol::MARK_LIMIT, sys};
+use crate::{
+    census,
+    protocol::MARK_LIMIT,
+    sys::{abi::SIGKILL, process},
+};
 
 /// What the processes of one command carry.
 #[derive(Clone, Copy)]
@@ -15,12 +19,14 @@ pub(crate) struct Mark(u64);
 impl Mark {
     /// Counts down from the init's own limit, since a limit can only be lowered.
     pub(crate) fn of(id: u64) -> io::Result<Self> {
-        let value = sys::limit(0, MARK_LIMIT)?.min(i64::MAX.unsigned_abs()).checked_sub(id);
+        let value = process::hard_limit(process::SELF, MARK_LIMIT)?
+            .min(i64::MAX.unsigned_abs())
+            .checked_sub(id);
         value.map(Self).ok_or_else(|| io::ErrorKind::InvalidInput.into())
     }
 
     pub(crate) fn put_on_self(self) -> io::Result<()> {
-        sys::set_limit(MARK_LIMIT, self.0)
+        process::set_limit(MARK_LIMIT, self.0)
     }
 
     /// Signals each process once. `leader` is named because it may be too young to be marked.
@@ -30,10 +36,10 @@ impl Mark {
         loop {
             found.retain(|&pid| signalled.insert(pid));
             for &pid in &found {
-                sys::kill(pid, signal);
+                process::kill(pid, signal);
             }
             // A killed process forks no more, so this catches up with those that did.
-            if found.is_empty() || signal != sys::SIGKILL {
+            if found.is_empty() || signal != SIGKILL {
                 return;
             }
             found = self.carriers().collect();
@@ -41,7 +47,8 @@ impl Mark {
     }
 
     fn carriers(self) -> impl Iterator<Item = i32> {
-        census::pids()
-            .filter(move |&pid| sys::limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0))
+        census::pids().filter(move |&pid| {
+            process::hard_limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0)
+        })
     }
 }

@@ -1,83 +1,138 @@
-//! The calls that copying a layer needs.
+//! Files, folders, descriptors and extended attributes.
 
 use std::{
-    ffi::{CStr, CString, OsStr, c_int},
+    ffi::{CStr, CString, OsStr, c_int, c_ulong},
     fs::{File, Metadata},
     io,
     ops::Range,
     os::{
-        fd::AsRawFd,
+        fd::{AsRawFd, RawFd},
         unix::{ffi::OsStrExt, fs::MetadataExt},
     },
     path::Path,
 };
 
-use super::{CLOEXEC, CWD, NONBLOCK, check, own, syscall};
+use super::{
+    abi::{
+        self, AT_FDCWD, AT_SYMLINK_NOFOLLOW, ENODATA, ENXIO, F_GETPIPE_SZ, F_SETFL, O_CLOEXEC,
+        O_NONBLOCK, O_PATH, O_RDONLY, RESOLVE_NO_MAGICLINKS, RESOLVE_NO_SYMLINKS, SEEK_DATA,
+        SEEK_HOLE, SYS_openat2, open_how, pollfd, syscall, timespec,
+    },
+    check, check_size, new_file,
+};
 
-unsafe extern "C" {
-    safe fn lseek(fd: c_int, offset: i64, whence: c_int) -> i64;
+/// The timeout with which [`poll`] never gives up.
+pub(super) const FOREVER: c_int = -1;
+
+/// Finds a folder that can be entered, but not through the init's own links in `/proc`.
+pub(crate) fn open_folder(path: impl AsRef<OsStr>) -> io::Result<File> {
+    openat2(AT_FDCWD, &[path.as_ref().as_bytes(), b"/."].concat(), O_PATH, RESOLVE_NO_MAGICLINKS)
 }
 
 /// Opens an entry of `folder` for reading, unless it is a link.
 pub(crate) fn open_entry(folder: &File, name: &OsStr) -> io::Result<File> {
-    const NO_LINKS: usize = 4;
-    let (name, how) = (CString::new(name.as_bytes())?, [CLOEXEC | NONBLOCK, 0, NO_LINKS]);
-    call!(437 / 437, folder.as_raw_fd(), name.as_ptr(), &raw const how, 24).map(own) // openat2
+    openat2(folder.as_raw_fd(), name.as_bytes(), O_RDONLY | O_NONBLOCK, RESOLVE_NO_SYMLINKS)
 }
 
+fn openat2(folder: RawFd, path: &[u8], flags: c_int, resolve: u64) -> io::Result<File> {
+    let path = CString::new(path)?;
+    let how = open_how { flags: (flags | O_CLOEXEC).cast_unsigned().into(), mode: 0, resolve };
+    let size = size_of::<open_how>();
+    // SAFETY: the path ends in NUL, `how` has `size` bytes, and the call returns a new descriptor.
+    unsafe { new_file(syscall(SYS_openat2, folder, path.as_ptr(), &raw const how, size)) }
+}
+
+pub(crate) fn enter_folder(folder: &File) -> io::Result<()> {
+    check(abi::fchdir(folder.as_raw_fd())).map(drop)
+}
+
+/// Makes these the process's stdin, stdout and stderr.
+pub(crate) fn set_stdio(files: &[File; 3]) -> io::Result<()> {
+    for (number, file) in (0..).zip(files) {
+        // SAFETY: this replaces descriptor 0, 1 or 2, which no value owns.
+        check(unsafe { abi::dup3(file.as_raw_fd(), number, 0) })?;
+    }
+    Ok(())
+}
+
+pub(crate) fn set_nonblocking(file: &File) -> io::Result<()> {
+    // SAFETY: this command takes flags, and no pointer.
+    check(unsafe { abi::fcntl(file.as_raw_fd(), F_SETFL, O_NONBLOCK) }).map(drop)
+}
+
+/// How many bytes a pipe can hold.
+pub(crate) fn pipe_capacity(pipe: &File) -> Option<usize> {
+    // SAFETY: this command takes no argument.
+    unsafe { abi::fcntl(pipe.as_raw_fd(), F_GETPIPE_SZ) }.try_into().ok()
+}
+
+pub(crate) fn poll(fds: &mut [pollfd], millis: c_int) -> io::Result<()> {
+    // SAFETY: the pointer and the count describe one slice.
+    check(unsafe { abi::poll(fds.as_mut_ptr(), fds.len() as c_ulong, millis) }).map(drop)
+}
+
+/// Makes a FIFO, a socket, or the device 0:0.
 pub(crate) fn make_node(path: &Path, mode: u32) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
-    call!(259 / 33, CWD, path.as_ptr(), mode, 0).map(drop) // mknodat
+    // SAFETY: the path ends in NUL.
+    check(unsafe { abi::mknodat(AT_FDCWD, path.as_ptr(), mode, 0) }).map(drop)
 }
 
 pub(crate) fn copy_times(from: &Metadata, to: &Path) -> io::Result<()> {
-    const NO_FOLLOW: usize = 0x100;
     let path = CString::new(to.as_os_str().as_bytes())?;
-    let times = [from.atime(), from.atime_nsec(), from.mtime(), from.mtime_nsec()];
-    call!(280 / 88, CWD, path.as_ptr(), &raw const times, NO_FOLLOW).map(drop) // utimensat
+    let times = [
+        timespec { tv_sec: from.atime(), tv_nsec: from.atime_nsec() },
+        timespec { tv_sec: from.mtime(), tv_nsec: from.mtime_nsec() },
+    ];
+    // SAFETY: the path ends in NUL, and the call reads the two times.
+    check(unsafe { abi::utimensat(AT_FDCWD, path.as_ptr(), &raw const times, AT_SYMLINK_NOFOLLOW) })
+        .map(drop)
 }
 
 /// The first stretch from `offset` on that is not a hole.
 pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
-    const ONLY_HOLES: i32 = 6; // ENXIO
-    let (data, hole) = (3, 4);
-    let seek = |from: u64, what| {
-        let found = lseek(file.as_raw_fd(), from.cast_signed(), what);
-        u64::try_from(found).map_err(|_| io::Error::last_os_error())
+    let seek = |from: u64, whence| {
+        check(abi::lseek(file.as_raw_fd(), from.cast_signed(), whence)).map(i64::cast_unsigned)
     };
-    match seek(offset, data) {
-        Err(error) if error.raw_os_error() == Some(ONLY_HOLES) => Ok(None),
-        start => start.and_then(|start| Ok(Some(start..seek(start, hole)?))),
+    match seek(offset, SEEK_DATA) {
+        Err(error) if error.raw_os_error() == Some(ENXIO) => Ok(None),
+        start => start.and_then(|start| Ok(Some(start..seek(start, SEEK_HOLE)?))),
     }
 }
 
 pub(crate) fn attribute_names(file: &File) -> io::Result<Vec<CString>> {
-    let fd = file.as_raw_fd();
-    let list = sized(|room| call!(196 / 13, fd, room.as_mut_ptr(), room.len()))?; // flistxattr
+    let list = read_sized(|buffer| {
+        // SAFETY: the pointer and the length describe one buffer.
+        unsafe { abi::flistxattr(file.as_raw_fd(), buffer.as_mut_ptr(), buffer.len()) }
+    })?;
     let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
     names.map(|name| Ok(CString::new(name)?)).collect()
 }
 
 pub(crate) fn attribute(file: &File, name: &CStr) -> io::Result<Option<Vec<u8>>> {
-    const ABSENT: i32 = 61; // ENODATA
-    let (fd, name) = (file.as_raw_fd(), name.as_ptr());
-    let value = sized(|room| call!(193 / 10, fd, name, room.as_mut_ptr(), room.len())); // fgetxattr
+    let fd = file.as_raw_fd();
+    let value = read_sized(|buffer| {
+        // SAFETY: the name ends in NUL, and the pointer and the length describe one buffer.
+        unsafe { abi::fgetxattr(fd, name.as_ptr(), buffer.as_mut_ptr(), buffer.len()) }
+    });
     match value {
-        Err(error) if error.raw_os_error() == Some(ABSENT) => Ok(None),
+        Err(error) if error.raw_os_error() == Some(ENODATA) => Ok(None),
         value => value.map(Some),
     }
 }
 
 pub(crate) fn set_attribute(file: &File, name: &CStr, value: &[u8]) -> io::Result<()> {
-    call!(190 / 7, file.as_raw_fd(), name.as_ptr(), value.as_ptr(), value.len()).map(drop) // fsetxattr
+    let fd = file.as_raw_fd();
+    // SAFETY: the name ends in NUL, and the pointer and the length describe one value.
+    check(unsafe { abi::fsetxattr(fd, name.as_ptr(), value.as_ptr(), value.len(), 0) }).map(drop)
 }
 
-/// For a call that tells its size when it is given no room.
-fn sized(mut fill: impl FnMut(&mut [u8]) -> io::Result<i32>) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; fill(&mut [])?.unsigned_abs() as usize];
+/// For a call that tells the size of its answer when it is given an empty buffer.
+fn read_sized(mut fill: impl FnMut(&mut [u8]) -> isize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; check_size(fill(&mut []))?];
     if !bytes.is_empty() {
-        let size = fill(&mut bytes)?;
-        bytes.truncate(size.unsigned_abs() as usize);
+        let size = check_size(fill(&mut bytes))?;
+        bytes.truncate(size);
     }
     Ok(bytes)
 }

@@ -1,0 +1,303 @@
+//! The constants, structures and functions of Linux and its C library, on x86-64 and arm64.
+//!
+//! When cargo compiles this file, as `cargo test` and clippy do, each constant and the size of each
+//! structure is checked against the `libc` crate. A few that it lacks name their kernel header.
+
+#![allow(non_camel_case_types, non_upper_case_globals, reason = "these are the C names")]
+
+use std::ffi::{c_char, c_int, c_long, c_short, c_uint, c_ulong, c_void};
+
+macro_rules! constants {
+    ($($name:ident: $type:ty = $value:expr;)*) => {$(
+        pub(crate) const $name: $type = $value;
+        #[cfg(not(standalone))]
+        const _: () = assert!($name as i128 == libc::$name as i128, stringify!($name));
+    )*};
+}
+
+macro_rules! structures {
+    ($(struct $name:ident { $($field:ident: $type:ty,)* })*) => {$(
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        #[allow(clippy::struct_field_names, reason = "these are the C names")]
+        pub(crate) struct $name { $(pub(crate) $field: $type,)* }
+        #[cfg(not(standalone))]
+        const _: () = {
+            assert!(size_of::<$name>() == size_of::<libc::$name>(), stringify!($name));
+            $(assert!(
+                std::mem::offset_of!($name, $field) == std::mem::offset_of!(libc::$name, $field),
+                stringify!($field),
+            );)*
+        };
+    )*};
+}
+
+const IS_X86_64: bool = cfg!(target_arch = "x86_64");
+
+// The calls that not every C library has a function for.
+constants! {
+    SYS_capset: c_long = if IS_X86_64 { 126 } else { 91 };
+    SYS_clone: c_long = if IS_X86_64 { 56 } else { 220 };
+    SYS_close_range: c_long = 436;
+    SYS_mount_setattr: c_long = 442;
+    SYS_move_mount: c_long = 429;
+    SYS_open_tree: c_long = 428;
+    SYS_openat2: c_long = 437;
+    SYS_pidfd_open: c_long = 434;
+    SYS_pivot_root: c_long = if IS_X86_64 { 155 } else { 41 };
+    SYS_seccomp: c_long = if IS_X86_64 { 317 } else { 277 };
+}
+
+// Errors
+constants! {
+    EINVAL: c_int = 22;
+    ELOOP: c_int = 40;
+    ENODATA: c_int = 61;
+    ENXIO: c_int = 6;
+}
+
+// Processes and signals
+constants! {
+    SIGKILL: c_int = 9;
+    SIGPIPE: c_int = 13;
+    SIGCHLD: c_int = 17;
+    SIGCONT: c_int = 18;
+    SIGSTOP: c_int = 19;
+    SIG_DFL: usize = 0;
+    SIG_SETMASK: c_int = 2;
+    SFD_CLOEXEC: c_int = O_CLOEXEC;
+    SFD_NONBLOCK: c_int = O_NONBLOCK;
+    WNOHANG: c_int = 1;
+    __WALL: c_int = 0x4000_0000;
+    RLIMIT_CORE: c_uint = 4;
+    RLIMIT_NPROC: c_uint = 6;
+    RLIMIT_NOFILE: c_uint = 7;
+}
+
+/// The highest signal number: `_NSIG` in `asm-generic/signal.h`.
+pub(crate) const NSIG: c_int = 64;
+
+// Namespaces and privileges
+constants! {
+    CLONE_NEWNS: c_int = 0x2_0000;
+    CLONE_NEWCGROUP: c_int = 0x200_0000;
+    CLONE_NEWUTS: c_int = 0x400_0000;
+    CLONE_NEWIPC: c_int = 0x800_0000;
+    CLONE_NEWUSER: c_int = 0x1000_0000;
+    CLONE_NEWPID: c_int = 0x2000_0000;
+    CLONE_NEWNET: c_int = 0x4000_0000;
+    PR_SET_PDEATHSIG: c_int = 1;
+    PR_SET_DUMPABLE: c_int = 4;
+    PR_SET_NO_NEW_PRIVS: c_int = 38;
+    SECCOMP_SET_MODE_FILTER: c_ulong = 1;
+}
+
+/// From `linux/capability.h`.
+pub(crate) const LINUX_CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+
+// Mounts
+constants! {
+    MS_RDONLY: c_ulong = 1;
+    MS_NOSUID: c_ulong = 2;
+    MS_NODEV: c_ulong = 4;
+    MS_NOEXEC: c_ulong = 8;
+    MS_REMOUNT: c_ulong = 0x20;
+    MS_BIND: c_ulong = 0x1000;
+    MS_REC: c_ulong = 0x4000;
+    MS_PRIVATE: c_ulong = 0x4_0000;
+    MNT_DETACH: c_int = 2;
+    MOUNT_ATTR_RDONLY: u64 = 1;
+    MOUNT_ATTR_NOSUID: u64 = 2;
+    MOUNT_ATTR_NODEV: u64 = 4;
+    OPEN_TREE_CLONE: c_int = 1;
+    OPEN_TREE_CLOEXEC: c_int = O_CLOEXEC;
+    MOVE_MOUNT_F_EMPTY_PATH: c_uint = 4;
+    MOVE_MOUNT_T_EMPTY_PATH: c_uint = 0x40;
+}
+
+// Files
+constants! {
+    O_RDONLY: c_int = 0;
+    O_RDWR: c_int = 2;
+    O_NOCTTY: c_int = 0x100;
+    O_NONBLOCK: c_int = 0x800;
+    O_CLOEXEC: c_int = 0x8_0000;
+    O_PATH: c_int = 0x20_0000;
+    AT_FDCWD: c_int = -100;
+    AT_SYMLINK_NOFOLLOW: c_int = 0x100;
+    AT_EMPTY_PATH: c_int = 0x1000;
+    AT_RECURSIVE: c_int = 0x8000;
+    RESOLVE_NO_MAGICLINKS: u64 = 2;
+    RESOLVE_NO_SYMLINKS: u64 = 4;
+    SEEK_DATA: c_int = 3;
+    SEEK_HOLE: c_int = 4;
+    F_SETFL: c_int = 4;
+    F_GETPIPE_SZ: c_int = 1032;
+    POLLIN: c_short = 1;
+    POLLOUT: c_short = 4;
+}
+
+// Sockets
+constants! {
+    AF_INET: c_int = 2;
+    AF_INET6: c_int = 10;
+    SOCK_STREAM: c_int = 1;
+    SOCK_DGRAM: c_int = 2;
+    SOCK_CLOEXEC: c_int = O_CLOEXEC;
+    SOCK_NONBLOCK: c_int = O_NONBLOCK;
+    SOL_SOCKET: c_int = 1;
+    SO_PEERCRED: c_int = 17;
+    SCM_RIGHTS: c_int = 1;
+    SIOCSIFFLAGS: c_ulong = 0x8914;
+    IFF_UP: c_short = 1;
+}
+
+// Terminals
+constants! {
+    TCGETS: c_ulong = 0x5401;
+    TCSETS: c_ulong = 0x5402;
+    TIOCSCTTY: c_ulong = 0x540E;
+    TIOCSWINSZ: c_ulong = 0x5414;
+    TIOCGPTPEER: c_ulong = 0x5441;
+    TIOCSPTLCK: c_ulong = 0x4004_5431;
+    IUTF8: c_uint = 0x4000;
+}
+
+structures! {
+    struct cmsghdr { cmsg_len: usize, cmsg_level: c_int, cmsg_type: c_int, }
+    struct iovec { iov_base: *const c_void, iov_len: usize, }
+    struct mount_attr { attr_set: u64, attr_clr: u64, propagation: u64, userns_fd: u64, }
+    struct msghdr {
+        msg_name: *const c_void,
+        msg_namelen: u32,
+        msg_iov: *const iovec,
+        msg_iovlen: usize,
+        msg_control: *const c_void,
+        msg_controllen: usize,
+        msg_flags: c_int,
+    }
+    struct open_how { flags: u64, mode: u64, resolve: u64, }
+    struct pollfd { fd: c_int, events: c_short, revents: c_short, }
+    struct rlimit { rlim_cur: u64, rlim_max: u64, }
+    struct sock_fprog { len: u16, filter: *const u64, }
+    struct timespec { tv_sec: i64, tv_nsec: i64, }
+    struct ucred { pid: c_int, uid: u32, gid: u32, }
+    struct winsize { ws_row: u16, ws_col: u16, ws_xpixel: u16, ws_ypixel: u16, }
+}
+
+/// A set of 1,024 bits, as `sigset_t` and `cpu_set_t` both are.
+pub(crate) type BitSet = [u64; 16];
+
+/// `struct ifreq` of `linux/if.h`, with `ifr_flags` in its union.
+#[repr(C, align(8))]
+pub(crate) struct ifreq {
+    pub(crate) ifr_name: [u8; 16],
+    pub(crate) ifr_flags: c_short,
+    pub(crate) rest_of_union: [u8; 22],
+}
+
+/// The kernel's `struct termios`, of `asm-generic/termbits.h`. The C library's is larger.
+#[repr(C)]
+#[derive(Default)]
+#[allow(clippy::struct_field_names, reason = "these are the C names")]
+pub(crate) struct termios {
+    pub(crate) c_iflag: c_uint,
+    pub(crate) c_oflag: c_uint,
+    pub(crate) c_cflag: c_uint,
+    pub(crate) c_lflag: c_uint,
+    pub(crate) c_line: u8,
+    pub(crate) c_cc: [u8; 19],
+}
+
+/// From `linux/capability.h`.
+#[repr(C)]
+pub(crate) struct user_cap_header {
+    pub(crate) version: u32,
+    pub(crate) pid: c_int,
+}
+
+/// From `linux/capability.h`. Version 3 takes two, for 64 capabilities.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct user_cap_data {
+    pub(crate) effective: u32,
+    pub(crate) permitted: u32,
+    pub(crate) inheritable: u32,
+}
+
+#[cfg(not(standalone))]
+const _: () = {
+    assert!(size_of::<BitSet>() == size_of::<libc::sigset_t>());
+    assert!(size_of::<BitSet>() == size_of::<libc::cpu_set_t>());
+    assert!(size_of::<ifreq>() == size_of::<libc::ifreq>());
+};
+
+// A function is `safe` if no argument can make it touch memory, or a descriptor, that it should not.
+unsafe extern "C" {
+    pub(super) safe fn fchdir(fd: c_int) -> c_int;
+    pub(crate) safe fn getegid() -> u32;
+    pub(crate) safe fn geteuid() -> u32;
+    pub(crate) safe fn getpagesize() -> u32;
+    pub(super) safe fn kill(pid: c_int, signal: c_int) -> c_int;
+    pub(super) safe fn lseek(fd: c_int, offset: i64, whence: c_int) -> i64;
+    pub(super) safe fn prlimit(
+        pid: c_int,
+        resource: c_uint,
+        new: Option<&rlimit>,
+        old: Option<&mut rlimit>,
+    ) -> c_int;
+    pub(super) safe fn setns(fd: c_int, kind: c_int) -> c_int;
+    pub(super) safe fn setresgid(real: u32, effective: u32, saved: u32) -> c_int;
+    pub(super) safe fn setresuid(real: u32, effective: u32, saved: u32) -> c_int;
+    pub(super) safe fn setsid() -> c_int;
+    pub(super) safe fn signalfd(fd: c_int, mask: &BitSet, flags: c_int) -> c_int;
+    pub(super) safe fn sigprocmask(how: c_int, new: &BitSet, old: Option<&mut BitSet>) -> c_int;
+    pub(super) safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
+    pub(crate) safe fn umask(mask: u32) -> u32;
+    pub(super) safe fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
+
+    pub(super) fn dup3(old: c_int, new: c_int, flags: c_int) -> c_int;
+    pub(super) fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+    pub(super) fn fgetxattr(fd: c_int, name: *const c_char, value: *mut u8, size: usize) -> isize;
+    pub(super) fn flistxattr(fd: c_int, names: *mut u8, size: usize) -> isize;
+    pub(super) fn fork() -> c_int;
+    pub(super) fn fsetxattr(
+        fd: c_int,
+        name: *const c_char,
+        value: *const u8,
+        size: usize,
+        flags: c_int,
+    ) -> c_int;
+    pub(super) fn getsockopt(
+        fd: c_int,
+        level: c_int,
+        name: c_int,
+        value: *mut c_void,
+        size: *mut u32,
+    ) -> c_int;
+    pub(super) fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
+    pub(super) fn mknodat(folder: c_int, path: *const c_char, mode: u32, device: u64) -> c_int;
+    pub(super) fn mount(
+        source: *const c_char,
+        target: *const c_char,
+        kind: *const c_char,
+        flags: c_ulong,
+        options: *const c_char,
+    ) -> c_int;
+    pub(super) fn poll(fds: *mut pollfd, count: c_ulong, millis: c_int) -> c_int;
+    pub(super) fn prctl(option: c_int, ...) -> c_int;
+    pub(super) fn sched_setaffinity(pid: c_int, size: usize, mask: *const BitSet) -> c_int;
+    pub(super) fn sendmsg(fd: c_int, message: *const msghdr, flags: c_int) -> isize;
+    pub(super) fn setgroups(count: usize, groups: *const u32) -> c_int;
+    pub(super) fn sethostname(name: *const u8, length: usize) -> c_int;
+    pub(super) fn signal(number: c_int, handler: usize) -> usize;
+    pub(super) fn syscall(number: c_long, ...) -> c_long;
+    pub(super) fn umount2(target: *const c_char, flags: c_int) -> c_int;
+    pub(super) fn unshare(flags: c_int) -> c_int;
+    pub(super) fn utimensat(
+        folder: c_int,
+        path: *const c_char,
+        times: *const [timespec; 2],
+        flags: c_int,
+    ) -> c_int;
+}
