@@ -11,7 +11,7 @@ use std::{
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
-use crate::meter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 
 /// The longest that a plugin keeps a Tokio worker to itself.
 const TICK: Duration = Duration::from_millis(5);

@@ -189,3 +189,9 @@ impl Error {
         }
     }
 }
+
+/// What a host call gives once its tool call is cancelled.
+pub(crate) fn cancelled() -> Failure {
+    let message = "the call was cancelled or is past its deadline";
+    Failure::new(FailureKind::Cancelled, "call.cancelled", message)
+}

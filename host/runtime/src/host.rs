@@ -9,13 +9,16 @@ use sandplug_sandbox::{Home, Provider};
 use wasmtime::{Engine, component::Linker};
 
 use crate::{
-    AuditSink, Error, StateStore,
+    AuditSink, Error, Orphan, StateStore,
     capability::{self, InstanceState},
     engine::{self, Ticker},
-    presence::Presence,
-    quota::{HostCaps, Tally},
-    site::Site,
-    space::Space,
+    ownership::{
+        Site, artifacts,
+        liveness::Presence,
+        orphans,
+        quota::{HostCaps, Tally},
+    },
+    store::namespace::Space,
 };
 
 /// Loads plugins, and gives their instances a provider. Clones share everything.
@@ -27,7 +30,7 @@ pub(crate) struct Shared {
     pub(crate) ticker: Ticker,
     pub(crate) linker: Linker<InstanceState>,
     #[cfg(feature = "compiler")]
-    pub(crate) cache: crate::cache::Cache,
+    pub(crate) cache: crate::load::cache::Cache,
     pub(crate) home: Option<Home>,
     pub(crate) site: Arc<Site>,
     pub(crate) audit: Option<Arc<dyn AuditSink>>,
@@ -57,6 +60,20 @@ impl Host {
     /// Who runs the sandboxes.
     pub fn provider(&self) -> &Arc<dyn Provider> {
         &self.0.site.provider
+    }
+
+    /// What hosts with this one's home and state store have made, and left behind at their end.
+    ///
+    /// Sandboxes come first, as they may be using the rest.
+    pub async fn orphans(&self) -> Result<Vec<Orphan>, Error> {
+        orphans::find(&self.0.site).await.map_err(Error::Provider)
+    }
+
+    /// Destroys or deletes an orphan. Succeeds if it has gone already.
+    pub async fn remove_orphan(&self, orphan: &Orphan) -> Result<(), Error> {
+        artifacts::remove(self.provider().as_ref(), orphan.kind, &orphan.id)
+            .await
+            .map_err(Error::Provider)
     }
 }
 
@@ -173,7 +190,7 @@ impl HostBuilder {
             ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
             linker: capability::linker(&engine).map_err(unfit)?,
             #[cfg(feature = "compiler")]
-            cache: crate::cache::Cache::new(
+            cache: crate::load::cache::Cache::new(
                 required(home.as_ref())?.cache(),
                 &engine,
                 self.max_cache_size,

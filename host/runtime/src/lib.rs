@@ -21,45 +21,21 @@
 #![allow(unreachable_pub, reason = "the generated bindings need their resource types to be `pub`")]
 
 mod audit;
-#[cfg(feature = "compiler")]
-mod cache;
-mod callbacks;
 mod capability;
-#[cfg(feature = "compiler")]
-mod compiling;
 mod digest;
 mod engine;
 mod error;
 mod gate;
-mod guest;
 mod host;
 mod instance;
 mod json;
-pub mod labels;
-mod lease;
-mod ledger;
+mod limits;
+mod load;
 mod manifest;
-mod meter;
-#[cfg(feature = "oci")]
-mod oci;
-mod orphans;
-mod outbound;
-mod plugin;
+mod ownership;
 mod policy;
-mod precompiled;
-mod presence;
-mod quota;
-mod redact;
 mod report;
-mod schema;
-mod secrets;
-mod site;
-mod space;
-mod start;
-mod stdio;
-mod stock;
 mod store;
-mod worker;
 
 #[cfg(feature = "daytona")]
 pub use sandplug_daytona as daytona;
@@ -70,21 +46,19 @@ pub use sandplug_local as local;
 pub use sandplug_sandbox as sandbox;
 
 pub use audit::{AuditEvent, AuditSink, JsonLines};
-pub use callbacks::Action;
 pub use error::Error;
+pub use gate::callbacks::Action;
 pub use host::{Host, HostBuilder};
-pub use instance::Instance;
-pub use ledger::Kind as OrphanKind;
+pub use instance::{Instance, Start};
+pub use load::Plugin;
 pub use manifest::{Capability, Manifest, Tool};
-pub use orphans::Orphan;
-pub use plugin::Plugin;
+pub use ownership::{Kind as OrphanKind, labels, orphans::Orphan};
 pub use policy::{
     AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlatformGrant, Policy,
     PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant, SnapshotGrant, StateGrant,
     TemplateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
-pub use start::Start;
 #[cfg(feature = "sqlite")]
 pub use store::SqliteStore;
 pub use store::{MemoryStore, StateStore, StateWrite, Written};
@@ -98,8 +72,11 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 #[cfg(fuzzing)]
 pub fn fuzz(text: &str) {
     let Ok(Manifest { tools, .. }) = Manifest::parse(text) else { return };
-    let read =
-        (schema::Schemas::compile(&tools), serde_json::from_str(text), json::check_size(text));
+    let read = (
+        load::schema::Schemas::compile(&tools),
+        serde_json::from_str(text),
+        json::check_size(text),
+    );
     if let (Ok(schemas), Ok(input), Ok(depth)) = read {
         for schema in tools.iter().filter_map(|tool| schemas.of(&tool.name)) {
             let _ = schema.check(&input, depth);

@@ -8,8 +8,8 @@ use std::{
 use bytes::Bytes;
 
 use crate::{
+    audit::redact::{Redacting, Redactor},
     lock,
-    redact::{Redacting, Redactor},
 };
 
 /// What a report costs besides its text, so that empty ones can't flood either.

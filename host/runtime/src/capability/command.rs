@@ -7,7 +7,7 @@ use sandplug_sandbox::{Command, Failure, Program, Result, SandboxPath, Stdin};
 use wasmtime::component::Resource;
 
 use super::{Draft, InstanceState, wit::processes as wit};
-use crate::meter::Charge;
+use crate::limits::Charge;
 
 pub type CommandDraft = Draft<Command>;
 

@@ -15,12 +15,12 @@ use wasmtime_wasi_http::{
     p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest},
 };
 
-use super::{InstanceState, wit};
-use crate::{
-    gate::Gate,
-    lock,
-    outbound::{Outbound, Patience},
+use super::{
+    InstanceState,
+    http_client::{Outbound, Patience},
+    wit,
 };
+use crate::{gate::Gate, lock};
 
 // A guest may hold thousands of each of these, and they are not in its memory.
 const MAX_HEADER_BYTES: usize = 32 << 10;

@@ -11,6 +11,7 @@ mod functions;
 mod git;
 mod git_values;
 mod http;
+mod http_client;
 mod interpreter;
 mod kept;
 mod language_servers;
@@ -26,6 +27,7 @@ mod sessions;
 mod sharing;
 mod snapshots;
 mod state;
+mod stdio;
 mod streams;
 mod telemetry;
 mod templates;
@@ -49,9 +51,8 @@ pub(crate) use self::bindings::{Plugin, PluginPre};
 use self::{bindings::sandplug::host as wit, failures::HostResult};
 use crate::{
     gate::Gate,
-    meter::{Charge, Memory},
+    limits::{Charge, Memory},
     report::Reporter,
-    stdio,
 };
 
 /// The version of the WIT package.

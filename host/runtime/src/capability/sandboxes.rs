@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     gate::{PendingSandbox, SandboxHandle},
-    meter::Charge,
+    limits::Charge,
 };
 
 pub type QueryDraft = Draft<Query>;

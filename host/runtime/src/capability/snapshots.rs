@@ -6,7 +6,7 @@ use wasmtime::component::Resource;
 use super::{Draft, HostResult, InstanceState, seconds, wit::snapshots as wit};
 use crate::{
     gate::{SandboxHandle, StockOptions},
-    ledger::Kind,
+    ownership::Kind,
 };
 
 pub type StockDraft = Draft<StockOptions>;

@@ -9,7 +9,7 @@ use wasmtime::component::Resource;
 use super::{Draft, HostResult, InstanceState, waiting::Waitable, wit::templates as wit};
 use crate::{
     gate::{PendingTemplate, RecipeOptions, StockOptions},
-    ledger::Kind,
+    ownership::Kind,
 };
 
 pub type RecipeDraft = Draft<RecipeOptions>;

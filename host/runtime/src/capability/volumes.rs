@@ -5,7 +5,7 @@ use wasmtime::component::Resource;
 use super::{HostResult, InstanceState, snapshots::StockDraft, wit::volumes as wit};
 use crate::{
     gate::{Filesystem, StockOptions},
-    ledger::Kind,
+    ownership::Kind,
 };
 
 impl wit::Host for InstanceState {

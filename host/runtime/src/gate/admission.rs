@@ -6,7 +6,7 @@ use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde_json::Value;
 
 use super::Gate;
-use crate::{Action, Capability, lock, meter::breach, policy::Need};
+use crate::{Action, Capability, limits::breach, lock, policy::Need};
 
 /// What an action is done to, in the trail's words.
 pub(super) type Target<'a> = &'a (dyn Display + Sync);

@@ -7,11 +7,15 @@ use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{Gate, StreamSlot, cancelled, check_name};
+use super::{Gate, StreamSlot, check_name};
 use crate::{
-    lease::Lease,
-    ledger::{Kind, Ledger, SandboxFacts},
+    error::cancelled,
     lock,
+    ownership::{
+        Kind,
+        lease::Lease,
+        ledger::{Ledger, SandboxFacts},
+    },
     policy::Need,
 };
 

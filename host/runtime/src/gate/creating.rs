@@ -10,8 +10,12 @@ use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers, f
 
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle, admission::Target, fleet::Terms, rules_as_text, tenure::Tenure};
-use crate::{labels, ledger::Kind, lock, policy::Need, quota::Seat};
+use super::{Gate, SandboxHandle, admission::Target, rules_as_text, tenure::Tenure};
+use crate::{
+    lock,
+    ownership::{Kind, labels, owned::Terms, quota::Seat},
+    policy::Need,
+};
 
 pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
 

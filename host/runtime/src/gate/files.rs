@@ -7,7 +7,7 @@ use sandplug_sandbox::{
 };
 
 use super::{Gate, SandboxHandle};
-use crate::{Capability, ledger::Kind, meter::Charge, policy::Need};
+use crate::{Capability, limits::Charge, ownership::Kind, policy::Need};
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;

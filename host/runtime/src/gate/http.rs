@@ -11,7 +11,7 @@ use sandplug_sandbox::{Failure, FailureKind, Origin, PortUrl, Result};
 use serde_json::json;
 
 use super::{Gate, SandboxHandle, StreamSlot};
-use crate::{lock, policy::Need, redact::Redactor};
+use crate::{audit::redact::Redactor, lock, policy::Need};
 
 const MAX_PREVIEWS: usize = 256;
 

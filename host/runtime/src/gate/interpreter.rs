@@ -9,7 +9,7 @@ use sandplug_sandbox::{
 use serde_json::json;
 
 use super::{Gate, SandboxHandle, StreamSlot};
-use crate::{lock, meter::Charge, policy::Need};
+use crate::{limits::Charge, lock, policy::Need};
 
 /// A cell. Dropping it interrupts it.
 pub struct CellHandle {

@@ -4,15 +4,16 @@ use std::{sync::Arc, time::SystemTime};
 
 use sandplug_sandbox::{Failure, FailureKind, Result};
 
-use super::{
-    Claim, Gate, SandboxHandle, claims::KEEP, fleet::Fleet, network::rules_as_text, tenure::Tenure,
-};
+use super::{Claim, Gate, SandboxHandle, claims::KEEP, network::rules_as_text, tenure::Tenure};
 use crate::{
     Written,
-    ledger::{Entry, Kind, Ledger, Record, SandboxFacts},
+    ownership::{
+        Kind, artifacts,
+        ledger::{Entry, Ledger, Record, SandboxFacts},
+        owned::Fleet,
+    },
     policy::too_many_kept,
-    space::{Space, encode},
-    stock,
+    store::namespace::{Space, encode},
 };
 
 /// How many keys of sandboxes past their time a scope remembers outside its quota.
@@ -88,7 +89,7 @@ impl Gate {
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
         let work = async move {
             if let Some(old) = old {
-                stock::remove(&*fleet.site.provider, Kind::Sandbox, &old.record.id).await?;
+                artifacts::remove(&*fleet.site.provider, Kind::Sandbox, &old.record.id).await?;
                 ledger.swap(&key, Some(&old), None).await?;
             }
             lost_keys.put(&key, None).await.map(drop)
@@ -190,7 +191,7 @@ async fn enter(
 async fn discard(fleet: &Fleet, entry: &Entry<SandboxFacts>, reason: &str) {
     let id = &entry.record.id;
     fleet.trail.note("sandboxes.clean-up", Some(id), &reason);
-    if let Err(failure) = stock::remove(&*fleet.site.provider, Kind::Sandbox, id).await {
+    if let Err(failure) = artifacts::remove(&*fleet.site.provider, Kind::Sandbox, id).await {
         tracing::warn!(%failure, "cannot destroy a sandbox that is no longer kept");
     }
 }

@@ -6,7 +6,10 @@ use humantime::format_duration;
 use sandplug_sandbox::{Failure, Labels, Result, Timers, check_env, check_labels};
 
 use super::{Gate, SandboxHandle, creating::lets_rest, tenure::Tenure};
-use crate::{labels, ledger::Kind, policy::Need};
+use crate::{
+    ownership::{Kind, labels},
+    policy::Need,
+};
 
 const SANDBOXES: Need<'_> = Need::Use(Kind::Sandbox);
 

@@ -4,11 +4,11 @@
 //! for an action that was decided, counted and audited.
 
 mod admission;
+pub(crate) mod callbacks;
 mod claims;
 mod creating;
 mod desktop;
 mod files;
-mod fleet;
 mod functions;
 mod git;
 mod http;
@@ -20,9 +20,9 @@ mod network;
 mod platform;
 mod processes;
 mod sandboxes;
+pub(crate) mod secret_values;
 mod secrets;
 mod sharing;
-mod shelf;
 mod state;
 mod stock;
 mod templates;
@@ -38,7 +38,7 @@ use sandplug_sandbox::{Failure, FailureKind, HostFolder, Result, Sandbox, interp
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::fleet::Fleet;
+use self::{callbacks::Callbacks, secret_values::Secrets};
 pub use self::{
     claims::Claim,
     files::{Filesystem, FolderHandle},
@@ -54,8 +54,12 @@ pub(crate) use self::{
     network::rules_as_text,
 };
 use crate::{
-    Limits, Manifest, Policy, audit::Trail, callbacks::Callbacks, lock, meter::breach,
-    secrets::Secrets, site::Site,
+    Limits, Manifest, Policy,
+    audit::Trail,
+    error::cancelled,
+    limits::breach,
+    lock,
+    ownership::{Site, owned::Fleet},
 };
 
 /// How long the end of a call waits for its claims to be released. After that, they run out.
@@ -205,9 +209,4 @@ fn check_name(name: &str) -> Result<()> {
     }
     let message = "a name or a key must be 1 to 128 bytes of text, with no control characters";
     Err(Failure::invalid("name.invalid", message))
-}
-
-fn cancelled() -> Failure {
-    let message = "the call was cancelled or is past its deadline";
-    Failure::new(FailureKind::Cancelled, "call.cancelled", message)
 }

@@ -5,7 +5,7 @@ use sandplug_sandbox::{Network, Ports, Result};
 use super::{Gate, SandboxHandle, tenure::Tenure};
 use crate::{
     Written,
-    ledger::{Entry, Ledger, SandboxFacts},
+    ownership::ledger::{Entry, Ledger, SandboxFacts},
     policy::Need,
 };
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Gate, SandboxHandle};
 use crate::{
-    ledger::Kind,
+    ownership::Kind,
     policy::{Exposure, Need, Perk},
 };
 

@@ -11,8 +11,8 @@ use futures::{FutureExt, StreamExt, stream};
 use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result, SessionSpec, Stdin};
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle, StreamSlot, cancelled};
-use crate::{lock, policy::Need};
+use super::{Gate, SandboxHandle, StreamSlot};
+use crate::{error::cancelled, lock, policy::Need};
 
 /// How long a cancelled call waits for its processes to be killed. The killing goes on after it.
 const KILL_TIME: Duration = Duration::from_secs(10);

@@ -5,10 +5,10 @@ use std::{collections::HashSet, sync::Arc};
 use futures::{FutureExt, future::join_all};
 use sandplug_sandbox::{Failure, FailureKind, Labels, Page, Query, Result, Sandbox, SandboxInfo};
 
-use super::{Gate, cancelled, check_name, tenure::Tenure};
+use super::{Gate, check_name, tenure::Tenure};
 use crate::{
-    labels,
-    ledger::{Kind, SandboxFacts},
+    error::cancelled,
+    ownership::{Kind, labels, ledger::SandboxFacts},
     policy::Need,
 };
 

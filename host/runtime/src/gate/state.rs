@@ -6,7 +6,7 @@ use super::Gate;
 use crate::{
     Written,
     policy::{Need, Size},
-    space::Space,
+    store::namespace::Space,
 };
 
 const MAX_KEY_BYTES: usize = 512;

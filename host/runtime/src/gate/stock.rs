@@ -6,16 +6,17 @@ use futures::FutureExt;
 use sandplug_sandbox::{Failure, FailureKind, Result, Stored};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Gate, SandboxHandle, cancelled, check_name,
-    fleet::{Fleet, leaves_doubt},
-};
+use super::{Gate, SandboxHandle, check_name};
 use crate::{
     Written,
-    ledger::{Entry, Kind, Ledger, Record, StoredFacts},
+    error::cancelled,
+    ownership::{
+        Kind, artifacts,
+        ids::random_id,
+        ledger::{Entry, Ledger, Record, StoredFacts},
+        owned::{Fleet, leaves_doubt},
+    },
     policy::{Need, too_many_kept},
-    site::random_id,
-    stock,
 };
 
 /// Settings for a snapshot, a volume or a template.
@@ -180,14 +181,14 @@ async fn make(
     memory: Option<bool>,
 ) -> Result<Stored> {
     let provider = &*fleet.site.provider;
-    let name = stock::new_name(fleet.site.presence.mark().await);
+    let name = artifacts::new_name(fleet.site.presence.mark().await);
     let made = match source {
         Some(sandbox) => provider.snapshots()?.create(sandbox, &name, memory).await,
         None => provider.volumes()?.create(&name).await,
     };
     if made.as_ref().is_err_and(leaves_doubt) {
-        for stray in stock::list(provider, kind, &name).await.unwrap_or_default() {
-            let _ = stock::remove(provider, kind, &stray.id).await;
+        for stray in artifacts::list(provider, kind, &name).await.unwrap_or_default() {
+            let _ = artifacts::remove(provider, kind, &stray.id).await;
         }
     }
     made

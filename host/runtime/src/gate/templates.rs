@@ -9,11 +9,11 @@ use sandplug_sandbox::{
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Gate, StockOptions, cancelled, stock::Place};
+use super::{Gate, StockOptions, stock::Place};
 use crate::{
-    ledger::Kind,
+    error::cancelled,
+    ownership::{Kind, artifacts},
     policy::{Exposure, Need},
-    stock,
 };
 
 const MAX_UNREAD_BYTES: usize = 1 << 20;
@@ -165,7 +165,7 @@ async fn build(
 ) -> Result<String> {
     let fleet = Arc::clone(&place.fleet);
     let templates = fleet.site.provider.templates()?;
-    let name = stock::new_template_name(fleet.site.presence.mark().await);
+    let name = artifacts::new_template_name(fleet.site.presence.mark().await);
     let log = |text: &str| {
         news.send_modify(|News { log, .. }| {
             log.push_str(text);

@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use sandplug_sandbox::{Failure, FailureKind, Result};
 
-use super::{Gate, SandboxHandle, fleet::Member};
+use super::{Gate, SandboxHandle};
 use crate::{
-    ledger::{Entry, Kind, Ledger, SandboxFacts},
+    ownership::{
+        Kind,
+        ledger::{Entry, Ledger, SandboxFacts},
+        owned::Member,
+    },
     policy::Need,
 };
 

@@ -10,7 +10,10 @@ use sandplug_sandbox::{
 use toml::Value;
 
 use super::{Perk, Policy, SandboxGrant, SharingGrant};
-use crate::{Capability, ledger::Kind, quota::Usage};
+use crate::{
+    Capability,
+    ownership::{Kind, quota::Usage},
+};
 
 /// What an action needs from the policy.
 #[derive(Clone, Copy)]

@@ -24,7 +24,7 @@ pub(crate) use self::{
     suggest::{suggest, warnings},
     units::Size,
 };
-use crate::ledger::Kind;
+use crate::ownership::Kind;
 
 /// What an instance is granted. Anything else is denied.
 ///

@@ -1,6 +1,7 @@
 //! Where plugins' state, and the record of what they keep, is stored.
 
 mod memory;
+pub(crate) mod namespace;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

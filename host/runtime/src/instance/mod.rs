@@ -1,4 +1,9 @@
-//! The embedder's handle on a running plugin.
+//! A running plugin: the embedder's handle, the task behind it, and the guest in that task.
+
+mod describe;
+mod guest;
+mod start;
+mod worker;
 
 use std::{fmt, future::pending};
 
@@ -9,10 +14,10 @@ use tokio::{
 };
 use tracing::Span;
 
-use crate::{
-    Error, Plugin,
-    worker::{Request, Worker},
-};
+pub use self::start::Start;
+use self::worker::{Request, Worker};
+pub(crate) use self::{describe::describe, guest::Code};
+use crate::{Error, Plugin};
 
 /// A running plugin with one policy, and the sandboxes that it owns. It keeps state between calls.
 ///
@@ -25,7 +30,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub(crate) async fn start(plugin: Plugin, worker: Worker) -> Result<Self, Error> {
+    async fn start(plugin: Plugin, worker: Worker) -> Result<Self, Error> {
         let (requests, inbox) = mpsc::channel(1);
         let (started, outcome) = oneshot::channel();
         let task = tokio::spawn(worker.run(started, inbox));

@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use futures::future::join_all;
 use sandplug_sandbox::{FailureKind, Provider, Result, Stored};
 
-use crate::{audit::Trail, ledger::Kind, lock, stock};
+use super::{Kind, artifacts};
+use crate::{audit::Trail, lock};
 
 #[derive(Default)]
-pub(super) struct Shelf(Mutex<Vec<Item>>);
+pub(crate) struct Shelf(Mutex<Vec<Item>>);
 
 #[derive(Clone)]
 struct Item {
@@ -19,35 +20,35 @@ struct Item {
 }
 
 impl Shelf {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         lock(&self.0).is_empty()
     }
 
-    pub(super) fn names(&self, kind: Kind) -> Vec<String> {
+    pub(crate) fn names(&self, kind: Kind) -> Vec<String> {
         let items = lock(&self.0);
         items.iter().filter(|item| item.kind == kind).map(|item| item.name.clone()).collect()
     }
 
-    pub(super) fn find(&self, kind: Kind, name: &str) -> Option<Stored> {
+    pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<Stored> {
         let items = lock(&self.0);
         let item = items.iter().find(|item| item.kind == kind && item.name == name)?;
         Some(item.stored.clone())
     }
 
-    pub(super) fn add(&self, kind: Kind, name: String, stored: Stored) {
+    pub(crate) fn add(&self, kind: Kind, name: String, stored: Stored) {
         lock(&self.0).push(Item { kind, name, stored });
     }
 
     /// Gives one up, so that no clean-up deletes it.
-    pub(super) fn discharge(&self, kind: Kind, id: &str) {
+    pub(crate) fn discharge(&self, kind: Kind, id: &str) {
         lock(&self.0).retain(|item| item.kind != kind || item.stored.id != id);
     }
 
-    pub(super) async fn delete(&self, provider: &dyn Provider, kind: Kind, id: &str) -> Result<()> {
-        stock::remove(provider, kind, id).await.map(|()| self.discharge(kind, id))
+    pub(crate) async fn delete(&self, provider: &dyn Provider, kind: Kind, id: &str) -> Result<()> {
+        artifacts::remove(provider, kind, id).await.map(|()| self.discharge(kind, id))
     }
 
-    pub(super) async fn clear(
+    pub(crate) async fn clear(
         &self,
         provider: &dyn Provider,
         trail: &Trail,

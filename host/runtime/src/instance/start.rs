@@ -12,15 +12,17 @@ use sandplug_sandbox::{Failure, Home, HostFolder, Sandbox};
 use secrecy::SecretString;
 use serde_json::Value;
 
+use super::worker::Worker;
 use crate::{
     Action, Error, Instance, Plugin, Policy, Report,
     audit::{Scope, Trail},
-    callbacks::{Callback, Callbacks},
-    gate::{Gate, Given},
+    gate::{
+        Gate, Given,
+        callbacks::{Callback, Callbacks},
+        secret_values::Secrets,
+    },
     manifest::check_name,
     report::{Listener, Reporter},
-    secrets::Secrets,
-    worker::Worker,
 };
 
 /// An instance that starts when this is awaited. Made by [`Plugin::start`].

@@ -1,5 +1,7 @@
 //! The record of what instances were allowed and refused.
 
+pub(crate) mod redact;
+
 use std::{
     fmt::{self, Display, Write as _},
     fs::{File, OpenOptions},
@@ -15,7 +17,8 @@ use std::{
 use sandplug_sandbox::{Failure, FailureKind};
 use serde::{Serialize, Serializer};
 
-use crate::{lock, redact::Redactor};
+use self::redact::Redactor;
+use crate::lock;
 
 const MAX_TARGET_BYTES: usize = 4096;
 

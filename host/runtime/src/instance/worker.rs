@@ -11,15 +11,11 @@ use tokio::{
 };
 use tracing::{Instrument, Span, field::Empty};
 
-use crate::{
-    Error,
-    audit::Scope,
-    gate::Gate,
+use super::{
+    Code,
     guest::{Guest, Trap},
-    json,
-    plugin::Code,
-    report::Reporter,
 };
+use crate::{Error, audit::Scope, gate::Gate, json, report::Reporter};
 
 /// How long a cancelled plugin has to return before it is interrupted.
 const GRACE: Duration = Duration::from_millis(500);

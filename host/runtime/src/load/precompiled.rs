@@ -6,7 +6,8 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Component;
 
-use crate::{Error, Host, Plugin, digest, plugin::unusable};
+use super::unusable;
+use crate::{Error, Host, Plugin, digest};
 
 pub(crate) const MAGIC: &[u8] = br#"{"sandplug-precompiled":"#;
 const VERSION: u32 = 1;

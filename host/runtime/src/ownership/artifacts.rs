@@ -4,7 +4,7 @@
 
 use sandplug_sandbox::{FailureKind, Provider, Result, Stored};
 
-use crate::{labels::PREFIX, ledger::Kind, site::random_id};
+use super::{Kind, ids::random_id, labels::PREFIX};
 
 pub(crate) fn new_name(mark: Option<&str>) -> String {
     format!("{PREFIX}-{}-{}", mark.unwrap_or("unmarked"), random_id(16))

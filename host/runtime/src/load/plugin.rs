@@ -1,24 +1,18 @@
 //! A compiled plugin, and how bytes become one.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
 use semver::Version;
 use serde_json::Value;
 use wasmtime::component::Component;
 
+use super::{blocking, schema::Schemas, unusable};
 use crate::{
-    Error, Host, Limits, Manifest, Policy, Start,
-    audit::{Scope, Trail},
-    capability::{API_VERSION, InstanceState, PluginPre},
-    gate::{Gate, Given},
-    guest::Guest,
+    Error, Host, Manifest, Policy, Start,
+    capability::{API_VERSION, PluginPre},
+    instance::{Code, describe},
     json, policy,
-    redact::Redactor,
-    report::Reporter,
-    schema::Schemas,
 };
-
-const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 
 /// A compiled component, shared by all of its instances. Clones are cheap.
 #[derive(Clone)]
@@ -30,13 +24,6 @@ pub(crate) struct Loaded {
     digest: String,
     pub(crate) manifest: Arc<Manifest>,
     schemas: Schemas,
-}
-
-/// What it takes to run a plugin.
-#[derive(Clone)]
-pub(crate) struct Code {
-    pub(crate) host: Host,
-    pub(crate) pre: PluginPre<InstanceState>,
 }
 
 impl Plugin {
@@ -114,17 +101,6 @@ impl fmt::Debug for Plugin {
     }
 }
 
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| unusable("the component", format!("loading it failed: {error}")))?
-}
-
-pub(crate) fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
-    Error::Plugin { plugin: plugin.into(), reason: reason.into() }
-}
-
 fn link(host: Host, label: &str, component: &Component) -> Result<Code, Error> {
     // A later 0.1.x links as long as the plugin uses nothing new, so versions matter only now.
     let linked = host.0.linker.instantiate_pre(component).map_err(|error| {
@@ -153,27 +129,4 @@ fn newer_api(component: &Component) -> Option<String> {
         .filter(|version| *version > ours)
         .max()
         .map(|version| version.to_string())
-}
-
-/// Asks a throwaway instance with no grants for the manifest.
-async fn describe(code: &Code) -> Result<String, String> {
-    let limits = Limits { memory: 512 << 20, cpu_time: DESCRIBE_TIME, ..Limits::default() };
-    let gate = Gate::new(
-        Arc::clone(&code.host.0.site),
-        Arc::new(Policy::new().limits(limits)),
-        Arc::default(),
-        Trail::new(
-            None,
-            Scope { plugin: String::new(), tenant: String::new() },
-            Redactor::default(),
-        ),
-        Given::default(),
-    );
-    let reporter = Arc::new(Reporter::new(None, Redactor::default()));
-    let mut guest = Guest::new(code.clone(), Arc::new(gate), reporter);
-    match tokio::time::timeout(DESCRIBE_TIME, guest.describe()).await {
-        Ok(Ok(json)) => Ok(json),
-        Ok(Err(trap)) => Err(format!("{}\n{}", trap.cause, trap.trace).trim_end().into()),
-        Err(_) => Err(format!("it took more than {} seconds", DESCRIBE_TIME.as_secs())),
-    }
 }

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::{Site, ids::random_id};
 use crate::{
     Written,
-    site::{Site, random_id},
-    space::{Space, decode, encode},
+    store::namespace::{Space, decode, encode},
 };
 
 /// How long the lock of a killed host stands, where its end can't be seen: on another machine.

@@ -4,12 +4,8 @@ use std::{fs::File, io::Read, path::Path};
 
 use wasmtime::component::Component;
 
-use crate::{
-    Error, Host, Plugin, digest, engine,
-    plugin::{blocking, unusable},
-    policy::Size,
-    precompiled,
-};
+use super::{blocking, precompiled, unusable};
+use crate::{Error, Host, Plugin, digest, engine, policy::Size};
 
 const SCHEME: &str = "oci://";
 const LABEL: &str = "the component";
@@ -84,7 +80,7 @@ impl Host {
         let pinned = pinned.map(digest::parse_setting).transpose()?;
         match source.to_str().filter(|text| text.starts_with(SCHEME)) {
             #[cfg(feature = "oci")]
-            Some(reference) => return crate::oci::pull(self, reference, pinned).await,
+            Some(reference) => return crate::load::oci::pull(self, reference, pinned).await,
             #[cfg(not(feature = "oci"))]
             Some(_) => return Err(Error::Setting("`oci://` needs the `oci` feature".into())),
             None => {}

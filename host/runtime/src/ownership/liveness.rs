@@ -16,7 +16,8 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
-use crate::{site::random_id, space::Space};
+use super::ids::random_id;
+use crate::store::namespace::Space;
 
 const DIGITS: usize = 12;
 const MARK_BYTES: usize = 2 * DIGITS + 1;

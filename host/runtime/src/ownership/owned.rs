@@ -17,14 +17,15 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use super::{cancelled, shelf::Shelf};
-use crate::{
-    audit::Trail,
-    labels, lock,
-    presence::Hold,
+use super::{
+    Site,
+    ids::random_id,
+    labels,
+    liveness::Hold,
+    owned_artifacts::Shelf,
     quota::{Seat, Tally},
-    site::{Site, random_id},
 };
+use crate::{audit::Trail, error::cancelled, lock};
 
 /// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
 const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
@@ -32,11 +33,11 @@ const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 const MAX_DOUBTFUL: usize = 8;
 
-pub(super) struct Fleet {
-    pub(super) site: Arc<Site>,
-    pub(super) trail: Trail,
-    pub(super) tally: Mutex<Tally>,
-    pub(super) shelf: Shelf,
+pub(crate) struct Fleet {
+    pub(crate) site: Arc<Site>,
+    pub(crate) trail: Trail,
+    pub(crate) tally: Mutex<Tally>,
+    pub(crate) shelf: Shelf,
     /// Work that must finish even if nobody waits for it, or something would leak.
     tasks: TaskTracker,
     /// Oldest first. A sandbox leaves only once it is destroyed or kept.
@@ -46,30 +47,30 @@ pub(super) struct Fleet {
 }
 
 #[derive(Clone)]
-pub(super) struct Member {
-    pub(super) sandbox: Arc<dyn Sandbox>,
-    pub(super) created: Instant,
-    pub(super) terms: Terms,
-    pub(super) seat: Arc<Seat>,
+pub(crate) struct Member {
+    pub(crate) sandbox: Arc<dyn Sandbox>,
+    pub(crate) created: Instant,
+    pub(crate) terms: Terms,
+    pub(crate) seat: Arc<Seat>,
     /// Whether the plugin has asked to destroy it.
     doomed: bool,
 }
 
 /// What the gate knows of a sandbox from its create.
 #[derive(Clone)]
-pub(super) struct Terms {
-    pub(super) lifetime: Duration,
-    pub(super) max_lifetime: Duration,
+pub(crate) struct Terms {
+    pub(crate) lifetime: Duration,
+    pub(crate) max_lifetime: Duration,
     /// Whether it may be there after its timeout, paused or stopped.
-    pub(super) may_rest: bool,
+    pub(crate) may_rest: bool,
     /// Whether it mounts a volume that ends with the instance.
-    pub(super) mounts_owned: bool,
+    pub(crate) mounts_owned: bool,
     /// For a fork, the mark that it has inherited.
-    pub(super) _mark: Option<Arc<Hold>>,
+    pub(crate) _mark: Option<Arc<Hold>>,
 }
 
 impl Fleet {
-    pub(super) fn new(site: Arc<Site>, trail: Trail) -> Self {
+    pub(crate) fn new(site: Arc<Site>, trail: Trail) -> Self {
         let tasks = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return.
         tasks.close();
@@ -78,7 +79,7 @@ impl Fleet {
     }
 
     /// Strikes off what has gone behind our back, once creates and destroys in flight have ended.
-    pub(super) async fn recount(&self) {
+    pub(crate) async fn recount(&self) {
         self.settle().await;
         let sandboxes = self.sandboxes();
         let probes = sandboxes.iter().map(async |sandbox| {
@@ -89,20 +90,20 @@ impl Fleet {
         join_all(probes).await;
     }
 
-    pub(super) async fn settle(&self) {
+    pub(crate) async fn settle(&self) {
         self.tasks.wait().await;
     }
 
-    pub(super) fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
+    pub(crate) fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
         self.select(|_| true)
     }
 
-    pub(super) fn find(&self, id: &str) -> Option<Member> {
+    pub(crate) fn find(&self, id: &str) -> Option<Member> {
         self.update(id, |member| member.clone())
     }
 
     /// Notes that it may rest from now on, and so counts as live until the end of its time.
-    pub(super) fn let_rest(&self, id: &str) {
+    pub(crate) fn let_rest(&self, id: &str) {
         self.update(id, |member| {
             member.terms.may_rest = true;
             member.seat.extend(member.terms.max_lifetime.saturating_sub(member.created.elapsed()));
@@ -110,21 +111,21 @@ impl Fleet {
     }
 
     /// Whether the plugin has asked to destroy it before.
-    pub(super) fn doom(&self, id: &str) -> Option<bool> {
+    pub(crate) fn doom(&self, id: &str) -> Option<bool> {
         self.update(id, |member| mem::replace(&mut member.doomed, true))
     }
 
     /// Gives a sandbox up, so that no clean-up destroys it.
-    pub(super) fn discharge(&self, id: &str) -> Option<Member> {
+    pub(crate) fn discharge(&self, id: &str) -> Option<Member> {
         lock(&self.members).extract_if(.., |member| member.sandbox.id() == id).next()
     }
 
-    pub(super) fn reinstate(&self, member: Member) {
+    pub(crate) fn reinstate(&self, member: Member) {
         lock(&self.members).push(member);
     }
 
     /// Runs `work` to its end even if the result is dropped.
-    pub(super) fn finish<T: Send + 'static>(
+    pub(crate) fn finish<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> impl Future<Output = Result<T>> + Send + 'static {
@@ -138,7 +139,7 @@ impl Fleet {
 
     /// Creates a sandbox. If `call` is cancelled first, the create is finished and
     /// the sandbox destroyed: abandoning the request could leak it.
-    pub(super) fn create(
+    pub(crate) fn create(
         self: &Arc<Self>,
         mut spec: SandboxSpec,
         terms: Terms,
@@ -167,7 +168,7 @@ impl Fleet {
     }
 
     /// Like `create`, with a seat for each fork.
-    pub(super) fn fork(
+    pub(crate) fn fork(
         self: &Arc<Self>,
         source: String,
         spec: ForkSpec,
@@ -188,14 +189,14 @@ impl Fleet {
         })
     }
 
-    pub(super) async fn destroy(&self, sandbox: &dyn Sandbox) -> Result<()> {
+    pub(crate) async fn destroy(&self, sandbox: &dyn Sandbox) -> Result<()> {
         sandbox.destroy().await?;
         self.discharge(sandbox.id());
         Ok(())
     }
 
     /// Ends all that the instance owns: its sandboxes, and then its snapshots and volumes.
-    pub(super) async fn destroy_all(&self, reason: &str) -> Result<()> {
+    pub(crate) async fn destroy_all(&self, reason: &str) -> Result<()> {
         let everything = async {
             // The first round doesn't wait for slow creates; the second takes those, and retries.
             let _ = self.destroy_each(self.sandboxes(), reason).await;
@@ -211,7 +212,7 @@ impl Fleet {
     }
 
     /// Like `destroy_all`, for when the Tokio runtime is shutting down and runs nothing more.
-    pub(super) fn destroy_all_blocking(&self, reason: &str) {
+    pub(crate) fn destroy_all_blocking(&self, reason: &str) {
         if self.sandboxes().is_empty() && self.shelf.is_empty() {
             return;
         }
@@ -293,6 +294,6 @@ impl Fleet {
 }
 
 /// Whether the answer may have been lost on its way back.
-pub(super) fn leaves_doubt(failure: &Failure) -> bool {
+pub(crate) fn leaves_doubt(failure: &Failure) -> bool {
     matches!(failure.kind(), FailureKind::Timeout | FailureKind::Unavailable | FailureKind::Failed)
 }

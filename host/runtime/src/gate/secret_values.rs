@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, env, fs::File, io::Read, path::Path};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Error, Policy, SecretGrant, redact::Redactor};
+use crate::{Error, Policy, SecretGrant, audit::redact::Redactor};
 
 const MAX_BYTES: usize = 64 << 10;
 

@@ -17,9 +17,9 @@ use reqwest::{Client, Url, redirect};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 
 use crate::{
+    audit::redact::Redacting,
     gate::{Gate, Route},
     lock,
-    redact::Redacting,
 };
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);

@@ -2,12 +2,10 @@
 
 use sandplug_sandbox::{FailureKind, Labels, Result};
 
-use crate::{
-    Error, Host,
+use super::{
+    Kind, Site, artifacts,
     labels::{self, PREFIX},
-    ledger::{Kind, is_kept, is_overdue},
-    site::Site,
-    stock,
+    ledger::{is_kept, is_overdue},
 };
 
 /// A sandbox, snapshot, volume or template that no instance owns any more, and no scope keeps.
@@ -22,23 +20,7 @@ pub struct Orphan {
     pub id: String,
 }
 
-impl Host {
-    /// What hosts with this one's home and state store have made, and left behind at their end.
-    ///
-    /// Sandboxes come first, as they may be using the rest.
-    pub async fn orphans(&self) -> Result<Vec<Orphan>, Error> {
-        find(&self.0.site).await.map_err(Error::Provider)
-    }
-
-    /// Destroys or deletes an orphan. Succeeds if it has gone already.
-    pub async fn remove_orphan(&self, orphan: &Orphan) -> Result<(), Error> {
-        stock::remove(self.provider().as_ref(), orphan.kind, &orphan.id)
-            .await
-            .map_err(Error::Provider)
-    }
-}
-
-async fn find(site: &Site) -> Result<Vec<Orphan>> {
+pub(crate) async fn find(site: &Site) -> Result<Vec<Orphan>> {
     let ours = Labels::from([(labels::OWNER.into(), PREFIX.into())]);
     let mut marked = Vec::new();
     for mut info in site.provider.list(&ours).await? {
@@ -46,12 +28,14 @@ async fn find(site: &Site) -> Result<Vec<Orphan>> {
     }
     let prefix = format!("{PREFIX}-{}-", site.presence.lineage().await?);
     for kind in [Kind::Snapshot, Kind::Volume, Kind::Template] {
-        let found = match stock::list(&*site.provider, kind, &prefix).await {
+        let found = match artifacts::list(&*site.provider, kind, &prefix).await {
             Err(failure) if failure.kind() == FailureKind::Unsupported => continue,
             found => found?,
         };
         for stored in found {
-            marked.extend(stock::mark_in(&stored.name).map(|mark| (kind, stored.id, mark.into())));
+            marked.extend(
+                artifacts::mark_in(&stored.name).map(|mark| (kind, stored.id, mark.into())),
+            );
         }
     }
 

@@ -13,13 +13,12 @@ use oci_client::{
 use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_CONFIG_MEDIA_TYPE, WasmClient, WasmConfig};
 use sandplug_sandbox::{Failure, FailureKind};
 
-use crate::{
-    Error, Host,
+use super::{
+    blocking,
     compiling::{Obtained, check_header},
-    digest,
-    plugin::{blocking, unusable},
-    policy::Size,
+    unusable,
 };
+use crate::{Error, Host, digest, policy::Size};
 
 const PATIENCE: Duration = Duration::from_mins(1);
 

@@ -8,47 +8,12 @@ use std::time::{Duration, SystemTime};
 use sandplug_sandbox::{Result, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::{Kind, Site};
 use crate::{
     Written,
     audit::Scope,
-    site::Site,
-    space::{Space, decode, encode},
+    store::namespace::{Space, decode, encode},
 };
-
-/// What a provider holds for an instance or a scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Kind {
-    /// A sandbox.
-    Sandbox,
-    /// A snapshot.
-    Snapshot,
-    /// A volume.
-    Volume,
-    /// A template.
-    Template,
-}
-
-impl Kind {
-    /// Its name, in the singular.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Sandbox => "sandbox",
-            Self::Snapshot => "snapshot",
-            Self::Volume => "volume",
-            Self::Template => "template",
-        }
-    }
-
-    pub(crate) fn plural(self) -> &'static str {
-        match self {
-            Self::Sandbox => "sandboxes",
-            Self::Snapshot => "snapshots",
-            Self::Volume => "volumes",
-            Self::Template => "templates",
-        }
-    }
-}
 
 /// A kept thing: its provider's id, and what else its kind needs.
 #[derive(Clone, Serialize, Deserialize)]

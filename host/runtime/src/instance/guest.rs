@@ -9,16 +9,22 @@ use wasmtime::{
 };
 
 use crate::{
-    Limits,
-    capability::{self, InstanceState},
+    Host, Limits,
+    capability::{self, InstanceState, PluginPre},
     gate::Gate,
     json,
-    meter::{breach, within_cpu_time},
-    plugin::Code,
+    limits::{breach, within_cpu_time},
     report::Reporter,
 };
 
 const MAX_TRACE_FRAMES: usize = 20;
+
+/// What it takes to run a plugin.
+#[derive(Clone)]
+pub(crate) struct Code {
+    pub(crate) host: Host,
+    pub(crate) pre: PluginPre<InstanceState>,
+}
 
 /// Why a guest can't go on.
 pub(crate) struct Trap {

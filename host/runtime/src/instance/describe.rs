@@ -1,0 +1,36 @@
+//! Asking a plugin to describe itself.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Code, guest::Guest};
+use crate::{
+    Limits, Policy,
+    audit::{Scope, Trail, redact::Redactor},
+    gate::{Gate, Given},
+    report::Reporter,
+};
+
+const DESCRIBE_TIME: Duration = Duration::from_secs(10);
+
+/// Asks a throwaway instance with no grants for the manifest.
+pub(crate) async fn describe(code: &Code) -> Result<String, String> {
+    let limits = Limits { memory: 512 << 20, cpu_time: DESCRIBE_TIME, ..Limits::default() };
+    let gate = Gate::new(
+        Arc::clone(&code.host.0.site),
+        Arc::new(Policy::new().limits(limits)),
+        Arc::default(),
+        Trail::new(
+            None,
+            Scope { plugin: String::new(), tenant: String::new() },
+            Redactor::default(),
+        ),
+        Given::default(),
+    );
+    let reporter = Arc::new(Reporter::new(None, Redactor::default()));
+    let mut guest = Guest::new(code.clone(), Arc::new(gate), reporter);
+    match tokio::time::timeout(DESCRIBE_TIME, guest.describe()).await {
+        Ok(Ok(json)) => Ok(json),
+        Ok(Err(trap)) => Err(format!("{}\n{}", trap.cause, trap.trace).trim_end().into()),
+        Err(_) => Err(format!("it took more than {} seconds", DESCRIBE_TIME.as_secs())),
+    }
+}

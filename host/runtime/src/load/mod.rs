@@ -1,0 +1,25 @@
+//! From a file, a registry or bytes to a [`Plugin`].
+
+#[cfg(feature = "compiler")]
+pub(crate) mod cache;
+#[cfg(feature = "compiler")]
+mod compiling;
+#[cfg(feature = "oci")]
+mod oci;
+mod plugin;
+mod precompiled;
+pub(crate) mod schema;
+
+pub use self::plugin::Plugin;
+use crate::Error;
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| unusable("the component", format!("loading it failed: {error}")))?
+}
+
+fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
+    Error::Plugin { plugin: plugin.into(), reason: reason.into() }
+}
