@@ -1,69 +1,21 @@
 //! A running process, as its caller sees it on every provider.
 
+mod backlog;
+
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
 use tokio::{sync::watch, time::timeout};
 
+use self::backlog::{Backlog, Source};
 use crate::{
-    Attachment, Failure, FailureKind, ProcessControl, Result, Signal, TerminalSize,
-    backlog::{Backlog, Source},
+    Attachment, ExitStatus, Failure, FailureKind, Output, ProcessControl, ProcessEvent, Result,
+    Signal, TerminalSize,
 };
 
 /// How long a full backlog holds the process up before output is dropped instead.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// How a process ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ExitStatus {
-    /// Absent if it was killed.
-    pub code: Option<i32>,
-    /// The Linux number of the signal that killed it, if known.
-    pub signal: Option<i32>,
-    /// Whether its timeout killed it.
-    pub timed_out: bool,
-}
-
-impl ExitStatus {
-    /// Whether it exited with 0.
-    pub fn success(self) -> bool {
-        self.code == Some(0)
-    }
-}
-
-/// What a finished process wrote.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Output {
-    /// How it ended.
-    pub status: ExitStatus,
-    /// Standard output, or all of a terminal's output.
-    pub stdout: Vec<u8>,
-    /// Standard error.
-    pub stderr: Vec<u8>,
-    /// How much output there was no room to keep.
-    pub dropped_bytes: u64,
-    /// Whether the connection broke on the way, so that an unknown amount may be missing.
-    pub interrupted: bool,
-}
-
-/// The next thing that a process did. Chunks can end in the middle of a character.
-///
-/// The WIT mirrors this list, so it never grows.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ProcessEvent {
-    /// Bytes from standard output, or from a terminal.
-    Stdout(Bytes),
-    /// Bytes from standard error.
-    Stderr(Bytes),
-    /// This many bytes were dropped here, because nobody read for too long.
-    Dropped(u64),
-    /// The connection broke here and was restored. Output may be missing.
-    Interrupted,
-    /// It ended, and all of its output has been read.
-    Exited(ExitStatus),
-}
 
 /// A connection to a process or a terminal. Dropping it detaches.
 ///

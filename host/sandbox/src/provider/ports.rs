@@ -1,10 +1,10 @@
 //! Reaching the servers in a sandbox.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Result, poll::poll_until};
+use crate::{PortUrl, Result, poll::poll_until};
 
 /// A sandbox's TCP ports.
 #[async_trait]
@@ -20,28 +20,5 @@ pub trait Ports: Send + Sync {
     /// Waits until a program listens on `port`. `false` if none does in time.
     async fn wait(&self, port: u16, time: Duration) -> Result<bool> {
         poll_until(time, || async { Ok(self.list().await?.contains(&port)) }).await
-    }
-}
-
-/// The way to a port.
-#[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PortUrl {
-    /// The scheme, host and port, with no slash at the end.
-    pub url: String,
-    /// What every request must carry. For a private port, they hold its token.
-    pub headers: Vec<(String, String)>,
-}
-
-impl PortUrl {
-    /// Describes one.
-    pub fn new(url: impl Into<String>, headers: Vec<(String, String)>) -> Self {
-        Self { url: url.into(), headers }
-    }
-}
-
-impl fmt::Debug for PortUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PortUrl").field("url", &self.url).finish_non_exhaustive()
     }
 }

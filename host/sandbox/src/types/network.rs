@@ -6,25 +6,12 @@ use std::{
     str::FromStr,
 };
 
-use async_trait::async_trait;
 use ipnet::IpNet;
 
 use crate::{Failure, Result};
 
 const MAX_RULES: usize = 256;
 const MAX_NAME_BYTES: usize = 253;
-
-/// A sandbox's outgoing connections.
-#[async_trait]
-pub trait Egress: Send + Sync {
-    /// The rules in force, or rules that permit the same.
-    async fn rules(&self) -> Result<Network>;
-
-    /// Replaces all rules, and returns once new connections are held to them.
-    ///
-    /// Rules that cannot be enforced exactly are [`Failure::unsupported`], and change nothing.
-    async fn set_rules(&self, rules: &Network) -> Result<()>;
-}
 
 /// What a sandbox may reach: what `allow` matches and `deny` does not. The default is nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Files, Result, SandboxPath, Stored};
+use crate::{Files, Result, Stored};
 
 /// A provider's volumes. A sandbox mounts them through [`SandboxSpec::volumes`].
 ///
@@ -28,21 +28,4 @@ pub trait Volumes: Send + Sync {
     ///
     /// An unknown id is `volume.not-found`. Moving, linking and watching may be unsupported.
     async fn files(&self, id: &str) -> Result<Arc<dyn Files>>;
-}
-
-/// A volume in a sandbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Mount {
-    /// The volume's name. An unknown one is `volume.not-found`.
-    pub volume: String,
-    /// Where it appears. The folder is created.
-    pub path: SandboxPath,
-}
-
-impl Mount {
-    /// Mounts a volume, by its name.
-    pub fn new(volume: impl Into<String>, path: SandboxPath) -> Self {
-        Self { volume: volume.into(), path }
-    }
 }

@@ -1,14 +1,34 @@
-//! The two traits that every provider implements.
+//! The two traits that every provider implements, and beside them one for each feature.
+
+mod egress;
+mod files;
+mod lifecycle;
+mod ports;
+mod processes;
+mod sharing;
+mod snapshots;
+mod telemetry;
+mod volumes;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub use self::{
+    egress::Egress,
+    files::Files,
+    lifecycle::Lifecycle,
+    ports::Ports,
+    processes::{Attachment, ProcessControl, Processes},
+    sharing::Sharing,
+    snapshots::Snapshots,
+    telemetry::Telemetry,
+    volumes::Volumes,
+};
 use crate::{
-    AccountRequest, Desktop, Egress, Failure, Files, Interpreter, Labels, Lifecycle, Page, PortUrl,
-    Ports, Processes, Query, Result, SandboxInfo, SandboxSpec, SandboxState, Service, Sharing,
-    Snapshots, Telemetry, Templates, Volumes, feature, poll::poll_until,
+    AccountRequest, Desktop, Failure, Interpreter, Labels, Page, PortUrl, Query, Result,
+    SandboxInfo, SandboxSpec, SandboxState, Service, Templates, feature, poll::poll_until,
 };
 
 /// Whoever runs sandboxes.

@@ -3,61 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+
 use bytes::Bytes;
+
 use futures::stream::BoxStream;
 
 use crate::{
-    Command, Failure, Output, Process, ProcessEvent, Result, SessionSpec, Stdin, TerminalSize,
-    feature, session,
+    Command, Failure, Output, Process, ProcessEvent, ProcessInfo, Result, SessionSpec, Signal,
+    Stdin, TerminalSize, feature, session,
 };
-
-/// A signal for a process and its children, with its Linux number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Signal {
-    /// SIGHUP.
-    Hangup = 1,
-    /// SIGINT.
-    Interrupt = 2,
-    /// SIGQUIT.
-    Quit = 3,
-    /// SIGKILL.
-    Kill = 9,
-    /// SIGUSR1.
-    User1 = 10,
-    /// SIGUSR2.
-    User2 = 12,
-    /// SIGTERM.
-    Terminate = 15,
-}
-
-/// A running process.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ProcessInfo {
-    /// An opaque id.
-    pub id: String,
-    /// Its [`Command::argv`].
-    pub argv: Vec<String>,
-    /// Whether it runs on a terminal.
-    pub terminal: bool,
-    /// The shell session that it runs in.
-    pub session: Option<String>,
-}
-
-impl ProcessInfo {
-    /// Describes a process.
-    pub fn new(id: impl Into<String>, argv: Vec<String>, terminal: bool) -> Self {
-        let (session, argv) = match session::recognise(&argv) {
-            Some((session, script)) => {
-                let argv = Command::shell(script).argv().into_iter().map(Into::into).collect();
-                (Some(session.into()), argv)
-            }
-            None => (None, argv),
-        };
-        Self { id: id.into(), argv, terminal, session }
-    }
-}
 
 /// A provider's connection to a process, from which a [`Process`] is made.
 pub struct Attachment {

@@ -1,128 +1,17 @@
 //! The trait of a provider that has files.
 
-use std::{io, time::SystemTime};
+use std::io;
 
 use async_trait::async_trait;
+
 use bytes::Bytes;
-use futures::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+
+use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::{
-    Failure, FailureKind, Result, SandboxPath, TextMatch, check_pattern, feature, finding,
+    ByteStream, ChangeStream, Entry, Failure, FailureKind, NewFile, Result, SandboxPath, TextMatch,
+    check_pattern, feature, finding,
 };
-
-/// The most entries that one listing returns.
-pub const MAX_ENTRIES: usize = 100_000;
-
-/// A file's content, in chunks of at most a few MiB.
-pub type ByteStream = BoxStream<'static, Result<Bytes>>;
-
-/// The changes under a watched folder. Dropping it ends the watch.
-pub type ChangeStream = BoxStream<'static, Result<Change>>;
-
-/// What a path is. The WIT mirrors this list, so it never grows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryKind {
-    /// A regular file.
-    File,
-    /// A folder.
-    Dir,
-    /// A symbolic link.
-    Symlink,
-    /// A socket, a FIFO or a device.
-    Other,
-}
-
-/// A file, a folder or a link. Links are described, not followed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Entry {
-    /// Where it is, under the path that was asked for.
-    pub path: SandboxPath,
-    /// What it is.
-    pub kind: EntryKind,
-    /// A file's length in bytes; 0 for anything else.
-    pub size: u64,
-    /// The permission bits, such as `0o644`.
-    pub mode: u32,
-    /// When it last changed.
-    pub modified_at: SystemTime,
-    /// Where a link points, as it was written.
-    pub target: Option<String>,
-}
-
-impl Entry {
-    /// An entry with no link target. Only a file keeps `size`, and only permissions stay in `mode`.
-    pub fn new(
-        path: SandboxPath,
-        kind: EntryKind,
-        size: u64,
-        mode: u32,
-        modified_at: SystemTime,
-    ) -> Self {
-        let size = if kind == EntryKind::File { size } else { 0 };
-        Self { path, kind, size, mode: mode & 0o7777, modified_at, target: None }
-    }
-
-    /// A link's target, unless it is unknown or had bytes that are not UTF-8 replaced.
-    pub fn exact_target(&self) -> Option<&str> {
-        self.target.as_deref().filter(|target| !target.contains(char::REPLACEMENT_CHARACTER))
-    }
-}
-
-/// A file to write.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NewFile {
-    /// Where it goes.
-    pub path: SandboxPath,
-    /// All of its bytes.
-    pub content: Bytes,
-    /// Its permission bits. Default: an existing file's, else `0o644`.
-    pub mode: Option<u32>,
-}
-
-impl NewFile {
-    /// A file with the default mode.
-    pub fn new(path: SandboxPath, content: impl Into<Bytes>) -> Self {
-        Self { path, content: content.into(), mode: None }
-    }
-
-    /// Sets the permission bits.
-    #[must_use]
-    pub fn mode(mut self, mode: u32) -> Self {
-        self.mode = Some(mode);
-        self
-    }
-}
-
-/// What happened to a watched path. The WIT mirrors this list, so it never grows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    /// It appeared, new or moved here.
-    Created,
-    /// Its content changed. One write can be reported more than once.
-    Written,
-    /// It was removed.
-    Removed,
-    /// It was moved away.
-    Renamed,
-    /// Its mode, owner or times changed.
-    Attributes,
-    /// Changes came too fast, and some were lost. The path is empty.
-    Overflow,
-}
-
-/// A change under a watched folder.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    /// What happened.
-    pub kind: ChangeKind,
-    /// To what, relative to the watched folder.
-    pub path: String,
-}
 
 /// A sandbox's files, as one user.
 ///
@@ -144,7 +33,7 @@ pub trait Files: Send + Sync + 'static {
     /// Lists a folder to `depth` levels (1 is its own entries), sorted by path,
     /// without entering the links in it.
     ///
-    /// A depth of 0 is `file.invalid`. More than [`MAX_ENTRIES`], or many MiB of paths, are a limit,
+    /// A depth of 0 is `file.invalid`. More than [`MAX_ENTRIES`](crate::MAX_ENTRIES), or many MiB of paths, are a limit,
     /// with the code `file.too-many`.
     async fn list(&self, path: &SandboxPath, depth: u32) -> Result<Vec<Entry>>;
 
