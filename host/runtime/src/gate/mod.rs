@@ -34,7 +34,7 @@ use std::{
     time::Duration,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, HostFolder, Result, Sandbox, interpreter::Cell};
+use sandplug_sandbox::{Failure, HostFolder, Result, Sandbox, interpreter::Cell};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
