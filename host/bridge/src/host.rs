@@ -30,7 +30,7 @@ enum Request {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Settings {
-    provider: Choice,
+    provider: ProviderSettings,
     home: Option<PathBuf>,
     audit: Option<Audit>,
     max_live_sandboxes: Option<u32>,
@@ -52,7 +52,7 @@ enum Audit {
     rename_all = "lowercase",
     rename_all_fields = "camelCase"
 )]
-enum Choice {
+enum ProviderSettings {
     Local {
         #[serde(default)]
         read_only: Vec<PathBuf>,
@@ -91,7 +91,7 @@ impl<T> With for T {}
 pub(crate) fn make(request: &str, listener: Listener, ending: &CancellationToken) -> Outcome {
     let policy: Policy = match serde_json::from_str(request)? {
         Request::Host(settings) => {
-            let host = build(*settings, Asking { listener, ending: ending.clone() })?;
+            let host = build(*settings, ListenerAuditSink { listener, ending: ending.clone() })?;
             return Ok((host.provider().name().into(), Some(Object::Host(host))));
         }
         Request::PolicyFile(path) => Policy::from_file(path)?,
@@ -103,7 +103,7 @@ pub(crate) fn make(request: &str, listener: Listener, ending: &CancellationToken
     Ok((Value::Null, Some(Object::Policy(policy.into()))))
 }
 
-fn build(settings: Settings, asking: Asking) -> Result<Host, Fault> {
+fn build(settings: Settings, asking: ListenerAuditSink) -> Result<Host, Fault> {
     let home = settings.home.map(Home::at);
     let provider = connect(settings.provider, home.clone());
     let builder = Host::builder()
@@ -122,15 +122,18 @@ fn build(settings: Settings, asking: Asking) -> Result<Host, Fault> {
     Ok(builder.build()?)
 }
 
-fn connect(choice: Choice, home: Option<Home>) -> sandplug::sandbox::Result<Arc<dyn Provider>> {
+fn connect(
+    choice: ProviderSettings,
+    home: Option<Home>,
+) -> sandplug::sandbox::Result<Arc<dyn Provider>> {
     Ok(match choice {
-        Choice::Local { read_only, max_processes } => Arc::new(
+        ProviderSettings::Local { read_only, max_processes } => Arc::new(
             (read_only.into_iter().fold(Local::builder(), LocalBuilder::read_only))
                 .with(home, LocalBuilder::home)
                 .with(max_processes, LocalBuilder::max_processes)
                 .build()?,
         ),
-        Choice::E2b {
+        ProviderSettings::E2b {
             api_key,
             api_url,
             domain,
@@ -149,28 +152,30 @@ fn connect(choice: Choice, home: Option<Home>) -> sandplug::sandbox::Result<Arc<
                 .with(retries, E2bBuilder::retries)
                 .build()?,
         ),
-        Choice::Daytona { api_key, api_url, proxy, request_timeout_ms, retries } => Arc::new(
-            Daytona::builder()
-                .with(api_key, DaytonaBuilder::api_key)
-                .with(api_url, DaytonaBuilder::api_url)
-                .with(proxy, DaytonaBuilder::proxy)
-                .with(
-                    request_timeout_ms.map(Duration::from_millis),
-                    DaytonaBuilder::request_timeout,
-                )
-                .with(retries, DaytonaBuilder::retries)
-                .build()?,
-        ),
+        ProviderSettings::Daytona { api_key, api_url, proxy, request_timeout_ms, retries } => {
+            Arc::new(
+                Daytona::builder()
+                    .with(api_key, DaytonaBuilder::api_key)
+                    .with(api_url, DaytonaBuilder::api_url)
+                    .with(proxy, DaytonaBuilder::proxy)
+                    .with(
+                        request_timeout_ms.map(Duration::from_millis),
+                        DaytonaBuilder::request_timeout,
+                    )
+                    .with(retries, DaytonaBuilder::retries)
+                    .build()?,
+            )
+        }
     })
 }
 
 /// An audit sink in the embedder's language.
-struct Asking {
+struct ListenerAuditSink {
     listener: Listener,
     ending: CancellationToken,
 }
 
-impl AuditSink for Asking {
+impl AuditSink for ListenerAuditSink {
     fn record(&self, event: &AuditEvent) -> io::Result<()> {
         // Node's only thread cannot answer while it waits for the shutdown.
         let answer = tokio::task::block_in_place(|| {

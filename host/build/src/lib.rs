@@ -6,10 +6,10 @@
 
 mod assets;
 mod bindings;
+mod context;
 mod error;
 mod languages;
 mod project;
-mod workshop;
 
 pub use error::Error;
 pub use languages::Language;

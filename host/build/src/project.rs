@@ -10,8 +10,8 @@ use serde::Deserialize;
 use crate::{
     Error, Language,
     assets::{self, Templates},
+    context::{BuildContext, write_if_changed},
     error::{At, Result},
-    workshop::{Workshop, write_if_changed},
 };
 
 const FILE: &str = "sandplug.toml";
@@ -97,17 +97,17 @@ impl Project {
     ///
     /// The pinned tools that this takes are installed under `cache`, once for all projects.
     pub fn prepare(&self, cache: &Path) -> Result {
-        self.language.recipe().prepare(&Workshop::enter(self, cache)?)
+        self.language.recipe().prepare(&BuildContext::enter(self, cache)?)
     }
 
     /// Prepares and builds it, and returns the path of `NAME.wasm` in its folder.
     ///
     /// The tools' messages go to stderr. A failed build leaves the last good plugin in place.
     pub fn build(&self, cache: &Path) -> Result<PathBuf> {
-        let (workshop, recipe) = (Workshop::enter(self, cache)?, self.language.recipe());
-        recipe.prepare(&workshop)?;
-        let draft = workshop.path("plugin.wasm");
-        recipe.build(&workshop, &draft)?;
+        let (context, recipe) = (BuildContext::enter(self, cache)?, self.language.recipe());
+        recipe.prepare(&context)?;
+        let draft = context.path("plugin.wasm");
+        recipe.build(&context, &draft)?;
         let plugin = self.folder.join(format!("{}.wasm", self.name));
         fs::rename(draft, &plugin).at(&plugin)?;
         Ok(plugin)

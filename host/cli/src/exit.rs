@@ -7,7 +7,7 @@ use std::{
 
 use sandplug::sandbox::{Failure, FailureKind};
 
-use crate::print::harmless;
+use crate::print::escape_controls;
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Stop>;
 
@@ -37,7 +37,7 @@ impl Stop {
     pub(crate) fn report(self) -> ExitCode {
         for message in self.messages {
             // With stderr gone, the status is all that is left to say.
-            let _ = writeln!(stderr(), "error: {}", harmless(&message));
+            let _ = writeln!(stderr(), "error: {}", escape_controls(&message));
         }
         self.status.into()
     }

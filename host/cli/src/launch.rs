@@ -36,7 +36,7 @@ pub(crate) struct Settings {
     pub(crate) audit: Option<PathBuf>,
 
     #[command(flatten)]
-    pub(crate) provider: provider::Choice,
+    pub(crate) provider: provider::ProviderChoice,
 }
 
 fn named_folder(text: &str) -> std::result::Result<(String, PathBuf), &'static str> {

@@ -11,7 +11,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use crate::exit::{Result, Stop};
 
 /// Spells out whatever could steer a terminal or reorder a line, in JSON's notation.
-pub(crate) fn harmless(text: &str) -> String {
+pub(crate) fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -26,7 +26,7 @@ pub(crate) fn harmless(text: &str) -> String {
 
 /// Prints text for a person.
 pub(crate) async fn text(text: &str) -> Result {
-    bytes(tokio::io::stdout(), harmless(text).as_bytes()).await
+    bytes(tokio::io::stdout(), escape_controls(text).as_bytes()).await
 }
 
 /// Prints JSON: indented on a terminal, else on one line.
@@ -44,7 +44,7 @@ pub(crate) async fn json_line(value: &impl Serialize) -> Result {
 async fn encoded(json: serde_json::Result<String>) -> Result {
     let line = json.map_err(|error| Stop::failed(format!("cannot print JSON: {error}")))? + "\n";
     // JSON leaves DEL and the C1 controls as they are.
-    let line = if io::stdout().is_terminal() { harmless(&line) } else { line };
+    let line = if io::stdout().is_terminal() { escape_controls(&line) } else { line };
     bytes(tokio::io::stdout(), line.as_bytes()).await
 }
 

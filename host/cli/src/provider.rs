@@ -25,7 +25,7 @@ pub(crate) enum Name {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Provider")]
-pub(crate) struct Choice {
+pub(crate) struct ProviderChoice {
     /// Who runs the sandboxes
     #[arg(long, global = true, value_name = "NAME", default_value = "local")]
     pub(crate) provider: Name,
@@ -35,7 +35,7 @@ pub(crate) struct Choice {
     pub(crate) read_only: Vec<PathBuf>,
 }
 
-impl Choice {
+impl ProviderChoice {
     pub(crate) fn connect(&self) -> Result<Arc<dyn Provider>> {
         match self.provider {
             Name::Local => {

@@ -15,7 +15,7 @@ use sandplug::sandbox::{
 use crate::{
     exit::{Result, Stop},
     interrupt::Interrupt,
-    print::{self, harmless},
+    print::{self, escape_controls},
     provider,
 };
 
@@ -25,7 +25,7 @@ pub(crate) struct Args {
     action: Action,
 
     #[command(flatten)]
-    provider: provider::Choice,
+    provider: provider::ProviderChoice,
 }
 
 #[derive(clap::Subcommand)]
@@ -129,7 +129,7 @@ async fn build(templates: &dyn Templates, args: Build) -> Result {
     }
     recipe.base = args.base.map_or(recipe.base, Base::Template);
 
-    let show = |text: &str| drop(stderr().write_all(harmless(text).as_bytes()));
+    let show = |text: &str| drop(stderr().write_all(escape_controls(text).as_bytes()));
     match templates.build(&args.name, &recipe, &show).await {
         Ok(()) => print::text(&format!("{}\n", args.name)).await,
         Err(failure) if failure.code() == sandplug::sandbox::feature::TEMPLATES_IMAGES => {

@@ -68,9 +68,9 @@ async fn read_at(
     part.cursor = cursor.map(Into::into);
     while part.bytes.len() < FULL_PART_BYTES && started.elapsed() < wait.max(api.timeout) {
         let left = if part.bytes.is_empty() { wait } else { Duration::ZERO };
-        let patience = left.saturating_sub(started.elapsed()).max(ARRIVAL_TIME);
+        let time_limit = left.saturating_sub(started.elapsed()).max(ARRIVAL_TIME);
         // After a cut, the next call goes on from the cursor.
-        let Some(event) = timeout(patience, events.next()).await.unwrap_or(Ok(None))? else {
+        let Some(event) = timeout(time_limit, events.next()).await.unwrap_or(Ok(None))? else {
             break;
         };
         if !take(&mut part, event)? {

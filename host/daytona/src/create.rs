@@ -84,7 +84,7 @@ pub(crate) async fn create(api: &Api, spec: &SandboxSpec) -> Result<DaytonaSandb
             record.require_running()?;
         }
         if has_memory {
-            impose(&sandbox, spec).await?;
+            apply_settings(&sandbox, spec).await?;
         }
         if spec.max_size == Size::default() {
             return Ok(());
@@ -195,7 +195,7 @@ fn restored(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
 }
 
 /// Gives a restored sandbox the settings that its route does not take.
-async fn impose(sandbox: &DaytonaSandbox, spec: &SandboxSpec) -> Result<()> {
+async fn apply_settings(sandbox: &DaytonaSandbox, spec: &SandboxSpec) -> Result<()> {
     sandbox.set_rules(&spec.network).await?;
     if !spec.env.is_empty() {
         let changes = spec.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));

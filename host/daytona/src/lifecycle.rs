@@ -29,7 +29,7 @@ const MAX_SECONDS: u64 = i32::MAX as u64;
 #[async_trait]
 impl Lifecycle for DaytonaSandbox {
     async fn pause(&self) -> Result<()> {
-        let record = self.steady().await?;
+        let record = self.settled_record().await?;
         if record.has_label(labels::VOLUMES) {
             return Err(cannot_pause());
         }
@@ -40,7 +40,7 @@ impl Lifecycle for DaytonaSandbox {
     }
 
     async fn stop(&self) -> Result<()> {
-        let mut record = self.steady().await?;
+        let mut record = self.settled_record().await?;
         if record.status == RUNNING {
             record = self.go("/stop", RUNNING, STOPPED).await?;
         }
@@ -55,7 +55,7 @@ impl Lifecycle for DaytonaSandbox {
     async fn resume(&self, lifetime: Duration) -> Result<()> {
         let policy = timeout(lifetime)?;
         // `/start` would boot a paused sandbox from its disk, and lose its memory.
-        let (route, from) = match self.steady().await?.status.as_str() {
+        let (route, from) = match self.settled_record().await?.status.as_str() {
             RUNNING => return Ok(()),
             PAUSED => ("/resume", PAUSED),
             _ => ("/start", STOPPED),
@@ -83,7 +83,7 @@ impl DaytonaSandbox {
     }
 
     /// Its record, once it is running, paused or stopped.
-    async fn steady(&self) -> Result<Record> {
+    async fn settled_record(&self) -> Result<Record> {
         let record = self.api().settle(self.record().await?).await?;
         if !matches!(record.status.as_str(), RUNNING | PAUSED | STOPPED) {
             let message =

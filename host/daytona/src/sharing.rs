@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-use crate::{DaytonaSandbox, http::Time, ports::check_port, toolbox::Minted};
+use crate::{DaytonaSandbox, http::Time, ports::check_port, toolbox::IssuedToken};
 
 const URL_HOURS: u64 = 7 * 24;
 const TOKEN_HOURS: u64 = 24;
@@ -59,7 +59,7 @@ impl Sharing for DaytonaSandbox {
         // Both lists are always sent: one that is left out means everything.
         let ttl = seconds(spec.lifetime, TOKEN_HOURS)?;
         let grant = json!({ "operations": operations, "ports": ports, "ttl_seconds": ttl });
-        let Minted { access_token, expires_at } = self.toolbox.mint(&grant).await?;
+        let IssuedToken { access_token, expires_at } = self.toolbox.mint(&grant).await?;
         let url = self.toolbox.url("");
         let url = url.as_str().trim_end_matches('/');
         Ok(AccessToken::new(access_token.expose_secret(), url, expires_at.0))

@@ -155,7 +155,7 @@ impl Api {
             let request = self.artifact(Method::GET, id);
             let request = request.ok_or_else(|| DAYTONA.malformed("an id of another form"))?;
             let asked = self.call(request.query(&[("wait", "ready"), ("timeout_ms", &hold)]));
-            let Some::<Artifact>(found) = outages.bear(asked.await.map_err(Into::into)).await?
+            let Some::<Artifact>(found) = outages.tolerate(asked.await.map_err(Into::into)).await?
             else {
                 continue;
             };

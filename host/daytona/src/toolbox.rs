@@ -46,7 +46,7 @@ struct Address {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Minted {
+pub(crate) struct IssuedToken {
     pub(crate) access_token: SecretString,
     pub(crate) expires_at: Time,
 }
@@ -131,7 +131,7 @@ impl Toolbox {
     }
 
     /// Waits for one step, for as long as a request may take.
-    pub(crate) fn promptly<T>(
+    pub(crate) fn with_deadline<T>(
         &self,
         step: impl Future<Output = T>,
     ) -> impl Future<Output = Result<T>> {
@@ -144,7 +144,8 @@ impl Toolbox {
         request: RequestBuilder,
         replay: Replay,
     ) -> Result<T, Error> {
-        self.promptly(async { Ok(http::json(self.send(request, replay).await?).await?) }).await?
+        self.with_deadline(async { Ok(http::json(self.send(request, replay).await?).await?) })
+            .await?
     }
 
     /// Returns at the head of the answer. Timing it is up to the caller.
@@ -168,7 +169,7 @@ impl Toolbox {
             let is_stale = error.status() == Some(401) && error.code() != "GIT_AUTH_FAILED";
             let is_waking = error.code() == "SANDBOX_WAKING";
             if is_stale {
-                self.retire(&token).await;
+                self.forget_token(&token).await;
             }
             request = match spare {
                 Some(spare) if is_stale && std::mem::take(&mut may_renew) => spare,
@@ -197,7 +198,7 @@ impl Toolbox {
         self.require_running().await.err().unwrap_or_else(unknown)
     }
 
-    pub(crate) async fn mint(&self, grant: &Value) -> Result<Minted, Error> {
+    pub(crate) async fn mint(&self, grant: &Value) -> Result<IssuedToken, Error> {
         let request = self.api.about(self.id(), Method::POST, "/access-token")?;
         match self.api.call(request.json(grant)).await {
             Err(error) if matches!(error.status(), Some(404 | 409)) => {
@@ -215,13 +216,13 @@ impl Toolbox {
         if let Some(token) = lease.as_ref().and_then(Lease::fresh) {
             return Ok(token.clone());
         }
-        let Minted { access_token, expires_at } = Box::pin(self.mint(&json!({}))).await?;
+        let IssuedToken { access_token, expires_at } = Box::pin(self.mint(&json!({}))).await?;
         *lease = Some(Lease::new(access_token.clone(), Some(expires_at.0)));
         Ok(access_token)
     }
 
     /// Forgets a refused token, unless another request has replaced it already.
-    async fn retire(&self, token: &SecretString) {
+    async fn forget_token(&self, token: &SecretString) {
         let is_same = |held: &SecretString| held.expose_secret() == token.expose_secret();
         self.target.lease.lock().await.take_if(|lease| lease.fresh().is_some_and(is_same));
     }

@@ -9,7 +9,7 @@ use crate::{
     E2bSandbox,
     api::{Api, INVALID, MISSING, wire},
     egress::Rules,
-    lifecycle::{backstop, retention},
+    lifecycle::{retention, retention_seconds},
     outbound,
 };
 
@@ -61,7 +61,7 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
         "autoPause": (on_timeout != Expiry::Destroy).then_some(true),
         "autoPauseMemory": (on_timeout == Expiry::Stop).then_some(false),
         "autoResume": spec.timers.wake_on_request.map(|wakes| json!({ "enabled": wakes })),
-        "pausedRetentionSeconds": retention(&spec.timers)?.or(spec.max_age.map(backstop)),
+        "pausedRetentionSeconds": retention(&spec.timers)?.or(spec.max_age.map(retention_seconds)),
         "allow_internet_access": rules.is_closed().then_some(false),
         "network": network,
         "volumeMounts": (!spec.volumes.is_empty()).then(|| mounts.collect::<Vec<_>>()),

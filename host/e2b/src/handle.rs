@@ -16,7 +16,7 @@ use crate::{
         wire::{self, Access},
     },
     envd::{Envd, busy},
-    interpreter::{Code, Findings},
+    interpreter::{Code, ServiceCache},
 };
 
 /// How much shorter than asked a lifetime may look, for rounding and the time between two requests.
@@ -29,7 +29,7 @@ const LIFETIME_SLACK: Duration = Duration::from_mins(1);
 pub struct E2bSandbox {
     pub(crate) envd: Envd,
     processes: E2bProcesses,
-    pub(crate) findings: Arc<Findings>,
+    pub(crate) service_cache: Arc<ServiceCache>,
 }
 
 impl E2bSandbox {
@@ -49,7 +49,7 @@ impl E2bSandbox {
     }
 
     fn on(envd: Envd) -> Self {
-        Self { processes: E2bProcesses::new(envd.clone()), envd, findings: Arc::default() }
+        Self { processes: E2bProcesses::new(envd.clone()), envd, service_cache: Arc::default() }
     }
 
     /// The same sandbox with another [request timeout](crate::E2bBuilder::request_timeout).

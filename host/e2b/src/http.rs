@@ -45,8 +45,8 @@ impl Refusal {
     }
 }
 
-pub(crate) async fn within<T>(patience: Duration, step: impl Future<Output = T>) -> Result<T> {
-    E2B.within(patience, step).await
+pub(crate) async fn within<T>(time_limit: Duration, step: impl Future<Output = T>) -> Result<T> {
+    E2B.within(time_limit, step).await
 }
 
 pub(crate) fn malformed(what: &str) -> Failure {

@@ -35,7 +35,7 @@ impl Lifecycle for E2bSandbox {
 
     async fn resume(&self, lifetime: Duration) -> Result<()> {
         check_lifetime(lifetime)?;
-        self.envd.patiently(|| self.try_to_resume(lifetime)).await
+        self.envd.retry_while_busy(|| self.try_to_resume(lifetime)).await
     }
 
     async fn set_timers(&self, timers: &Timers) -> Result<()> {
@@ -59,7 +59,7 @@ impl E2bSandbox {
     /// Returns how it rests, which is not `wanted` if it rested otherwise already.
     async fn rest(&self, wanted: SandboxState) -> Result<SandboxState> {
         let closed = self.envd.close_streams();
-        let state = self.envd.patiently(|| self.try_to_rest(&wanted)).await?;
+        let state = self.envd.retry_while_busy(|| self.try_to_rest(&wanted)).await?;
         closed.for_good();
         Ok(state)
     }
@@ -112,12 +112,12 @@ pub(crate) fn retention(timers: &Timers) -> Result<Option<u64>> {
             let message = "E2B keeps a resting sandbox for 1 hour to 100 years; ask for that";
             Err(Failure::new(FailureKind::Unsupported, feature::LIFECYCLE_RETENTION, message))
         }
-        time => Ok(time.map(backstop)),
+        time => Ok(time.map(retention_seconds)),
     }
 }
 
 /// The nearest retention that E2B takes, in seconds.
-pub(crate) fn backstop(time: Duration) -> u64 {
+pub(crate) fn retention_seconds(time: Duration) -> u64 {
     let time = time.clamp(SHORTEST_RETENTION, LONGEST_RETENTION);
     time.as_secs() + u64::from(time.subsec_nanos() > 0)
 }

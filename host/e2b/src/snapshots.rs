@@ -18,7 +18,7 @@ use crate::{
         wire::{self, Access, Record},
     },
     http::{Refusal, malformed},
-    lifecycle::backstop,
+    lifecycle::retention_seconds,
 };
 
 const ROUTE: &str = "/snapshots";
@@ -182,7 +182,7 @@ impl Api {
                 let sandbox = E2bSandbox::adopt(self, access, may_wake).await?;
                 // The request for forks takes no retention.
                 if let Some(age) = spec.max_age
-                    && let Err(failure) = sandbox.set_retention(backstop(age)).await
+                    && let Err(failure) = sandbox.set_retention(retention_seconds(age)).await
                 {
                     let _ = sandbox.destroy().await;
                     return Err(failure);

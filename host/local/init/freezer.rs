@@ -10,7 +10,7 @@ use std::{
 };
 
 use crate::{
-    census,
+    procfs,
     sys::{
         abi::{SIGCONT, SIGSTOP},
         process,
@@ -18,9 +18,9 @@ use crate::{
 };
 
 /// After this, children are stopped even if their parents have not stopped yet.
-const ORDERLY: Duration = Duration::from_secs(2);
+const MAX_ORDERED_WAIT: Duration = Duration::from_secs(2);
 /// A process that is still in the kernel after this will stop on its way out.
-const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_WAIT: Duration = Duration::from_secs(3);
 /// A process can have left a timer that continues it.
 const RECHECK: Duration = Duration::from_secs(5);
 
@@ -59,7 +59,7 @@ impl Freezer {
             Some(freeze) if freeze.checked_at.elapsed() < RECHECK => {}
             Some(freeze) => {
                 freeze.checked_at = Instant::now();
-                freeze.stop(census::moving().map(|(pid, _)| pid));
+                freeze.stop(procfs::unstopped().map(|(pid, _)| pid));
             }
             None => self.freeze = Some(Freeze::begin()),
         }
@@ -81,10 +81,11 @@ impl Freeze {
             Self { since, checked_at: since, order: Vec::new(), signalled: BTreeSet::new() };
         loop {
             let waited = since.elapsed();
-            let moving: BTreeMap<_, _> = census::moving().collect();
-            let is_next = |parent| waited > ORDERLY || !moving.contains_key(parent);
-            freeze.stop(moving.iter().filter(|(_, parent)| is_next(parent)).map(|(&pid, _)| pid));
-            if moving.is_empty() || waited > PATIENCE {
+            let unstopped: BTreeMap<_, _> = procfs::unstopped().collect();
+            let is_next = |parent| waited > MAX_ORDERED_WAIT || !unstopped.contains_key(parent);
+            freeze
+                .stop(unstopped.iter().filter(|(_, parent)| is_next(parent)).map(|(&pid, _)| pid));
+            if unstopped.is_empty() || waited > MAX_WAIT {
                 return freeze;
             }
             thread::sleep(Duration::from_micros(200).max(waited / 16));

@@ -29,7 +29,7 @@ const NAMESPACES: c_int = CLONE_NEWCGROUP
     | CLONE_NEWUTS;
 
 /// What the init takes into the sandbox.
-pub(crate) struct Inside {
+pub(crate) struct SandboxHandles {
     pub(crate) listener: UnixListener,
     /// A user namespace in which the sandbox's one uid reads as 0.
     pub(crate) root_namespace: File,
@@ -50,7 +50,7 @@ impl<T> Step<T> for io::Result<T> {
 }
 
 /// Forks. The child is the sandbox's first process; the parent gets nothing, and should exit.
-pub(crate) fn enter(launch: &Launch) -> Result<Option<Inside>, Reply> {
+pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
     umask(0o022);
     let folders = if let Some(id) = launch.host_id {
         // Only root may be able to reach these. But a sandbox with root's uid, even
@@ -77,7 +77,7 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<Inside>, Reply> {
     privileges::drop_all()
         .and_then(|()| privileges::set_traceable(false))
         .step("drop privileges")?;
-    Ok(Some(Inside { listener, root_namespace }))
+    Ok(Some(SandboxHandles { listener, root_namespace }))
 }
 
 /// Takes the sandbox's uid, with power over its files and nothing else. Ends when the host does.

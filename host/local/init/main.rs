@@ -8,16 +8,16 @@
 
 #![cfg(local_sandboxes)]
 
-mod census;
 mod codec;
 mod copy;
 mod freezer;
 mod isolate;
 mod job;
-mod keeper;
 mod life;
+mod lifecycle;
 mod mounts;
 mod peer;
+mod procfs;
 mod protocol;
 mod readiness;
 mod server;
@@ -31,7 +31,7 @@ use std::{
 };
 
 use isolate::Step;
-use keeper::Keeper;
+use lifecycle::Lifecycle;
 use protocol::{Reply, Task};
 use server::Server;
 use sys::{process, sockets};
@@ -52,10 +52,10 @@ pub fn main() -> io::Result<()> {
     let life_file = io::stdout().as_fd().try_clone_to_owned()?.into();
     let entered = isolate::enter(&launch).and_then(|inside| {
         let Some(inside) = inside else { return Ok(None) };
-        Ok(Some((inside, Keeper::new(life, life_file).step("write in its state folder")?)))
+        Ok(Some((inside, Lifecycle::new(life, life_file).step("write in its state folder")?)))
     });
     let server = match entered {
-        Ok(Some((inside, keeper))) => Server::new(keeper, launch.filter, inside)?,
+        Ok(Some((inside, lifecycle))) => Server::new(lifecycle, launch.filter, inside)?,
         Ok(None) => return Ok(()),
         Err(refusal) => return host.write_all(&codec::encode(&refusal)),
     };

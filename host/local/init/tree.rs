@@ -7,7 +7,7 @@
 use std::{collections::BTreeSet, io};
 
 use crate::{
-    census,
+    procfs,
     protocol::MARK_LIMIT,
     sys::{abi::SIGKILL, process},
 };
@@ -32,7 +32,7 @@ impl Mark {
     /// Signals each process once. `leader` is named because it may be too young to be marked.
     pub(crate) fn signal(self, leader: Option<i32>, signal: i32) {
         let mut signalled = BTreeSet::new();
-        let mut found: Vec<i32> = leader.into_iter().chain(self.carriers()).collect();
+        let mut found: Vec<i32> = leader.into_iter().chain(self.marked_pids()).collect();
         loop {
             found.retain(|&pid| signalled.insert(pid));
             for &pid in &found {
@@ -42,12 +42,12 @@ impl Mark {
             if found.is_empty() || signal != SIGKILL {
                 return;
             }
-            found = self.carriers().collect();
+            found = self.marked_pids().collect();
         }
     }
 
-    fn carriers(self) -> impl Iterator<Item = i32> {
-        census::pids().filter(move |&pid| {
+    fn marked_pids(self) -> impl Iterator<Item = i32> {
+        procfs::pids().filter(move |&pid| {
             process::hard_limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0)
         })
     }

@@ -77,7 +77,7 @@ pub fn of_kind(subject: impl Display, kind: ErrorKind) -> Failure {
 }
 
 /// The failure that a program of coreutils reports.
-pub fn complaint(subject: impl Display, stderr: &[u8]) -> Failure {
+pub fn from_stderr(subject: impl Display, stderr: &[u8]) -> Failure {
     if stderr.starts_with(b"chmod: cannot operate on dangling symlink") {
         return failure(subject, ErrorKind::NotFound, "it is a link that leads nowhere");
     }

@@ -5,7 +5,7 @@ use sandplug_sandbox::{
     name_filter,
 };
 
-use crate::file_failures::{complaint, too_many};
+use crate::file_failures::{from_stderr, too_many};
 
 /// Variables by which a sandbox could have a program load other code, or write a file.
 ///
@@ -65,7 +65,7 @@ async fn candidates(
     // The slash follows a link to the folder, and refuses a file.
     let looked = files.program(folder, &["ls", "-d", &format!("{folder}/")]).await?;
     if !looked.status.success() {
-        return Err(complaint(folder, &looked.stderr));
+        return Err(from_stderr(folder, &looked.stderr));
     }
     let output = files.program(folder, argv).await?;
     if output.dropped_bytes > 0 || output.interrupted || output.status.code.is_none() {

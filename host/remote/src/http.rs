@@ -109,14 +109,14 @@ impl Http {
         })
     }
 
-    /// Sends a request until it succeeds, or may not be tried again within `patience`.
+    /// Sends a request until it succeeds, or may not be tried again within `time_limit`.
     ///
     /// `transient` says which refusals pass by themselves. A streamed body is sent only once.
     pub async fn send<R: Refusal>(
         &self,
         mut request: RequestBuilder,
         replay: Replay,
-        patience: Duration,
+        time_limit: Duration,
         transient: fn(&R) -> bool,
     ) -> Result<Response, SendError<R>> {
         let started = Instant::now();
@@ -144,7 +144,7 @@ impl Http {
             };
 
             let wait = wait.unwrap_or_else(|| backoff.mul_f64(0.5 + fastrand::f64() / 2.0));
-            let in_time = started.elapsed().saturating_add(wait) < patience;
+            let in_time = started.elapsed().saturating_add(wait) < time_limit;
             let Some(spare) = spare.filter(|_| *left > 0 && in_time) else { return Err(error) };
             tracing::debug!(?wait, "trying a request again");
             sleep(wait).await;

@@ -18,5 +18,5 @@ mod vendor_options;
 pub use objects::Objects;
 pub use pages::collect;
 pub use platform::{Platform, check_ceilings, idempotency_key, segment, whole_seconds};
-pub use transfer::patience_for;
+pub use transfer::time_limit_for;
 pub use vendor_options::add_vendor_options;

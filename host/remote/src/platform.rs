@@ -18,17 +18,17 @@ impl Platform {
     /// Waits for one step.
     pub fn within<T>(
         self,
-        patience: Duration,
+        time_limit: Duration,
         step: impl Future<Output = T>,
     ) -> impl Future<Output = Result<T>> {
         // An `async fn` would hold the step twice over.
-        timeout(patience, step).map_err(move |_| self.timed_out(patience))
+        timeout(time_limit, step).map_err(move |_| self.timed_out(time_limit))
     }
 
     /// `provider.timeout`.
-    pub fn timed_out(self, patience: Duration) -> Failure {
+    pub fn timed_out(self, time_limit: Duration) -> Failure {
         let message =
-            format!("{self} did not answer within {}", humantime::format_duration(patience));
+            format!("{self} did not answer within {}", humantime::format_duration(time_limit));
         Failure::new(FailureKind::Timeout, "provider.timeout", message)
     }
 

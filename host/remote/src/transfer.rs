@@ -20,7 +20,7 @@ const BYTES_PER_TIMEOUT: usize = 4 << 20;
 type Piece = Option<Bytes>;
 
 /// How long a body from memory may take.
-pub fn patience_for(body: &Bytes, timeout: Duration) -> Duration {
+pub fn time_limit_for(body: &Bytes, timeout: Duration) -> Duration {
     timeout.saturating_mul(u32::try_from(1 + body.len() / BYTES_PER_TIMEOUT).unwrap_or(u32::MAX))
 }
 
@@ -29,17 +29,17 @@ impl Platform {
     pub async fn upload<F: Future<Output = Result<()>>>(
         self,
         content: ByteStream,
-        patience: Duration,
+        time_limit: Duration,
         send: impl FnOnce(BoxStream<'static, io::Result<Bytes>>) -> F,
     ) -> Result<u64> {
         let (pieces, wanted) = mpsc::channel(2);
         let mut answer = pin!(send(body_of(wanted)));
         let size = tokio::select! {
             biased;
-            size = self.feed(content, pieces, patience) => size?,
+            size = self.feed(content, pieces, time_limit) => size?,
             early = &mut answer => return early.and(Err(self.unconfirmed())),
         };
-        self.within(patience, answer).await??;
+        self.within(time_limit, answer).await??;
         size.ok_or_else(|| self.unconfirmed())
     }
 
@@ -53,19 +53,19 @@ impl Platform {
         self,
         mut content: ByteStream,
         pieces: mpsc::Sender<Piece>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Option<u64>> {
         let mut size = 0;
         while let Some(mut chunk) = content.try_next().await? {
             size += chunk.len() as u64;
             while !chunk.is_empty() {
                 let piece = chunk.split_to(chunk.len().min(PIECE_BYTES));
-                if self.within(patience, pieces.send(Some(piece))).await?.is_err() {
+                if self.within(time_limit, pieces.send(Some(piece))).await?.is_err() {
                     return Ok(None);
                 }
             }
         }
-        Ok(self.within(patience, pieces.send(None)).await?.is_ok().then_some(size))
+        Ok(self.within(time_limit, pieces.send(None)).await?.is_ok().then_some(size))
     }
 }
 

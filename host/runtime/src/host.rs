@@ -13,26 +13,26 @@ use crate::{
     capability::{self, InstanceState},
     engine::{self, Ticker},
     ownership::{
-        Site, artifacts,
-        liveness::Presence,
+        SharedHostState, artifacts,
+        liveness::HostLiveness,
         orphans,
-        quota::{HostCaps, Tally},
+        quota::{HostCaps, SandboxCounter},
     },
-    store::namespace::Space,
+    store::namespace::Namespace,
 };
 
 /// Loads plugins, and gives their instances a provider. Clones share everything.
 #[derive(Clone)]
-pub struct Host(pub(crate) Arc<Shared>);
+pub struct Host(pub(crate) Arc<HostInner>);
 
-pub(crate) struct Shared {
+pub(crate) struct HostInner {
     pub(crate) engine: Engine,
     pub(crate) ticker: Ticker,
     pub(crate) linker: Linker<InstanceState>,
     #[cfg(feature = "compiler")]
     pub(crate) cache: crate::load::cache::Cache,
     pub(crate) home: Option<Home>,
-    pub(crate) site: Arc<Site>,
+    pub(crate) state: Arc<SharedHostState>,
     pub(crate) audit: Option<Arc<dyn AuditSink>>,
     #[cfg(feature = "compiler")]
     pub(crate) max_plugin_size: u64,
@@ -41,8 +41,11 @@ pub(crate) struct Shared {
 impl Host {
     /// Starts from the defaults.
     pub fn builder() -> HostBuilder {
-        let caps =
-            HostCaps { max_live: 1024, max_creates_per_minute: 10_000, tally: Tally::default() };
+        let caps = HostCaps {
+            max_live: 1024,
+            max_creates_per_minute: 10_000,
+            counter: SandboxCounter::default(),
+        };
         HostBuilder {
             provider: None,
             home: None,
@@ -59,14 +62,14 @@ impl Host {
 
     /// Who runs the sandboxes.
     pub fn provider(&self) -> &Arc<dyn Provider> {
-        &self.0.site.provider
+        &self.0.state.provider
     }
 
     /// What hosts with this one's home and state store have made, and left behind at their end.
     ///
     /// Sandboxes come first, as they may be using the rest.
     pub async fn orphans(&self) -> Result<Vec<Orphan>, Error> {
-        orphans::find(&self.0.site).await.map_err(Error::Provider)
+        orphans::find(&self.0.state).await.map_err(Error::Provider)
     }
 
     /// Destroys or deletes an orphan. Succeeds if it has gone already.
@@ -176,17 +179,18 @@ impl HostBuilder {
         let home = self.home.map(Ok).or_else(|| needs_disk.then(Home::from_env));
         let home = home.transpose().map_err(Error::Provider)?;
         let provider = self.provider.map_or_else(|| default_provider(home.as_ref()), Ok)?;
-        let store_facts = self.store.as_ref().map(|store| Space::new(store, &["store"]));
-        let presence = Presence::new(home.as_ref(), store_facts);
+        let store_facts = self.store.as_ref().map(|store| Namespace::new(store, &["store"]));
+        let liveness = HostLiveness::new(home.as_ref(), store_facts);
         let store = self.store.map_or_else(|| default_store(home.as_ref()), Ok)?;
-        let site = Arc::new(Site { provider, store, caps: Mutex::new(self.caps), presence });
+        let state =
+            Arc::new(SharedHostState { provider, store, caps: Mutex::new(self.caps), liveness });
         let engine = engine::new(None, self.pool).map_err(|error| match self.pool {
             Some(count) => Error::Setting(format!(
                 "cannot reserve a pool of {count} instances ({error}); ask for fewer"
             )),
             None => unfit(error),
         })?;
-        Ok(Host(Arc::new(Shared {
+        Ok(Host(Arc::new(HostInner {
             ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
             linker: capability::linker(&engine).map_err(unfit)?,
             #[cfg(feature = "compiler")]
@@ -197,7 +201,7 @@ impl HostBuilder {
             ),
             engine,
             home,
-            site,
+            state,
             audit: self.audit,
             #[cfg(feature = "compiler")]
             max_plugin_size: self.max_plugin_size,

@@ -21,7 +21,7 @@ pub(crate) const MAX_TABLES: u16 = 16;
 pub(crate) const MAX_CORE_INSTANCES: u16 = 256;
 
 /// The failure for going past `limits.{key}`, which is set to `value`.
-pub(crate) fn breach(key: &str, value: impl Display) -> Failure {
+pub(crate) fn limit_exceeded(key: &str, value: impl Display) -> Failure {
     let message = format!("the plugin went past `limits.{key}` ({value})");
     Failure::new(FailureKind::Limit, format!("limit.{key}"), message)
 }
@@ -45,7 +45,7 @@ impl Memory {
     pub(crate) fn charge(&self, bytes: usize) -> wasmtime::Result<Charge> {
         let kib = u32::try_from(bytes.div_ceil(1024)).ok();
         let charge = kib.and_then(|kib| Arc::clone(&self.free).try_acquire_many_owned(kib).ok());
-        charge.ok_or_else(|| breach("memory", Size(self.limit)).into())
+        charge.ok_or_else(|| limit_exceeded("memory", Size(self.limit)).into())
     }
 
     /// Memories and tables never shrink, so the charge is for good.
@@ -95,7 +95,9 @@ pub(crate) async fn within_cpu_time<T>(
         let polled = guest.as_mut().poll(context);
         used += started.elapsed();
         if polled.is_pending() && used > limit {
-            return Poll::Ready(Err(breach("cpu-time", humantime::format_duration(limit)).into()));
+            return Poll::Ready(Err(
+                limit_exceeded("cpu-time", humantime::format_duration(limit)).into()
+            ));
         }
         polled
     })

@@ -49,10 +49,11 @@ impl<'a> Pool<'a> {
     pub(crate) fn run(mut self) -> Result<Vec<Verdict>> {
         loop {
             self.fill()?;
-            let Some(patience) = self.trials.iter().map(|trial| self.patience(trial)).min() else {
+            let Some(time_left) = self.trials.iter().map(|trial| self.time_left(trial)).min()
+            else {
                 return Ok(self.verdicts.into_values().collect());
             };
-            let ready = wait_any(self.trials.iter().map(|trial| &trial.stage_ends), patience)?;
+            let ready = wait_any(self.trials.iter().map(|trial| &trial.stage_ends), time_left)?;
             // One at a time: each step takes a while, in which the others move on.
             if let Some(&position) = ready.first() {
                 let trial = self.trials.remove(position);
@@ -119,7 +120,7 @@ impl<'a> Pool<'a> {
     }
 
     /// How much longer a trial is waited for.
-    fn patience(&self, trial: &Trial) -> Duration {
+    fn time_left(&self, trial: &Trial) -> Duration {
         match trial.stage {
             Stage::Copying(_) => Duration::MAX,
             Stage::Running { since, .. } => (self.timeout + GRACE).saturating_sub(since.elapsed()),
@@ -128,7 +129,7 @@ impl<'a> Pool<'a> {
 
     /// Destroys a sandbox that has not enforced the timeout, or has stopped answering.
     fn abandon_overdue(&mut self) -> Result<(), Failure> {
-        let overdue = self.trials.iter().position(|trial| self.patience(trial).is_zero());
+        let overdue = self.trials.iter().position(|trial| self.time_left(trial).is_zero());
         let Some(trial) = overdue.map(|position| self.trials.remove(position)) else {
             return Ok(());
         };

@@ -22,7 +22,7 @@ plugin! {
 }
 
 const DEFAULT_STEPS: u16 = 30;
-const DEFAULT_PATIENCE_MS: u32 = 300_000;
+const DEFAULT_TIMEOUT_MS: u32 = 300_000;
 
 const INSTRUCTIONS: &str = "\
 You are a software engineer, working alone in a git repository in a Linux sandbox. \
@@ -61,8 +61,8 @@ fn solve(
     model_timeout_ms: Option<NonZeroU32>,
 ) -> Result<Solution> {
     let budget = max_steps.map_or(DEFAULT_STEPS, NonZeroU16::get);
-    let patience = model_timeout_ms.map_or(DEFAULT_PATIENCE_MS, NonZeroU32::get);
-    let mut chat = Conversation::new(&endpoint, model, Duration::from_millis(patience.into()));
+    let timeout = model_timeout_ms.map_or(DEFAULT_TIMEOUT_MS, NonZeroU32::get);
+    let mut chat = Conversation::new(&endpoint, model, Duration::from_millis(timeout.into()));
     chat.say("system", INSTRUCTIONS);
     chat.say("user", &task);
 

@@ -16,7 +16,7 @@ const MAX_WAIT_SECONDS: u64 = 60;
 pub(crate) struct Conversation {
     url: String,
     model: String,
-    patience: Duration,
+    timeout: Duration,
     messages: Vec<Value>,
 }
 
@@ -45,9 +45,9 @@ struct Message {
 }
 
 impl Conversation {
-    pub(crate) fn new(endpoint: &str, model: String, patience: Duration) -> Self {
+    pub(crate) fn new(endpoint: &str, model: String, timeout: Duration) -> Self {
         let url = format!("{}/chat/completions", endpoint.trim_end_matches('/'));
-        Self { url, model, patience, messages: Vec::new() }
+        Self { url, model, timeout, messages: Vec::new() }
     }
 
     pub(crate) fn say(&mut self, role: &str, text: &str) {
@@ -60,7 +60,7 @@ impl Conversation {
 
     pub(crate) fn ask(&mut self, tools: &Value) -> Result<Reply> {
         let body = value!({ "model": self.model, "messages": self.messages, "tools": tools });
-        let request = Request::post(&self.url).json(&body).timeout(self.patience);
+        let request = Request::post(&self.url).json(&body).timeout(self.timeout);
         let answer = exchange(&request).context("no answer from the model")?;
         let mut answer: Value = serde_json::from_slice(&answer).map_err(malformed)?;
         if answer.pointer("/choices/0/finish_reason").is_some_and(|reason| reason == "length") {

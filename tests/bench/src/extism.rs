@@ -14,12 +14,12 @@ use sandplug_test_guests::target_dir;
 use crate::measure::released;
 
 type Handle = *mut c_void;
-type Complaint = *mut *mut c_char;
-type Compile = unsafe extern "C" fn(*const u8, u64, Handle, u64, bool, Complaint) -> Handle;
+type ErrorOut = *mut *mut c_char;
+type Compile = unsafe extern "C" fn(*const u8, u64, Handle, u64, bool, ErrorOut) -> Handle;
 
 pub(crate) struct Extism {
     compiled: Handle,
-    start: unsafe extern "C" fn(Handle, Complaint) -> Handle,
+    start: unsafe extern "C" fn(Handle, ErrorOut) -> Handle,
     call: unsafe extern "C" fn(Handle, *const c_char, *const u8, u64) -> i32,
     output: unsafe extern "C" fn(Handle) -> *const u8,
     length: unsafe extern "C" fn(Handle) -> u64,

@@ -16,7 +16,7 @@ use sandplug_sandbox::{
 use tokio::time::{sleep, timeout};
 
 /// How long anything prompt may take on a loaded machine. The scripts' sleeps are far longer.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(90);
 
 /// A sandbox whose every failure fails the case.
 pub(crate) struct Machine(pub(crate) Arc<dyn Sandbox>);
@@ -103,7 +103,7 @@ impl Machine {
     /// Brings its timeout forward, and waits for what that makes of it.
     pub(crate) async fn time_out_into(&self, state: SandboxState) {
         self.set_lifetime(Duration::from_secs(1)).await.unwrap();
-        assert!(self.wait_for(&state, PATIENCE).await.unwrap(), "it is never {state:?}");
+        assert!(self.wait_for(&state, MAX_WAIT).await.unwrap(), "it is never {state:?}");
     }
 
     pub(crate) async fn await_end(&self) {
@@ -168,7 +168,7 @@ pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool)
             sleep(Duration::from_millis(100)).await;
         }
     };
-    assert!(timeout(PATIENCE, polling).await.is_ok(), "gave up waiting until {what}");
+    assert!(timeout(MAX_WAIT, polling).await.is_ok(), "gave up waiting until {what}");
 }
 
 /// Deletes what a sandbox that was just destroyed may hold for a little longer.
@@ -190,7 +190,7 @@ pub(crate) async fn read_until(process: &Process, wanted: &str) -> String {
         if text.contains(wanted) {
             return text.into_owned();
         }
-        match timeout(PATIENCE, process.read(1 << 16)).await {
+        match timeout(MAX_WAIT, process.read(1 << 16)).await {
             Ok(Ok(ProcessEvent::Stdout(chunk))) => seen.extend(chunk),
             other => panic!("wanted {wanted:?}, but after {text:?} came {other:?}"),
         }

@@ -9,8 +9,8 @@ use std::{
 use super::Recipe;
 use crate::{
     Error, bindings,
+    context::{BuildContext, missing, run},
     error::{At, Result},
-    workshop::{Workshop, missing, run},
 };
 
 /// The author's flags, one to a line. Editors read the same file, through clangd.
@@ -33,16 +33,16 @@ const LINK: [&str; 4] = [
 pub(super) struct C;
 
 impl Recipe for C {
-    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
-        workshop.sdk("c")?;
+    fn prepare(&self, context: &BuildContext<'_>) -> Result {
+        context.sdk("c")?;
         let mut generator = wit_bindgen_c::Opts::default().build();
-        workshop.lay_out("bindings", bindings::generate(&workshop.world()?, &mut *generator)?)?;
-        Clang::find(workshop).map(drop)
+        context.lay_out("bindings", bindings::generate(&context.world()?, &mut *generator)?)?;
+        Clang::find(context).map(drop)
     }
 
-    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
-        let folder = workshop.project.folder();
-        let (clang, flags) = (Clang::find(workshop)?, flags_in(&folder.join(FLAGS))?);
+    fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
+        let folder = context.project.folder();
+        let (clang, flags) = (Clang::find(context)?, flags_in(&folder.join(FLAGS))?);
         let mut sources = sources_under(folder, Path::new("src"))?;
         if sources.is_empty() {
             return Err(Error::Project(format!("{} has no `.c` file in src/", folder.display())));
@@ -52,11 +52,11 @@ impl Recipe for C {
         // Generated code can't be held to the author's warnings.
         let generated = (".sandplug/bindings/plugin.c".into(), &[][..]);
 
-        let (objects, module) = (workshop.lay_out("objects", vec![])?, workshop.path("core.wasm"));
-        let mut link = clang.command(workshop);
+        let (objects, module) = (context.lay_out("objects", vec![])?, context.path("core.wasm"));
+        let mut link = clang.command(context);
         for (number, (source, flags)) in sources.chain([generated]).enumerate() {
             let object = objects.join(format!("{number}.o"));
-            let mut compile = clang.command(workshop);
+            let mut compile = clang.command(context);
             compile.args(COMPILE).args(flags).arg("-c").arg(&source).arg("-o").arg(&object);
             run(&format!("compile {}", source.display()), &mut compile)?;
             link.arg(object);
@@ -74,7 +74,7 @@ struct Clang {
 }
 
 impl Clang {
-    fn find(workshop: &Workshop<'_>) -> Result<Self> {
+    fn find(context: &BuildContext<'_>) -> Result<Self> {
         let (program, what) = match env::var_os("WASI_SDK_PATH").filter(|sdk| !sdk.is_empty()) {
             Some(sdk) => {
                 let program = std::path::absolute(&sdk).at(sdk.as_ref())?.join("bin/clang");
@@ -94,18 +94,18 @@ impl Clang {
         // The same target, under its old name and its new one.
         let candidates = ["wasm32-wasi", "wasm32-wasip1"].into_iter();
         let mut candidates = candidates.map(|target| Self { program: program.clone(), target });
-        candidates.find(|clang| clang.links(workshop)).ok_or_else(|| missing(&what))
+        candidates.find(|clang| clang.links(context)).ok_or_else(|| missing(&what))
     }
 
     /// Each part is packaged separately, so only linking something shows that all are there.
-    fn links(&self, workshop: &Workshop<'_>) -> bool {
-        let mut empty = self.command(workshop);
+    fn links(&self, context: &BuildContext<'_>) -> bool {
+        let mut empty = self.command(context);
         empty.args(LINK).args(["-include", "wasi/api.h", "-xc", "-", "-o", ".sandplug/core.wasm"]);
         empty.output().is_ok_and(|output| output.status.success())
     }
 
-    fn command(&self, workshop: &Workshop<'_>) -> Command {
-        let mut clang = workshop.command(&self.program);
+    fn command(&self, context: &BuildContext<'_>) -> Command {
+        let mut clang = context.command(&self.program);
         // One list of flags serves both the compiler and the linker.
         clang.arg(format!("--target={}", self.target)).arg("-Qunused-arguments");
         clang

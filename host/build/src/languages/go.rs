@@ -9,8 +9,8 @@ use crate::{
     Error,
     assets::{self, Asset, Sdks},
     bindings::{self, failed},
+    context::{BuildContext, missing, require, run},
     error::{At, Result},
-    workshop::{Workshop, missing, require, run},
 };
 
 const SDK: &str = "sandplug.invalid/sandplug";
@@ -19,9 +19,9 @@ const OLDEST_MINOR: u32 = 25;
 pub(super) struct Go;
 
 impl Recipe for Go {
-    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
+    fn prepare(&self, context: &BuildContext<'_>) -> Result {
         let what = format!("Go 1.{OLDEST_MINOR} or later, from https://go.dev/dl");
-        let version = require(&what, workshop.command("go").args(["env", "GOVERSION"]))?;
+        let version = require(&what, context.command("go").args(["env", "GOVERSION"]))?;
         if minor(&version).is_some_and(|minor| minor < OLDEST_MINOR) {
             return Err(missing(&format!("{what}; this is {version}")));
         }
@@ -32,15 +32,15 @@ impl Recipe for Go {
             quiet: true,
             ..Default::default()
         };
-        let generated = bindings::generate(&workshop.world()?, &mut *options.build())?;
+        let generated = bindings::generate(&context.world()?, &mut *options.build())?;
         let mut files = assets::under::<Sdks>("go/");
         files.extend(generated.into_iter().map(onto_our_abi));
-        workshop.lay_out("guest-sdk/go", files).map(drop)
+        context.lay_out("guest-sdk/go", files).map(drop)
     }
 
-    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
-        let compiled = workshop.path("module.wasm");
-        let mut go = workshop.command("go");
+    fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
+        let compiled = context.path("module.wasm");
+        let mut go = context.command("go");
         go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
         go.args(["build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"]);
         // The SDK calls `main.main`, and needs memory before Go's heap exists.
@@ -54,7 +54,7 @@ impl Recipe for Go {
                 "the program exports no plugin; import \"{SDK}\" and call `sandplug.Export` in `main`"
             )));
         }
-        let (resolve, world) = bindings::resolve(&workshop.path("world"))?;
+        let (resolve, world) = bindings::resolve(&context.path("world"))?;
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)
             .map_err(failed("embed the WIT"))?;
         bindings::encode(&module, component)

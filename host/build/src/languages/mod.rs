@@ -10,15 +10,15 @@ use std::{path::Path, str::FromStr};
 
 use serde::Deserialize;
 
-use crate::{error::Result, workshop::Workshop};
+use crate::{context::BuildContext, error::Result};
 
 /// How one language's source becomes a component.
 pub(crate) trait Recipe {
     /// Checks for the language, installs the pinned tools, and lays out the SDK with its bindings.
-    fn prepare(&self, workshop: &Workshop<'_>) -> Result;
+    fn prepare(&self, context: &BuildContext<'_>) -> Result;
 
     /// Writes the component of a prepared project to `component`.
-    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result;
+    fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result;
 }
 
 /// What a plugin is written in.

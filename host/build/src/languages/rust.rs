@@ -8,8 +8,8 @@ use toml::{Table, Value};
 use super::Recipe;
 use crate::{
     Error,
+    context::{BuildContext, require, run, write_if_changed},
     error::{At, Result},
-    workshop::{Workshop, require, run, write_if_changed},
 };
 
 const TARGET: &str = "wasm32-wasip2";
@@ -18,19 +18,19 @@ const WORKSPACE: &str = include_str!("../../assets/workspace.toml");
 pub(super) struct Rust;
 
 impl Recipe for Rust {
-    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
-        workshop.sdk("rust")?;
-        write_if_changed(&workshop.path("Cargo.toml"), sdk_workspace()?.as_bytes())?;
-        let mut rustc = workshop.command("rustc");
+    fn prepare(&self, context: &BuildContext<'_>) -> Result {
+        context.sdk("rust")?;
+        write_if_changed(&context.path("Cargo.toml"), sdk_workspace()?.as_bytes())?;
+        let mut rustc = context.command("rustc");
         rustc.args(["--print", "target-libdir", "--target", TARGET]);
         if Path::new(&require("Rust, from https://rustup.rs", &mut rustc)?).is_dir() {
             return Ok(());
         }
         let what = format!("Rust's {TARGET} target: `rustup target add {TARGET}`");
-        require(&what, workshop.command("rustup").args(["target", "add", TARGET])).map(drop)
+        require(&what, context.command("rustup").args(["target", "add", TARGET])).map(drop)
     }
 
-    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
+    fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
         #[derive(Deserialize)]
         struct Message {
             #[serde(default)]
@@ -38,7 +38,7 @@ impl Recipe for Rust {
         }
 
         let cargo = || {
-            let mut cargo = workshop.command("cargo");
+            let mut cargo = context.command("cargo");
             cargo.args(["build", "--release", "--lib", "--target", TARGET]);
             cargo
         };

@@ -8,8 +8,8 @@ use std::{
 use super::Recipe;
 use crate::{
     assets::{self, Sdks, Wit},
+    context::{BuildContext, missing, require, run},
     error::{At, Result},
-    workshop::{Workshop, missing, require, run},
 };
 
 const NODE: &str = "Node.js 20.19 or later, with npm, from https://nodejs.org";
@@ -24,29 +24,29 @@ const LINK: &str = "const [, target, link] = process.argv;
 pub(super) struct TypeScript;
 
 impl Recipe for TypeScript {
-    fn prepare(&self, workshop: &Workshop<'_>) -> Result {
-        require_node(workshop)?;
-        let packages = install(workshop, &workshop.sdk("js")?.join("toolchain"))?;
+    fn prepare(&self, context: &BuildContext<'_>) -> Result {
+        require_node(context)?;
+        let packages = install(context, &context.sdk("js")?.join("toolchain"))?;
         // There the SDK finds its packages, for the bundler and the editor alike.
-        let link = workshop.path("node_modules");
+        let link = context.path("node_modules");
         if !fs::read_link(&link).is_ok_and(|target| target == packages) {
             run(
                 "link the tools",
-                workshop.command("node").args(["--eval", LINK]).args([&packages, &link]),
+                context.command("node").args(["--eval", LINK]).args([&packages, &link]),
             )?;
         }
-        generate_types(workshop, &packages)
+        generate_types(context, &packages)
     }
 
-    fn build(&self, workshop: &Workshop<'_>, component: &Path) -> Result {
-        let mut node = workshop.command("node");
-        node.arg(workshop.path("guest-sdk/js/toolchain/build.js"));
-        run("compile the plugin", node.arg(workshop.project.name()).arg(component))
+    fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
+        let mut node = context.command("node");
+        node.arg(context.path("guest-sdk/js/toolchain/build.js"));
+        run("compile the plugin", node.arg(context.project.name()).arg(component))
     }
 }
 
-fn require_node(workshop: &Workshop<'_>) -> Result {
-    let version = require(NODE, workshop.command("node").arg("--version"))?;
+fn require_node(context: &BuildContext<'_>) -> Result {
+    let version = require(NODE, context.command("node").arg("--version"))?;
     let parts = version.trim_start_matches('v').split('.');
     if parts.map_while(|part| part.parse::<u32>().ok()).lt(OLDEST_NODE) {
         return Err(missing(&format!("{NODE}; this machine has {version}")));
@@ -55,15 +55,15 @@ fn require_node(workshop: &Workshop<'_>) -> Result {
 }
 
 /// Returns the `node_modules` of the pinned tools.
-fn install(workshop: &Workshop<'_>, toolchain: &Path) -> Result<PathBuf> {
+fn install(context: &BuildContext<'_>, toolchain: &Path) -> Result<PathBuf> {
     let [manifest, lock] = PINS.map(|file| toolchain.join(file));
     let pins = [fs::read(&manifest).at(&manifest)?, fs::read(&lock).at(&lock)?];
-    let tools = workshop.tools("componentize-js", &[&pins[0], &pins[1]], |folder| {
-        require(NODE, workshop.command("npm").arg("--version"))?;
+    let tools = context.tools("componentize-js", &[&pins[0], &pins[1]], |folder| {
+        require(NODE, context.command("npm").arg("--version"))?;
         for (file, content) in PINS.iter().zip(&pins) {
             fs::write(folder.join(file), content).at(folder)?;
         }
-        let mut npm = workshop.command("npm");
+        let mut npm = context.command("npm");
         npm.args(["ci", "--ignore-scripts", "--include=optional", "--no-audit", "--no-fund"]);
         run("install the JavaScript tools", npm.current_dir(folder))
     })?;
@@ -71,16 +71,16 @@ fn install(workshop: &Workshop<'_>, toolchain: &Path) -> Result<PathBuf> {
 }
 
 /// Lays out the SDK's world with ours as its dependency, and the types of both.
-fn generate_types(workshop: &Workshop<'_>, packages: &Path) -> Result {
+fn generate_types(context: &BuildContext<'_>, packages: &Path) -> Result {
     let host = assets::under::<Wit>("").into_iter().map(|file| ("wit/deps/host", file));
     let own = assets::under::<Sdks>("js/wit/").into_iter().map(|file| ("wit", file));
     let files = host.chain(own).map(|(folder, (path, text))| (format!("{folder}/{path}"), text));
-    let bindings = workshop.lay_out("bindings", files.collect())?;
+    let bindings = context.lay_out("bindings", files.collect())?;
     let (draft, types) = (bindings.join("draft"), bindings.join("types"));
     if types.exists() {
         return Ok(());
     }
-    let mut jco = workshop.command("node");
+    let mut jco = context.command("node");
     jco.arg(packages.join(".bin/jco")).current_dir(&bindings);
     jco.args(["guest-types", "wit", "--name", "guest", "--quiet", "--out-dir", "draft"]);
     run("generate the bindings", &mut jco)?;

@@ -30,7 +30,7 @@ pub(crate) struct TestArgs {
     only: Option<String>,
 
     #[command(flatten)]
-    provider: provider::Choice,
+    provider: provider::ProviderChoice,
 }
 
 pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {

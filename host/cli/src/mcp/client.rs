@@ -23,8 +23,8 @@ use serde_json::Value;
 use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Server, catalog::Route, presence::hang_up_of, relay::Relay, results};
-use crate::print::harmless;
+use super::{Server, catalog::Route, liveness::disconnect_of, relay::Relay, results};
+use crate::print::escape_controls;
 
 /// Each waiting call holds its arguments.
 const MAX_CALLS: usize = 256;
@@ -110,7 +110,7 @@ async fn close_when(left: CancellationToken, instances: Arc<Mutex<HashMap<String
         if let Some(running) = slot.lock().await.take()
             && let Err(error) = running.instance.close().await
         {
-            let _ = writeln!(stderr(), "warning: {}", harmless(&error.to_string()));
+            let _ = writeln!(stderr(), "warning: {}", escape_controls(&error.to_string()));
         }
     }
 }
@@ -160,9 +160,9 @@ impl ServerHandler for Client {
         let level = context.meta.log_level().or(has_session.then(|| *self.log_level.borrow()));
         let relay = Relay::new(&context, &route.plugin, level);
 
-        let (cancel, hang_up) = (self.left.child_token(), hang_up_of(&context));
+        let (cancel, disconnect) = (self.left.child_token(), disconnect_of(&context));
         let watching = async {
-            context.ct.run_until_cancelled(hang_up.cancelled()).await;
+            context.ct.run_until_cancelled(disconnect.cancelled()).await;
             cancel.cancel();
             std::future::pending().await
         };

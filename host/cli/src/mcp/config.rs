@@ -87,7 +87,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
             name: Some(name),
             tenant: table.tenant,
             audit: table.audit.map(beside),
-            provider: provider::Choice { provider: table.provider, read_only },
+            provider: provider::ProviderChoice { provider: table.provider, read_only },
         };
         let plugin = if is_reference(&table.path) { table.path } else { beside(table.path) };
         let mut entry = Entry::new(plugin, beside(table.policy), settings)?;

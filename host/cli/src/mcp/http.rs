@@ -26,7 +26,7 @@ use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
 use super::{
     Client, Server,
-    presence::{self, Presence, SESSION},
+    liveness::{self, ClientLiveness, SESSION},
 };
 use crate::{
     exit::{Result, Stop},
@@ -91,7 +91,7 @@ pub(super) async fn serve(server: &Arc<Server>, address: SocketAddr, args: &Args
     // A call whose stream is cut is cancelled, so there is nothing to resume.
     sessions.session_config.sse_retry = None;
     let sessions = Arc::new(sessions);
-    let presence = Presence::new(Arc::clone(&sessions), args.max_clients.get());
+    let liveness = ClientLiveness::new(Arc::clone(&sessions), args.max_clients.get());
 
     let server = Arc::clone(server);
     let new_client = move || Ok(Client::new(&server, Client::WITH_SESSIONS));
@@ -100,7 +100,7 @@ pub(super) async fn serve(server: &Arc<Server>, address: SocketAddr, args: &Args
             "/mcp",
             StreamableHttpService::new(new_client, sessions, config(address, args)),
         )
-        .layer(middleware::from_fn_with_state(Arc::new(presence), presence::follow))
+        .layer(middleware::from_fn_with_state(Arc::new(liveness), liveness::follow))
         .layer(middleware::from_fn_with_state(Sha256::digest(token).into(), demand_token))
         .layer(cors(args));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));

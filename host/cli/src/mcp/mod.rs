@@ -4,7 +4,7 @@ mod catalog;
 mod client;
 mod config;
 mod http;
-mod presence;
+mod liveness;
 mod relay;
 mod results;
 mod stdio;

@@ -48,7 +48,7 @@ pub(super) async fn serve(server: &Arc<Server>) -> Result {
 }
 
 #[derive(Deserialize)]
-struct Addressed {
+struct WithId {
     id: RequestId,
 }
 
@@ -56,7 +56,7 @@ fn parse(line: &[u8]) -> std::result::Result<ClientJsonRpcMessage, Box<ServerJso
     // The rest is only skimmed, so that even half a surrogate pair there leaves the id readable.
     let refusal = |error| {
         let is_object = line.trim_ascii_start().starts_with(b"{");
-        let id = input::parse(line).ok().filter(|_| is_object).map(|Addressed { id }| id);
+        let id = input::parse(line).ok().filter(|_| is_object).map(|WithId { id }| id);
         Box::new(ServerJsonRpcMessage::error(error, id))
     };
     let value: Value = input::parse(line)

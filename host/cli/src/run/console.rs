@@ -9,7 +9,7 @@ use std::{
 use sandplug::{Level, Report};
 use tokio::sync::oneshot;
 
-use crate::{decoder::Decoder, print::harmless};
+use crate::{decoder::Decoder, print::escape_controls};
 
 enum Message {
     Report(Report),
@@ -103,7 +103,7 @@ impl Screen {
         if !text.is_empty() {
             self.is_mid_line = !text.ends_with('\n');
             // The work matters more than the commentary on it.
-            let _ = io::stderr().write_all(harmless(text).as_bytes());
+            let _ = io::stderr().write_all(escape_controls(text).as_bytes());
         }
     }
 }

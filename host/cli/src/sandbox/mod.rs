@@ -21,7 +21,7 @@ pub(crate) struct Args {
     action: Action,
 
     #[command(flatten)]
-    provider: provider::Choice,
+    provider: provider::ProviderChoice,
 }
 
 #[derive(clap::Subcommand)]

@@ -28,13 +28,13 @@ pub(super) async fn run(
 ) -> Result {
     if let Some(id) = id {
         let sandbox = interrupt.cancels(async { Ok(provider.open(id).await?) }).await?;
-        return attend(&*sandbox, command, interrupt).await;
+        return run_attached(&*sandbox, command, interrupt).await;
     }
     // A create that was cancelled would leave a sandbox with no one to destroy it.
     let spec = SandboxSpec::default().label(OWNER, "sandplug").lifetime(LEASE);
     let sandbox = provider.create(&spec).await?;
     let outcome = tokio::select! {
-        outcome = attend(&*sandbox, command, interrupt) => outcome,
+        outcome = run_attached(&*sandbox, command, interrupt) => outcome,
         never = renew(&*sandbox) => match never {},
     };
     both(outcome, sandbox.destroy().await.map_err(Stop::from))
@@ -48,7 +48,7 @@ async fn renew(sandbox: &dyn Sandbox) -> Infallible {
     }
 }
 
-async fn attend(sandbox: &dyn Sandbox, command: &Command, interrupt: &Interrupt) -> Result {
+async fn run_attached(sandbox: &dyn Sandbox, command: &Command, interrupt: &Interrupt) -> Result {
     let _raw_mode = command.terminal.map(|_| RawMode::enter()).transpose()?;
     let process = sandbox.processes()?.spawn(command).await?;
     let ended = interrupt.cancels(async {

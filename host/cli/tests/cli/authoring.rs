@@ -5,35 +5,35 @@ use std::{fs, os::unix::fs::symlink};
 use sandplug_test_guests::{skip_test, tool_cache, wants_all_languages};
 use serde_json::json;
 
-use crate::desk::Desk;
+use crate::user::User;
 
 const PROJECT: &str = "my plugins/word-count";
 
 /// A desk with a new project. It shares the checkout's tools, so that they are installed once.
-fn scaffold(language: &str) -> Desk {
-    let desk = Desk::new();
+fn scaffold(language: &str) -> User {
+    let user = User::new();
     fs::create_dir_all(tool_cache().join("tools")).unwrap();
-    let _ = symlink(tool_cache().join("tools"), desk.path("home/cache/tools"));
-    assert!(desk.run(&["new", PROJECT, "--lang", language]).ok().contains("sandplug build"));
-    desk
+    let _ = symlink(tool_cache().join("tools"), user.path("home/cache/tools"));
+    assert!(user.run(&["new", PROJECT, "--lang", language]).ok().contains("sandplug build"));
+    user
 }
 
-fn goes_from_nothing_to_a_run(language: &str) -> Option<Desk> {
-    let desk = wants_all_languages().then(|| scaffold(language))?;
-    let built = desk.run(&["build", PROJECT]);
+fn goes_from_nothing_to_a_run(language: &str) -> Option<User> {
+    let user = wants_all_languages().then(|| scaffold(language))?;
+    let built = user.run(&["build", PROJECT]);
     if let Some((_, what)) = built.stderr().split_once("building this plugin needs ") {
         skip_test(what);
         return None;
     }
     let plugin = built.ok();
     assert!(plugin.ends_with("/word-count/word-count.wasm\n"), "{plugin}");
-    assert!(desk.run(&["test", PROJECT]).ok().ends_with("\n2 passed, 0 failed\n"));
+    assert!(user.run(&["test", PROJECT]).ok().ends_with("\n2 passed, 0 failed\n"));
 
     let policy = format!("{PROJECT}/policy.toml");
     let run = ["run", plugin.trim_end(), "count", r#"{"text": "a é -c"}"#, "--policy", &policy];
-    assert_eq!(desk.run(&run).json(), json!({ "words": 3 }));
-    desk.assert_nothing_is_left();
-    Some(desk)
+    assert_eq!(user.run(&run).json(), json!({ "words": 3 }));
+    user.assert_nothing_is_left();
+    Some(user)
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn c() {
 
 #[test]
 fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
-    let Some(desk) = goes_from_nothing_to_a_run("rust") else { return };
+    let Some(user) = goes_from_nothing_to_a_run("rust") else { return };
     let case = |name, call| json!({ "name": name, "calls": [{ "tool": "count", "input": { "text": "" } }, call] });
     let cases = [
         case(
@@ -73,12 +73,12 @@ fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
         case("no error", json!({ "tool": "count", "input": { "text": "a" }, "error": "x" })),
         case("an error", json!({ "tool": "nope" })),
     ];
-    desk.write(
+    user.write(
         &format!("{PROJECT}/tests.json"),
         format!("\u{feff}{}", json!({ "version": 1, "cases": cases })),
     );
 
-    let ended = desk.run(&["test", &format!("{PROJECT}/src")]);
+    let ended = user.run(&["test", &format!("{PROJECT}/src")]);
     let report = String::from_utf8_lossy(&ended.0.stdout);
     assert_eq!(ended.0.status.code(), Some(1));
     for words in
@@ -86,30 +86,30 @@ fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
     {
         assert!(report.contains(words), "{report}");
     }
-    assert!(desk.run(&["test", PROJECT, "--only", "right"]).ok().ends_with("1 passed, 0 failed\n"));
+    assert!(user.run(&["test", PROJECT, "--only", "right"]).ok().ends_with("1 passed, 0 failed\n"));
 
-    desk.write(&format!("{PROJECT}/src/lib.rs"), "nonsense");
-    let broken = desk.run(&["build", PROJECT]);
+    user.write(&format!("{PROJECT}/src/lib.rs"), "nonsense");
+    let broken = user.run(&["build", PROJECT]);
     assert!(broken.0.status.code() == Some(1) && broken.stderr().contains("src/lib.rs:1"));
-    desk.run(&["inspect", &format!("{PROJECT}/word-count.wasm")]).ok();
+    user.run(&["inspect", &format!("{PROJECT}/word-count.wasm")]).ok();
 }
 
 #[test]
 fn new_overwrites_nothing_and_names_what_is_wrong() {
-    let desk = scaffold("python");
+    let user = scaffold("python");
     let policy = format!("{PROJECT}/policy.toml");
-    desk.write(&policy, "mine");
+    user.write(&policy, "mine");
 
-    desk.run(&["new", PROJECT, "--lang", "rust"]).assert_refused(2, &["already exists"]);
-    assert_eq!(fs::read_to_string(desk.path(&policy)).unwrap(), "mine");
-    desk.run(&["new", "Word Count", "--lang", "go"]).assert_refused(2, &["cannot name a plugin"]);
-    desk.run(&["new", "a", "--lang", "cobol"]).assert_refused(2, &["rust, python, ts, go, c"]);
-    assert!(!desk.path("Word Count").exists() && !desk.path("a").exists());
+    user.run(&["new", PROJECT, "--lang", "rust"]).assert_refused(2, &["already exists"]);
+    assert_eq!(fs::read_to_string(user.path(&policy)).unwrap(), "mine");
+    user.run(&["new", "Word Count", "--lang", "go"]).assert_refused(2, &["cannot name a plugin"]);
+    user.run(&["new", "a", "--lang", "cobol"]).assert_refused(2, &["rust, python, ts, go, c"]);
+    assert!(!user.path("Word Count").exists() && !user.path("a").exists());
 }
 
 #[test]
 fn a_mistake_in_a_projects_files_is_named_before_any_build() {
-    Desk::new().run(&["build"]).assert_refused(2, &["sandplug new"]);
+    User::new().run(&["build"]).assert_refused(2, &["sandplug new"]);
     for (file, text, words) in [
         ("sandplug.toml", "version = 1\nname = 'a'\nlang = 'go'", "`lang`"),
         ("sandplug.toml", "version = 2\nname = 'a'\nlanguage = 'go'", "upgrade"),
@@ -122,10 +122,10 @@ fn a_mistake_in_a_projects_files_is_named_before_any_build() {
             "`reslt`",
         ),
     ] {
-        let desk = scaffold("rust");
-        desk.write(&format!("{PROJECT}/{file}"), text);
-        desk.run(&["test", PROJECT]).assert_refused(2, &[file, words]);
-        assert!(!desk.path(PROJECT).join(".sandplug").exists());
+        let user = scaffold("rust");
+        user.write(&format!("{PROJECT}/{file}"), text);
+        user.run(&["test", PROJECT]).assert_refused(2, &[file, words]);
+        assert!(!user.path(PROJECT).join(".sandplug").exists());
     }
 }
 
@@ -134,10 +134,10 @@ fn a_missing_language_is_named_with_its_fix() {
     for (language, words) in
         [("rust", "rustup"), ("python", "Python"), ("ts", "Node"), ("go", "Go"), ("c", "clang")]
     {
-        let mut desk = scaffold(language);
-        desk.env.insert("PATH".into(), "/nonexistent".into());
+        let mut user = scaffold(language);
+        user.env.insert("PATH".into(), "/nonexistent".into());
         // Installed tools could stand in for the language.
-        desk.env.insert("SANDPLUG_HOME".into(), desk.path("empty").display().to_string());
-        desk.run(&["build", PROJECT]).assert_refused(1, &["building this plugin needs", words]);
+        user.env.insert("SANDPLUG_HOME".into(), user.path("empty").display().to_string());
+        user.run(&["build", PROJECT]).assert_refused(1, &["building this plugin needs", words]);
     }
 }

@@ -1,21 +1,21 @@
 use std::fs;
 
-use crate::desk::Desk;
+use crate::user::User;
 
 const TRUE: &str = r#"{"command": "true"}"#;
 
 #[test]
 fn an_unusable_plugin_exits_with_2() {
-    let desk = Desk::new();
-    let toolbox = fs::read(desk.path("toolbox.wasm")).unwrap();
+    let user = User::new();
+    let toolbox = fs::read(user.path("toolbox.wasm")).unwrap();
     let newer =
         r#"(component (import "sandplug:host/later@0.1.99" (instance (export "f" (func)))))"#;
-    desk.write("text.wasm", "#!/bin/sh\n");
-    desk.write("empty.wasm", "");
-    desk.write("core.wasm", wat::parse_str("(module)").unwrap());
-    desk.write("cut.wasm", &toolbox[..toolbox.len() / 2]);
-    desk.write("newer.wasm", wat::parse_str(newer).unwrap());
-    desk.write("other.wasm", wat::parse_str("(component)").unwrap());
+    user.write("text.wasm", "#!/bin/sh\n");
+    user.write("empty.wasm", "");
+    user.write("core.wasm", wat::parse_str("(module)").unwrap());
+    user.write("cut.wasm", &toolbox[..toolbox.len() / 2]);
+    user.write("newer.wasm", wat::parse_str(newer).unwrap());
+    user.write("other.wasm", wat::parse_str("(component)").unwrap());
 
     for (file, cause) in [
         ("missing.wasm", "cannot read"),
@@ -27,25 +27,25 @@ fn an_unusable_plugin_exits_with_2() {
         ("newer.wasm", "upgrade the host"),
         ("other.wasm", "not a usable plugin"),
     ] {
-        desk.run(&["inspect", file]).assert_refused(2, &[file, cause]);
+        user.run(&["inspect", file]).assert_refused(2, &[file, cause]);
         let run = ["run", file, "exec", TRUE, "--policy", "toolbox.toml"];
-        desk.run(&run).assert_refused(2, &[file, cause]);
+        user.run(&run).assert_refused(2, &[file, cause]);
     }
 }
 
 #[test]
 fn an_unusable_policy_exits_with_2() {
-    let desk = Desk::new();
-    desk.write("misspelt.toml", "version = 1\n\n[sandboxes]\nmax-lvie = 1\n");
-    let run = |policy| desk.run(&["run", "toolbox.wasm", "exec", TRUE, "--policy", policy]);
+    let user = User::new();
+    user.write("misspelt.toml", "version = 1\n\n[sandboxes]\nmax-lvie = 1\n");
+    let run = |policy| user.run(&["run", "toolbox.wasm", "exec", TRUE, "--policy", policy]);
     run("misspelt.toml").assert_refused(2, &["misspelt.toml", "line 4", "max-lvie"]);
     run("missing.toml").assert_refused(2, &["missing.toml"]);
 }
 
 #[test]
 fn bad_input_or_usage_exits_with_2() {
-    let desk = Desk::new();
-    desk.write("utf16.json", b"\xff\xfe{\0}\0");
+    let user = User::new();
+    user.write("utf16.json", b"\xff\xfe{\0}\0");
     for (args, word) in [
         (&["exec", r#"{"command": 1}"#][..], "command"),
         (&["exec"], "command"),
@@ -67,25 +67,25 @@ fn bad_input_or_usage_exits_with_2() {
         (&["exec", TRUE, "--read-only", "missing"], "missing"),
         (&["exec", TRUE, "--audit", "home"], "audit file"),
     ] {
-        desk.toolbox(args).assert_refused(2, &[word]);
+        user.toolbox(args).assert_refused(2, &[word]);
     }
-    desk.assert_nothing_is_left();
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn a_missing_folder_exits_with_2() {
-    let desk = Desk::new();
-    desk.add_plugin("repo-check");
+    let user = User::new();
+    user.add_plugin("repo-check");
     let run = ["run", "repo-check.wasm", "check", TRUE, "--policy", "repo-check.toml"];
-    desk.run(&[&run[..], &["--dir", "repo=absent"]].concat()).assert_refused(2, &["absent"]);
+    user.run(&[&run[..], &["--dir", "repo=absent"]].concat()).assert_refused(2, &["absent"]);
 }
 
 #[test]
 fn a_denial_exits_with_3_and_names_the_grant() {
-    let desk = Desk::new();
-    let policy = fs::read_to_string(desk.path("toolbox.toml")).unwrap();
-    desk.write("toolbox.toml", policy.replace("[processes]", "").replace("[terminals]", ""));
-    desk.toolbox(&["exec", TRUE]).assert_refused(3, &["[processes]"]);
-    desk.toolbox(&["list_dir", r#"{"path": "/"}"#]).ok();
-    desk.assert_nothing_is_left();
+    let user = User::new();
+    let policy = fs::read_to_string(user.path("toolbox.toml")).unwrap();
+    user.write("toolbox.toml", policy.replace("[processes]", "").replace("[terminals]", ""));
+    user.toolbox(&["exec", TRUE]).assert_refused(3, &["[processes]"]);
+    user.toolbox(&["list_dir", r#"{"path": "/"}"#]).ok();
+    user.assert_nothing_is_left();
 }

@@ -11,15 +11,15 @@ use sandplug_test_guests::{
 };
 
 use crate::{
-    desk::{Desk, Ended, SANDPLUG},
     registry::Registry,
+    user::{Ended, SANDPLUG, User},
 };
 
 const EXAMPLE_PRINTS: &str = "Linux\napproval.refused\n";
 const PROBE_POLICY: &str = "[limits]\ncall-time = '1m'\n[functions]\nallow = ['model']";
 
 struct Project {
-    desk: Desk,
+    user: User,
     tools: Installed,
     package: PathBuf,
     _standins: (e2b::StandIn, daytona::StandIn),
@@ -30,31 +30,31 @@ impl Project {
     fn new(toolchain: Toolchain, extension: &str) -> Option<Self> {
         let tools = wants_all_languages().then(|| toolchain.for_test())??;
         let standins = (e2b::StandIn::start().unwrap(), daytona::StandIn::start().unwrap());
-        let mut desk = Desk::beside(&standins.0);
-        desk.env.extend(standins.1.env());
-        desk.env.insert("SANDPLUG".into(), SANDPLUG.into());
-        desk.env.insert("LANGSMITH_TRACING".into(), "false".into());
-        desk.add_probe(PROBE_POLICY);
-        let registry = Registry::start(&mut desk);
+        let mut user = User::beside(&standins.0);
+        user.env.extend(standins.1.env());
+        user.env.insert("SANDPLUG".into(), SANDPLUG.into());
+        user.env.insert("LANGSMITH_TRACING".into(), "false".into());
+        user.add_probe(PROBE_POLICY);
+        let registry = Registry::start(&mut user);
         if let Some(reference) = registry.as_ref().map(|it| it.name("toolbox:1")) {
-            desk.run(&["push", "toolbox.wasm", &reference]).ok();
-            desk.env.insert("TOOLBOX_REFERENCE".into(), reference);
+            user.run(&["push", "toolbox.wasm", &reference]).ok();
+            user.env.insert("TOOLBOX_REFERENCE".into(), reference);
         }
         let package = package("debug/packages", extension).unwrap();
-        Some(Self { desk, tools, package, _standins: standins, _registry: registry })
+        Some(Self { user, tools, package, _standins: standins, _registry: registry })
     }
 
     fn copy(&self, folder: &str) {
         for entry in fs::read_dir(workspace().join(folder)).unwrap().flatten() {
             if entry.path().is_file() {
-                fs::copy(entry.path(), self.desk.path("").join(entry.file_name())).unwrap();
+                fs::copy(entry.path(), self.user.path("").join(entry.file_name())).unwrap();
             }
         }
     }
 
     #[track_caller]
     fn run(&self, command: &mut Command) -> String {
-        let ended = Ended::of(self.desk.start(command));
+        let ended = Ended::of(self.user.start(command));
         let stdout = String::from_utf8_lossy(&ended.0.stdout).into_owned();
         assert!(ended.0.status.success(), "{stdout}{}", ended.stderr());
         stdout
@@ -64,7 +64,7 @@ impl Project {
 #[test]
 fn python_has_the_package_langchain_and_an_mcp_client() {
     let Some(project) = Project::new(PYTHON_FRAMEWORKS, "whl") else { return };
-    let (python, bare) = (|| project.tools.command("python"), project.desk.path("venv/bin/python"));
+    let (python, bare) = (|| project.tools.command("python"), project.user.path("venv/bin/python"));
     project.run(python().args(["-m", "venv", "--without-pip", "venv"]));
     let mut pip = python();
     pip.args(["-m", "pip", "--python"]).arg(&bare).args(["install", "--no-index"]);
@@ -78,13 +78,13 @@ fn python_has_the_package_langchain_and_an_mcp_client() {
     let site = project
         .run(Command::new(&bare).args(["-c", "import site; print(*site.getsitepackages()[:1])"]));
     project.run(python().args(["-m", "pytest", "-q", "--tb=short"]).env("PYTHONPATH", site.trim()));
-    assert!(project.desk.sandboxes().is_empty());
+    assert!(project.user.sandboxes().is_empty());
 }
 
 #[test]
 fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
     let Some(project) = Project::new(NODE_FRAMEWORKS, "tgz") else { return };
-    project.desk.write("package.json", "{}");
+    project.user.write("package.json", "{}");
     project.run(
         Command::new("npm").args(["install", "--offline", "--no-audit"]).arg(&project.package),
     );
@@ -95,7 +95,7 @@ fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
 
     project.copy("tests/frameworks/node");
     for name in ["node_modules/@modelcontextprotocol", "node_modules/@types", "node_modules/ai"] {
-        symlink(NODE_FRAMEWORKS.folder().join(name), project.desk.path(name)).unwrap();
+        symlink(NODE_FRAMEWORKS.folder().join(name), project.user.path(name)).unwrap();
     }
     let strictly = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
     project.run(project.tools.command("tsc").args(strictly).args(["types.mts", "manual.mts"]));
@@ -103,5 +103,5 @@ fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
     for file in ["package.test.mjs", "agent.test.mjs", "mcp.test.mjs"] {
         project.run(Command::new("node").args(["--expose-gc", "--test-reporter=spec", file]));
     }
-    assert!(project.desk.sandboxes().is_empty());
+    assert!(project.user.sandboxes().is_empty());
 }

@@ -11,7 +11,7 @@ use sandplug_standin::e2b::{Fault, Rule, StandIn};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::desk::{Conversation, Desk, E2B, Ended, PROBE};
+use crate::user::{Conversation, E2B, Ended, PROBE, User};
 
 const POLICY: &str = "[sandboxes]\nmax-live = 2\n[snapshots]\n[volumes]\n[kept]\nsandboxes = 1\nsnapshots = 1\nvolumes = 1";
 
@@ -79,8 +79,8 @@ impl Drop for Account {
 }
 
 /// Starts a run that has made one of each kind.
-fn run_with_one_of_each(desk: &Desk, provider: &[&str], kept: bool) -> Conversation {
-    desk.add_probe(POLICY);
+fn run_with_one_of_each(user: &User, provider: &[&str], kept: bool) -> Conversation {
+    user.add_probe(POLICY);
     let mut steps = vec![
         json!({ "do": "create" }),
         json!({ "do": "snapshot", "kept": kept }),
@@ -89,66 +89,66 @@ fn run_with_one_of_each(desk: &Desk, provider: &[&str], kept: bool) -> Conversat
     if kept {
         steps.extend([json!({ "do": "claim", "key": "k" }), json!({ "do": "keep" })]);
     }
-    let mut run = desk.calls(&[&PROBE[..], provider].concat());
+    let mut run = user.calls(&[&PROBE[..], provider].concat());
     let answer = run.call("steps", &steps.into());
     assert!(answer["ok"].is_string(), "{answer}");
     run
 }
 
-fn gc(desk: &Desk, provider: &[&str], options: &[&str]) -> Ended {
-    desk.run(&[&["sandbox", "gc"], provider, options].concat())
+fn gc(user: &User, provider: &[&str], options: &[&str]) -> Ended {
+    user.run(&[&["sandbox", "gc"], provider, options].concat())
 }
 
 fn named(verb: &str, ended: &Ended) -> Things {
     ended.ok().lines().map(|line| line.strip_prefix(verb).unwrap().into()).collect()
 }
 
-fn removes_only_what_a_killed_run_owned(desk: &Desk, provider: &[&str], account: &Account) {
+fn removes_only_what_a_killed_run_owned(user: &User, provider: &[&str], account: &Account) {
     account.add_strangers();
-    run_with_one_of_each(desk, provider, true).kill();
-    let live = run_with_one_of_each(desk, provider, false);
+    run_with_one_of_each(user, provider, true).kill();
+    let live = run_with_one_of_each(user, provider, false);
     let spared = account.things();
-    assert_eq!(gc(desk, provider, &[]).ok(), "nothing to remove\n");
+    assert_eq!(gc(user, provider, &[]).ok(), "nothing to remove\n");
 
-    run_with_one_of_each(desk, provider, false).kill();
+    run_with_one_of_each(user, provider, false).kill();
     let orphans = &account.things() - &spared;
     assert_eq!(orphans.len(), 3);
-    assert_eq!(named("would remove ", &gc(desk, provider, &["--dry-run"])), orphans);
+    assert_eq!(named("would remove ", &gc(user, provider, &["--dry-run"])), orphans);
     assert_eq!(account.things(), &spared | &orphans);
 
-    assert_eq!(named("removed ", &gc(desk, provider, &[])), orphans);
+    assert_eq!(named("removed ", &gc(user, provider, &[])), orphans);
     assert_eq!(account.things(), spared);
-    assert_eq!(gc(desk, provider, &["--json"]).json(), json!([]));
+    assert_eq!(gc(user, provider, &["--json"]).json(), json!([]));
     Ended::of(live.child).ok();
 }
 
 #[test]
 fn it_spares_what_is_live_kept_or_not_ours_locally() {
-    let desk = Desk::new();
-    let account = Account::new(Local::builder().home(Home::at(desk.path("home"))).build().unwrap());
-    removes_only_what_a_killed_run_owned(&desk, &[], &account);
+    let user = User::new();
+    let account = Account::new(Local::builder().home(Home::at(user.path("home"))).build().unwrap());
+    removes_only_what_a_killed_run_owned(&user, &[], &account);
 }
 
 #[test]
 fn it_spares_those_and_another_homes_on_a_shared_account() {
     let standin = StandIn::start().unwrap();
-    let (desk, other, account) =
-        (Desk::beside(&standin), Desk::beside(&standin), Account::on(&standin));
+    let (user, other, account) =
+        (User::beside(&standin), User::beside(&standin), Account::on(&standin));
     run_with_one_of_each(&other, &E2B, false).kill();
     let theirs = account.things();
 
-    removes_only_what_a_killed_run_owned(&desk, &E2B, &account);
+    removes_only_what_a_killed_run_owned(&user, &E2B, &account);
     assert_eq!(named("removed ", &gc(&other, &E2B, &[])), theirs);
 }
 
 #[test]
 fn it_goes_on_past_a_failure_and_then_exits_with_1() {
     let standin = StandIn::start().unwrap();
-    let (desk, account) = (Desk::beside(&standin), Account::on(&standin));
-    run_with_one_of_each(&desk, &E2B, false).kill();
+    let (user, account) = (User::beside(&standin), Account::on(&standin));
+    run_with_one_of_each(&user, &E2B, false).kill();
     standin.inject(Rule::on("DELETE", "/templates").always(), Fault::status(403));
 
-    let ended = gc(&desk, &E2B, &["--json"]);
+    let ended = gc(&user, &E2B, &["--json"]);
     assert_eq!(ended.0.status.code(), Some(1), "{ended:?}");
     assert!(ended.stderr().starts_with("error: cannot remove snapshot "), "{ended:?}");
     let report: Vec<Value> = serde_json::from_slice(&ended.0.stdout).unwrap();
@@ -162,6 +162,6 @@ fn it_goes_on_past_a_failure_and_then_exits_with_1() {
     );
 
     standin.clear_faults();
-    assert_eq!(named("removed ", &gc(&desk, &E2B, &[])).len(), 1);
+    assert_eq!(named("removed ", &gc(&user, &E2B, &[])).len(), 1);
     assert_eq!(account.things(), Things::new());
 }

@@ -1,10 +1,10 @@
-use crate::desk::Desk;
+use crate::user::User;
 
 #[test]
 fn the_overview_shows_what_the_json_holds() {
-    let desk = Desk::new();
-    let json = desk.run(&["inspect", "toolbox.wasm", "--json"]).json();
-    let text = desk.run(&["inspect", "toolbox.wasm"]).ok();
+    let user = User::new();
+    let json = user.run(&["inspect", "toolbox.wasm", "--json"]).json();
+    let text = user.run(&["inspect", "toolbox.wasm"]).ok();
     assert_eq!(json["name"], "toolbox");
     assert!(json["tools"].as_array().unwrap().iter().any(|tool| tool["name"] == "exec"));
     assert!(text.contains("\n  exec(command, "), "{text}");
@@ -15,7 +15,7 @@ fn the_overview_shows_what_the_json_holds() {
 
 #[test]
 fn the_suggested_policy_runs_the_plugin() {
-    let desk = Desk::new();
-    desk.write("toolbox.toml", desk.run(&["inspect", "toolbox.wasm", "--policy-only"]).ok());
-    assert_eq!(desk.toolbox(&["exec", r#"{"command": "echo hi"}"#]).json()["stdout"], "hi\n");
+    let user = User::new();
+    user.write("toolbox.toml", user.run(&["inspect", "toolbox.wasm", "--policy-only"]).ok());
+    assert_eq!(user.toolbox(&["exec", r#"{"command": "echo hi"}"#]).json()["stdout"], "hi\n");
 }

@@ -10,7 +10,7 @@ use std::{
 use sandplug_standin::{daytona, e2b};
 use sandplug_test_guests::{project, rust, workspace};
 
-use crate::desk::{Desk, Ended, SANDPLUG};
+use crate::user::{Ended, SANDPLUG, User};
 
 const PAGES: [&str; 8] = [
     ".",
@@ -87,14 +87,14 @@ fn its_settings_are_read() {
     for (page, json) in blocks(&["json"]) {
         assert!(serde_json::from_str::<serde_json::Value>(&json).is_ok(), "{page}");
     }
-    let desk = Desk::new();
+    let user = User::new();
     for (page, text) in blocks(&["toml"]) {
         let text = text.replace('…', &"0".repeat(64));
         if text.contains("[dependencies]") {
             assert!(text.parse::<toml::Table>().is_ok(), "{page}");
         } else if text.contains("[plugins.") {
-            desk.write("mcp.toml", text);
-            desk.run(&["mcp", "--config", "mcp.toml"])
+            user.write("mcp.toml", text);
+            user.run(&["mcp", "--config", "mcp.toml"])
                 .assert_refused(2, &["cannot read", "repo-check.toml"]);
         } else {
             let version = if text.starts_with("version") { "" } else { "version = 1\n" };
@@ -107,26 +107,26 @@ fn its_settings_are_read() {
 #[test]
 fn its_commands_run() {
     let standins = (e2b::StandIn::start().unwrap(), daytona::StandIn::start().unwrap());
-    let mut desk = Desk::beside(&standins.0);
-    desk.env.extend(standins.1.env());
+    let mut user = User::beside(&standins.0);
+    user.env.extend(standins.1.env());
     // As a user's is, since some commands copy the whole working folder.
-    let elsewhere = Desk::new();
-    desk.env.insert("SANDPLUG_HOME".into(), elsewhere.path("home").display().to_string());
+    let elsewhere = User::new();
+    user.env.insert("SANDPLUG_HOME".into(), elsewhere.path("home").display().to_string());
     let programs = Path::new(SANDPLUG).parent().unwrap().display();
-    desk.env.insert("PATH".into(), format!("{programs}:{}", env::var("PATH").unwrap()));
+    user.env.insert("PATH".into(), format!("{programs}:{}", env::var("PATH").unwrap()));
     let analyst = project("plugins/analyst");
     for folder in ["target/plugins", "app", "examples"] {
-        fs::create_dir_all(desk.path(folder)).unwrap();
+        fs::create_dir_all(user.path(folder)).unwrap();
     }
     let plugins = ["toolbox", "repo-check", "best-of-n"].map(|name| (name, rust(name)));
     for (name, plugin) in plugins.into_iter().chain(analyst.clone().map(|it| ("analyst", it))) {
-        symlink(plugin, desk.path(&format!("target/plugins/{name}.wasm"))).unwrap();
+        symlink(plugin, user.path(&format!("target/plugins/{name}.wasm"))).unwrap();
     }
     for folder in ["plugins", "examples/demo-project"] {
-        symlink(workspace().join(folder), desk.path(folder)).unwrap();
+        symlink(workspace().join(folder), user.path(folder)).unwrap();
     }
-    fs::copy(desk.path("toolbox.toml"), desk.path("policy.toml")).unwrap();
-    desk.write("app/Dockerfile", "FROM debian\nRUN true");
+    fs::copy(user.path("toolbox.toml"), user.path("policy.toml")).unwrap();
+    user.write("app/Dockerfile", "FROM debian\nRUN true");
 
     for (page, script) in blocks(&["sh"]) {
         let can_run = !TOO_MUCH.iter().any(|it| script.contains(it))
@@ -138,20 +138,20 @@ fn its_commands_run() {
             opening += "; cd() { :; }; jq() { :; }; git() { :; }; : > toolbox.cwasm; sandplug() { command sandplug \"$@\" --help; }";
         }
         let ended = Ended::of(
-            desk.start(Command::new("bash").args(["-c", &format!("{opening}\n{script}")])),
+            user.start(Command::new("bash").args(["-c", &format!("{opening}\n{script}")])),
         );
         println!("{page}:\n{script}");
         ended.ok();
     }
-    for sandbox in desk.sandboxes() {
-        desk.run(&["sandbox", "kill", sandbox["id"].as_str().unwrap()]).ok();
+    for sandbox in user.sandboxes() {
+        user.run(&["sandbox", "kill", sandbox["id"].as_str().unwrap()]).ok();
     }
 }
 
 #[test]
 fn completions_complete() {
-    let desk = Desk::new();
-    desk.write("completions", desk.run(&["completions", "bash"]).ok());
+    let user = User::new();
+    user.write("completions", user.run(&["completions", "bash"]).ok());
     let script = ". ./completions; COMP_WORDS=(sandplug run --pol) COMP_CWORD=2; _sandplug sandplug --pol run; echo $COMPREPLY";
-    assert_eq!(Ended::of(desk.start(Command::new("bash").args(["-c", script]))).ok(), "--policy\n");
+    assert_eq!(Ended::of(user.start(Command::new("bash").args(["-c", script]))).ok(), "--policy\n");
 }

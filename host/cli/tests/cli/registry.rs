@@ -7,7 +7,7 @@ use std::{
 
 use sandplug_test_guests::machine_has;
 
-use crate::desk::Desk;
+use crate::user::User;
 
 /// `me:sesame`, as the registry stores it and as Docker does.
 const HTPASSWD: &str = "me:$2b$04$6cS82IVsNPIGeTeb2ZX5uuI7B2C0BZOXkJurTeJVTwGJU0kHHKQsC";
@@ -20,15 +20,15 @@ pub(crate) struct Registry {
 
 impl Registry {
     /// The desk is logged in to it.
-    pub(crate) fn start(desk: &mut Desk) -> Option<Self> {
+    pub(crate) fn start(user: &mut User) -> Option<Self> {
         machine_has("command -v docker-registry").then_some(())?;
-        desk.write("htpasswd", HTPASSWD);
+        user.write("htpasswd", HTPASSWD);
         let config = "version: 0.1\nlog: {accesslog: {disabled: true}}\nhttp: {addr: '127.0.0.1:0'}\n\
                       storage: {filesystem: {rootdirectory: store}}\n\
                       auth: {htpasswd: {realm: test, path: htpasswd}}";
-        desk.write("registry.yml", config);
+        user.write("registry.yml", config);
         let mut process =
-            desk.start(Command::new("docker-registry").args(["serve", "registry.yml"]));
+            user.start(Command::new("docker-registry").args(["serve", "registry.yml"]));
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let address = log.find_map(|line| {
             Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned())
@@ -36,11 +36,11 @@ impl Registry {
         std::thread::spawn(|| log.count());
         let registry = Self { process, address: address.unwrap() };
 
-        desk.write(
+        user.write(
             "config.json",
             format!(r#"{{"auths": {{"{}": {{"auth": "{LOGIN}"}}}}}}"#, registry.address),
         );
-        desk.env.insert("DOCKER_CONFIG".into(), ".".into());
+        user.env.insert("DOCKER_CONFIG".into(), ".".into());
         Some(registry)
     }
 

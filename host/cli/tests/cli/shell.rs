@@ -13,7 +13,7 @@ use rustix::{
     termios::{LocalModes, tcgetattr},
 };
 
-use crate::desk::{Desk, SANDPLUG, eventually, send};
+use crate::user::{SANDPLUG, User, eventually, send};
 
 /// `sandplug sandbox shell` on a real terminal.
 struct Shell {
@@ -22,11 +22,11 @@ struct Shell {
 }
 
 impl Shell {
-    fn open(desk: &Desk) -> Self {
+    fn open(user: &User) -> Self {
         let (pty, pts) = open().unwrap();
         pty.resize(Size::new(30, 100)).unwrap();
         let command = Command::new(SANDPLUG).args(["sandbox", "shell"]);
-        let child = command.env("SANDPLUG_HOME", desk.path("home")).spawn(pts).unwrap();
+        let child = command.env("SANDPLUG_HOME", user.path("home")).spawn(pts).unwrap();
         let mut shell = Self { pty, child };
         eventually(|| shell.is_raw());
         shell.enter("stty size");
@@ -58,46 +58,46 @@ impl Shell {
 
 #[test]
 fn the_shell_follows_resizes_takes_ctrl_c_and_restores_the_terminal() {
-    let desk = Desk::new();
-    let mut shell = Shell::open(&desk);
+    let user = User::new();
+    let mut shell = Shell::open(&user);
 
     shell.pty.resize(Size::new(50, 132)).unwrap();
     shell.enter(r#"until [ "$(stty size)" = "50 132" ]; do sleep 0.1; done; echo size$((1 + 1))"#);
     shell.expect("size2");
 
-    shell.enter(&desk.sleeper());
-    eventually(|| desk.sleeper_runs());
+    shell.enter(&user.sleeper());
+    eventually(|| user.sleeper_runs());
     shell.pty.write_all(b"\x03").unwrap();
-    eventually(|| !desk.sleeper_runs());
+    eventually(|| !user.sleeper_runs());
     shell.enter("echo status$?");
     shell.expect("status130");
 
     shell.enter("exit 5");
     assert_eq!(shell.child.wait().unwrap().code(), Some(5));
     assert!(!shell.is_raw());
-    desk.assert_nothing_is_left();
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn a_signal_restores_the_terminal_and_leaves_nothing() {
-    let desk = Desk::new();
-    let mut shell = Shell::open(&desk);
+    let user = User::new();
+    let mut shell = Shell::open(&user);
     send(Signal::TERM, &shell.child);
     assert_eq!(shell.child.wait().unwrap().code(), Some(143));
     assert!(!shell.is_raw());
-    desk.assert_nothing_is_left();
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn closing_the_terminal_leaves_nothing() {
-    let desk = Desk::new();
-    let Shell { pty, mut child } = Shell::open(&desk);
+    let user = User::new();
+    let Shell { pty, mut child } = Shell::open(&user);
     drop(pty);
     assert!(!child.wait().unwrap().success());
-    desk.assert_nothing_is_left();
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn a_shell_without_a_terminal_is_refused() {
-    Desk::new().run(&["sandbox", "shell"]).assert_refused(2, &["sandbox exec"]);
+    User::new().run(&["sandbox", "shell"]).assert_refused(2, &["sandbox exec"]);
 }

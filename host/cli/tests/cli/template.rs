@@ -2,53 +2,53 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, PROBE};
+use crate::user::{PROBE, User};
 
 const BUILD: [&str; 5] = ["template", "build", "app", "--base", "base"];
 
 #[test]
 fn a_dockerfile_is_built_with_progress_cached_used_and_deleted() {
-    let desk = Desk::new();
-    desk.write(
+    let user = User::new();
+    user.write(
         "Dockerfile",
         "FROM debian\r\nRUN echo $((6 * 7))nd\r\nCOPY note /srv/\r\nRUN cat /srv/note\r\n",
     );
-    desk.run(&BUILD[..3]).assert_refused(2, &["--base base"]);
+    user.run(&BUILD[..3]).assert_refused(2, &["--base base"]);
     for (note, flags, ran) in [
         ("first", &[][..], [true, true]),
         ("first", &[], [false, false]),
         ("second", &[], [false, true]),
         ("second", &["--no-cache"], [true, true]),
     ] {
-        desk.write("note", note);
-        let ended = desk.run(&[&BUILD, flags].concat());
+        user.write("note", note);
+        let ended = user.run(&[&BUILD, flags].concat());
         assert_eq!(ended.ok(), "app\n");
         assert_eq!(["42nd", note].map(|it| ended.stderr().contains(it)), ran, "{}", ended.stderr());
     }
-    desk.add_probe("[sandboxes]\ntemplates = ['app']\n[processes]");
+    user.add_probe("[sandboxes]\ntemplates = ['app']\n[processes]");
     let steps = json!([{ "do": "create" }, { "do": "run", "script": "cat /srv/note" }]);
-    let mut run = desk.calls(&PROBE);
+    let mut run = user.calls(&PROBE);
     assert_eq!(run.call("steps", &steps)["ok"]["stdout"], "second");
     run.kill();
-    desk.run(&["sandbox", "gc"]).ok();
+    user.run(&["sandbox", "gc"]).ok();
 
-    assert_eq!(desk.run(&["template", "list"]).ok(), "app  ready\n");
-    desk.run(&["template", "delete", "app"]).ok();
-    desk.run(&["template", "delete", "app"]).assert_refused(2, &["no template"]);
-    desk.assert_nothing_is_left();
+    assert_eq!(user.run(&["template", "list"]).ok(), "app  ready\n");
+    user.run(&["template", "delete", "app"]).ok();
+    user.run(&["template", "delete", "app"]).assert_refused(2, &["no template"]);
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn a_failed_build_names_its_step_and_leaves_the_last_one_in_use() {
-    let desk = Desk::new();
-    desk.write("Dockerfile", "FROM debian\n");
-    desk.run(&BUILD).ok();
-    desk.write("Dockerfile", "FROM debian\nRUN echo $((6 * 7))nd; exit 3\n");
+    let user = User::new();
+    user.write("Dockerfile", "FROM debian\n");
+    user.run(&BUILD).ok();
+    user.write("Dockerfile", "FROM debian\nRUN echo $((6 * 7))nd; exit 3\n");
 
-    desk.run(&BUILD).assert_refused(1, &["42nd", "(RUN echo"]);
+    user.run(&BUILD).assert_refused(1, &["42nd", "(RUN echo"]);
 
     assert_eq!(
-        desk.run(&["template", "list", "--json"]).json(),
+        user.run(&["template", "list", "--json"]).json(),
         json!([{ "name": "app", "status": "ready" }])
     );
 }

@@ -5,22 +5,22 @@ use std::io::{BufRead, BufReader};
 use sandplug_standin::e2b::StandIn;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, E2B, Ended, PROBE, TOOLBOX};
+use crate::user::{E2B, Ended, PROBE, TOOLBOX, User};
 
 /// Runs a test with the arguments for each provider, and then destroys what it kept.
-fn on_each_provider(test: impl Fn(&Desk, &[&str])) {
+fn on_each_provider(test: impl Fn(&User, &[&str])) {
     let standin = StandIn::start().unwrap();
     for provider in [&[][..], &E2B] {
-        let desk = Desk::beside(&standin);
-        test(&desk, provider);
-        for id in ids(&desk, provider) {
-            desk.run(&[&["sandbox", "kill", &id], provider].concat()).ok();
+        let user = User::beside(&standin);
+        test(&user, provider);
+        for id in ids(&user, provider) {
+            user.run(&[&["sandbox", "kill", &id], provider].concat()).ok();
         }
     }
 }
 
-fn ids(desk: &Desk, provider: &[&str]) -> Vec<String> {
-    let listed = desk.run(&[&["sandbox", "list", "--json"], provider].concat()).json();
+fn ids(user: &User, provider: &[&str]) -> Vec<String> {
+    let listed = user.run(&[&["sandbox", "list", "--json"], provider].concat()).json();
     listed.as_array().unwrap().iter().map(|one| one["id"].as_str().unwrap().into()).collect()
 }
 
@@ -28,59 +28,59 @@ fn in_chat(command: &str) -> Value {
     json!({ "command": command, "workspace": "chat-1" })
 }
 
-fn exec(desk: &Desk, command: &str, args: &[&str]) -> Ended {
-    desk.toolbox(&[&["exec", &in_chat(command).to_string()], args].concat())
+fn exec(user: &User, command: &str, args: &[&str]) -> Ended {
+    user.toolbox(&[&["exec", &in_chat(command).to_string()], args].concat())
 }
 
 #[test]
 fn a_workspace_is_found_by_the_next_run_also_after_a_kill() {
-    on_each_provider(|desk, provider| {
-        exec(desk, "printf 1 >> log", provider).ok();
-        let mut killed = desk.calls(&[&TOOLBOX[..], provider].concat());
+    on_each_provider(|user, provider| {
+        exec(user, "printf 1 >> log", provider).ok();
+        let mut killed = user.calls(&[&TOOLBOX[..], provider].concat());
         assert_eq!(killed.call("exec", &in_chat("printf 2 >> log"))["ok"]["exit_code"], 0);
         killed.kill();
-        desk.toolbox(&[&["pause", r#"{"workspace": "chat-1"}"#], provider].concat()).ok();
+        user.toolbox(&[&["pause", r#"{"workspace": "chat-1"}"#], provider].concat()).ok();
 
-        assert_eq!(exec(desk, "cat log", provider).json()["stdout"], "12");
+        assert_eq!(exec(user, "cat log", provider).json()["stdout"], "12");
         let stranger = [provider, &["--tenant", "other"]].concat();
-        assert_eq!(exec(desk, "cat log", &stranger).json()["stdout"], "");
+        assert_eq!(exec(user, "cat log", &stranger).json()["stdout"], "");
     });
 }
 
 #[test]
 fn racing_processes_get_one_workspace() {
-    on_each_provider(|desk, provider| {
+    on_each_provider(|user, provider| {
         let input = in_chat("printf x >> log").to_string();
         let args = [&TOOLBOX[..], &["exec", &input], provider].concat();
-        for racer in [(); 8].map(|()| desk.spawn(&args)) {
+        for racer in [(); 8].map(|()| user.spawn(&args)) {
             Ended::of(racer).ok();
         }
 
-        assert_eq!(exec(desk, "cat log", provider).json()["stdout"], "xxxxxxxx");
-        assert_eq!(ids(desk, provider).len(), 1);
+        assert_eq!(exec(user, "cat log", provider).json()["stdout"], "xxxxxxxx");
+        assert_eq!(ids(user, provider).len(), 1);
     });
 }
 
 #[test]
 fn a_lost_workspace_is_an_error_and_never_a_fresh_one() {
-    on_each_provider(|desk, provider| {
-        exec(desk, "true", provider).ok();
-        desk.run(&[&["sandbox", "kill", &ids(desk, provider)[0]], provider].concat()).ok();
+    on_each_provider(|user, provider| {
+        exec(user, "true", provider).ok();
+        user.run(&[&["sandbox", "kill", &ids(user, provider)[0]], provider].concat()).ok();
 
-        exec(desk, "true", provider).assert_refused(1, &["lost", "`rollback`", "`reset`"]);
-        assert!(ids(desk, provider).is_empty());
+        exec(user, "true", provider).assert_refused(1, &["lost", "`rollback`", "`reset`"]);
+        assert!(ids(user, provider).is_empty());
     });
 }
 
 #[test]
 fn a_killed_runs_state_lasts_and_its_claim_does_not() {
-    let desk = Desk::new();
-    desk.add_probe("[state]\n[kept]\nsandboxes = 1");
+    let user = User::new();
+    user.add_probe("[state]\n[kept]\nsandboxes = 1");
     let claim = json!({ "do": "claim", "key": "k" });
     let next = json!([claim, { "do": "get", "key": "k" }]).to_string();
-    let next = || desk.run(&[&PROBE[..], &["steps", &next]].concat());
+    let next = || user.run(&[&PROBE[..], &["steps", &next]].concat());
 
-    let mut holder = desk.calls(&PROBE);
+    let mut holder = user.calls(&PROBE);
     let steps = json!([
         claim,
         { "do": "set", "key": "k", "value": "saved" },

@@ -29,7 +29,7 @@ impl Outages {
     const MOST: u32 = 6;
 
     /// None says to ask again.
-    pub(crate) async fn bear<T>(&mut self, answer: Result<T>) -> Result<Option<T>> {
+    pub(crate) async fn tolerate<T>(&mut self, answer: Result<T>) -> Result<Option<T>> {
         let passes = |failure: &Failure| {
             matches!(
                 failure.code(),
@@ -63,7 +63,7 @@ impl Api {
             let asked = Instant::now();
             let polled = self.poll(id, status, hold.min(left()).min(self.timeout / 2)).await;
             let polled =
-                if left().is_zero() { Some(polled?) } else { outages.bear(polled).await? };
+                if left().is_zero() { Some(polled?) } else { outages.tolerate(polled).await? };
             let Some(record) = polled else { continue };
             if record.status == status || is_enough(&record) {
                 return Ok(Some(record));

@@ -123,16 +123,18 @@ impl DaytonaFiles {
         let paths: Vec<_> = batch.iter().map(SandboxPath::as_str).collect();
         let request = self.toolbox.transfer(Method::POST, "/files/bulk-download");
         let sent = self.toolbox.send(request.json(&json!({ "paths": paths })), Replay::Safe);
-        let response = self.toolbox.promptly(sent).await.ok()?.ok()?;
+        let response = self.toolbox.with_deadline(sent).await.ok()?.ok()?;
         let boundary = multer::parse_boundary(header(&response, "content-type")?).ok()?;
         let limit = max_bytes.saturating_add(batch.len() * PART_OVERHEAD_BYTES) as u64;
         let limits =
             multer::Constraints::new().size_limit(multer::SizeLimit::new().whole_stream(limit));
         let mut parts =
             multer::Multipart::with_constraints(response.bytes_stream(), boundary, limits);
-        while let Some(mut part) = self.toolbox.promptly(parts.next_field()).await.ok()?.ok()? {
+        while let Some(mut part) =
+            self.toolbox.with_deadline(parts.next_field()).await.ok()?.ok()?
+        {
             let mut content = Vec::new();
-            while let Some(chunk) = self.toolbox.promptly(part.chunk()).await.ok()?.ok()? {
+            while let Some(chunk) = self.toolbox.with_deadline(part.chunk()).await.ok()?.ok()? {
                 content.extend_from_slice(&chunk);
             }
             if part.name() == Some("file") {

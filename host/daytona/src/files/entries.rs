@@ -6,7 +6,7 @@ use std::{
 };
 
 use sandplug_remote::{
-    file_failures::{complaint, failure, too_many},
+    file_failures::{failure, from_stderr, too_many},
     finding::Programs,
 };
 use sandplug_sandbox::{Entry, EntryKind, MAX_ENTRIES, Result, SandboxPath};
@@ -40,7 +40,7 @@ impl DaytonaFiles {
             return Err(too_many(start));
         }
         if !output.status.success() {
-            return Err(complaint(start, &output.stderr));
+            return Err(from_stderr(start, &output.stderr));
         }
         let printed = String::from_utf8_lossy(&output.stdout);
         let fields: Vec<_> = printed.split_terminator('\0').take(3 * MAX_ENTRIES + 3).collect();

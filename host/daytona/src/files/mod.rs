@@ -12,7 +12,7 @@ use std::io::ErrorKind;
 
 use sandplug_remote::{
     file_failures::{
-        check_depth, check_mode, check_target, complaint, failure, invalid, of_kind, refuse_root,
+        check_depth, check_mode, check_target, failure, from_stderr, invalid, of_kind, refuse_root,
     },
     finding::{self, Programs},
 };
@@ -45,7 +45,7 @@ impl DaytonaFiles {
         if output.status.success() {
             Ok(output.stdout)
         } else {
-            Err(complaint(path, &output.stderr))
+            Err(from_stderr(path, &output.stderr))
         }
     }
 

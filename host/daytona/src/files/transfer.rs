@@ -5,7 +5,7 @@ use reqwest::{
     Body, Method,
     multipart::{Form, Part},
 };
-use sandplug_remote::{file_failures::refuse_root, http::Replay, patience_for};
+use sandplug_remote::{file_failures::refuse_root, http::Replay, time_limit_for};
 use sandplug_sandbox::{ByteStream, Bytes, Result, SandboxPath};
 
 use super::DaytonaFiles;
@@ -20,14 +20,14 @@ impl DaytonaFiles {
     pub(super) async fn download(&self, path: &SandboxPath) -> Result<ByteStream> {
         let request = self.toolbox.transfer(Method::GET, "/files/download");
         let sent = self.toolbox.send(request.query(&[("path", path.as_str())]), Replay::Safe);
-        let response = match self.toolbox.promptly(sent).await? {
+        let response = match self.toolbox.with_deadline(sent).await? {
             Ok(response) => response,
             Err(error) => return Err(self.explain(path, error).await),
         };
         // The clock runs only while a chunk is wanted, so a slow reader is never timed out.
         let state = (self.toolbox.clone(), response);
         let chunks = stream::try_unfold(state, |(toolbox, mut response)| async {
-            match toolbox.promptly(response.chunk()).await? {
+            match toolbox.with_deadline(response.chunk()).await? {
                 Ok(chunk) => Ok(chunk.map(|chunk| (chunk, (toolbox, response)))),
                 Err(_) => Err(toolbox.cut().await),
             }
@@ -37,8 +37,8 @@ impl DaytonaFiles {
 
     /// Usually one request. Only after a refusal is the way prepared.
     pub(super) async fn upload_whole(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
-        let patience = patience_for(&content, self.toolbox.api.timeout);
-        let send = |to| DAYTONA.within(patience, self.upload(to, Part::stream(content.clone())));
+        let time_limit = time_limit_for(&content, self.toolbox.api.timeout);
+        let send = |to| DAYTONA.within(time_limit, self.upload(to, Part::stream(content.clone())));
         match send(path.clone()).await? {
             Ok(()) => return Ok(()),
             Err(Error::Failed(failure)) if failure.code() != "sandbox.token" => {

@@ -38,7 +38,7 @@ impl DaytonaFiles {
                 _ => Err(toolbox.cut().await),
             }
         };
-        let events = toolbox.promptly(started).await??;
+        let events = toolbox.with_deadline(started).await??;
         Ok(relay(|queue| async move {
             let Err(failure) = pass_on(&toolbox, events, queue).await;
             failure

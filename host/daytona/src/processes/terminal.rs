@@ -29,7 +29,7 @@ impl TerminalSocket {
         let request = toolbox.transfer(Method::GET, &format!("{}/attach", process.route));
         let request = request.query(&[("cursor", replay.then_some(""))]);
         let opened = socket::open(request, |request| toolbox.send(request, Replay::Safe));
-        let socket = toolbox.promptly(opened).await??;
+        let socket = toolbox.with_deadline(opened).await??;
         let bytes_to_skip = usize::from(replay && record.is_raw());
         Ok(Self { socket, toolbox: toolbox.clone(), bytes_to_skip })
     }

@@ -64,8 +64,8 @@ pub(super) async fn upload(
         }
         let complete = api.request(Method::POST, &(member("/build-contexts", &id)? + "/complete"));
         // Daytona first reads back all that was uploaded.
-        let patient = api.with_timeout(api.timeout.max(Duration::from_mins(10)));
-        let IgnoredAny = patient.call(complete.json(&json!({ "region_id": region_id }))).await?;
+        let slow_api = api.with_timeout(api.timeout.max(Duration::from_mins(10)));
+        let IgnoredAny = slow_api.call(complete.json(&json!({ "region_id": region_id }))).await?;
     }
     Ok(json!({ "context_upload_id": id, "region_id": region_id }))
 }

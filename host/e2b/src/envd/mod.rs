@@ -144,14 +144,14 @@ impl Envd {
         self.shared.streams.add(response)
     }
 
-    /// The next chunk of a streamed answer, or `silence` if none comes within `patience`.
+    /// The next chunk of a streamed answer, or `silence` if none comes within `time_limit`.
     pub(crate) async fn chunk(
         &self,
         body: &Body,
-        patience: Duration,
+        time_limit: Duration,
         silence: fn(&Self) -> Failure,
     ) -> Result<Option<Bytes>> {
-        match tokio::time::timeout(patience, body.chunk()).await {
+        match tokio::time::timeout(time_limit, body.chunk()).await {
             Ok(Ok(chunk)) => Ok(chunk),
             Ok(Err(Stop::Paused)) => Err(Failure::not_running(self.id())),
             Ok(Err(Stop::Broken)) => Err(self.lost().await),
@@ -181,7 +181,7 @@ impl Envd {
         request: RequestBuilder,
         replay: Replay,
     ) -> Result<Response, SendError> {
-        let request = target.aim(request).map_err(SendError::Broken)?;
+        let request = target.address(request).map_err(SendError::Broken)?;
         let is_transient = |refusal: &Refusal| matches!(refusal.status, 429 | 503);
         Box::pin(self.api.config.http.send(request, replay, self.api.timeout, is_transient)).await
     }

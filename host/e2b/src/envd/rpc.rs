@@ -41,7 +41,7 @@ impl<'a> Rpc<'a> {
     }
 
     /// Lifts the request timeout, for a call that may rightly block.
-    pub(crate) fn unhurried(self) -> Self {
+    pub(crate) fn without_timeout(self) -> Self {
         Self { wait: true, ..self }
     }
 }

@@ -60,7 +60,7 @@ impl Envd {
     }
 
     /// Tries again while the sandbox is [busy], for as long as a request may take.
-    pub(crate) async fn patiently<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T>
+    pub(crate) async fn retry_while_busy<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {

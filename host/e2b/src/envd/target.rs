@@ -64,7 +64,7 @@ impl Target {
     }
 
     /// Sends a request here, whichever target it was made for.
-    pub(super) fn aim(&self, request: RequestBuilder) -> reqwest::Result<RequestBuilder> {
+    pub(super) fn address(&self, request: RequestBuilder) -> reqwest::Result<RequestBuilder> {
         let (client, request) = request.headers(self.headers.clone()).build_split();
         let (mut request, mut url) = (request?, self.url.clone());
         url.set_path(request.url().path());

@@ -21,7 +21,7 @@ impl E2bFiles {
         if self.gzip {
             request = request.header(ACCEPT_ENCODING, "gzip");
         }
-        let response = self.promptly(self.envd.send(request, Replay::Safe)).await?;
+        let response = self.with_deadline(self.envd.send(request, Replay::Safe)).await?;
         let response = response.map_err(|error| explain(path, error, ErrorKind::IsADirectory))?;
         let encoding = response.headers().get(CONTENT_ENCODING).map(HeaderValue::as_bytes);
         match (response.status(), encoding) {

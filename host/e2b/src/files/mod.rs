@@ -89,7 +89,7 @@ impl E2bFiles {
     }
 
     /// Waits for one step, for as long as a request may take.
-    async fn promptly<T>(&self, step: impl Future<Output = T>) -> Result<T> {
+    async fn with_deadline<T>(&self, step: impl Future<Output = T>) -> Result<T> {
         within(self.envd.request_timeout(), step).await
     }
 }

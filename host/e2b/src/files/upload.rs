@@ -87,8 +87,8 @@ impl E2bFiles {
         body: Bytes,
         count: usize,
     ) -> Result<()> {
-        let patience = sandplug_remote::patience_for(&body, self.envd.request_timeout());
-        within(patience, self.deliver(subject, request.body(body), Replay::Safe, count)).await?
+        let time_limit = sandplug_remote::time_limit_for(&body, self.envd.request_timeout());
+        within(time_limit, self.deliver(subject, request.body(body), Replay::Safe, count)).await?
     }
 
     /// Succeeds only if envd confirms `count` files: it skips a part that it does not understand.

@@ -9,7 +9,7 @@ use sandplug_sandbox::{Entry, EntryKind, Output, Result, SandboxPath};
 
 use super::{
     E2bFiles,
-    failures::{check_mode, check_target, complaint, failure},
+    failures::{check_mode, check_target, failure, from_stderr},
 };
 
 /// With the longest paths and targets, this many fit in a command line and in its output.
@@ -69,7 +69,7 @@ impl E2bFiles {
 
     async fn change(&self, path: &SandboxPath, program: &str, arguments: &[&str]) -> Result<()> {
         let output = self.program(path, &[&[program], arguments].concat()).await?;
-        if output.status.success() { Ok(()) } else { Err(complaint(path, &output.stderr)) }
+        if output.status.success() { Ok(()) } else { Err(from_stderr(path, &output.stderr)) }
     }
 }
 

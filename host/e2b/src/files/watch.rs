@@ -80,7 +80,7 @@ impl Watch {
             }
             Err(malformed("a watch that ended before it began").into())
         };
-        let opened = files.promptly(opening).await?;
+        let opened = files.with_deadline(opening).await?;
         opened.map_err(|error| explain(folder, error, ErrorKind::NotADirectory))
     }
 
@@ -91,7 +91,7 @@ impl Watch {
         let mut outcome = Err(envd.timed_out());
         for pause in PAUSES_MILLIS {
             sleep(Duration::from_millis(pause)).await;
-            outcome = envd.patiently(|| envd.let_it_rest().and_then(|()| self.open())).await;
+            outcome = envd.retry_while_busy(|| envd.let_it_rest().and_then(|()| self.open())).await;
             if !outcome.as_ref().is_err_and(|f| matches!(f.kind(), Limit | Timeout | Unavailable)) {
                 break;
             }

@@ -18,7 +18,7 @@ pub(crate) const PORT: u16 = 49999;
 
 /// What a handle has learnt, and need not ask again.
 #[derive(Default)]
-pub(crate) struct Findings {
+pub(crate) struct ServiceCache {
     has_service: OnceCell<bool>,
     way: Mutex<Option<PortUrl>>,
 }
@@ -35,7 +35,7 @@ impl Code {
     }
 
     async fn chosen(&self) -> Result<&dyn Interpreter> {
-        let has_service = &self.service.0.findings.has_service;
+        let has_service = &self.service.0.service_cache.has_service;
         let has_service = *has_service.get_or_try_init(|| self.service.is_there()).await?;
         Ok(if has_service { &self.service } else { &self.kernels })
     }

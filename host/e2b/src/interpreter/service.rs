@@ -38,12 +38,12 @@ impl Service {
     }
 
     async fn request(&self, method: Method, route: &str) -> Result<RequestBuilder> {
-        let known = lock(&self.0.findings.way).clone();
+        let known = lock(&self.0.service_cache.way).clone();
         let way = match known {
             Some(way) => way,
             None => self.0.way_to(PORT).await?,
         };
-        *lock(&self.0.findings.way) = Some(way.clone());
+        *lock(&self.0.service_cache.way) = Some(way.clone());
         // Over HTTP/1.1, since it is the end of the connection that interrupts a cell.
         let request = self.0.api().config.http.transfers.request(method, way.url + route);
         let token = self.0.envd.access_token();
@@ -59,7 +59,7 @@ impl Service {
     async fn send(&self, method: Method, route: &str, body: &Value, id: &str) -> Result<Response> {
         let (api, envd) = (self.0.api(), &self.0.envd);
         let replay = if method == Method::POST { Replay::Unsafe } else { Replay::Safe };
-        let mut may_be_stale = lock(&self.0.findings.way).is_some();
+        let mut may_be_stale = lock(&self.0.service_cache.way).is_some();
         loop {
             let mut request = self.request(method.clone(), route).await?;
             if !body.is_null() {
@@ -75,7 +75,7 @@ impl Service {
             let (kind, code, message) = match refusal.status {
                 // A resume changes the tokens. The proxy has then passed nothing on.
                 401 | 403 if std::mem::take(&mut may_be_stale) => {
-                    *lock(&self.0.findings.way) = None;
+                    *lock(&self.0.service_cache.way) = None;
                     continue;
                 }
                 404 => return Err(Failure::no_such_context(id)),

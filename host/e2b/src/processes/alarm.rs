@@ -15,12 +15,17 @@ pub(super) const INQUIRY: Duration = Duration::from_secs(5);
 
 /// Completes when a wrapper's last notices should be on their way, with how long
 /// a silence then means that they won't come.
-pub(super) type Alarm = BoxFuture<'static, Duration>;
+pub(super) type NoticeDeadline = BoxFuture<'static, Duration>;
 
 /// Rings after `deadline`; or, if `was_away`, when the wrapper is found to have ended already.
 ///
 /// envd would not report an end that passed unseen while a child holds the pipes.
-pub(super) fn set(envd: Envd, pid: u32, deadline: Option<Instant>, was_away: bool) -> Alarm {
+pub(super) fn set(
+    envd: Envd,
+    pid: u32,
+    deadline: Option<Instant>,
+    was_away: bool,
+) -> NoticeDeadline {
     let alarm = async move {
         if was_away && has_ended(&envd, pid).await {
             return Duration::from_secs(2);

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     E2bProcesses, utility,
-    wire::{About, Empty, Keys},
+    wire::{Empty, Keys, ProcessRequest},
     wrapper::{Input, Wrapped},
 };
 use crate::envd::{Code, EnvdError, Feature, Rpc};
@@ -33,7 +33,7 @@ pub(super) struct Control {
 
 impl Control {
     /// Whether envd did it. It says `internal` of a stream that is closed.
-    async fn order(&self, rpc: Rpc<'_>, request: About<'_>) -> Result<bool> {
+    async fn order(&self, rpc: Rpc<'_>, request: ProcessRequest<'_>) -> Result<bool> {
         if self.ended.is_cancelled() {
             return Ok(false);
         }
@@ -53,7 +53,7 @@ impl Control {
 impl ProcessControl for Control {
     async fn write(&self, bytes: Bytes) -> Result<()> {
         let _turn = self.writing.lock().await;
-        let rpc = Rpc::new("process.Process/SendInput").unhurried();
+        let rpc = Rpc::new("process.Process/SendInput").without_timeout();
         // An empty write still finds out whether the input is open.
         for chunk in bytes.chunks(INPUT_CHUNK_BYTES).chain(bytes.is_empty().then_some(&[][..])) {
             let keys = match self.input {
@@ -61,7 +61,7 @@ impl ProcessControl for Control {
                 Input::Open => Keys::Stdin(chunk),
                 Input::Terminal | Input::Raw => Keys::Pty(chunk),
             };
-            let mut request = About::pid(self.pid);
+            let mut request = ProcessRequest::pid(self.pid);
             request.input = Some(keys);
             if !self.order(rpc, request).await? {
                 return Err(Failure::stdin_closed());
@@ -76,11 +76,11 @@ impl ProcessControl for Control {
         }
         self.processes.envd.require(Feature::CloseStdin)?;
         let rpc = Rpc::new("process.Process/CloseStdin").replayable();
-        self.order(rpc, About::pid(self.pid)).await.map(drop)
+        self.order(rpc, ProcessRequest::pid(self.pid)).await.map(drop)
     }
 
     async fn resize(&self, size: TerminalSize) -> Result<()> {
-        let mut request = About::pid(self.pid);
+        let mut request = ProcessRequest::pid(self.pid);
         request.pty = Some(size.into());
         self.order(Rpc::new("process.Process/Update").replayable(), request).await.map(drop)
     }

@@ -8,7 +8,7 @@ use sandplug_sandbox::{Failure, FailureKind};
 use serde::Serialize;
 use tokio::time::timeout;
 
-use super::wire::{About, Event, Message, Start};
+use super::wire::{Event, Message, ProcessRequest, Start};
 use crate::envd::{Code, Envd, EnvdError, Rpc};
 
 pub(super) struct Feed {
@@ -27,7 +27,12 @@ impl Feed {
     }
 
     pub(super) async fn connect(envd: &Envd, pid: u32) -> Result<Self, EnvdError> {
-        Self::open(envd, Rpc::new("process.Process/Connect").replayable(), &About::pid(pid)).await
+        Self::open(
+            envd,
+            Rpc::new("process.Process/Connect").replayable(),
+            &ProcessRequest::pid(pid),
+        )
+        .await
     }
 
     /// Connects again, once a snapshot is over, and never wakes the sandbox. None if it has ended.
@@ -41,7 +46,7 @@ impl Feed {
                 Err(EnvdError::Failed(failure)) => Err(failure),
             }
         };
-        envd.patiently(attempt).await
+        envd.retry_while_busy(attempt).await
     }
 
     async fn open(

@@ -11,9 +11,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    alarm::{self, Alarm, INQUIRY},
+    alarm::{self, INQUIRY, NoticeDeadline},
     feed::{Feed, lost},
-    notices::{Sieve, TIMED_OUT},
+    notices::{NoticeFilter, TIMED_OUT},
     wire::{End, Event},
 };
 use crate::envd::{BUSY, Envd, EnvdError};
@@ -28,7 +28,7 @@ const LINGER: Duration = Duration::from_millis(100);
 /// How long a byte is held back as the possible start of a notice.
 const DOUBT: Duration = Duration::from_millis(250);
 /// How long output may go on arriving after the alarm. Time spent on a slow reader doesn't count.
-const LAST_WORDS: Duration = Duration::from_secs(10);
+const NOTICE_WAIT: Duration = Duration::from_secs(10);
 /// The signal that a wrapper ends with after a timeout.
 const SIGALRM: i32 = 14;
 
@@ -37,17 +37,17 @@ pub(super) struct Follower {
     feed: Feed,
     wrapped: bool,
     terminal: bool,
-    stdout: Sieve,
-    stderr: Sieve,
+    stdout: NoticeFilter,
+    stderr: NoticeFilter,
     ready: VecDeque<Result<ProcessEvent>>,
     ended: CancellationToken,
     /// When the command's timeout kills it.
     deadline: Option<Instant>,
-    alarm: Alarm,
+    alarm: NoticeDeadline,
     /// Set by the alarm.
     max_silence: Option<Duration>,
-    /// What is left of [`LAST_WORDS`].
-    patience: Duration,
+    /// What is left of [`NOTICE_WAIT`].
+    time_limit: Duration,
     tries: usize,
 }
 
@@ -65,14 +65,14 @@ impl Follower {
             feed,
             wrapped: token.is_some(),
             terminal,
-            stdout: Sieve::new(token),
-            stderr: Sieve::new(token),
+            stdout: NoticeFilter::new(token),
+            stderr: NoticeFilter::new(token),
             ready: VecDeque::new(),
             ended,
             deadline: None,
             alarm: pending().boxed(),
             max_silence: None,
-            patience: LAST_WORDS,
+            time_limit: NOTICE_WAIT,
             tries: 0,
         }
     }
@@ -88,7 +88,7 @@ impl Follower {
     pub(super) fn set_alarm(&mut self, was_away: bool) {
         let was_away = was_away && self.wrapped;
         self.alarm = alarm::set(self.envd.clone(), self.feed.pid, self.deadline, was_away);
-        (self.max_silence, self.patience) = (None, LAST_WORDS);
+        (self.max_silence, self.time_limit) = (None, NOTICE_WAIT);
     }
 
     pub(super) fn into_events(self) -> BoxStream<'static, Result<ProcessEvent>> {
@@ -115,7 +115,7 @@ impl Follower {
                 self.max_silence = Some(silence);
                 return false;
             }
-            event = self.feed.next(), if !self.patience.is_zero() => event,
+            event = self.feed.next(), if !self.time_limit.is_zero() => event,
             () = after(self.max_silence) => {
                 self.give_up(lost());
                 return true;
@@ -126,7 +126,7 @@ impl Follower {
             }
         };
         if self.max_silence.is_some() {
-            self.patience = self.patience.saturating_sub(since.elapsed());
+            self.time_limit = self.time_limit.saturating_sub(since.elapsed());
         }
         match event {
             Ok(event) => return self.take(event).await,
@@ -145,8 +145,12 @@ impl Follower {
         let eventful = event.data.is_some() || event.end.is_some();
         if let Some(data) = event.data {
             let ready = &mut self.ready;
-            self.stdout.sift(data.stdout, |bytes| ready.push_back(Ok(ProcessEvent::Stdout(bytes))));
-            self.stderr.sift(data.stderr, |bytes| ready.push_back(Ok(ProcessEvent::Stderr(bytes))));
+            self.stdout.filter_notices(data.stdout, |bytes| {
+                ready.push_back(Ok(ProcessEvent::Stdout(bytes)))
+            });
+            self.stderr.filter_notices(data.stderr, |bytes| {
+                ready.push_back(Ok(ProcessEvent::Stderr(bytes)))
+            });
         }
         let noticed = self.stdout.ending.filter(|_| self.terminal || self.stderr.ending.is_some());
         if let Some(status) = noticed.or_else(|| Some(self.status_at(&event.end?))) {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use sandplug_sandbox::ExitStatus;
 
-use super::{notices::Sieve, wire::Message};
+use super::{notices::NoticeFilter, wire::Message};
 use crate::envd::frames::Frames;
 
 /// Reads a process's frames, and its output, in chunks whose size is the first byte.
@@ -14,13 +14,15 @@ use crate::envd::frames::Frames;
 pub fn fuzz(bytes: &[u8]) {
     let Some((&size, bytes)) = bytes.split_first() else { return };
     let (size, whole) = (usize::from(size).max(1), bytes.len().max(1));
-    assert_eq!(sift(bytes.chunks(size)), sift(bytes.chunks(whole)));
+    assert_eq!(filter_notices(bytes.chunks(size)), filter_notices(bytes.chunks(whole)));
     assert_eq!(unframe(bytes.chunks(size)), unframe(bytes.chunks(whole)));
 }
 
-fn sift<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<u8>, Option<ExitStatus>) {
-    let (mut sieve, mut output) = (Sieve::new(Some("T")), Vec::new());
-    chunks.for_each(|chunk| sieve.sift(Bytes::copy_from_slice(chunk), |it| output.extend(it)));
+fn filter_notices<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<u8>, Option<ExitStatus>) {
+    let (mut sieve, mut output) = (NoticeFilter::new(Some("T")), Vec::new());
+    chunks.for_each(|chunk| {
+        sieve.filter_notices(Bytes::copy_from_slice(chunk), |it| output.extend(it))
+    });
     (output, sieve.ending)
 }
 

@@ -14,7 +14,7 @@ pub(super) const TIMED_OUT: ExitStatus =
     ExitStatus { code: None, signal: Some(SIGKILL), timed_out: true };
 
 /// The filter for one of a command's streams.
-pub(super) struct Sieve {
+pub(super) struct NoticeFilter {
     /// What each notice starts with. Empty for a process with no wrapper.
     opening: Vec<u8>,
     /// The last bytes, if they may be the start of a notice.
@@ -31,14 +31,14 @@ enum Found {
     Output,
 }
 
-impl Sieve {
+impl NoticeFilter {
     pub(super) fn new(token: Option<&str>) -> Self {
         let opening = token.map_or_else(Vec::new, |token| [&[LEAD], token.as_bytes()].concat());
         Self { opening, held: Vec::new(), released: 0, ending: None }
     }
 
     /// Gives `emit` the command's own bytes among those of `chunk`.
-    pub(super) fn sift(&mut self, mut chunk: Bytes, mut emit: impl FnMut(Bytes)) {
+    pub(super) fn filter_notices(&mut self, mut chunk: Bytes, mut emit: impl FnMut(Bytes)) {
         if chunk.is_empty() || self.ending.is_some() {
             return;
         }

@@ -54,7 +54,7 @@ impl From<TerminalSize> for Pty {
 
 /// A request about one process.
 #[derive(Serialize)]
-pub(super) struct About<'a> {
+pub(super) struct ProcessRequest<'a> {
     process: Pid,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) input: Option<Keys<'a>>,
@@ -62,7 +62,7 @@ pub(super) struct About<'a> {
     pub(super) pty: Option<Pty>,
 }
 
-impl About<'_> {
+impl ProcessRequest<'_> {
     pub(super) fn pid(pid: u32) -> Self {
         Self { process: Pid { pid }, input: None, pty: None }
     }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-struct Place {
+struct UploadTarget {
     present: bool,
     url: Option<String>,
     headers: Option<BTreeMap<String, String>>,
@@ -59,7 +59,7 @@ pub(super) async fn upload_all(
         let Some(Step::Copy(copy)) = recipe.steps().get(index).cloned() else { continue };
         let (hash, bundle) =
             archive::blocking(move || Ok((files_hash(&copy, &bundle)?, bundle))).await?;
-        let place: Place = api
+        let place: UploadTarget = api
             .send(api.request(Method::GET, &format!("{template}/files/{hash}")))
             .await?
             .json()?;
@@ -71,7 +71,7 @@ pub(super) async fn upload_all(
     Ok(hashes)
 }
 
-async fn upload(api: &Api, place: Place, bundle: Bundle) -> Result<()> {
+async fn upload(api: &Api, place: UploadTarget, bundle: Bundle) -> Result<()> {
     let is_safe =
         |url: &String| url.starts_with("https://") || api.config.api_url.scheme() == "http";
     let url =

@@ -36,12 +36,12 @@ struct Requested {
 struct Progress {
     status: String,
     #[serde(default)]
-    log_entries: Vec<Note>,
-    reason: Option<Note>,
+    log_entries: Vec<BuildMessage>,
+    reason: Option<BuildMessage>,
 }
 
 #[derive(Default, Deserialize)]
-struct Note {
+struct BuildMessage {
     message: String,
     step: Option<String>,
 }
@@ -122,7 +122,7 @@ impl Api {
                 _ if !progress.log_entries.is_empty() => {}
                 "ready" => return Ok(()),
                 "error" => {
-                    let Note { message, step } = progress.reason.unwrap_or_default();
+                    let BuildMessage { message, step } = progress.reason.unwrap_or_default();
                     let place = steps::name_of(recipe, step.as_deref());
                     return Err(journal.failure(&place, format_args!("{message:.500}")));
                 }

@@ -69,7 +69,7 @@ pub(super) struct VolumeFiles {
 impl Files for VolumeFiles {
     async fn read_stream(&self, path: &SandboxPath) -> Result<ByteStream> {
         let request = self.content.request(Method::GET, "file", path);
-        let response = self.promptly(path, request).await;
+        let response = self.with_deadline(path, request).await;
         let response = self.explained(path, Some(ErrorKind::IsADirectory), response).await?;
         Ok(chunks(response, self.content.timeout()))
     }
@@ -84,9 +84,9 @@ impl Files for VolumeFiles {
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
-        let patience = sandplug_remote::patience_for(&content, self.content.timeout());
+        let time_limit = sandplug_remote::time_limit_for(&content, self.content.timeout());
         let request = self.upload(path).await?.body(content);
-        let written = within(patience, self.content.send(path, request)).await?;
+        let written = within(time_limit, self.content.send(path, request)).await?;
         self.explained(path, None, written).await.map(drop)
     }
 
@@ -119,7 +119,7 @@ impl Files for VolumeFiles {
 
     async fn make_dir(&self, path: &SandboxPath) -> Result<()> {
         let request = self.content.request(Method::POST, "dir", path).query(&[("force", true)]);
-        let made = self.promptly(path, request).await;
+        let made = self.with_deadline(path, request).await;
         self.explained(path, Some(ErrorKind::AlreadyExists), made).await.map(drop)
     }
 
@@ -134,7 +134,7 @@ impl Files for VolumeFiles {
         if is_folder && !recursive && !self.list_once(path, 1).await?.is_empty() {
             return Err(failure(path, ErrorKind::DirectoryNotEmpty, "directory not empty"));
         }
-        match self.promptly(path, self.content.request(Method::DELETE, "path", path)).await {
+        match self.with_deadline(path, self.content.request(Method::DELETE, "path", path)).await {
             // It was there, so this is the answer to a retry.
             Err(failure) if failure.kind() == FailureKind::NotFound => Ok(()),
             removed => removed.map(drop),
@@ -148,7 +148,7 @@ impl Files for VolumeFiles {
             return Err(Failure::unsupported("volumes.special-modes", advice));
         }
         let request = self.content.request(Method::PATCH, "path", path);
-        let changed = self.promptly(path, request.json(&json!({ "mode": mode }))).await;
+        let changed = self.with_deadline(path, request.json(&json!({ "mode": mode }))).await;
         self.explained(path, None, changed).await.map(drop)
     }
 
@@ -226,7 +226,7 @@ impl VolumeFiles {
         Err(vague)
     }
 
-    async fn promptly(&self, path: &SandboxPath, request: RequestBuilder) -> Result<Response> {
+    async fn with_deadline(&self, path: &SandboxPath, request: RequestBuilder) -> Result<Response> {
         within(self.content.timeout(), self.content.send(path, request)).await?
     }
 
@@ -235,7 +235,7 @@ impl VolumeFiles {
         path: &SandboxPath,
         request: RequestBuilder,
     ) -> Result<T> {
-        let body = http::read_body(self.promptly(path, request).await?, MAX_ANSWER_BYTES);
+        let body = http::read_body(self.with_deadline(path, request).await?, MAX_ANSWER_BYTES);
         let body = within(self.content.timeout(), body).await?;
         let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
         serde_json::from_slice(&body.ok_or_else(|| too_many(path))?)
@@ -244,9 +244,9 @@ impl VolumeFiles {
 }
 
 /// The clock runs only while a chunk is wanted, so a slow reader is never timed out.
-fn chunks(response: Response, patience: Duration) -> ByteStream {
+fn chunks(response: Response, time_limit: Duration) -> ByteStream {
     let chunks = stream::try_unfold(Box::new(response), move |mut response| async move {
-        let chunk = within(patience, response.chunk()).await?;
+        let chunk = within(time_limit, response.chunk()).await?;
         let chunk = chunk.map_err(|error| unreachable(&http::cause(&error)))?;
         Ok(chunk.map(|chunk| (chunk, response)))
     });

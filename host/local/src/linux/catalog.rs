@@ -15,7 +15,7 @@ use sandplug_sandbox::{Home, Stored, check_name};
 
 use super::{
     codec::{self, Wire, record},
-    store::{Slot, Store, acquired, unless_missing},
+    store::{StateFolder, Store, acquired, unless_missing},
 };
 
 const NAME: &str = ".name";
@@ -36,7 +36,7 @@ pub(super) struct Catalog(Store);
 
 /// An item that is neither deleted nor swept while this lasts.
 pub(super) struct Held {
-    pub(super) slot: Slot,
+    pub(super) slot: StateFolder,
     pub(super) tag: Tag,
     pub(super) lock: File,
 }
@@ -50,7 +50,7 @@ impl Catalog {
         Self(Store::named(home, "local-volumes"))
     }
 
-    pub(super) fn slot(&self, id: &str) -> io::Result<Slot> {
+    pub(super) fn slot(&self, id: &str) -> io::Result<StateFolder> {
         self.0.slot(id).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
@@ -118,7 +118,7 @@ impl Catalog {
         }
     }
 
-    fn remove_if_unused(&self, slot: &Slot) -> io::Result<bool> {
+    fn remove_if_unused(&self, slot: &StateFolder) -> io::Result<bool> {
         let is_unused = || fs::metadata(slot.lock_path()).map(|file| file.nlink() == 1);
         if !is_unused()? {
             return Ok(false);
@@ -163,7 +163,7 @@ impl Held {
 }
 
 /// Keeps `item` for as long as the folder of `user` exists.
-pub(super) fn record_use(item: &Slot, user: &Slot) -> io::Result<()> {
+pub(super) fn record_use(item: &StateFolder, user: &StateFolder) -> io::Result<()> {
     match fs::hard_link(item.lock_path(), user.path.join(format!("uses-{}", item.id))) {
         // One volume at two paths.
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),

@@ -19,13 +19,13 @@ use super::{
     erase::erase_path,
     life::Life,
     link::Link,
-    presence::{self, Stopped},
+    liveness::{self, Stopped},
     processors, program,
     protocol::{Launch, MOUNT_VOLUME, Reply, SOCKET, Task, WORKS},
     record::Record,
     sandbox::LocalSandbox,
     seccomp,
-    store::{Slot, Store, host_id, unless_missing},
+    store::{StateFolder, Store, host_id, unless_missing},
     sweep_if_due,
 };
 use crate::provider::Settings;
@@ -103,9 +103,9 @@ impl Drop for Unclaimed {
         let Some(init) = &self.init else { return };
         // At once, in case this process is ending. With an empty lock file, a sweep tidies up.
         let slot = Arc::clone(&self.sandbox.link.slot);
-        let _ = presence::kill(init).and_then(|()| slot.open_lock()?.set_len(0));
+        let _ = liveness::kill(init).and_then(|()| slot.open_lock()?.set_len(0));
         self.sandbox.network.sandbox_ended();
-        let _ = thread::Builder::new().spawn(move || presence::destroy(&slot));
+        let _ = thread::Builder::new().spawn(move || liveness::destroy(&slot));
     }
 }
 
@@ -121,7 +121,7 @@ pub(super) async fn create(settings: &Arc<Settings>, plan: Plan) -> Result<Uncla
         let store = Store::sandboxes(&settings.home);
         let (slot, lock) = store.reserve().map_err(Refusal::at(USE_STATE))?;
         let life = plan.life.clone();
-        let started = furnish(&slot, plan)
+        let started = write_record(&slot, plan)
             .map_err(Refusal::at(USE_STATE))
             .and_then(|record| start(&settings, &slot, record, life, lock, base));
         let init = started.inspect_err(|_| drop(slot.remove()))?;
@@ -131,7 +131,11 @@ pub(super) async fn create(settings: &Arc<Settings>, plan: Plan) -> Result<Uncla
 }
 
 /// Blocks. If it fails, the sandbox stays stopped.
-pub(super) fn restart(settings: &Settings, slot: &Slot, stopped: Stopped) -> Result<(), Refusal> {
+pub(super) fn restart(
+    settings: &Settings,
+    slot: &StateFolder,
+    stopped: Stopped,
+) -> Result<(), Refusal> {
     let Stopped { life, lock, turn: _turn } = stopped;
     let clear = || {
         // Only sweeps can have it, each for a moment.
@@ -149,7 +153,7 @@ fn obtain_base(settings: &Settings) -> Result<Base, Refusal> {
 }
 
 /// Writes the record of a new sandbox, and makes it a user of its snapshot and volumes.
-fn furnish(slot: &Slot, plan: Plan) -> io::Result<Record> {
+fn write_record(slot: &StateFolder, plan: Plan) -> io::Result<Record> {
     let Plan { mut record, snapshot, volumes, .. } = plan;
     for item in volumes.iter().map(|(volume, _)| volume).chain(snapshot.as_deref()) {
         record_use(&item.slot, slot)?;
@@ -164,7 +168,7 @@ fn furnish(slot: &Slot, plan: Plan) -> io::Result<Record> {
 /// Returns the init's pidfd.
 fn start(
     settings: &Settings,
-    slot: &Slot,
+    slot: &StateFolder,
     record: Record,
     life: Life,
     lock: File,
@@ -200,7 +204,7 @@ fn start(
 }
 
 /// A sandbox that saw the state folder could read the others' files, and command their inits.
-fn check_hidden(slot: &Slot, record: &Record) -> io::Result<()> {
+fn check_hidden(slot: &StateFolder, record: &Record) -> io::Result<()> {
     let state = slot.path.canonicalize()?;
     let shown = record.read_only_folders().filter_map(|folder| folder.canonicalize().ok());
     if shown.chain([PathBuf::from("/usr")]).any(|folder| state.starts_with(folder)) {

@@ -8,11 +8,11 @@ use super::{
     launch,
     life::{self, Cause, Life, Phase, millis, now},
     link::unexpected,
-    presence::{self, Answer, Stopped},
+    liveness::{self, Answer, Stopped},
     protocol::{Reply, Request, Use},
     sandbox::LocalSandbox,
     state_failure,
-    store::Slot,
+    store::StateFolder,
 };
 
 #[async_trait]
@@ -56,10 +56,10 @@ impl LocalSandbox {
     async fn direct(
         &self,
         request: Request,
-        instead: impl FnOnce(&Slot, Stopped) -> Result<()> + Send + 'static,
+        instead: impl FnOnce(&StateFolder, Stopped) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let directing = self.link.manage(move |slot| {
-            Ok(match presence::ask(slot, &request)? {
+            Ok(match liveness::ask(slot, &request)? {
                 Answer::Stopped(stopped) => instead(slot, stopped),
                 Answer::Init(Reply::Done) => Ok(()),
                 // Only a stop is refused.

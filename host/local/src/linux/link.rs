@@ -13,12 +13,12 @@ use tokio::{
 use super::{
     blocking, codec,
     life::Life,
-    presence::{self, Answer},
+    liveness::{self, Answer},
     protocol::{Reply, Request, Use},
     record::Record,
-    socket::{self, PATIENCE},
+    socket::{self, INIT_TIMEOUT},
     state_failure,
-    store::Slot,
+    store::StateFolder,
 };
 
 pub(super) const OTHER_VERSION: &str = "local.version";
@@ -26,7 +26,7 @@ pub(super) const DAMAGED: &str = "local.damaged";
 
 #[derive(Clone)]
 pub(super) struct Link {
-    pub(super) slot: Arc<Slot>,
+    pub(super) slot: Arc<StateFolder>,
 }
 
 /// One request, and its replies.
@@ -45,7 +45,7 @@ pub(super) struct Lease {
 }
 
 impl Link {
-    pub(super) fn new(slot: Slot) -> Self {
+    pub(super) fn new(slot: StateFolder) -> Self {
         Self { slot: Arc::new(slot) }
     }
 
@@ -63,7 +63,7 @@ impl Link {
             stream.write_all(&frame).await?;
             Ok(stream)
         };
-        match promptly(sending).await {
+        match with_deadline(sending).await {
             Ok(stream) => {
                 Ok(Exchange { link: self.clone(), stream, descriptor: None, _span: span })
             }
@@ -83,7 +83,7 @@ impl Link {
     /// Runs work that blocks on the sandbox's state folder.
     pub(super) async fn manage<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Slot) -> io::Result<T> + Send + 'static,
+        work: impl FnOnce(&StateFolder) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let slot = Arc::clone(&self.slot);
         blocking(move || work(&slot)).await.map_err(|error| self.failure(&error))
@@ -91,7 +91,7 @@ impl Link {
 
     pub(super) async fn life(&self) -> Result<Life> {
         let asking = self.manage(|slot| {
-            Ok(match presence::ask(slot, &Request::Describe)? {
+            Ok(match liveness::ask(slot, &Request::Describe)? {
                 Answer::Init(Reply::Described { life }) => Ok(life),
                 Answer::Init(other) => Err(unexpected(other)),
                 Answer::Stopped(stopped) => Ok(stopped.life),
@@ -163,7 +163,7 @@ impl From<Use> for Request {
 impl Exchange {
     /// A reply that the init gives without waiting for a command.
     pub(super) async fn reply(&mut self) -> Result<Reply> {
-        let received = promptly(self.receive()).await;
+        let received = with_deadline(self.receive()).await;
         self.interpret(received).await
     }
 
@@ -209,13 +209,13 @@ impl Exchange {
 impl Lease {
     /// Fails if the init has ended it.
     pub(super) async fn check(&self) -> Result<()> {
-        let has_ended = presence::is_readable_within(&self.connection, Duration::ZERO);
+        let has_ended = liveness::is_readable_within(&self.connection, Duration::ZERO);
         if has_ended { Err(self.link.interruption().await) } else { Ok(()) }
     }
 }
 
-async fn promptly<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(PATIENCE, work).await?
+async fn with_deadline<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    timeout(INIT_TIMEOUT, work).await?
 }
 
 /// The failure for a reply that is not the one hoped for.

@@ -12,9 +12,9 @@ mod launch;
 mod life;
 mod lifecycle;
 mod link;
+mod liveness;
 mod namespace;
 mod network;
-mod presence;
 mod processes;
 mod processors;
 mod program;
@@ -47,7 +47,7 @@ use self::{
     record::Record,
     sandbox::LocalSandbox,
     snapshots::LocalSnapshots,
-    store::{Slot, Store},
+    store::{StateFolder, Store},
     volumes::LocalVolumes,
 };
 use crate::provider::Settings;
@@ -170,8 +170,8 @@ fn missing_if_gone(failure: Failure, id: &str) -> Failure {
 }
 
 /// Removes what has ended and what only that still used. Returns the sandboxes that are left.
-fn sweep(settings: &Settings) -> io::Result<Vec<Slot>> {
-    let sandboxes = presence::sweep(&Store::sandboxes(&settings.home))?;
+fn sweep(settings: &Settings) -> io::Result<Vec<StateFolder>> {
+    let sandboxes = liveness::sweep(&Store::sandboxes(&settings.home))?;
     Catalog::snapshots(&settings.home).sweep()?;
     Catalog::volumes(&settings.home).sweep()?;
     Ok(sandboxes)

@@ -22,13 +22,18 @@ use super::{
     erase::path_of,
     protocol::Task,
     socket::{self, Received},
-    store::Slot,
+    store::StateFolder,
 };
 
 const INIT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/init"));
 
 /// Runs a task in the folder of `slot`. The program keeps both locks open.
-pub(super) fn run(task: &Task, slot: &Slot, lock: File, other_lock: Stdio) -> io::Result<Received> {
+pub(super) fn run(
+    task: &Task,
+    slot: &StateFolder,
+    lock: File,
+    other_lock: Stdio,
+) -> io::Result<Received> {
     let (mut ours, theirs) = UnixStream::pair()?;
     // No code of ours runs between fork and exec, so this is safe in a threaded process.
     let mut process = Command::new(path_of(executable()?))

@@ -19,9 +19,9 @@ use super::{
     life::{Life, Phase, now},
     lifecycle::lifetime_millis,
     link::Link,
+    liveness,
     namespace::Namespace,
     network::Networking,
-    presence,
     protocol::Request,
     record::Record,
 };
@@ -61,7 +61,7 @@ impl Sandbox for LocalSandbox {
             (Arc::clone(&self.link.slot), Catalog::snapshots(&self.settings.home));
         let destroying = blocking(move || {
             let has_layers = Record::read(&slot.path).is_ok_and(|record| !record.layers.is_empty());
-            presence::destroy(&slot)?;
+            liveness::destroy(&slot)?;
             if has_layers { snapshots.sweep() } else { Ok(()) }
         });
         destroying.await.map_err(|error| {

@@ -17,7 +17,7 @@ use super::{
     link::{Link, unexpected},
     on_state, program,
     protocol::{MAX_DEPTH, Merge, Reply, Task, Use},
-    store::{Slot, host_id},
+    store::{StateFolder, host_id},
 };
 use crate::provider::Settings;
 
@@ -118,7 +118,12 @@ impl LocalSnapshots {
     }
 }
 
-fn fill(catalog: &Catalog, layer: &Held, source: &Slot, merged: &[String]) -> io::Result<Reply> {
+fn fill(
+    catalog: &Catalog,
+    layer: &Held,
+    source: &StateFolder,
+    merged: &[String],
+) -> io::Result<Reply> {
     if let Some(below) = layer.tag.below.first() {
         record_use(&catalog.slot(below)?, &layer.slot)?;
     }

@@ -20,23 +20,23 @@ use super::{
     codec,
     erase::path_of,
     protocol::{Reply, Request, SOCKET},
-    store::Slot,
+    store::StateFolder,
 };
 
 /// How long an init may take over something that it should do at once.
-pub(super) const PATIENCE: Duration = Duration::from_mins(1);
+pub(super) const INIT_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// A reply, and the descriptor that came with it.
 pub(super) type Received = (Reply, Option<OwnedFd>);
 
 /// A path to the socket that is short enough for an address, as long as the descriptor is open.
-pub(super) fn address(slot: &Slot) -> io::Result<(String, OwnedFd)> {
+pub(super) fn address(slot: &StateFolder) -> io::Result<(String, OwnedFd)> {
     let folder = rustix::fs::open(&slot.path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
     Ok((format!("{}/{SOCKET}", path_of(&folder)), folder))
 }
 
 /// Makes a request, and blocks for its one reply. Nothing if there is no init to give it.
-pub(super) fn call(slot: &Slot, request: &Request) -> io::Result<Option<Received>> {
+pub(super) fn call(slot: &StateFolder, request: &Request) -> io::Result<Option<Received>> {
     let calling = address(slot).and_then(|(address, _folder)| {
         let mut stream = UnixStream::connect(address)?;
         stream.write_all(&codec::encode(request))?;
@@ -59,7 +59,7 @@ pub(super) fn is_hang_up(error: &io::Error) -> bool {
 
 /// Blocks for one reply.
 pub(super) fn receive(mut stream: &UnixStream) -> io::Result<Received> {
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(INIT_TIMEOUT))?;
     let mut frame = vec![0; codec::HEADER_BYTES];
     let (count, descriptor) = receive_with_descriptor(stream, &mut frame)?;
     stream.read_exact(frame.get_mut(count..).unwrap_or_default())?;

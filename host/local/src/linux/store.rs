@@ -29,7 +29,7 @@ pub(super) struct Store {
 
 /// The place of one sandbox, layer or volume.
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(super) struct StateFolder {
     pub(super) id: String,
     pub(super) path: PathBuf,
 }
@@ -46,12 +46,12 @@ impl Store {
     }
 
     /// Nothing for a malformed id, so that an id never acts as a path.
-    pub(super) fn slot(&self, id: &str) -> Option<Slot> {
+    pub(super) fn slot(&self, id: &str) -> Option<StateFolder> {
         let well_formed = id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        well_formed.then(|| Slot { id: id.into(), path: self.path.join(id) })
+        well_formed.then(|| StateFolder { id: id.into(), path: self.path.join(id) })
     }
 
-    pub(super) fn slots(&self) -> io::Result<Vec<Slot>> {
+    pub(super) fn slots(&self) -> io::Result<Vec<StateFolder>> {
         Ok(self.stems(".lock")?.iter().filter_map(|id| self.slot(id)).collect())
     }
 
@@ -66,11 +66,11 @@ impl Store {
     }
 
     /// A new slot, with an empty folder that sandboxes own, and its lock.
-    pub(super) fn reserve(&self) -> io::Result<(Slot, File)> {
+    pub(super) fn reserve(&self) -> io::Result<(StateFolder, File)> {
         create_private(&self.path)?;
         loop {
             let id = format!("{:0ID_DIGITS$x}", random()?);
-            let slot = Slot { path: self.path.join(&id), id };
+            let slot = StateFolder { path: self.path.join(&id), id };
             let lock = File::create_new(slot.lock_path())?;
             lock.lock()?;
             // A sweep can take the file in the moment before it is locked.
@@ -85,7 +85,7 @@ impl Store {
     }
 }
 
-impl Slot {
+impl StateFolder {
     pub(super) fn lock_path(&self) -> PathBuf {
         self.path.with_extension("lock")
     }

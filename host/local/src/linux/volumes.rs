@@ -6,7 +6,7 @@ use sandplug_sandbox::{
     Failure, FailureKind, Files, Result, Stored, Volumes, async_trait, check_name,
 };
 
-use super::{catalog::Catalog, files::LocalFiles, on_state, presence, store::Store};
+use super::{catalog::Catalog, files::LocalFiles, liveness, on_state, store::Store};
 use crate::provider::Settings;
 
 pub(super) struct LocalVolumes(pub(super) Arc<Settings>);
@@ -41,7 +41,7 @@ impl Volumes for LocalVolumes {
             (self.catalog(), Store::sandboxes(&self.0.home), id.to_owned());
         let deleting = on_state(move || {
             // A sandbox that has expired uses it until it is swept.
-            presence::sweep(&sandboxes)?;
+            liveness::sweep(&sandboxes)?;
             let Some(volume) = catalog.hold_alone(&id)? else { return Ok(Ok(())) };
             if volume.is_used()? {
                 let fix = "destroy the sandboxes that mount it, resting ones too";

@@ -55,9 +55,9 @@ pub(super) async fn build(
         }
     }
 
-    let mut site = Site(Some(platform::create(&local.settings, &spec).await?));
+    let mut builder = BuildSandbox(Some(platform::create(&local.settings, &spec).await?));
     let building = async {
-        let sandbox = site.0.as_deref().ok_or_else(|| Failure::gone(name))?;
+        let sandbox = builder.0.as_deref().ok_or_else(|| Failure::gone(name))?;
         let usual = usual_variables(sandbox).await?;
         for (index, step) in recipe.steps().iter().enumerate() {
             let (place, layer) = (recipe.name_of(index), layers.get(&index));
@@ -79,7 +79,7 @@ pub(super) async fn build(
         booted.map_err(|failure| journal.failure("its start", failure))
     };
     let outcome = building.await;
-    outcome.and(site.clear().await)?;
+    outcome.and(builder.clear().await)?;
 
     let layer = layers.into_values().next_back().or(base.layer);
     let built = Built { layer, shell, start: recipe.start.clone(), ready: recipe.ready.clone() };
@@ -87,9 +87,9 @@ pub(super) async fn build(
 }
 
 /// The sandbox of a build, which ends with it even if that is dropped.
-struct Site(Option<Arc<dyn Sandbox>>);
+struct BuildSandbox(Option<Arc<dyn Sandbox>>);
 
-impl Site {
+impl BuildSandbox {
     async fn clear(&mut self) -> Result<()> {
         if let Some(sandbox) = &self.0 {
             sandbox.destroy().await?;
@@ -99,7 +99,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for BuildSandbox {
     fn drop(&mut self) {
         if let Some((sandbox, runtime)) =
             self.0.take().zip(tokio::runtime::Handle::try_current().ok())
@@ -130,7 +130,7 @@ fn name_layers(
             match &item.content {
                 Content::File(part) => {
                     digest.update((part.end - part.start).to_le_bytes());
-                    bundle.spool.read(part, |file| io::copy(file, &mut Digesting(&mut digest)))?;
+                    bundle.spool.read(part, |file| io::copy(file, &mut HashWriter(&mut digest)))?;
                 }
                 other => digest.update(format!("{other:?}")),
             }
@@ -145,9 +145,9 @@ fn name_layers(
     Ok(layers)
 }
 
-struct Digesting<'a>(&'a mut Sha256);
+struct HashWriter<'a>(&'a mut Sha256);
 
-impl io::Write for Digesting<'_> {
+impl io::Write for HashWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.update(bytes);
         Ok(bytes.len())

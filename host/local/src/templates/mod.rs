@@ -15,7 +15,7 @@ use sandplug_sandbox::{
     templates::{Journal, Log, Recipe, TemplateInfo},
 };
 
-use self::register::{Built, Register};
+use self::register::{Built, TemplateIndex};
 use crate::{Local, platform};
 
 const BASE: &str = "base";
@@ -87,8 +87,8 @@ impl Local {
         entry.built.map(Some).ok_or_else(|| no_template(name))
     }
 
-    async fn register(&self) -> Result<Register> {
-        Register::lock(self.settings.home.state().join("templates")).await
+    async fn register(&self) -> Result<TemplateIndex> {
+        TemplateIndex::lock(self.settings.home.state().join("templates")).await
     }
 
     /// The id of a layer's snapshot.

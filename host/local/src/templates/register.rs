@@ -38,12 +38,12 @@ impl Entry {
 }
 
 /// Nobody else reads or changes it while this lives.
-pub(super) struct Register {
+pub(super) struct TemplateIndex {
     folder: PathBuf,
     _lock: File,
 }
 
-impl Register {
+impl TemplateIndex {
     pub(super) async fn lock(folder: PathBuf) -> Result<Self> {
         let locking = tokio::task::spawn_blocking(move || {
             fs::create_dir_all(&folder)?;

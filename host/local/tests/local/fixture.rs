@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 pub(crate) const HOME_VARIABLE: &str = "SANDPLUG_TEST_HOME";
 pub(crate) const SECRET: &str = "stand-in-secret";
-pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
+pub(crate) const MAX_WAIT: Duration = Duration::from_mins(1);
 pub(crate) const HOUR: Duration = Duration::from_hours(1);
 
 pub(crate) fn is_root() -> bool {
@@ -84,7 +84,7 @@ pub(crate) fn role(name: &str) -> [&str; 4] {
 }
 
 pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + MAX_WAIT;
     while !condition().await {
         assert!(Instant::now() < deadline, "still waiting until {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;

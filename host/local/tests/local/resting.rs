@@ -12,7 +12,7 @@ use sandplug_sandbox::{
 };
 
 use crate::fixture::{
-    self, HOUR, Machine, PATIENCE, assert_code, entries, eventually, host_runs, local_at, path,
+    self, HOUR, MAX_WAIT, Machine, assert_code, entries, eventually, host_runs, local_at, path,
     public_folder, spec,
 };
 
@@ -83,7 +83,7 @@ async fn file_calls_and_a_command_that_is_waited_for_are_not_idleness() {
         tokio::time::sleep(idle / 20).await;
     }
 
-    assert!(machine.wait_for(&Stopped, PATIENCE).await.unwrap());
+    assert!(machine.wait_for(&Stopped, MAX_WAIT).await.unwrap());
     assert_eq!(machine.log().await, ["created", "stopped because it was idle"]);
 }
 
@@ -109,7 +109,7 @@ async fn age_and_retention_end_a_resting_sandbox_that_nobody_asks_about() {
         local.list(&Labels::new()).await.unwrap().len() == 1 && entries(home.path(), "local") == 2
     })
     .await;
-    assert!(kept.wait_for(&Stopped, PATIENCE).await.unwrap());
+    assert!(kept.wait_for(&Stopped, MAX_WAIT).await.unwrap());
 }
 
 #[tokio::test]

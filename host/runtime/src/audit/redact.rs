@@ -51,7 +51,9 @@ impl Redactor {
         match value {
             Value::String(text) => *text = self.text(mem::take(text)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.json(member)),
+            Value::Object(sandboxes) => {
+                sandboxes.values_mut().for_each(|tracked| self.json(tracked))
+            }
             _ => {}
         }
     }
@@ -62,7 +64,7 @@ impl Redactor {
     }
 
     /// How many bytes at the end could be the start of a value.
-    fn doubt(&self, bytes: &[u8]) -> usize {
+    fn undecided_length(&self, bytes: &[u8]) -> usize {
         let start_of = |value: &String| {
             let mut starts =
                 (1..value.len()).rev().filter_map(|length| value.as_bytes().get(..length));
@@ -90,7 +92,7 @@ impl Redacting {
         }
         self.held.extend_from_slice(&chunk);
         let mut clear = self.redactor.bytes(&self.held).into_owned();
-        self.held = clear.split_off(clear.len() - self.redactor.doubt(&clear));
+        self.held = clear.split_off(clear.len() - self.redactor.undecided_length(&clear));
         clear.into()
     }
 

@@ -17,7 +17,7 @@ use wasmtime_wasi_http::{
 
 use super::{
     InstanceState,
-    http_client::{Outbound, Patience},
+    http_client::{HttpClient, Timeouts},
     wit,
 };
 use crate::{gate::Gate, lock};
@@ -36,7 +36,7 @@ pub(super) struct Http {
 }
 
 struct Hooks {
-    outbound: Arc<Outbound>,
+    client: Arc<HttpClient>,
     failure: Arc<Mutex<Option<Failure>>>,
 }
 
@@ -44,8 +44,8 @@ impl Http {
     pub(super) fn new(gate: &Arc<Gate>) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADER_BYTES);
-        let outbound = Arc::new(Outbound::new(Arc::clone(gate)));
-        Self { context, hooks: Hooks { outbound, failure: Arc::default() } }
+        let client = Arc::new(HttpClient::new(Arc::clone(gate)));
+        Self { context, hooks: Hooks { client, failure: Arc::default() } }
     }
 }
 
@@ -97,16 +97,16 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let patience = options.map_or_else(Patience::default, |options| Patience {
+        let timeouts = options.map_or_else(Timeouts::default, |options| Timeouts {
             connect: options.connect_timeout,
             first_byte: options.first_byte_timeout,
             between_bytes: options.between_bytes_timeout,
         });
-        let (outbound, latest) = (Arc::clone(&self.outbound), Arc::clone(&self.failure));
+        let (client, latest) = (Arc::clone(&self.client), Arc::clone(&self.failure));
         *lock(&latest) = None;
         let note = move |failure: Failure| error_code(lock(&latest).insert(failure));
         Box::new(async move {
-            let response = outbound.send(request, patience).await.map_err(&note)?;
+            let response = client.send(request, timeouts).await.map_err(&note)?;
             let frames = response.map(|chunks| chunks.map_ok(Frame::data).map_err(note));
             Ok((
                 frames.map(|it| WasiBody::new(StreamBody::new(it))),

@@ -27,7 +27,7 @@ const MAX_CLIENTS: usize = 16;
 
 /// How long a request waits. What is absent leaves it to the end of the call.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Patience {
+pub(crate) struct Timeouts {
     pub(crate) connect: Option<Duration>,
     pub(crate) first_byte: Option<Duration>,
     pub(crate) between_bytes: Option<Duration>,
@@ -35,19 +35,19 @@ pub(crate) struct Patience {
 
 /// All that a client is fixed to.
 #[derive(PartialEq)]
-struct Pin {
+struct ClientKey {
     host: String,
     addresses: Vec<SocketAddr>,
     connect_time: Duration,
 }
 
 /// One instance's connections, which no other shares.
-pub(crate) struct Outbound {
+pub(crate) struct HttpClient {
     gate: Arc<Gate>,
-    clients: Mutex<VecDeque<(Pin, Client)>>,
+    clients: Mutex<VecDeque<(ClientKey, Client)>>,
 }
 
-impl Outbound {
+impl HttpClient {
     pub(crate) fn new(gate: Arc<Gate>) -> Self {
         Self { gate, clients: Mutex::default() }
     }
@@ -55,7 +55,7 @@ impl Outbound {
     pub(crate) async fn send<B>(
         &self,
         request: Request<B>,
-        patience: Patience,
+        timeouts: Timeouts,
     ) -> Result<Response<impl Stream<Item = Result<Bytes>> + use<B>>>
     where
         B: Body<Data = Bytes> + Send + 'static,
@@ -73,13 +73,13 @@ impl Outbound {
         }
 
         let host = url.host_str().unwrap_or_default().to_owned();
-        let connect_time = patience.connect.unwrap_or(CONNECT_TIME);
-        let client = self.client(Pin { host: host.clone(), addresses, connect_time })?;
+        let connect_time = timeouts.connect.unwrap_or(CONNECT_TIME);
+        let client = self.client(ClientKey { host: host.clone(), addresses, connect_time })?;
         let mut request = client.request(head.method, url).headers(head.headers);
         if !body.is_end_stream() {
             request = request.body(reqwest::Body::wrap_stream(body.into_data_stream()));
         }
-        let response = self.gate.wait(within(patience.first_byte, &host, request.send())).await?;
+        let response = self.gate.wait(within(timeouts.first_byte, &host, request.send())).await?;
 
         let mut answer = Response::new(());
         (*answer.status_mut(), *answer.headers_mut()) =
@@ -99,7 +99,7 @@ impl Outbound {
                 return Ok(None);
             };
             Ok(Some(
-                match gate.wait(within(patience.between_bytes, &host, response.chunk())).await? {
+                match gate.wait(within(timeouts.between_bytes, &host, response.chunk())).await? {
                     Some(chunk) => {
                         (redacting.push(chunk), Some((gate, response, redacting, host, slot)))
                     }
@@ -110,18 +110,18 @@ impl Outbound {
         Ok(answer.map(|()| chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty()))))
     }
 
-    fn client(&self, pin: Pin) -> Result<Client> {
+    fn client(&self, key: ClientKey) -> Result<Client> {
         let mut clients = lock(&self.clients);
-        if let Some((_, client)) = clients.iter().find(|(known, _)| *known == pin) {
+        if let Some((_, client)) = clients.iter().find(|(known, _)| *known == key) {
             return Ok(client.clone());
         }
         // A proxy, or a redirect that is followed here, would reach what was never checked.
         let builder = Client::builder().no_proxy().redirect(redirect::Policy::none());
-        let builder = builder.resolve_to_addrs(&pin.host, &pin.addresses).pool_max_idle_per_host(4);
-        let client = builder.connect_timeout(pin.connect_time).build();
-        let client = client.map_err(|error| broken(&pin.host, &error))?;
+        let builder = builder.resolve_to_addrs(&key.host, &key.addresses).pool_max_idle_per_host(4);
+        let client = builder.connect_timeout(key.connect_time).build();
+        let client = client.map_err(|error| request_failure(&key.host, &error))?;
         clients.truncate(MAX_CLIENTS - 1);
-        clients.push_front((pin, client.clone()));
+        clients.push_front((key, client.clone()));
         Ok(client)
     }
 }
@@ -149,10 +149,10 @@ async fn within<T>(
         let message = format!("{host} sent nothing for {}", humantime::format_duration(time));
         return Err(Failure::new(FailureKind::Timeout, "http.timeout", message));
     };
-    outcome.map_err(|error| broken(host, &error))
+    outcome.map_err(|error| request_failure(host, &error))
 }
 
-fn broken(host: &str, error: &reqwest::Error) -> Failure {
+fn request_failure(host: &str, error: &reqwest::Error) -> Failure {
     let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
     let cause = cause.map_or_else(|| "no cause is known".into(), ToString::to_string);
     let (kind, code) = match error {

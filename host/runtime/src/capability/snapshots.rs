@@ -5,28 +5,28 @@ use wasmtime::component::Resource;
 
 use super::{Draft, HostResult, InstanceState, seconds, wit::snapshots as wit};
 use crate::{
-    gate::{SandboxHandle, StockOptions},
+    gate::{ArtifactOptions, SandboxHandle},
     ownership::Kind,
 };
 
-pub type StockDraft = Draft<StockOptions>;
+pub type ArtifactDraft = Draft<ArtifactOptions>;
 
 impl wit::Host for InstanceState {
     async fn create_snapshot(
         &mut self,
         sandbox: Resource<SandboxHandle>,
-        options: Resource<StockDraft>,
+        options: Resource<ArtifactDraft>,
     ) -> HostResult<String> {
         let options = self.take(options)?;
-        Ok(self.gate.create_stock(Some(self.table.get(&sandbox)?), options).await?)
+        Ok(self.gate.create_artifact(Some(self.table.get(&sandbox)?), options).await?)
     }
 
     async fn list_snapshots(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_stock(Kind::Snapshot).await?)
+        Ok(self.gate.list_artifacts(Kind::Snapshot).await?)
     }
 
     async fn delete_snapshot(&mut self, name: String) -> HostResult<()> {
-        Ok(self.gate.delete_stock(Kind::Snapshot, &name).await?)
+        Ok(self.gate.delete_artifact(Kind::Snapshot, &name).await?)
     }
 
     async fn fork(
@@ -45,13 +45,13 @@ impl wit::Host for InstanceState {
 }
 
 impl wit::HostSnapshotOptions for InstanceState {
-    async fn new(&mut self) -> wasmtime::Result<Resource<StockDraft>> {
-        self.draft(StockOptions::default(), 0)
+    async fn new(&mut self) -> wasmtime::Result<Resource<ArtifactDraft>> {
+        self.draft(ArtifactOptions::default(), 0)
     }
 
     async fn set_name(
         &mut self,
-        options: Resource<StockDraft>,
+        options: Resource<ArtifactDraft>,
         name: String,
     ) -> wasmtime::Result<()> {
         self.amend(&options, name.len(), |options| options.name = Some(name))
@@ -59,7 +59,7 @@ impl wit::HostSnapshotOptions for InstanceState {
 
     async fn set_memory(
         &mut self,
-        options: Resource<StockDraft>,
+        options: Resource<ArtifactDraft>,
         memory: bool,
     ) -> wasmtime::Result<()> {
         self.amend(&options, 0, |options| options.memory = Some(memory))
@@ -67,13 +67,13 @@ impl wit::HostSnapshotOptions for InstanceState {
 
     async fn set_kept(
         &mut self,
-        options: Resource<StockDraft>,
+        options: Resource<ArtifactDraft>,
         kept: bool,
     ) -> wasmtime::Result<()> {
         self.amend(&options, 0, |options| options.kept = kept)
     }
 
-    async fn drop(&mut self, options: Resource<StockDraft>) -> wasmtime::Result<()> {
+    async fn drop(&mut self, options: Resource<ArtifactDraft>) -> wasmtime::Result<()> {
         self.release(options)
     }
 }

@@ -8,7 +8,7 @@ use wasmtime::component::Resource;
 
 use super::{Draft, HostResult, InstanceState, waiting::Waitable, wit::templates as wit};
 use crate::{
-    gate::{PendingTemplate, RecipeOptions, StockOptions},
+    gate::{ArtifactOptions, PendingTemplate, RecipeOptions},
     ownership::Kind,
 };
 
@@ -40,11 +40,11 @@ impl wit::Host for InstanceState {
     }
 
     async fn list_templates(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_stock(Kind::Template).await?)
+        Ok(self.gate.list_artifacts(Kind::Template).await?)
     }
 
     async fn delete_template(&mut self, name: String) -> HostResult<()> {
-        Ok(self.gate.delete_stock(Kind::Template, &name).await?)
+        Ok(self.gate.delete_artifact(Kind::Template, &name).await?)
     }
 }
 
@@ -56,7 +56,10 @@ impl wit::HostPendingTemplate for InstanceState {
     ) -> HostResult<wit::BuildProgress> {
         let build = self.table.get(&build)?;
         self.gate
-            .wait_up_to(wait_millis, PendingTemplate::has_news(Arc::clone(&build.news)).map(Ok))
+            .wait_up_to(
+                wait_millis,
+                PendingTemplate::has_progress(Arc::clone(&build.progress)).map(Ok),
+            )
             .await?;
         let redactor = &self.gate.trail().redactor;
         let (log, template) = build.take().map_err(|failure| redactor.failure(&failure))?;
@@ -67,7 +70,8 @@ impl wit::HostPendingTemplate for InstanceState {
         &mut self,
         build: Resource<PendingTemplate>,
     ) -> wasmtime::Result<Resource<Waitable>> {
-        let waitable = Waitable::on(&self.table.get(&build)?.news, PendingTemplate::has_news);
+        let waitable =
+            Waitable::on(&self.table.get(&build)?.progress, PendingTemplate::has_progress);
         self.add(waitable)
     }
 
@@ -80,7 +84,12 @@ impl wit::HostRecipe for InstanceState {
     async fn new(&mut self) -> wasmtime::Result<Handle> {
         let recipe = Recipe::from_template(self.gate.default_spec().template);
         self.draft(
-            RecipeOptions { recipe, context: None, login: None, options: StockOptions::default() },
+            RecipeOptions {
+                recipe,
+                context: None,
+                login: None,
+                options: ArtifactOptions::default(),
+            },
             0,
         )
     }

@@ -2,24 +2,24 @@
 
 use wasmtime::component::Resource;
 
-use super::{HostResult, InstanceState, snapshots::StockDraft, wit::volumes as wit};
+use super::{HostResult, InstanceState, snapshots::ArtifactDraft, wit::volumes as wit};
 use crate::{
-    gate::{Filesystem, StockOptions},
+    gate::{ArtifactOptions, Filesystem},
     ownership::Kind,
 };
 
 impl wit::Host for InstanceState {
-    async fn create_volume(&mut self, options: Resource<StockDraft>) -> HostResult<String> {
+    async fn create_volume(&mut self, options: Resource<ArtifactDraft>) -> HostResult<String> {
         let options = self.take(options)?;
-        Ok(self.gate.create_stock(None, options).await?)
+        Ok(self.gate.create_artifact(None, options).await?)
     }
 
     async fn list_volumes(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_stock(Kind::Volume).await?)
+        Ok(self.gate.list_artifacts(Kind::Volume).await?)
     }
 
     async fn delete_volume(&mut self, name: String) -> HostResult<()> {
-        Ok(self.gate.delete_stock(Kind::Volume, &name).await?)
+        Ok(self.gate.delete_artifact(Kind::Volume, &name).await?)
     }
 
     async fn volume_files(&mut self, name: String) -> HostResult<Resource<Filesystem>> {
@@ -29,13 +29,13 @@ impl wit::Host for InstanceState {
 }
 
 impl wit::HostVolumeOptions for InstanceState {
-    async fn new(&mut self) -> wasmtime::Result<Resource<StockDraft>> {
-        self.draft(StockOptions::default(), 0)
+    async fn new(&mut self) -> wasmtime::Result<Resource<ArtifactDraft>> {
+        self.draft(ArtifactOptions::default(), 0)
     }
 
     async fn set_name(
         &mut self,
-        options: Resource<StockDraft>,
+        options: Resource<ArtifactDraft>,
         name: String,
     ) -> wasmtime::Result<()> {
         self.amend(&options, name.len(), |options| options.name = Some(name))
@@ -43,13 +43,13 @@ impl wit::HostVolumeOptions for InstanceState {
 
     async fn set_kept(
         &mut self,
-        options: Resource<StockDraft>,
+        options: Resource<ArtifactDraft>,
         kept: bool,
     ) -> wasmtime::Result<()> {
         self.amend(&options, 0, |options| options.kept = kept)
     }
 
-    async fn drop(&mut self, options: Resource<StockDraft>) -> wasmtime::Result<()> {
+    async fn drop(&mut self, options: Resource<ArtifactDraft>) -> wasmtime::Result<()> {
         self.release(options)
     }
 }

@@ -6,7 +6,7 @@ use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde_json::Value;
 
 use super::Gate;
-use crate::{Action, Capability, limits::breach, lock, policy::Need};
+use crate::{Action, Capability, limits::limit_exceeded, lock, policy::Need};
 
 /// What an action is done to, in the trail's words.
 pub(super) type Target<'a> = &'a (dyn Display + Sync);
@@ -75,7 +75,7 @@ impl Gate {
     fn count_action(&self) -> Result<()> {
         let mut call = lock(&self.call);
         if call.actions >= self.limits().actions {
-            return Err(breach("actions", format_args!("{} in one call", call.actions)));
+            return Err(limit_exceeded("actions", format_args!("{} in one call", call.actions)));
         }
         call.actions += 1;
         Ok(())

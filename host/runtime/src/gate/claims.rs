@@ -58,8 +58,8 @@ impl Gate {
         let slot = self.stream_slot()?;
         let end = self.note_claim(&key)?;
 
-        let site = Arc::clone(&self.fleet.site);
-        let mut lease = Lease::new(site, self.kept_space("claims"), key.clone());
+        let host = Arc::clone(&self.owned.host);
+        let mut lease = Lease::new(host, self.kept_namespace("claims"), key.clone());
         let ((tell, acquired), until) = (oneshot::channel(), end.clone());
         let task = self.leases.spawn(async move {
             let outcome = lease.acquire(wait, &until).await;

@@ -10,10 +10,10 @@ use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers, f
 
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle, admission::Target, rules_as_text, tenure::Tenure};
+use super::{Gate, SandboxHandle, admission::Target, ownership::Ownership, rules_as_text};
 use crate::{
     lock,
-    ownership::{Kind, labels, owned::Terms, quota::Seat},
+    ownership::{Kind, labels, owned::CreationFacts, quota::SandboxPermit},
     policy::Need,
 };
 
@@ -26,7 +26,7 @@ impl Gate {
         if let Some(grant) = &self.policy.sandboxes {
             spec.template = grant.templates.first().cloned().unwrap_or(spec.template);
             spec.lifetime = grant.lifetime.unwrap_or(grant.max_lifetime);
-            spec.max_age = self.backstop();
+            spec.max_age = self.max_age();
             spec.max_size.cpus = grant.max_cpus;
             spec.max_size.memory_mib = grant.max_memory_mib;
             spec.max_size.disk_mib = grant.max_disk_mib;
@@ -67,19 +67,19 @@ impl Gate {
         if decision.is_ok() {
             spec.check()?;
             // Here too, since a provider of the embedder's may be older than a setting.
-            spec.require(|name| self.fleet.site.provider.supports(name))?;
+            spec.require(|name| self.owned.host.provider.supports(name))?;
         }
-        let mut seats = self
-            .take_seats("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))
+        let mut permits = self
+            .take_permits("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))
             .await?;
-        let terms = Terms {
+        let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.policy.max_lifetime(),
             may_rest: lets_rest(&spec.timers),
             mounts_owned,
             _mark: None,
         };
-        let creating = self.fleet.create(spec, terms, seats.pop().unwrap_or_default(), call);
+        let creating = self.owned.create(spec, creation, permits.pop().unwrap_or_default(), call);
         Ok(creating.map_ok(SandboxHandle).boxed().shared())
     }
 
@@ -88,11 +88,11 @@ impl Gate {
         source: &SandboxHandle,
         mut spec: ForkSpec,
     ) -> Result<Vec<Result<SandboxHandle>>> {
-        spec.max_age = self.backstop();
+        spec.max_age = self.max_age();
         spec.check()?;
         self.make_room(spec.count as usize).await?;
-        let tenure = self.tenure(source).await?;
-        let mut decision = self.decide(Need::Lifetime(spec.lifetime)).and(tenure.refuse_lent());
+        let ownership = self.ownership(source).await?;
+        let mut decision = self.decide(Need::Lifetime(spec.lifetime)).and(ownership.refuse_lent());
         let mut mark = String::new();
         if decision.is_ok() {
             let mut info = self.wait(source.0.info()).await?;
@@ -101,38 +101,39 @@ impl Gate {
             mark = info.labels.remove(labels::HOST).unwrap_or_default();
         }
         let (action, count) = ("sandboxes.fork", spec.count as usize);
-        let seats = self
-            .take_seats(action, decision, count, Some(source.id()), &count, || Value::Null)
+        let permits = self
+            .take_permits(action, decision, count, Some(source.id()), &count, || Value::Null)
             .await?;
-        let terms = Terms {
+        let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.policy.max_lifetime(),
             // Some providers pass the source's timers on.
-            may_rest: !matches!(tenure, Tenure::Owned(member) if !member.terms.may_rest),
+            may_rest: !matches!(ownership, Ownership::Owned(tracked) if !tracked.creation.may_rest),
             mounts_owned: false,
-            _mark: self.fleet.site.presence.adopt(&mark).await?.map(Arc::new),
+            _mark: self.owned.host.liveness.adopt(&mark).await?.map(Arc::new),
         };
-        let forking = self.fleet.fork(source.id().into(), spec, terms, seats, self.live_call()?);
+        let forking =
+            self.owned.fork(source.id().into(), spec, creation, permits, self.live_call()?);
         Ok(self.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
     }
 
     /// When the provider is to end a sandbox that still rests, if it can be told.
-    fn backstop(&self) -> Option<Duration> {
-        let can_be_told = self.fleet.site.provider.supports(feature::LIFECYCLE_RETENTION);
+    fn max_age(&self) -> Option<Duration> {
+        let can_be_told = self.owned.host.provider.supports(feature::LIFECYCLE_RETENTION);
         can_be_told.then(|| self.policy.max_lifetime())
     }
 
     /// Before refusing a create, finds out whether the sandboxes in its way still exist.
     async fn make_room(&self, count: usize) -> Result<()> {
-        let live = lock(&self.fleet.tally).usage().live;
+        let live = lock(&self.owned.counter).usage().live;
         if self.policy.sandboxes.as_ref().is_some_and(|g| live + count > g.max_live as usize) {
-            self.wait(self.fleet.recount().map(Ok)).await?;
+            self.wait(self.owned.forget_gone().map(Ok)).await?;
         }
         Ok(())
     }
 
     /// Concludes a decision with the caps of the instance and of the host.
-    async fn take_seats(
+    async fn take_permits(
         &self,
         action: &'static str,
         decision: Result<()>,
@@ -140,24 +141,24 @@ impl Gate {
         source: Option<&str>,
         target: Target<'_>,
         arguments: impl FnOnce() -> Value,
-    ) -> Result<Vec<Arc<Seat>>> {
-        let usage = lock(&self.fleet.tally).usage();
-        let seats = decision
+    ) -> Result<Vec<Arc<SandboxPermit>>> {
+        let usage = lock(&self.owned.counter).usage();
+        let permits = decision
             .and_then(|()| self.decide(Need::NewSandboxes { count, usage }))
-            .and_then(|()| lock(&self.fleet.site.caps).reserve(count));
-        let seats = self.conclude_with(action, seats, source, target, arguments).await?;
-        lock(&self.fleet.tally).add(&seats);
-        Ok(seats)
+            .and_then(|()| lock(&self.owned.host.caps).reserve(count));
+        let permits = self.conclude_with(action, permits, source, target, arguments).await?;
+        lock(&self.owned.counter).add(&permits);
+        Ok(permits)
     }
 
     /// Puts in the provider's words for the plugin's. Returns whether a volume is an owned one.
     async fn resolve_names(&self, spec: &mut SandboxSpec) -> Result<bool> {
         if let Some(name) = &mut spec.snapshot {
-            *name = self.find_stock("snapshots.restore", Kind::Snapshot, name).await?.stored.id;
+            *name = self.find_artifact("snapshots.restore", Kind::Snapshot, name).await?.stored.id;
         }
         let mut mounts_owned = false;
         for mount in &mut spec.volumes {
-            let found = self.find_stock("volumes.mount", Kind::Volume, &mount.volume).await?;
+            let found = self.find_artifact("volumes.mount", Kind::Volume, &mount.volume).await?;
             mounts_owned |= found.kept.is_none();
             mount.volume = found.stored.name;
         }

@@ -133,8 +133,8 @@ impl Gate {
     }
 
     pub(crate) async fn volume_files(&self, name: String) -> Result<Filesystem> {
-        let volume = self.find_stock("volumes.open", Kind::Volume, &name).await?.stored;
-        let files = self.wait(self.fleet.site.provider.volumes()?.files(&volume.id)).await?;
+        let volume = self.find_artifact("volumes.open", Kind::Volume, &name).await?.stored;
+        let files = self.wait(self.owned.host.provider.volumes()?.files(&volume.id)).await?;
         Ok(Filesystem { place: Place::Volume { name, files }, user: None })
     }
 

@@ -4,16 +4,18 @@ use std::{sync::Arc, time::SystemTime};
 
 use sandplug_sandbox::{Failure, FailureKind, Result};
 
-use super::{Claim, Gate, SandboxHandle, claims::KEEP, network::rules_as_text, tenure::Tenure};
+use super::{
+    Claim, Gate, SandboxHandle, claims::KEEP, network::rules_as_text, ownership::Ownership,
+};
 use crate::{
     Written,
     ownership::{
         Kind, artifacts,
         ledger::{Entry, Ledger, Record, SandboxFacts},
-        owned::Fleet,
+        owned::OwnedResources,
     },
     policy::too_many_kept,
-    store::namespace::{Space, encode},
+    store::namespace::{Namespace, encode},
 };
 
 /// How many keys of sandboxes past their time a scope remembers outside its quota.
@@ -32,12 +34,12 @@ impl Gate {
     }
 
     pub(crate) async fn keep(&self, claim: &mut Claim, sandbox: &SandboxHandle) -> Result<()> {
-        let tenure = self.admit_change("kept.keep", KEEP, sandbox, &claim.key).await?;
+        let ownership = self.admit_change("kept.keep", KEEP, sandbox, &claim.key).await?;
         let old = self.entry_to_end("kept.keep", claim).await?;
-        let member = match tenure {
-            Tenure::Kept(_, entry) if entry.name == claim.key => return Ok(()),
-            Tenure::Owned(member) if !member.terms.mounts_owned => member,
-            Tenure::Owned(_) => {
+        let tracked = match ownership {
+            Ownership::Kept(_, entry) if entry.name == claim.key => return Ok(()),
+            Ownership::Owned(tracked) if !tracked.creation.mounts_owned => tracked,
+            Ownership::Owned(_) => {
                 let message = "it mounts a volume that ends with the instance; mount a kept one";
                 return Err(Failure::new(FailureKind::Conflict, "volume.not-kept", message));
             }
@@ -47,28 +49,28 @@ impl Gate {
             }
         };
         let facts = SandboxFacts {
-            created_at: SystemTime::now() - member.created.elapsed(),
-            lifetime: member.terms.lifetime,
-            max_lifetime: member.terms.max_lifetime,
+            created_at: SystemTime::now() - tracked.created.elapsed(),
+            lifetime: tracked.creation.lifetime,
+            max_lifetime: tracked.creation.max_lifetime,
             network: rules_as_text(&self.policy.network()),
         };
         let record = Record { id: sandbox.id().into(), facts };
-        let (fleet, lost_keys) = (Arc::clone(&self.fleet), self.lost_keys());
+        let (owned, lost_keys) = (Arc::clone(&self.owned), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
 
         // From here on, a trap must not destroy what the ledger may already name.
         self.live_call()?;
-        let member = self.fleet.discharge(sandbox.id());
+        let tracked = self.owned.disown(sandbox.id());
         let work = async move {
-            let written = enter(&fleet, &ledger, &lost_keys, &key, old.as_ref(), &record).await;
-            match (&written, member, old) {
-                (Ok(Written::Done), _, Some(old)) => discard(&fleet, &old, "replaced").await,
+            let written = enter(&owned, &ledger, &lost_keys, &key, old.as_ref(), &record).await;
+            match (&written, tracked, old) {
+                (Ok(Written::Done), _, Some(old)) => discard(&owned, &old, "replaced").await,
                 (Ok(Written::Done), ..) | (_, None, _) => {}
-                (_, Some(member), _) => fleet.reinstate(member),
+                (_, Some(tracked), _) => owned.own(tracked),
             }
             written
         };
-        match self.wait(self.fleet.finish(work)).await? {
+        match self.wait(self.owned.finish(work)).await? {
             Written::Done => claim.seen = Some(sandbox.id().into()),
             Written::Mismatch => return Err(claim.ended()),
             Written::OverQuota => {
@@ -85,16 +87,16 @@ impl Gate {
     pub(crate) async fn forget(&self, claim: &Claim) -> Result<()> {
         self.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key).await?;
         let old = self.entry_to_end("kept.forget", claim).await?;
-        let (fleet, lost_keys) = (Arc::clone(&self.fleet), self.lost_keys());
+        let (owned, lost_keys) = (Arc::clone(&self.owned), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
         let work = async move {
             if let Some(old) = old {
-                artifacts::remove(&*fleet.site.provider, Kind::Sandbox, &old.record.id).await?;
+                artifacts::remove(&*owned.host.provider, Kind::Sandbox, &old.record.id).await?;
                 ledger.swap(&key, Some(&old), None).await?;
             }
             lost_keys.put(&key, None).await.map(drop)
         };
-        self.wait(self.fleet.finish(work)).await
+        self.wait(self.owned.finish(work)).await
     }
 
     pub(crate) async fn list_keys(&self) -> Result<Vec<String>> {
@@ -113,7 +115,7 @@ impl Gate {
         ledger: &Ledger,
         entry: &Entry<SandboxFacts>,
     ) -> Result<SandboxHandle> {
-        let sandbox = match self.wait(self.fleet.site.provider.open(&entry.record.id)).await {
+        let sandbox = match self.wait(self.owned.host.provider.open(&entry.record.id)).await {
             Err(failure) if matches!(failure.kind(), FailureKind::NotFound | FailureKind::Gone) => {
                 return Err(lost(&entry.name));
             }
@@ -126,13 +128,13 @@ impl Gate {
     }
 
     /// A part of the state store for this scope's keys on this provider.
-    pub(super) fn kept_space(&self, what: &str) -> Space {
-        let (site, scope) = (&self.fleet.site, &self.trail().scope);
-        Space::new(&site.store, &[what, site.provider.name(), &scope.plugin, &scope.tenant])
+    pub(super) fn kept_namespace(&self, what: &str) -> Namespace {
+        let (host, scope) = (&self.owned.host, &self.trail().scope);
+        Namespace::new(&host.store, &[what, host.provider.name(), &scope.plugin, &scope.tenant])
     }
 
-    fn lost_keys(&self) -> Space {
-        self.kept_space("lost").max_keys(MAX_LOST)
+    fn lost_keys(&self) -> Namespace {
+        self.kept_namespace("lost").max_keys(MAX_LOST)
     }
 
     /// What is under a key whose claim still holds.
@@ -152,7 +154,7 @@ impl Gate {
     ) -> Result<Option<Entry<SandboxFacts>>> {
         let entry = self.entry(claim).await?;
         if let Some(id) = claim.seen.as_deref().filter(|id| self.is_lent(id)) {
-            self.conclude(action, Tenure::Lent.refuse_lent(), Some(id), &claim.key).await?;
+            self.conclude(action, Ownership::Lent.refuse_lent(), Some(id), &claim.key).await?;
         }
         Ok(entry)
     }
@@ -160,9 +162,9 @@ impl Gate {
 
 /// Writes an entry. If the ledger is full, the sandboxes that are past their time make way.
 async fn enter(
-    fleet: &Fleet,
+    owned: &OwnedResources,
     ledger: &Ledger,
-    lost_keys: &Space,
+    lost_keys: &Namespace,
     key: &str,
     old: Option<&Entry<SandboxFacts>>,
     record: &Record<SandboxFacts>,
@@ -176,7 +178,7 @@ async fn enter(
                     lost_keys.put(&entry.name, Some(&encode(&entry.record)?)).await?
                 && let Written::Done = ledger.swap(&entry.name, Some(&entry), None).await?
             {
-                discard(fleet, &entry, "expired").await;
+                discard(owned, &entry, "expired").await;
             }
         }
         written = ledger.swap(key, old, Some(record)).await?;
@@ -188,10 +190,10 @@ async fn enter(
 }
 
 /// Destroys a sandbox that is no longer kept. If that fails, it is left to its timers and to `gc`.
-async fn discard(fleet: &Fleet, entry: &Entry<SandboxFacts>, reason: &str) {
+async fn discard(owned: &OwnedResources, entry: &Entry<SandboxFacts>, reason: &str) {
     let id = &entry.record.id;
-    fleet.trail.note("sandboxes.clean-up", Some(id), &reason);
-    if let Err(failure) = artifacts::remove(&*fleet.site.provider, Kind::Sandbox, id).await {
+    owned.trail.note("sandboxes.clean-up", Some(id), &reason);
+    if let Err(failure) = artifacts::remove(&*owned.host.provider, Kind::Sandbox, id).await {
         tracing::warn!(%failure, "cannot destroy a sandbox that is no longer kept");
     }
 }

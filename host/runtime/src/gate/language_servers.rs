@@ -63,7 +63,7 @@ impl Gate {
         } else {
             // The call is cancelled, and must not wait.
             drop(
-                self.fleet
+                self.owned
                     .finish(async move { handle.process.observe().signal(Signal::Kill).await }),
             );
         }

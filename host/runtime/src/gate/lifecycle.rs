@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use humantime::format_duration;
 use sandplug_sandbox::{Failure, Labels, Result, Timers, check_env, check_labels};
 
-use super::{Gate, SandboxHandle, creating::lets_rest, tenure::Tenure};
+use super::{Gate, SandboxHandle, creating::lets_rest, ownership::Ownership};
 use crate::{
     ownership::{Kind, labels},
     policy::Need,
@@ -15,28 +15,28 @@ const SANDBOXES: Need<'_> = Need::Use(Kind::Sandbox);
 
 impl Gate {
     pub(crate) async fn set_lifetime(&self, sandbox: &SandboxHandle, left: Duration) -> Result<()> {
-        let tenure = self.tenure(sandbox).await?;
-        self.admit_time("sandboxes.set-lifetime", sandbox, &tenure, left).await?;
-        let member = match tenure {
-            Tenure::Owned(member) if !member.terms.may_rest => member,
+        let ownership = self.ownership(sandbox).await?;
+        self.admit_time("sandboxes.set-lifetime", sandbox, &ownership, left).await?;
+        let tracked = match ownership {
+            Ownership::Owned(tracked) if !tracked.creation.may_rest => tracked,
             _ => return self.wait(sandbox.0.set_lifetime(left)).await,
         };
         // Until the provider answers, it counts as live for the longer of the two.
-        member.seat.extend(left);
-        self.wait(sandbox.0.set_lifetime(left)).await.map(|()| member.seat.set_end(left))
+        tracked.permit.extend(left);
+        self.wait(sandbox.0.set_lifetime(left)).await.map(|()| tracked.permit.set_end(left))
     }
 
     pub(crate) async fn pause(&self, sandbox: &SandboxHandle) -> Result<()> {
         self.admit_change("lifecycle.pause", SANDBOXES, sandbox, "").await?;
         let lifecycle = sandbox.0.lifecycle()?;
-        self.fleet.let_rest(sandbox.id());
+        self.owned.let_rest(sandbox.id());
         self.wait(lifecycle.pause()).await
     }
 
     pub(crate) async fn stop(&self, sandbox: &SandboxHandle) -> Result<()> {
         self.admit_change("lifecycle.stop", SANDBOXES, sandbox, "").await?;
         let lifecycle = sandbox.0.lifecycle()?;
-        self.fleet.let_rest(sandbox.id());
+        self.owned.let_rest(sandbox.id());
         self.wait(lifecycle.stop()).await
     }
 
@@ -45,16 +45,16 @@ impl Gate {
         sandbox: &SandboxHandle,
         lifetime: Option<Duration>,
     ) -> Result<()> {
-        let tenure = self.tenure(sandbox).await?;
+        let ownership = self.ownership(sandbox).await?;
         let lifetime = lifetime.unwrap_or_else(|| {
-            let left = self.policy.max_lifetime().saturating_sub(tenure.age());
+            let left = self.policy.max_lifetime().saturating_sub(ownership.age());
             // With no time left, the denial should say how much the policy would need.
-            if left.is_zero() { tenure.lifetime() } else { tenure.lifetime().min(left) }
+            if left.is_zero() { ownership.lifetime() } else { ownership.lifetime().min(left) }
         });
-        self.admit_time("lifecycle.resume", sandbox, &tenure, lifetime).await?;
+        self.admit_time("lifecycle.resume", sandbox, &ownership, lifetime).await?;
         let lifecycle = sandbox.0.lifecycle()?;
         // Someone else may have put it to rest.
-        self.fleet.let_rest(sandbox.id());
+        self.owned.let_rest(sandbox.id());
         self.wait(lifecycle.resume(lifetime)).await
     }
 
@@ -62,7 +62,7 @@ impl Gate {
         self.admit_change("lifecycle.set-timers", Need::Timers(timers), sandbox, "").await?;
         timers.check()?;
         if lets_rest(timers) {
-            self.fleet.let_rest(sandbox.id());
+            self.owned.let_rest(sandbox.id());
         }
         self.wait(sandbox.0.lifecycle()?.set_timers(timers)).await
     }
@@ -98,10 +98,11 @@ impl Gate {
         &self,
         action: &'static str,
         sandbox: &SandboxHandle,
-        tenure: &Tenure,
+        ownership: &Ownership,
         left: Duration,
     ) -> Result<()> {
-        let decision = tenure.refuse_lent().and(self.decide(Need::Lifetime(tenure.age() + left)));
+        let decision =
+            ownership.refuse_lent().and(self.decide(Need::Lifetime(ownership.age() + left)));
         self.conclude(action, decision, Some(sandbox.id()), &format_duration(left)).await?;
         if left.is_zero() {
             let message = "a lifetime must be more than zero; destroy the sandbox instead";

@@ -4,6 +4,7 @@
 //! for an action that was decided, counted and audited.
 
 mod admission;
+mod artifacts;
 pub(crate) mod callbacks;
 mod claims;
 mod creating;
@@ -17,6 +18,7 @@ mod kept;
 mod language_servers;
 mod lifecycle;
 mod network;
+mod ownership;
 mod platform;
 mod processes;
 mod sandboxes;
@@ -24,9 +26,7 @@ pub(crate) mod secret_values;
 mod secrets;
 mod sharing;
 mod state;
-mod stock;
 mod templates;
-mod tenure;
 
 use std::{
     collections::HashMap,
@@ -38,17 +38,17 @@ use sandplug_sandbox::{Failure, HostFolder, Result, Sandbox, interpreter::Cell};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{callbacks::Callbacks, secret_values::Secrets};
 pub use self::{
+    artifacts::ArtifactOptions,
     claims::Claim,
     files::{Filesystem, FolderHandle},
     interpreter::CellHandle,
     language_servers::ServerHandle,
     processes::ProcessHandle,
     sandboxes::SandboxHandle,
-    stock::StockOptions,
     templates::{PendingTemplate, RecipeOptions},
 };
+use self::{callbacks::Callbacks, secret_values::Secrets};
 pub(crate) use self::{
     creating::PendingSandbox, files::FileAction, git::Repository, http::Route,
     network::rules_as_text,
@@ -57,9 +57,9 @@ use crate::{
     Limits, Manifest, Policy,
     audit::Trail,
     error::cancelled,
-    limits::breach,
+    limits::limit_exceeded,
     lock,
-    ownership::{Site, owned::Fleet},
+    ownership::{SharedHostState, owned::OwnedResources},
 };
 
 /// How long the end of a call waits for its claims to be released. After that, they run out.
@@ -69,8 +69,8 @@ const MAX_NAME_BYTES: usize = 128;
 pub(crate) struct Gate {
     policy: Arc<Policy>,
     manifest: Arc<Manifest>,
-    fleet: Arc<Fleet>,
-    given: Given,
+    owned: Arc<OwnedResources>,
+    given: EmbedderInputs,
     previews: Mutex<http::Previews>,
     /// The tasks that hold claims.
     leases: TaskTracker,
@@ -82,7 +82,7 @@ pub(crate) struct Gate {
 
 /// What the embedder has given the instance.
 #[derive(Default)]
-pub(crate) struct Given {
+pub(crate) struct EmbedderInputs {
     pub(crate) folders: Vec<(String, HostFolder)>,
     pub(crate) lent: Vec<(String, Arc<dyn Sandbox>)>,
     pub(crate) secrets: Secrets,
@@ -106,11 +106,11 @@ pub(crate) type StreamSlot = OwnedSemaphorePermit;
 
 impl Gate {
     pub(crate) fn new(
-        site: Arc<Site>,
+        host: Arc<SharedHostState>,
         policy: Arc<Policy>,
         manifest: Arc<Manifest>,
         trail: Trail,
-        given: Given,
+        given: EmbedderInputs,
     ) -> Self {
         let leases = TaskTracker::new();
         leases.close();
@@ -120,7 +120,7 @@ impl Gate {
             builds: Arc::new(Semaphore::new(1)),
             policy,
             manifest,
-            fleet: Arc::new(Fleet::new(site, trail)),
+            owned: Arc::new(OwnedResources::new(host, trail)),
             given,
             previews: Mutex::default(),
             leases,
@@ -133,7 +133,7 @@ impl Gate {
     }
 
     pub(crate) fn trail(&self) -> &Trail {
-        &self.fleet.trail
+        &self.owned.trail
     }
 
     pub(crate) fn begin_call(&self) {
@@ -157,12 +157,12 @@ impl Gate {
 
     /// Ends all that the instance owns, and what is still being created.
     pub(crate) async fn destroy_all(&self, reason: &str) -> Result<()> {
-        self.fleet.destroy_all(reason).await
+        self.owned.destroy_all(reason).await
     }
 
     /// The last resort, for an instance whose task was dropped with its Tokio runtime.
     pub(crate) fn destroy_all_blocking(&self) {
-        self.fleet.destroy_all_blocking("dropped");
+        self.owned.destroy_all_blocking("dropped");
     }
 
     /// Waits for something on the plugin's behalf, unless the call is cancelled.
@@ -188,7 +188,7 @@ impl Gate {
     pub(crate) fn stream_slot(&self) -> Result<StreamSlot> {
         Arc::clone(&self.streams).try_acquire_owned().map_err(|_| {
             let limit = self.limits().streams;
-            breach("streams", format_args!("{limit} open at once; drop the finished ones"))
+            limit_exceeded("streams", format_args!("{limit} open at once; drop the finished ones"))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use sandplug_sandbox::{Network, Ports, Result};
 
-use super::{Gate, SandboxHandle, tenure::Tenure};
+use super::{Gate, SandboxHandle, ownership::Ownership};
 use crate::{
     Written,
     ownership::ledger::{Entry, Ledger, SandboxFacts},
@@ -19,10 +19,10 @@ impl Gate {
         let mut rules = rules.unwrap_or_else(|| self.policy.network());
         let [allowed, _] = rules_as_text(&rules);
         let need = Need::Network(&rules);
-        let tenure = self.admit_change("network.set", need, sandbox, &allowed.join(" ")).await?;
+        let ownership = self.admit_change("network.set", need, sandbox, &allowed.join(" ")).await?;
         self.policy.add_denials(&mut rules);
         rules.check()?;
-        if let Tenure::Kept(ledger, entry) = tenure {
+        if let Ownership::Kept(ledger, entry) = ownership {
             // First, so that an instance with another policy never trusts rules that we have set.
             self.wait(self.note_network(&ledger, &entry)).await?;
         }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Gate, SandboxHandle};
 use crate::{
     ownership::Kind,
-    policy::{Exposure, Need, Perk},
+    policy::{Exposure, Need, PlatformNeed},
 };
 
 impl Gate {
@@ -23,7 +23,7 @@ impl Gate {
         let arguments = json!(request);
         self.conclude_with(action, decision, None, &subject(&arguments), || arguments.clone())
             .await?;
-        self.answer(self.wait(self.fleet.site.provider.account(&request)).await)
+        self.answer(self.wait(self.owned.host.provider.account(&request)).await)
     }
 
     pub(crate) async fn service(
@@ -35,11 +35,12 @@ impl Gate {
         let is_of_ports = request.feature() == feature::PORTS_EXPOSED;
         let mut decision = self.decide(if is_of_ports { Need::Ports } else { Need::Processes });
         if matches!(request, Service::AttachSecrets { .. } | Service::UnexposePort { .. }) {
-            decision = decision.and(self.tenure(sandbox).await?.refuse_lent());
+            decision = decision.and(self.ownership(sandbox).await?.refuse_lent());
         }
         if let Service::AttachSecrets { names } = &request {
-            decision = decision
-                .and_then(|()| names.iter().try_for_each(|name| self.allow(Perk::Secret(name))));
+            decision = decision.and_then(|()| {
+                names.iter().try_for_each(|name| self.allow(PlatformNeed::Secret(name)))
+            });
         }
         let arguments = json!(request);
         self.conclude_with(action, decision, Some(sandbox.id()), &subject(&arguments), || {
@@ -47,7 +48,7 @@ impl Gate {
         })
         .await?;
         if let Service::PullVolume { volume, .. } = &mut request {
-            *volume = self.find_stock("volumes.pull", Kind::Volume, volume).await?.stored.id;
+            *volume = self.find_artifact("volumes.pull", Kind::Volume, volume).await?.stored.id;
         }
         self.answer(self.wait(sandbox.0.service(&request)).await)
     }
@@ -58,10 +59,10 @@ impl Gate {
         sandbox: &SandboxHandle,
         servers: Option<Value>,
     ) -> Result<PortUrl> {
-        let is_ours = self.tenure(sandbox).await?.refuse_lent();
+        let is_ours = self.ownership(sandbox).await?.refuse_lent();
         let decision = is_ours
             .and_then(|()| self.decide(Need::Processes))
-            .and_then(|()| self.allow(Perk::Mcp));
+            .and_then(|()| self.allow(PlatformNeed::Mcp));
         self.conclude_with("services.mcp", decision, Some(sandbox.id()), &"", || json!(servers))
             .await?;
         let way = self.wait(sandbox.0.mcp(servers.as_ref())).await?;
@@ -76,7 +77,7 @@ impl Gate {
 
     pub(crate) async fn proxy_login(&self, name: String) -> Result<ProxyLogin> {
         if self.policy.secrets.contains_key(&name) {
-            return self.secret_for_platform(&name).await.map(ProxyLogin::Given);
+            return self.secret_for_platform(&name).await.map(ProxyLogin::EmbedderInputs);
         }
         Ok(ProxyLogin::PlatformSecret(name))
     }
@@ -85,17 +86,17 @@ impl Gate {
         let outbound = &spec.outbound;
         let proxy = outbound.proxy.iter().flat_map(|proxy| {
             let secret = match &proxy.login {
-                Some(ProxyLogin::PlatformSecret(name)) => Some(Perk::Secret(name)),
+                Some(ProxyLogin::PlatformSecret(name)) => Some(PlatformNeed::Secret(name)),
                 _ => None,
             };
-            [Perk::Proxy(&proxy.url)].into_iter().chain(secret)
+            [PlatformNeed::Proxy(&proxy.url)].into_iter().chain(secret)
         });
-        let mut perks = (outbound.headers.iter().map(|_| Perk::HeaderRules))
-            .chain(outbound.identities.values().map(|audience| Perk::Audience(audience)))
-            .chain(outbound.secrets.values().map(|name| Perk::Secret(name)))
-            .chain(spec.vendor_options.keys().map(|name| Perk::VendorOption(name)))
+        let mut needs = (outbound.headers.iter().map(|_| PlatformNeed::HeaderRules))
+            .chain(outbound.identities.values().map(|audience| PlatformNeed::Audience(audience)))
+            .chain(outbound.secrets.values().map(|name| PlatformNeed::Secret(name)))
+            .chain(spec.vendor_options.keys().map(|name| PlatformNeed::VendorOption(name)))
             .chain(proxy);
-        perks.try_for_each(|perk| self.allow(perk))?;
+        needs.try_for_each(|need| self.allow(need))?;
 
         // The provider would fill in any of the account's secrets.
         let texts =
@@ -103,7 +104,7 @@ impl Gate {
         texts.flat_map(|text| text.split("${").skip(1)).try_for_each(|rest| {
             let inner = rest.split_once('}').map_or("", |(inner, _)| inner);
             match (inner.strip_prefix("e2b.secrets."), inner.strip_prefix("e2b.identity.tokens.")) {
-                (Some(name), _) => self.allow(Perk::Secret(name)),
+                (Some(name), _) => self.allow(PlatformNeed::Secret(name)),
                 (_, Some(name)) if outbound.identities.contains_key(name) => Ok(()),
                 _ => Err(Failure::invalid(
                     "sandbox.outbound",
@@ -113,8 +114,8 @@ impl Gate {
         })
     }
 
-    fn allow(&self, perk: Perk<'_>) -> Result<()> {
-        self.decide(Need::Platform(perk))
+    fn allow(&self, need: PlatformNeed<'_>) -> Result<()> {
+        self.decide(Need::Platform(need))
     }
 
     /// A vendor's record can quote what it was given, as a webhook's deliveries do.

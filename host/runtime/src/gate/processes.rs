@@ -65,7 +65,7 @@ impl Gate {
         let Ok(started) = self.wait((&mut starting).map(Ok)).await else {
             // It may have started already, and can be killed only once its id is known.
             let kill = async move { machine.processes()?.kill(starting.await?.id()).await };
-            drop(self.fleet.finish(kill));
+            drop(self.owned.finish(kill));
             return Err(cancelled());
         };
         let process = started?;
@@ -157,11 +157,11 @@ impl Gate {
 
     pub(super) async fn kill_started(&self) {
         let started = mem::take(&mut lock(&self.call).started);
-        let fleet = Arc::clone(&self.fleet);
-        let killing = self.fleet.finish(async move {
+        let owned = Arc::clone(&self.owned);
+        let killing = self.owned.finish(async move {
             let kills = stream::iter(started).for_each_concurrent(KILLS_AT_ONCE, |started| async {
                 let ((_, id), sandbox) = started;
-                fleet.trail.note("processes.clean-up", Some(sandbox.id()), &id);
+                owned.trail.note("processes.clean-up", Some(sandbox.id()), &id);
                 if let Err(failure) = async { sandbox.processes()?.kill(&id).await }.await {
                     tracing::warn!(%failure, "cannot kill a process of a cancelled call");
                 }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use futures::{FutureExt, future::join_all};
 use sandplug_sandbox::{Failure, FailureKind, Labels, Page, Query, Result, Sandbox, SandboxInfo};
 
-use super::{Gate, check_name, tenure::Tenure};
+use super::{Gate, check_name, ownership::Ownership};
 use crate::{
     error::cancelled,
     ownership::{Kind, labels, ledger::SandboxFacts},
@@ -26,20 +26,20 @@ impl SandboxHandle {
 
 impl Gate {
     pub(crate) fn provider_name(&self) -> &str {
-        self.fleet.site.provider.name()
+        self.owned.host.provider.name()
     }
 
     pub(crate) fn supports(&self, feature: &str) -> bool {
-        self.fleet.site.provider.supports(feature)
+        self.owned.host.provider.supports(feature)
     }
 
     /// The provider is not asked about another's id, which must look like one that never existed.
     pub(crate) async fn open(&self, id: &str) -> Result<SandboxHandle> {
         self.admit("sandboxes.open", SANDBOXES, None, &id).await?;
         check_name(id).map_err(|_| Failure::no_such_sandbox(id))?;
-        let found = match self.wait(self.find_tenure(id)).await? {
-            Some(Tenure::Owned(member)) if member.seat.is_taken() => Some(member.sandbox),
-            Some(Tenure::Kept(ledger, entry)) => return self.reopen(&ledger, &entry).await,
+        let found = match self.wait(self.find_ownership(id)).await? {
+            Some(Ownership::Owned(tracked)) if tracked.permit.is_valid() => Some(tracked.sandbox),
+            Some(Ownership::Kept(ledger, entry)) => return self.reopen(&ledger, &entry).await,
             _ => self.given.lent.iter().map(|(_, lent)| lent).find(|lent| lent.id() == id).cloned(),
         };
         found.map(SandboxHandle).ok_or_else(|| Failure::no_such_sandbox(id))
@@ -68,7 +68,7 @@ impl Gate {
     pub(crate) async fn search(&self, query: &Query) -> Result<Page> {
         self.admit("sandboxes.search", SANDBOXES, None, &"").await?;
         query.check()?;
-        let mut sandboxes = self.fleet.sandboxes();
+        let mut sandboxes = self.owned.sandboxes();
         sandboxes.extend(self.given.lent.iter().map(|(_, lent)| Arc::clone(lent)));
         let answers = self.wait(join_all(sandboxes.iter().map(|s| s.info())).map(Ok)).await?;
         let is_gone = |answer: &Result<_>| {
@@ -85,22 +85,22 @@ impl Gate {
     pub(crate) async fn destroy(&self, sandbox: &SandboxHandle) -> Result<()> {
         let (id, is_cancelled) = (sandbox.id(), self.cancellation().is_cancelled());
         // Nothing waits in a cancelled call, so a loop there could flood the provider.
-        if self.fleet.doom(id) != Some(false) && is_cancelled {
+        if self.owned.note_destroy_request(id) != Some(false) && is_cancelled {
             return Err(cancelled());
         }
-        let tenure = self.find_tenure(id).await?;
-        let decision = tenure.as_ref().map_or(Ok(()), Tenure::refuse_lent);
+        let ownership = self.find_ownership(id).await?;
+        let decision = ownership.as_ref().map_or(Ok(()), Ownership::refuse_lent);
         self.conclude("sandboxes.destroy", decision.and(self.decide(SANDBOXES)), Some(id), &"")
             .await?;
-        let (fleet, sandbox) = (Arc::clone(&self.fleet), Arc::clone(&sandbox.0));
+        let (owned, sandbox) = (Arc::clone(&self.owned), Arc::clone(&sandbox.0));
         let work = async move {
-            fleet.destroy(&*sandbox).await?;
-            if let Some(Tenure::Kept(ledger, entry)) = tenure {
+            owned.destroy(&*sandbox).await?;
+            if let Some(Ownership::Kept(ledger, entry)) = ownership {
                 ledger.swap(&entry.name, Some(&entry), None).await?;
             }
             Ok(())
         };
-        self.wait(self.fleet.finish(work)).await
+        self.wait(self.owned.finish(work)).await
     }
 
     async fn kept_infos(&self) -> Result<Vec<SandboxInfo>> {
@@ -113,7 +113,7 @@ impl Gate {
         let scope = &self.trail().scope;
         let labels = [(labels::PLUGIN, &scope.plugin), (labels::TENANT, &scope.tenant)];
         let labels = Labels::from(labels.map(|(name, value)| (name.into(), value.clone())));
-        let mut infos = self.fleet.site.provider.list(&labels).await?;
+        let mut infos = self.owned.host.provider.list(&labels).await?;
         infos.retain(|info| ids.contains(&info.id));
         Ok(infos)
     }

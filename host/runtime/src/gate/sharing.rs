@@ -77,7 +77,7 @@ impl Gate {
         sandbox: &SandboxHandle,
         needs: &[Need<'_>],
     ) -> Result<Result<()>> {
-        let is_ours = self.tenure(sandbox).await?.refuse_lent();
+        let is_ours = self.ownership(sandbox).await?.refuse_lent();
         Ok(is_ours.and_then(|()| needs.iter().try_for_each(|&need| self.decide(need))))
     }
 }

@@ -6,7 +6,7 @@ use super::Gate;
 use crate::{
     Written,
     policy::{Need, Size},
-    store::namespace::Space,
+    store::namespace::Namespace,
 };
 
 const MAX_KEY_BYTES: usize = 512;
@@ -41,10 +41,11 @@ impl Gate {
         self.within_quota(self.wait(space.swap(check_key(key)?, expected, value)).await?)
     }
 
-    async fn state(&self, action: &'static str, key: &str) -> Result<Space> {
+    async fn state(&self, action: &'static str, key: &str) -> Result<Namespace> {
         self.admit(action, Need::State, None, &key).await?;
         let (scope, grant) = (&self.trail().scope, self.policy.state.clone().unwrap_or_default());
-        let space = Space::new(&self.fleet.site.store, &["state", &scope.plugin, &scope.tenant]);
+        let space =
+            Namespace::new(&self.owned.host.store, &["state", &scope.plugin, &scope.tenant]);
         Ok(space.max_keys(grant.max_keys).max_bytes(grant.max_size))
     }
 

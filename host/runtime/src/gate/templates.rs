@@ -9,7 +9,7 @@ use sandplug_sandbox::{
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Gate, StockOptions, stock::Place};
+use super::{ArtifactOptions, Gate, artifacts::Reservation};
 use crate::{
     error::cancelled,
     ownership::{Kind, artifacts},
@@ -24,32 +24,37 @@ pub struct RecipeOptions {
     pub(crate) recipe: Recipe,
     pub(crate) context: Option<String>,
     pub(crate) login: Option<String>,
-    pub(crate) options: StockOptions,
+    pub(crate) options: ArtifactOptions,
 }
 
 /// A build that runs.
 pub struct PendingTemplate {
-    pub(crate) news: Arc<watch::Sender<News>>,
+    pub(crate) progress: Arc<watch::Sender<BuildProgress>>,
     _stop: DropGuard,
 }
 
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct BuildProgress {
     log: String,
     outcome: Option<Result<String>>,
 }
 
 impl PendingTemplate {
-    pub(crate) async fn has_news(news: Arc<watch::Sender<News>>) {
-        let _ =
-            news.subscribe().wait_for(|news| !news.log.is_empty() || news.outcome.is_some()).await;
+    pub(crate) async fn has_progress(progress: Arc<watch::Sender<BuildProgress>>) {
+        let _ = progress
+            .subscribe()
+            .wait_for(|progress| !progress.log.is_empty() || progress.outcome.is_some())
+            .await;
     }
 
     /// The log that has not been read, and then the template's name or the failure.
     pub(crate) fn take(&self) -> Result<(String, Option<String>)> {
-        let mut taken = News::default();
-        self.news.send_modify(|news| {
-            taken = News { log: std::mem::take(&mut news.log), outcome: news.outcome.clone() }
+        let mut taken = BuildProgress::default();
+        self.progress.send_modify(|progress| {
+            taken = BuildProgress {
+                log: std::mem::take(&mut progress.log),
+                outcome: progress.outcome.clone(),
+            }
         });
         if taken.log.is_empty() {
             Ok((taken.log, taken.outcome.transpose()?))
@@ -79,7 +84,7 @@ impl Gate {
             Base::Template(name) => decision = decision.and(self.resolve_template(name).await?),
             _ => {}
         }
-        let place =
+        let reservation =
             self.reserve(Kind::Template, "templates.build", None, &options, decision).await?;
         if let Some(name) = context {
             let folder = self.open_folder(&name).await?;
@@ -89,16 +94,17 @@ impl Gate {
             self.log_in(&mut recipe.base, &name).await?;
         }
         recipe.network = self.policy.network();
-        self.fleet.site.provider.templates()?;
-        recipe.check(|name| self.fleet.site.provider.supports(name))?;
+        self.owned.host.provider.templates()?;
+        recipe.check(|name| self.owned.host.provider.supports(name))?;
         self.approve_steps(&recipe).await?;
 
-        let (news, stop) = (Arc::new(watch::Sender::default()), place.call.child_token());
-        let pending = PendingTemplate { news: Arc::clone(&news), _stop: stop.clone().drop_guard() };
-        drop(self.fleet.finish(async move {
-            let outcome = build(place, &recipe, &news, &stop).await;
+        let (progress, stop) = (Arc::new(watch::Sender::default()), reservation.call.child_token());
+        let pending =
+            PendingTemplate { progress: Arc::clone(&progress), _stop: stop.clone().drop_guard() };
+        drop(self.owned.finish(async move {
+            let outcome = build(reservation, &recipe, &progress, &stop).await;
             drop(turn);
-            news.send_modify(|news| news.outcome = Some(outcome));
+            progress.send_modify(|progress| progress.outcome = Some(outcome));
             Ok(())
         }));
         Ok(pending)
@@ -158,16 +164,16 @@ fn registry_of(image: &str) -> &str {
 }
 
 async fn build(
-    place: Place,
+    reservation: Reservation,
     recipe: &Recipe,
-    news: &watch::Sender<News>,
+    progress: &watch::Sender<BuildProgress>,
     stop: &CancellationToken,
 ) -> Result<String> {
-    let fleet = Arc::clone(&place.fleet);
-    let templates = fleet.site.provider.templates()?;
-    let name = artifacts::new_template_name(fleet.site.presence.mark().await);
+    let owned = Arc::clone(&reservation.owned);
+    let templates = owned.host.provider.templates()?;
+    let name = artifacts::new_template_name(owned.host.liveness.mark().await);
     let log = |text: &str| {
-        news.send_modify(|News { log, .. }| {
+        progress.send_modify(|BuildProgress { log, .. }| {
             log.push_str(text);
             // Seldom, so that a build that nobody reads costs no more than its output.
             if log.len() > 2 * MAX_UNREAD_BYTES {
@@ -180,7 +186,7 @@ async fn build(
         .await
         .unwrap_or_else(|| Err(cancelled()))
     {
-        Ok(()) => place.fill(Stored::new(&name, &name)).await,
+        Ok(()) => reservation.fulfil(Stored::new(&name, &name)).await,
         Err(failure) => {
             // What this leaves, `gc` finds by its name.
             let _ = templates.delete(&name).await;

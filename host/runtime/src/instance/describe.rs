@@ -6,7 +6,7 @@ use super::{Code, guest::Guest};
 use crate::{
     Limits, Policy,
     audit::{Scope, Trail, redact::Redactor},
-    gate::{Gate, Given},
+    gate::{EmbedderInputs, Gate},
     report::Reporter,
 };
 
@@ -16,7 +16,7 @@ const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 pub(crate) async fn describe(code: &Code) -> Result<String, String> {
     let limits = Limits { memory: 512 << 20, cpu_time: DESCRIBE_TIME, ..Limits::default() };
     let gate = Gate::new(
-        Arc::clone(&code.host.0.site),
+        Arc::clone(&code.host.0.state),
         Arc::new(Policy::new().limits(limits)),
         Arc::default(),
         Trail::new(
@@ -24,7 +24,7 @@ pub(crate) async fn describe(code: &Code) -> Result<String, String> {
             Scope { plugin: String::new(), tenant: String::new() },
             Redactor::default(),
         ),
-        Given::default(),
+        EmbedderInputs::default(),
     );
     let reporter = Arc::new(Reporter::new(None, Redactor::default()));
     let mut guest = Guest::new(code.clone(), Arc::new(gate), reporter);

@@ -13,7 +13,7 @@ use crate::{
     capability::{self, InstanceState, PluginPre},
     gate::Gate,
     json,
-    limits::{breach, within_cpu_time},
+    limits::{limit_exceeded, within_cpu_time},
     report::Reporter,
 };
 
@@ -128,7 +128,7 @@ async fn instantiate(
 
 fn explain(error: &wasmtime::Error, limits: &Limits, reporter: &Reporter) -> Trap {
     let broken_limit = match error.downcast_ref() {
-        Some(ResourceTableError::Full) => Some(breach("handles", limits.handles)),
+        Some(ResourceTableError::Full) => Some(limit_exceeded("handles", limits.handles)),
         _ if error.is::<PoolConcurrencyLimitError>() => Some(Failure::new(
             FailureKind::Limit,
             "limit.pool",

@@ -17,7 +17,7 @@ use crate::{
     Action, Error, Instance, Plugin, Policy, Report,
     audit::{Scope, Trail},
     gate::{
-        Gate, Given,
+        EmbedderInputs, Gate,
         callbacks::{Callback, Callbacks},
         secret_values::Secrets,
     },
@@ -153,11 +153,11 @@ impl Start {
         let secrets = Secrets::gather(&policy, secrets)?;
         let redactor = secrets.redactor().clone();
         let gate = Gate::new(
-            Arc::clone(&host.site),
+            Arc::clone(&host.state),
             policy,
             Arc::clone(&plugin.0.manifest),
             Trail::new(host.audit.clone(), scope, redactor.clone()),
-            Given { folders: opened, lent, secrets, callbacks },
+            EmbedderInputs { folders: opened, lent, secrets, callbacks },
         );
         let worker = Worker::new(plugin.0.code.clone(), gate, Reporter::new(listener, redactor));
         Instance::start(plugin, worker).await

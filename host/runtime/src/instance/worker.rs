@@ -46,7 +46,7 @@ impl Worker {
         mut started: oneshot::Sender<Result<(), Error>>,
         mut requests: mpsc::Receiver<Request>,
     ) -> Result<(), Error> {
-        let mut last_resort = LastResort(Some(Arc::clone(&self.gate)));
+        let mut guard = DestroyOnDrop(Some(Arc::clone(&self.gate)));
         let outcome = supervise(&self.gate, self.guest.start(), started.closed()).await;
         let _ = started.send(outcome);
 
@@ -74,7 +74,7 @@ impl Worker {
         let closed = self.gate.destroy_all("closed").await;
         // It may have failed only because the runtime is shutting down, and takes no new work.
         if closed.is_ok() || spawn_blocking(|| ()).await.is_ok() {
-            last_resort.0.take();
+            guard.0.take();
         }
         closed.map_err(Error::Provider)
     }
@@ -87,9 +87,9 @@ impl Worker {
 }
 
 /// Cleans up if the task is dropped early, as when `main` returns with an instance still open.
-struct LastResort(Option<Arc<Gate>>);
+struct DestroyOnDrop(Option<Arc<Gate>>);
 
-impl Drop for LastResort {
+impl Drop for DestroyOnDrop {
     fn drop(&mut self) {
         if let Some(gate) = &self.0 {
             gate.destroy_all_blocking();

@@ -11,7 +11,7 @@ const SCHEME: &str = "oci://";
 const LABEL: &str = "the component";
 
 /// A component whose header is checked, and whose digest is what was pinned.
-pub(crate) struct Obtained {
+pub(crate) struct CheckedWasm {
     pub(crate) wasm: Vec<u8>,
     pub(crate) digest: String,
     /// The default for its instances.
@@ -36,7 +36,7 @@ impl Host {
         digest: Option<&str>,
     ) -> Result<Plugin, Error> {
         let source = source.as_ref();
-        let Obtained { wasm, digest, name } = self.obtain(source, digest).await?;
+        let CheckedWasm { wasm, digest, name } = self.obtain(source, digest).await?;
         let compile = move |host: &Self, label: &str| host.compile(label, &wasm, digest);
         Plugin::load(self.clone(), source.display().to_string(), name, compile).await
     }
@@ -76,7 +76,7 @@ impl Host {
         .await
     }
 
-    async fn obtain(&self, source: &Path, pinned: Option<&str>) -> Result<Obtained, Error> {
+    async fn obtain(&self, source: &Path, pinned: Option<&str>) -> Result<CheckedWasm, Error> {
         let pinned = pinned.map(digest::parse_setting).transpose()?;
         match source.to_str().filter(|text| text.starts_with(SCHEME)) {
             #[cfg(feature = "oci")]
@@ -95,7 +95,7 @@ impl Host {
             let digest = digest::of(&wasm);
             digest::check(&label, &digest, pinned.as_deref())?;
             let name = path.file_stem().map(|stem| stem.to_string_lossy().into());
-            Ok(Obtained { wasm, digest, name })
+            Ok(CheckedWasm { wasm, digest, name })
         })
         .await
     }

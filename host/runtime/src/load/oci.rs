@@ -15,12 +15,12 @@ use sandplug_sandbox::{Failure, FailureKind};
 
 use super::{
     blocking,
-    compiling::{Obtained, check_header},
+    compiling::{CheckedWasm, check_header},
     unusable,
 };
 use crate::{Error, Host, digest, policy::Size};
 
-const PATIENCE: Duration = Duration::from_mins(1);
+const REGISTRY_TIMEOUT: Duration = Duration::from_mins(1);
 
 impl Host {
     /// Publishes a plugin as `oci://REGISTRY/NAME:TAG`, once it has seen that it loads.
@@ -46,12 +46,12 @@ pub(crate) async fn pull(
     host: &Host,
     reference: &str,
     pinned: Option<String>,
-) -> Result<Obtained, Error> {
+) -> Result<CheckedWasm, Error> {
     let image = parse(reference)?;
     let name = Some(format!("{}/{}", image.registry(), image.repository()));
     let obtained = |wasm: Vec<u8>, digest| {
         check_header(reference, &wasm, host.0.max_plugin_size)?;
-        Ok(Obtained { wasm, digest, name })
+        Ok(CheckedWasm { wasm, digest, name })
     };
     // A reference with a digest is a pin too, which only the manifest can be held to.
     if let (Some(pinned), None) = (&pinned, image.digest())
@@ -104,8 +104,8 @@ impl Registry {
             machine == "localhost" || machine.parse().is_ok_and(|it: IpAddr| it.is_loopback());
         let client = Client::try_from(ClientConfig {
             protocol: if is_here { ClientProtocol::Http } else { ClientProtocol::Https },
-            connect_timeout: Some(PATIENCE),
-            read_timeout: Some(PATIENCE),
+            connect_timeout: Some(REGISTRY_TIMEOUT),
+            read_timeout: Some(REGISTRY_TIMEOUT),
             ..ClientConfig::default()
         });
         let login = blocking(move || stored_login(&server)).await?;
@@ -115,7 +115,8 @@ impl Registry {
     /// That of the component which the manifest names.
     async fn digest(&self, label: &str) -> Result<String, Error> {
         let Self { client, login, image } = self;
-        let manifest = tokio::time::timeout(PATIENCE, client.pull_image_manifest(image, login));
+        let manifest =
+            tokio::time::timeout(REGISTRY_TIMEOUT, client.pull_image_manifest(image, login));
         let manifest = manifest.await.map_err(|error| failure(image, login, &error))?;
         let (manifest, _) = manifest.map_err(|error| failure(image, login, &error))?;
         let is_wasm = manifest.config.media_type == WASM_MANIFEST_CONFIG_MEDIA_TYPE;

@@ -1,4 +1,4 @@
-//! Snapshots, volumes and templates at the provider, which the host treats alike.
+//! Artifacts: the snapshots, volumes and templates at the provider, which the host treats alike.
 //!
 //! They take no labels, so their names say who made them: `sandplug-MARK-RANDOM`.
 

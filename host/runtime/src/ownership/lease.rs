@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Site, ids::random_id};
+use super::{SharedHostState, ids::random_id};
 use crate::{
     Written,
-    store::namespace::{Space, decode, encode},
+    store::namespace::{Namespace, decode, encode},
 };
 
 /// How long the lock of a killed host stands, where its end can't be seen: on another machine.
@@ -30,16 +30,16 @@ struct Holder {
 }
 
 pub(crate) struct Lease {
-    site: Arc<Site>,
-    space: Space,
+    host: Arc<SharedHostState>,
+    space: Namespace,
     key: String,
     /// What we last wrote.
     ours: Option<Vec<u8>>,
 }
 
 impl Lease {
-    pub(crate) fn new(site: Arc<Site>, space: Space, key: String) -> Self {
-        Self { site, space, key, ours: None }
+    pub(crate) fn new(host: Arc<SharedHostState>, space: Namespace, key: String) -> Self {
+        Self { host, space, key, ours: None }
     }
 
     /// Tries at least once, then until `wait` has passed or `end` is cancelled.
@@ -80,11 +80,11 @@ impl Lease {
             return Ok(true);
         };
         let mark = mark.unwrap_or_default();
-        Ok(until < SystemTime::now() || self.site.presence.has_ended(&mark).await.unwrap_or(false))
+        Ok(until < SystemTime::now() || self.host.liveness.has_ended(&mark).await.unwrap_or(false))
     }
 
     async fn replace(&mut self, expected: Option<&[u8]>) -> Result<bool> {
-        let mark = self.site.presence.mark().await.map(Into::into);
+        let mark = self.host.liveness.mark().await.map(Into::into);
         let value =
             encode(&Holder { nonce: random_id(32), mark, until: SystemTime::now() + TERM })?;
         let won =

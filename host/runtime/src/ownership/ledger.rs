@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use sandplug_sandbox::{Result, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Kind, Site};
+use super::{Kind, SharedHostState};
 use crate::{
     Written,
     audit::Scope,
-    store::namespace::{Space, decode, encode},
+    store::namespace::{Namespace, decode, encode},
 };
 
 /// A kept thing: its provider's id, and what else its kind needs.
@@ -75,15 +75,15 @@ struct NoFacts {}
 /// One scope's kept things of one kind, on one provider.
 #[derive(Clone)]
 pub(crate) struct Ledger {
-    entries: Space,
-    index: Space,
+    entries: Namespace,
+    index: Namespace,
 }
 
 impl Ledger {
-    pub(crate) fn new(site: &Site, scope: &Scope, kind: Kind, max_entries: u32) -> Self {
-        let parts = ["kept", site.provider.name(), kind.as_str(), &scope.plugin, &scope.tenant];
-        let entries = Space::new(&site.store, &parts).max_keys(max_entries);
-        Self { entries, index: index(site, kind) }
+    pub(crate) fn new(host: &SharedHostState, scope: &Scope, kind: Kind, max_entries: u32) -> Self {
+        let parts = ["kept", host.provider.name(), kind.as_str(), &scope.plugin, &scope.tenant];
+        let entries = Namespace::new(&host.store, &parts).max_keys(max_entries);
+        Self { entries, index: index(host, kind) }
     }
 
     pub(crate) async fn names(&self) -> Result<Vec<String>> {
@@ -133,22 +133,22 @@ impl Ledger {
 }
 
 /// Whether any scope keeps it.
-pub(crate) async fn is_kept(site: &Site, kind: Kind, id: &str) -> Result<bool> {
-    Ok(locate::<NoFacts>(&index(site, kind), id).await?.is_some())
+pub(crate) async fn is_kept(host: &SharedHostState, kind: Kind, id: &str) -> Result<bool> {
+    Ok(locate::<NoFacts>(&index(host, kind), id).await?.is_some())
 }
 
 /// Whether it is a kept sandbox that is past its `max-lifetime`. Not every provider ends those.
-pub(crate) async fn is_overdue(site: &Site, id: &str) -> Result<bool> {
-    let found = locate::<SandboxFacts>(&index(site, Kind::Sandbox), id).await?;
+pub(crate) async fn is_overdue(host: &SharedHostState, id: &str) -> Result<bool> {
+    let found = locate::<SandboxFacts>(&index(host, Kind::Sandbox), id).await?;
     Ok(found.is_some_and(|(_, entry)| entry.record.facts.is_overdue()))
 }
 
-fn index(site: &Site, kind: Kind) -> Space {
-    Space::new(&site.store, &["kept-ids", site.provider.name(), kind.as_str()])
+fn index(host: &SharedHostState, kind: Kind) -> Namespace {
+    Namespace::new(&host.store, &["kept-ids", host.provider.name(), kind.as_str()])
 }
 
 async fn locate<T: DeserializeOwned>(
-    index: &Space,
+    index: &Namespace,
     id: &str,
 ) -> Result<Option<(String, Entry<T>)>> {
     let Some(pointer) = index.get(id).await? else { return Ok(None) };
@@ -157,7 +157,7 @@ async fn locate<T: DeserializeOwned>(
     Ok(entry.filter(|entry| entry.record.id == id).map(|entry| (space, entry)))
 }
 
-async fn read<T: DeserializeOwned>(space: &Space, name: &str) -> Result<Option<Entry<T>>> {
+async fn read<T: DeserializeOwned>(space: &Namespace, name: &str) -> Result<Option<Entry<T>>> {
     let Some(raw) = space.get(name).await? else { return Ok(None) };
     Ok(Some(Entry { name: name.into(), record: decode(&raw)?, raw }))
 }

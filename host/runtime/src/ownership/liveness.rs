@@ -17,28 +17,28 @@ use tempfile::NamedTempFile;
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
 use super::ids::random_id;
-use crate::store::namespace::Space;
+use crate::store::namespace::Namespace;
 
 const DIGITS: usize = 12;
 const MARK_BYTES: usize = 2 * DIGITS + 1;
 const HOME_ID: &str = "home-id.v1";
 
-pub(crate) struct Presence {
+pub(crate) struct HostLiveness {
     folder: Option<PathBuf>,
     /// Only for a store that doesn't lie in the home, and so needs an id of its own.
-    store_facts: Option<Space>,
+    store_facts: Option<Namespace>,
     lineage: OnceCell<String>,
-    own: OnceCell<(String, Hold)>,
+    own: OnceCell<(String, MarkLock)>,
 }
 
 /// Keeps a mark alive until it is dropped.
-pub(crate) struct Hold {
+pub(crate) struct MarkLock {
     path: PathBuf,
     file: File,
 }
 
-impl Presence {
-    pub(crate) fn new(home: Option<&Home>, store_facts: Option<Space>) -> Self {
+impl HostLiveness {
+    pub(crate) fn new(home: Option<&Home>, store_facts: Option<Namespace>) -> Self {
         let folder = home.map(|home| home.state().join("hosts"));
         Self { folder, store_facts, lineage: OnceCell::new(), own: OnceCell::new() }
     }
@@ -49,7 +49,7 @@ impl Presence {
         let announce = || async {
             let mark = format!("{}-{}", self.lineage().await?, random_id(DIGITS));
             let (folder, path) = (folder.clone(), folder.join(&mark));
-            let hold = on_disk(move || sweep(&folder).and_then(|()| Hold::take(path))).await?;
+            let hold = on_disk(move || sweep(&folder).and_then(|()| MarkLock::take(path))).await?;
             Ok::<_, Failure>((mark, hold))
         };
         let own = self.own.get_or_try_init(announce).await;
@@ -58,12 +58,12 @@ impl Presence {
     }
 
     /// Keeps another host's mark alive, for a fork that inherits it.
-    pub(crate) async fn adopt(&self, mark: &str) -> Result<Option<Hold>> {
+    pub(crate) async fn adopt(&self, mark: &str) -> Result<Option<MarkLock>> {
         if !is_mark(mark) || self.own.get().is_some_and(|(own, _)| own == mark) {
             return Ok(None);
         }
         let Some(path) = self.folder.as_ref().map(|it| it.join(mark)) else { return Ok(None) };
-        on_disk(|| Hold::take(path)).await.map(Some)
+        on_disk(|| MarkLock::take(path)).await.map(Some)
     }
 
     /// Whether this is the mark of a host of our lineage that has ended.
@@ -100,7 +100,7 @@ impl Presence {
     }
 }
 
-impl Hold {
+impl MarkLock {
     fn take(path: PathBuf) -> io::Result<Self> {
         loop {
             let file = File::options().read(true).append(true).create(true).open(&path)?;
@@ -113,7 +113,7 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for MarkLock {
     fn drop(&mut self) {
         let _ = self.file.unlock().and_then(|()| remove_unless_held(&self.path));
     }

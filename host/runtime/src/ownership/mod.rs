@@ -16,4 +16,4 @@ pub(crate) mod quota;
 mod shared;
 
 pub use self::kind::Kind;
-pub(crate) use self::shared::Site;
+pub(crate) use self::shared::SharedHostState;

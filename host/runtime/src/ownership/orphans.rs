@@ -3,7 +3,7 @@
 use sandplug_sandbox::{FailureKind, Labels, Result};
 
 use super::{
-    Kind, Site, artifacts,
+    Kind, SharedHostState, artifacts,
     labels::{self, PREFIX},
     ledger::{is_kept, is_overdue},
 };
@@ -20,15 +20,15 @@ pub struct Orphan {
     pub id: String,
 }
 
-pub(crate) async fn find(site: &Site) -> Result<Vec<Orphan>> {
+pub(crate) async fn find(host: &SharedHostState) -> Result<Vec<Orphan>> {
     let ours = Labels::from([(labels::OWNER.into(), PREFIX.into())]);
     let mut marked = Vec::new();
-    for mut info in site.provider.list(&ours).await? {
+    for mut info in host.provider.list(&ours).await? {
         marked.extend(info.labels.remove(labels::HOST).map(|mark| (Kind::Sandbox, info.id, mark)));
     }
-    let prefix = format!("{PREFIX}-{}-", site.presence.lineage().await?);
+    let prefix = format!("{PREFIX}-{}-", host.liveness.lineage().await?);
     for kind in [Kind::Snapshot, Kind::Volume, Kind::Template] {
-        let found = match artifacts::list(&*site.provider, kind, &prefix).await {
+        let found = match artifacts::list(&*host.provider, kind, &prefix).await {
             Err(failure) if failure.kind() == FailureKind::Unsupported => continue,
             found => found?,
         };
@@ -42,10 +42,10 @@ pub(crate) async fn find(site: &Site) -> Result<Vec<Orphan>> {
     let mut orphans = Vec::new();
     for (kind, id, mark) in marked {
         // In this order, since a host that still runs may keep it at any moment.
-        let is_left = site.presence.has_ended(&mark).await? && !is_kept(site, kind, &id).await?;
-        if is_left || (kind == Kind::Sandbox && is_overdue(site, &id).await?) {
+        let is_left = host.liveness.has_ended(&mark).await? && !is_kept(host, kind, &id).await?;
+        if is_left || (kind == Kind::Sandbox && is_overdue(host, &id).await?) {
             orphans.push(Orphan { kind, id });
         }
     }
-    site.presence.sweep().await.and(Ok(orphans))
+    host.liveness.sweep().await.and(Ok(orphans))
 }

@@ -1,4 +1,4 @@
-//! The sandboxes that an instance owns, whatever becomes of the plugin's handles.
+//! The sandboxes and artifacts that an instance owns, whatever becomes of the plugin's handles.
 
 use std::{
     collections::VecDeque,
@@ -18,12 +18,12 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
 use super::{
-    Site,
+    SharedHostState,
     ids::random_id,
     labels,
-    liveness::Hold,
-    owned_artifacts::Shelf,
-    quota::{Seat, Tally},
+    liveness::MarkLock,
+    owned_artifacts::OwnedArtifacts,
+    quota::{SandboxCounter, SandboxPermit},
 };
 use crate::{audit::Trail, error::cancelled, lock};
 
@@ -31,34 +31,34 @@ use crate::{audit::Trail, error::cancelled, lock};
 const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
 /// The same, when it holds up the end of the embedder's program.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
-const MAX_DOUBTFUL: usize = 8;
+const MAX_UNCONFIRMED: usize = 8;
 
-pub(crate) struct Fleet {
-    pub(crate) site: Arc<Site>,
+pub(crate) struct OwnedResources {
+    pub(crate) host: Arc<SharedHostState>,
     pub(crate) trail: Trail,
-    pub(crate) tally: Mutex<Tally>,
-    pub(crate) shelf: Shelf,
+    pub(crate) counter: Mutex<SandboxCounter>,
+    pub(crate) artifacts: OwnedArtifacts,
     /// Work that must finish even if nobody waits for it, or something would leak.
     tasks: TaskTracker,
     /// Oldest first. A sandbox leaves only once it is destroyed or kept.
-    members: Mutex<Vec<Member>>,
+    sandboxes: Mutex<Vec<OwnedSandbox>>,
     /// The tickets of the latest creates that failed, but may have made a sandbox all the same.
-    doubtful: Mutex<VecDeque<String>>,
+    unconfirmed: Mutex<VecDeque<String>>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Member {
+pub(crate) struct OwnedSandbox {
     pub(crate) sandbox: Arc<dyn Sandbox>,
     pub(crate) created: Instant,
-    pub(crate) terms: Terms,
-    pub(crate) seat: Arc<Seat>,
+    pub(crate) creation: CreationFacts,
+    pub(crate) permit: Arc<SandboxPermit>,
     /// Whether the plugin has asked to destroy it.
-    doomed: bool,
+    destroy_requested: bool,
 }
 
 /// What the gate knows of a sandbox from its create.
 #[derive(Clone)]
-pub(crate) struct Terms {
+pub(crate) struct CreationFacts {
     pub(crate) lifetime: Duration,
     pub(crate) max_lifetime: Duration,
     /// Whether it may be there after its timeout, paused or stopped.
@@ -66,21 +66,29 @@ pub(crate) struct Terms {
     /// Whether it mounts a volume that ends with the instance.
     pub(crate) mounts_owned: bool,
     /// For a fork, the mark that it has inherited.
-    pub(crate) _mark: Option<Arc<Hold>>,
+    pub(crate) _mark: Option<Arc<MarkLock>>,
 }
 
-impl Fleet {
-    pub(crate) fn new(site: Arc<Site>, trail: Trail) -> Self {
+impl OwnedResources {
+    pub(crate) fn new(host: Arc<SharedHostState>, trail: Trail) -> Self {
         let tasks = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return.
         tasks.close();
-        let (tally, members, doubtful) = Default::default();
-        Self { site, trail, tally, shelf: Shelf::default(), tasks, members, doubtful }
+        let (counter, sandboxes, unconfirmed) = Default::default();
+        Self {
+            host,
+            trail,
+            counter,
+            artifacts: OwnedArtifacts::default(),
+            tasks,
+            sandboxes,
+            unconfirmed,
+        }
     }
 
-    /// Strikes off what has gone behind our back, once creates and destroys in flight have ended.
-    pub(crate) async fn recount(&self) {
-        self.settle().await;
+    /// Forgets what was destroyed elsewhere, once creates and destroys in flight have ended.
+    pub(crate) async fn forget_gone(&self) {
+        self.wait_for_tasks().await;
         let sandboxes = self.sandboxes();
         let probes = sandboxes.iter().map(async |sandbox| {
             if sandbox.info().await.is_err_and(|failure| failure.kind() == FailureKind::Gone) {
@@ -90,7 +98,7 @@ impl Fleet {
         join_all(probes).await;
     }
 
-    pub(crate) async fn settle(&self) {
+    pub(crate) async fn wait_for_tasks(&self) {
         self.tasks.wait().await;
     }
 
@@ -98,30 +106,32 @@ impl Fleet {
         self.select(|_| true)
     }
 
-    pub(crate) fn find(&self, id: &str) -> Option<Member> {
-        self.update(id, |member| member.clone())
+    pub(crate) fn find(&self, id: &str) -> Option<OwnedSandbox> {
+        self.update(id, |tracked| tracked.clone())
     }
 
     /// Notes that it may rest from now on, and so counts as live until the end of its time.
     pub(crate) fn let_rest(&self, id: &str) {
-        self.update(id, |member| {
-            member.terms.may_rest = true;
-            member.seat.extend(member.terms.max_lifetime.saturating_sub(member.created.elapsed()));
+        self.update(id, |tracked| {
+            tracked.creation.may_rest = true;
+            tracked
+                .permit
+                .extend(tracked.creation.max_lifetime.saturating_sub(tracked.created.elapsed()));
         });
     }
 
     /// Whether the plugin has asked to destroy it before.
-    pub(crate) fn doom(&self, id: &str) -> Option<bool> {
-        self.update(id, |member| mem::replace(&mut member.doomed, true))
+    pub(crate) fn note_destroy_request(&self, id: &str) -> Option<bool> {
+        self.update(id, |tracked| mem::replace(&mut tracked.destroy_requested, true))
     }
 
     /// Gives a sandbox up, so that no clean-up destroys it.
-    pub(crate) fn discharge(&self, id: &str) -> Option<Member> {
-        lock(&self.members).extract_if(.., |member| member.sandbox.id() == id).next()
+    pub(crate) fn disown(&self, id: &str) -> Option<OwnedSandbox> {
+        lock(&self.sandboxes).extract_if(.., |tracked| tracked.sandbox.id() == id).next()
     }
 
-    pub(crate) fn reinstate(&self, member: Member) {
-        lock(&self.members).push(member);
+    pub(crate) fn own(&self, tracked: OwnedSandbox) {
+        lock(&self.sandboxes).push(tracked);
     }
 
     /// Runs `work` to its end even if the result is dropped.
@@ -142,56 +152,61 @@ impl Fleet {
     pub(crate) fn create(
         self: &Arc<Self>,
         mut spec: SandboxSpec,
-        terms: Terms,
-        seat: Arc<Seat>,
+        creation: CreationFacts,
+        permit: Arc<SandboxPermit>,
         call: CancellationToken,
     ) -> impl Future<Output = Result<Arc<dyn Sandbox>>> + Send + 'static {
-        let fleet = Arc::clone(self);
+        let owned = Arc::clone(self);
         self.finish(async move {
-            fleet.tidy().await;
+            owned.destroy_expired().await;
             let ticket = random_id(32);
             spec.labels.insert(labels::TICKET.into(), ticket.clone());
-            if let Some(mark) = fleet.site.presence.mark().await {
+            if let Some(mark) = owned.host.liveness.mark().await {
                 spec.labels.insert(labels::HOST.into(), mark.into());
             }
-            let created = fleet.site.provider.create(&spec).await;
-            if created.as_ref().is_err_and(leaves_doubt) {
-                let mut doubtful = lock(&fleet.doubtful);
-                doubtful.truncate(MAX_DOUBTFUL - 1);
-                doubtful.push_front(ticket);
+            let created = owned.host.provider.create(&spec).await;
+            if created.as_ref().is_err_and(may_have_succeeded) {
+                let mut unconfirmed = lock(&owned.unconfirmed);
+                unconfirmed.truncate(MAX_UNCONFIRMED - 1);
+                unconfirmed.push_front(ticket);
             }
             let sandbox = created?;
-            fleet.enrol(&sandbox, terms, seat, spec.snapshot.as_ref().unwrap_or(&spec.template));
-            fleet.undo_if_cancelled(&call, vec![Arc::clone(&sandbox)]).await?;
+            owned.own_new(
+                &sandbox,
+                creation,
+                permit,
+                spec.snapshot.as_ref().unwrap_or(&spec.template),
+            );
+            owned.undo_if_cancelled(&call, vec![Arc::clone(&sandbox)]).await?;
             Ok(sandbox)
         })
     }
 
-    /// Like `create`, with a seat for each fork.
+    /// Like `create`, with a permit for each fork.
     pub(crate) fn fork(
         self: &Arc<Self>,
         source: String,
         spec: ForkSpec,
-        terms: Terms,
-        seats: Vec<Arc<Seat>>,
+        creation: CreationFacts,
+        permits: Vec<Arc<SandboxPermit>>,
         call: CancellationToken,
     ) -> impl Future<Output = Result<Vec<Result<Arc<dyn Sandbox>>>>> + Send + 'static {
-        let fleet = Arc::clone(self);
+        let owned = Arc::clone(self);
         self.finish(async move {
-            fleet.tidy().await;
-            let forks = fleet.site.provider.snapshots()?.fork(&source, &spec).await?;
+            owned.destroy_expired().await;
+            let forks = owned.host.provider.snapshots()?.fork(&source, &spec).await?;
             let made: Vec<_> = forks.iter().flatten().cloned().collect();
-            for (fork, seat) in made.iter().zip(seats) {
-                fleet.enrol(fork, terms.clone(), seat, &source);
+            for (fork, permit) in made.iter().zip(permits) {
+                owned.own_new(fork, creation.clone(), permit, &source);
             }
-            fleet.undo_if_cancelled(&call, made).await?;
+            owned.undo_if_cancelled(&call, made).await?;
             Ok(forks)
         })
     }
 
     pub(crate) async fn destroy(&self, sandbox: &dyn Sandbox) -> Result<()> {
         sandbox.destroy().await?;
-        self.discharge(sandbox.id());
+        self.disown(sandbox.id());
         Ok(())
     }
 
@@ -200,7 +215,7 @@ impl Fleet {
         let everything = async {
             // The first round doesn't wait for slow creates; the second takes those, and retries.
             let _ = self.destroy_each(self.sandboxes(), reason).await;
-            self.settle().await;
+            self.wait_for_tasks().await;
             self.destroy_strays().await;
             self.destroy_known(reason).await
         };
@@ -213,7 +228,7 @@ impl Fleet {
 
     /// Like `destroy_all`, for when the Tokio runtime is shutting down and runs nothing more.
     pub(crate) fn destroy_all_blocking(&self, reason: &str) {
-        if self.sandboxes().is_empty() && self.shelf.is_empty() {
+        if self.sandboxes().is_empty() && self.artifacts.is_empty() {
             return;
         }
         let destroy = || {
@@ -233,7 +248,7 @@ impl Fleet {
 
     async fn destroy_known(&self, reason: &str) -> Result<()> {
         let destroyed = self.destroy_each(self.sandboxes(), reason).await;
-        destroyed.and(self.shelf.clear(&*self.site.provider, &self.trail, reason).await)
+        destroyed.and(self.artifacts.clear(&*self.host.provider, &self.trail, reason).await)
     }
 
     async fn undo_if_cancelled(
@@ -249,19 +264,20 @@ impl Fleet {
     }
 
     /// Makes sure that what no longer counts against the caps is gone.
-    async fn tidy(&self) {
-        let _ = self.destroy_each(self.select(|member| !member.seat.is_taken()), "expired").await;
+    async fn destroy_expired(&self) {
+        let _ =
+            self.destroy_each(self.select(|tracked| !tracked.permit.is_valid()), "expired").await;
         self.destroy_strays().await;
     }
 
-    /// Looks for what the doubtful creates made. One that shows up later still expires.
+    /// Looks for what the unconfirmed creates made. One that shows up later still expires.
     async fn destroy_strays(&self) {
-        let tickets = lock(&self.doubtful).clone();
+        let tickets = lock(&self.unconfirmed).clone();
         for ticket in tickets {
             let wanted = Labels::from([(labels::TICKET.into(), ticket)]);
-            let Ok(found) = self.site.provider.list(&wanted).await else { return };
+            let Ok(found) = self.host.provider.list(&wanted).await else { return };
             for info in found.iter().filter(|info| info.has_labels(&wanted)) {
-                if let Ok(stray) = self.site.provider.open(&info.id).await {
+                if let Ok(stray) = self.host.provider.open(&info.id).await {
                     let _ = self.destroy_each(vec![stray], "stray").await;
                 }
             }
@@ -276,24 +292,30 @@ impl Fleet {
         join_all(destroyed).await.into_iter().collect()
     }
 
-    fn enrol(&self, sandbox: &Arc<dyn Sandbox>, terms: Terms, seat: Arc<Seat>, origin: &str) {
-        seat.set_end(if terms.may_rest { terms.max_lifetime } else { terms.lifetime });
+    fn own_new(
+        &self,
+        sandbox: &Arc<dyn Sandbox>,
+        creation: CreationFacts,
+        permit: Arc<SandboxPermit>,
+        origin: &str,
+    ) {
+        permit.set_end(if creation.may_rest { creation.max_lifetime } else { creation.lifetime });
         self.trail.note("sandboxes.created", Some(sandbox.id()), &origin);
         let (sandbox, created) = (Arc::clone(sandbox), Instant::now());
-        self.reinstate(Member { sandbox, created, terms, seat, doomed: false });
+        self.own(OwnedSandbox { sandbox, created, creation, permit, destroy_requested: false });
     }
 
-    fn update<T>(&self, id: &str, change: impl FnOnce(&mut Member) -> T) -> Option<T> {
-        lock(&self.members).iter_mut().find(|member| member.sandbox.id() == id).map(change)
+    fn update<T>(&self, id: &str, change: impl FnOnce(&mut OwnedSandbox) -> T) -> Option<T> {
+        lock(&self.sandboxes).iter_mut().find(|tracked| tracked.sandbox.id() == id).map(change)
     }
 
-    fn select(&self, wanted: impl Fn(&Member) -> bool) -> Vec<Arc<dyn Sandbox>> {
-        let members = lock(&self.members);
-        members.iter().filter(|m| wanted(m)).map(|m| Arc::clone(&m.sandbox)).collect()
+    fn select(&self, wanted: impl Fn(&OwnedSandbox) -> bool) -> Vec<Arc<dyn Sandbox>> {
+        let sandboxes = lock(&self.sandboxes);
+        sandboxes.iter().filter(|m| wanted(m)).map(|m| Arc::clone(&m.sandbox)).collect()
     }
 }
 
 /// Whether the answer may have been lost on its way back.
-pub(crate) fn leaves_doubt(failure: &Failure) -> bool {
+pub(crate) fn may_have_succeeded(failure: &Failure) -> bool {
     matches!(failure.kind(), FailureKind::Timeout | FailureKind::Unavailable | FailureKind::Failed)
 }

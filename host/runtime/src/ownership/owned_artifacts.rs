@@ -9,7 +9,7 @@ use super::{Kind, artifacts};
 use crate::{audit::Trail, lock};
 
 #[derive(Default)]
-pub(crate) struct Shelf(Mutex<Vec<Item>>);
+pub(crate) struct OwnedArtifacts(Mutex<Vec<Item>>);
 
 #[derive(Clone)]
 struct Item {
@@ -19,7 +19,7 @@ struct Item {
     stored: Stored,
 }
 
-impl Shelf {
+impl OwnedArtifacts {
     pub(crate) fn is_empty(&self) -> bool {
         lock(&self.0).is_empty()
     }
@@ -40,12 +40,12 @@ impl Shelf {
     }
 
     /// Gives one up, so that no clean-up deletes it.
-    pub(crate) fn discharge(&self, kind: Kind, id: &str) {
+    pub(crate) fn disown(&self, kind: Kind, id: &str) {
         lock(&self.0).retain(|item| item.kind != kind || item.stored.id != id);
     }
 
     pub(crate) async fn delete(&self, provider: &dyn Provider, kind: Kind, id: &str) -> Result<()> {
-        artifacts::remove(provider, kind, id).await.map(|()| self.discharge(kind, id))
+        artifacts::remove(provider, kind, id).await.map(|()| self.disown(kind, id))
     }
 
     pub(crate) async fn clear(

@@ -13,12 +13,12 @@ use crate::lock;
 
 const WINDOW: Duration = Duration::from_mins(1);
 
-/// A sandbox's place under the caps: from before its create, until this is dropped or runs out.
+/// Counts one sandbox against the caps: from before its create, until this is dropped or runs out.
 #[derive(Default)]
-pub(crate) struct Seat(Mutex<Option<Instant>>);
+pub(crate) struct SandboxPermit(Mutex<Option<Instant>>);
 
-impl Seat {
-    pub(crate) fn is_taken(&self) -> bool {
+impl SandboxPermit {
+    pub(crate) fn is_valid(&self) -> bool {
         lock(&self.0).is_none_or(|end| Instant::now() < end)
     }
 
@@ -35,8 +35,8 @@ impl Seat {
 }
 
 #[derive(Default)]
-pub(crate) struct Tally {
-    seats: Vec<Weak<Seat>>,
+pub(crate) struct SandboxCounter {
+    permits: Vec<Weak<SandboxPermit>>,
     creates: VecDeque<Instant>,
 }
 
@@ -47,31 +47,31 @@ pub(crate) struct Usage {
     pub(crate) created_this_minute: usize,
 }
 
-impl Tally {
+impl SandboxCounter {
     pub(crate) fn usage(&mut self) -> Usage {
-        self.seats.retain(|seat| seat.strong_count() > 0);
+        self.permits.retain(|permit| permit.strong_count() > 0);
         while self.creates.pop_front_if(|created| created.elapsed() >= WINDOW).is_some() {}
-        let seats = self.seats.iter().filter_map(Weak::upgrade);
-        let live = seats.filter(|seat| seat.is_taken()).count();
+        let permits = self.permits.iter().filter_map(Weak::upgrade);
+        let live = permits.filter(|permit| permit.is_valid()).count();
         Usage { live, created_this_minute: self.creates.len() }
     }
 
-    pub(crate) fn add(&mut self, seats: &[Arc<Seat>]) {
-        self.seats.extend(seats.iter().map(Arc::downgrade));
-        self.creates.extend(seats.iter().map(|_| Instant::now()));
+    pub(crate) fn add(&mut self, permits: &[Arc<SandboxPermit>]) {
+        self.permits.extend(permits.iter().map(Arc::downgrade));
+        self.creates.extend(permits.iter().map(|_| Instant::now()));
     }
 }
 
 pub(crate) struct HostCaps {
     pub(crate) max_live: u32,
     pub(crate) max_creates_per_minute: u32,
-    pub(crate) tally: Tally,
+    pub(crate) counter: SandboxCounter,
 }
 
 impl HostCaps {
-    /// Seats for all of `count` sandboxes, or for none. Other tenants' figures stay unsaid.
-    pub(crate) fn reserve(&mut self, count: usize) -> Result<Vec<Arc<Seat>>> {
-        let Usage { live, created_this_minute } = self.tally.usage();
+    /// Permits for all of `count` sandboxes, or for none. Other tenants' figures stay unsaid.
+    pub(crate) fn reserve(&mut self, count: usize) -> Result<Vec<Arc<SandboxPermit>>> {
+        let Usage { live, created_this_minute } = self.counter.usage();
         let refuse = |code, cause: &str, setting: &str| {
             let message = format!("the host {cause}; try again later, or raise its `{setting}`");
             Err(Failure::new(FailureKind::Limit, code, message))
@@ -84,8 +84,8 @@ impl HostCaps {
             let cause = "has created too many sandboxes in the last minute";
             return refuse("limit.host-creates", cause, "max_creates_per_minute");
         }
-        let seats: Vec<_> = (0..count).map(|_| Arc::default()).collect();
-        self.tally.add(&seats);
-        Ok(seats)
+        let permits: Vec<_> = (0..count).map(|_| Arc::default()).collect();
+        self.counter.add(&permits);
+        Ok(permits)
     }
 }

@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use sandplug_sandbox::Provider;
 
-use super::{liveness::Presence, quota::HostCaps};
+use super::{liveness::HostLiveness, quota::HostCaps};
 use crate::StateStore;
 
-pub(crate) struct Site {
+pub(crate) struct SharedHostState {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) store: Arc<dyn StateStore>,
     pub(crate) caps: Mutex<HostCaps>,
-    pub(crate) presence: Presence,
+    pub(crate) liveness: HostLiveness,
 }

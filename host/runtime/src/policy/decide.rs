@@ -9,7 +9,7 @@ use sandplug_sandbox::{
 };
 use toml::Value;
 
-use super::{Perk, Policy, SandboxGrant, SharingGrant};
+use super::{PlatformNeed, Policy, SandboxGrant, SharingGrant};
 use crate::{
     Capability,
     ownership::{Kind, quota::Usage},
@@ -33,7 +33,7 @@ pub(crate) enum Need<'a> {
         usage: Usage,
     },
     /// One more owned snapshot or volume beside `live` others.
-    NewStock {
+    NewArtifact {
         kind: Kind,
         live: usize,
     },
@@ -67,7 +67,7 @@ pub(crate) enum Need<'a> {
     SecretHeader(&'a str),
     Secret(&'a str, Exposure<'a>),
     Function(&'a str),
-    Platform(Perk<'a>),
+    Platform(PlatformNeed<'a>),
     /// An area, and whether it is changed.
     Account(AccountArea, bool),
 }
@@ -95,7 +95,7 @@ impl Need<'_> {
     /// What the plugin must also have requested.
     pub(crate) fn capability(self) -> Capability {
         match self {
-            Self::Use(kind) | Self::NewStock { kind, .. } => match kind {
+            Self::Use(kind) | Self::NewArtifact { kind, .. } => match kind {
                 Kind::Sandbox => Capability::Sandboxes,
                 Kind::Snapshot => Capability::Snapshots,
                 Kind::Volume => Capability::Volumes,
@@ -144,13 +144,13 @@ impl Policy {
                 name,
             ),
             Need::Image(image) => self.decide_image(image),
-            Need::Platform(perk) => self.decide_perk(perk),
+            Need::Platform(need) => self.decide_perk(need),
             Need::Account(area, writes) => self.decide_account(area, writes),
             Need::Spec(spec) => sandboxes()?.decide(spec),
             Need::Fork(placement) => sandboxes()?.decide_fork(placement),
             Need::NewSandboxes { count, usage } => sandboxes()?.decide_room(count, usage),
-            Need::NewStock { kind, live } if live < self.max_live(kind)? as usize => Ok(()),
-            Need::NewStock { kind, live } => {
+            Need::NewArtifact { kind, live } if live < self.max_live(kind)? as usize => Ok(()),
+            Need::NewArtifact { kind, live } => {
                 let act = format!("create a {} beside its {live} others", kind.as_str());
                 Err(needs_line(&format!("{}.max-live", kind.plural()), act, &number(live + 1)))
             }

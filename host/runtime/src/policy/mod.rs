@@ -20,7 +20,7 @@ pub use self::outside::{GitSecret, HttpGrant, HttpSecret, RegistrySecret, Secret
 pub use self::platform::{AccountGrant, PlatformGrant, TemplateGrant};
 pub(crate) use self::{
     decide::{Credential, Exposure, Need, too_many_kept},
-    platform::Perk,
+    platform::PlatformNeed,
     suggest::{suggest, warnings},
     units::Size,
 };

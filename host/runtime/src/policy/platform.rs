@@ -57,7 +57,7 @@ pub struct AccountGrant {
 
 /// What each key of `[platform]` grants.
 #[derive(Clone, Copy)]
-pub(crate) enum Perk<'a> {
+pub(crate) enum PlatformNeed<'a> {
     Secret(&'a str),
     HeaderRules,
     Audience(&'a str),
@@ -79,26 +79,26 @@ impl Policy {
         decide_name("templates.images", "build on the image", images, image)
     }
 
-    pub(super) fn decide_perk(&self, perk: Perk<'_>) -> Result<()> {
+    pub(super) fn decide_perk(&self, need: PlatformNeed<'_>) -> Result<()> {
         let grant = &self.platform;
         let switch = |is_on: bool, key, act| {
             is_on.then_some(()).ok_or_else(|| needs_line(key, act, &true.into()))
         };
-        match perk {
-            Perk::Secret(name) => {
+        match need {
+            PlatformNeed::Secret(name) => {
                 decide_name("platform.secrets", "use the platform secret", &grant.secrets, name)
             }
-            Perk::HeaderRules => {
+            PlatformNeed::HeaderRules => {
                 switch(grant.header_rules, "platform.header-rules", "set header rules")
             }
-            Perk::Audience(name) => {
+            PlatformNeed::Audience(name) => {
                 decide_name("platform.audiences", "have a token for", &grant.audiences, name)
             }
-            Perk::Proxy(url) => {
+            PlatformNeed::Proxy(url) => {
                 decide_name("platform.proxies", "use the proxy", &grant.proxies, url)
             }
-            Perk::Mcp => switch(grant.mcp, "platform.mcp", "open an MCP endpoint"),
-            Perk::VendorOption(name) => decide_name(
+            PlatformNeed::Mcp => switch(grant.mcp, "platform.mcp", "open an MCP endpoint"),
+            PlatformNeed::VendorOption(name) => decide_name(
                 "platform.vendor-options",
                 "set the vendor option",
                 &grant.vendor_options,

@@ -15,11 +15,11 @@ use crate::lock;
 /// A [`StateStore`] in memory, for tests and for hosts with no disk. Clones share their content.
 #[derive(Clone, Default)]
 pub struct MemoryStore {
-    spaces: Arc<Mutex<HashMap<String, Space>>>,
+    spaces: Arc<Mutex<HashMap<String, Namespace>>>,
 }
 
 #[derive(Default)]
-struct Space {
+struct Namespace {
     entries: BTreeMap<String, Vec<u8>>,
     usage: Usage,
 }
@@ -48,7 +48,7 @@ impl StateStore for MemoryStore {
     }
 }
 
-impl Space {
+impl Namespace {
     fn write(&mut self, write: &StateWrite<'_>) -> Written {
         let current = self.entries.get(write.key).map(Vec::as_slice);
         self.usage = match write.admit(current, self.usage) {

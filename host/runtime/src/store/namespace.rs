@@ -11,21 +11,21 @@ use crate::{StateStore, StateWrite, Written};
 const VERSION: u32 = 1;
 
 #[derive(Clone)]
-pub(crate) struct Space {
+pub(crate) struct Namespace {
     store: Arc<dyn StateStore>,
     pub(crate) name: String,
     max_keys: u64,
     max_bytes: u64,
 }
 
-impl Space {
+impl Namespace {
     /// As a JSON array, no two lists of parts give the same name.
     pub(crate) fn new(store: &Arc<dyn StateStore>, parts: &[&str]) -> Self {
         let name = Value::from(parts).to_string();
         Self { store: Arc::clone(store), name, max_keys: u64::MAX, max_bytes: u64::MAX }
     }
 
-    /// Another space of the same store, by its whole name.
+    /// Another namespace of the same store, by its whole name.
     pub(crate) fn sibling(&self, name: String) -> Self {
         Self { name, ..Self::new(&self.store, &[]) }
     }

@@ -30,7 +30,7 @@ const SCHEMA: &str = "
 ";
 
 /// How long to wait for other processes' writes.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A [`StateStore`] in an SQLite file on a local disk. Clones share one connection.
 #[derive(Clone, Debug)]
@@ -168,7 +168,7 @@ fn create(path: &Path) -> Result<(), Fault> {
 fn connect(path: &Path) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.pragma_update(None, "synchronous", "full")?;
 
     let setup = connection.transaction_with_behavior(Immediate)?;

@@ -11,7 +11,7 @@ use crate::{Command, Failure, FailureKind, Output, Processes, Result, Stdin};
 const SCRIPT: &str = include_str!("x11.sh");
 const NOT_RUNNING: i32 = 69;
 const NO_PROGRAM: i32 = 127;
-const PATIENCE: Duration = Duration::from_secs(90);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 /// Typing goes in pieces, so that dropping the future stops it.
 const TYPED_AT_ONCE: usize = 128;
@@ -28,7 +28,7 @@ impl X11 {
     /// `words` are our own, and never the caller's text.
     async fn run(&self, words: &str, input: &str) -> Result<Output> {
         let argv = ["bash", "-c", SCRIPT, "desktop"].into_iter().chain(words.split(' '));
-        let mut command = Command::new(argv).timeout(PATIENCE).max_output(MAX_OUTPUT_BYTES);
+        let mut command = Command::new(argv).timeout(COMMAND_TIMEOUT).max_output(MAX_OUTPUT_BYTES);
         if !input.is_empty() {
             command = command.stdin(Stdin::Bytes(input.to_owned().into()));
         }

@@ -22,7 +22,7 @@ const BATCH_FILES: usize = 256;
 const USUAL_FOLDER_MODE: u32 = 0o755;
 
 /// One call's worth of work.
-enum Parcel {
+enum Upload {
     Folder(SandboxPath),
     Batch(Vec<NewFile>),
     Large { file: File, from: SandboxPath, to: SandboxPath, mode: u32 },
@@ -30,7 +30,7 @@ enum Parcel {
 
 /// What has to wait for the files: a link could redirect them, and a mode could keep them out.
 #[derive(Default)]
-struct Finish {
+struct Deferred {
     links: Vec<(SandboxPath, String)>,
     /// Parents come before their children.
     modes: Vec<(SandboxPath, u32)>,
@@ -43,14 +43,14 @@ pub(super) async fn copy(
     destination: &SandboxPath,
     exclusions: Gitignore,
 ) -> Result<Copied> {
-    let (parcels, mut ready) = mpsc::channel(1);
-    let packer = Packer { dir, exclusions, parcels, batch: Vec::new(), batch_bytes: 0 };
+    let (uploads, mut ready) = mpsc::channel(1);
+    let packer = Packer { dir, exclusions, uploads, batch: Vec::new(), batch_bytes: 0 };
     let destination = destination.clone();
     let packing = blocking(move |caller| packer.pack(source, destination, caller));
     let delivering = async move {
         let mut copied = Copied::default();
-        while let Some(parcel) = ready.recv().await {
-            deliver(parcel, files, &mut copied).await?;
+        while let Some(upload) = ready.recv().await {
+            deliver(upload, files, &mut copied).await?;
         }
         Ok(copied)
     };
@@ -78,15 +78,15 @@ pub(super) async fn copy(
     Ok(copied)
 }
 
-async fn deliver(parcel: Parcel, files: &dyn Files, copied: &mut Copied) -> Result<()> {
-    match parcel {
-        Parcel::Folder(path) => files.make_dir(&path).await,
-        Parcel::Batch(batch) => {
+async fn deliver(upload: Upload, files: &dyn Files, copied: &mut Copied) -> Result<()> {
+    match upload {
+        Upload::Folder(path) => files.make_dir(&path).await,
+        Upload::Batch(batch) => {
             copied.files += batch.len() as u64;
             copied.bytes += batch.iter().map(|file| file.content.len() as u64).sum::<u64>();
             files.write_many(batch).await.into_iter().collect()
         }
-        Parcel::Large { file, from, to, mode } => {
+        Upload::Large { file, from, to, mode } => {
             let file = tokio::fs::File::from_std(file.into_std());
             let chunks = ReaderStream::with_capacity(file, SMALL_BYTES);
             let size = files.write_stream(&to, chunks.map(move |read| read.at(&from)).boxed());
@@ -101,25 +101,30 @@ async fn deliver(parcel: Parcel, files: &dyn Files, copied: &mut Copied) -> Resu
 struct Packer {
     dir: Arc<Dir>,
     exclusions: Gitignore,
-    parcels: mpsc::Sender<Parcel>,
+    uploads: mpsc::Sender<Upload>,
     batch: Vec<NewFile>,
     batch_bytes: usize,
 }
 
 impl Packer {
-    fn pack(mut self, source: SandboxPath, to: SandboxPath, caller: &Caller) -> Result<Finish> {
+    fn pack(mut self, source: SandboxPath, to: SandboxPath, caller: &Caller) -> Result<Deferred> {
         let finish = if self.dir.metadata(relative(&source)).at(&source)?.is_dir() {
             self.pack_tree(&source, to, caller)?
         } else {
             self.pack_file(source, to)?;
-            Finish::default()
+            Deferred::default()
         };
         self.send_batch()?;
         Ok(finish)
     }
 
-    fn pack_tree(&mut self, top: &SandboxPath, to: SandboxPath, caller: &Caller) -> Result<Finish> {
-        let mut finish = Finish::default();
+    fn pack_tree(
+        &mut self,
+        top: &SandboxPath,
+        to: SandboxPath,
+        caller: &Caller,
+    ) -> Result<Deferred> {
+        let mut finish = Deferred::default();
         let mut folders = vec![(top.clone(), to)];
         while let Some((from, to)) = folders.pop() {
             let inside = std::path::Path::new(from.relative_to(top).unwrap_or_default());
@@ -148,7 +153,7 @@ impl Packer {
             }
             // Any other folder comes into being with what it holds.
             if is_empty {
-                self.send(Parcel::Folder(to))?;
+                self.send(Upload::Folder(to))?;
             }
         }
         Ok(finish)
@@ -158,7 +163,7 @@ impl Packer {
         let (file, metadata) = disk::open_file(&self.dir, &from)?;
         let mode = disk::mode(&metadata);
         if metadata.len() > SMALL_BYTES as u64 {
-            return self.send(Parcel::Large { file, from, to, mode });
+            return self.send(Upload::Large { file, from, to, mode });
         }
         let mut content = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
         file.take(metadata.len()).read_to_end(&mut content).at(&from)?;
@@ -173,10 +178,10 @@ impl Packer {
     fn send_batch(&mut self) -> Result<()> {
         self.batch_bytes = 0;
         let batch = mem::take(&mut self.batch);
-        if batch.is_empty() { Ok(()) } else { self.send(Parcel::Batch(batch)) }
+        if batch.is_empty() { Ok(()) } else { self.send(Upload::Batch(batch)) }
     }
 
-    fn send(&self, parcel: Parcel) -> Result<()> {
-        self.parcels.blocking_send(parcel).map_err(|_| disk::cancelled())
+    fn send(&self, upload: Upload) -> Result<()> {
+        self.uploads.blocking_send(upload).map_err(|_| disk::cancelled())
     }
 }

@@ -15,11 +15,11 @@ use futures::{TryStreamExt, stream};
 
 use super::{
     HostFolder,
-    allowance::Allowance,
     disk::{self, At, Caller, Draft, blocking, relative},
     links,
     options::{Copied, CopyOptions, IN_FLIGHT},
     plan::{self, Plan},
+    quota::WriteQuota,
 };
 use crate::{Entry, EntryKind, Failure, Files, Result, SandboxPath};
 
@@ -33,14 +33,14 @@ pub(super) async fn copy(
     destination: SandboxPath,
     options: &CopyOptions,
 ) -> Result<Copied> {
-    let (dir, allowance) = (Arc::clone(&folder.dir), &*folder.allowance);
-    let download = Download { files, options, allowance, bytes: AtomicU64::new(0) };
+    let (dir, quota) = (Arc::clone(&folder.dir), &*folder.quota);
+    let download = Download { files, options, quota, bytes: AtomicU64::new(0) };
     let top = Entry { path: source.clone(), ..files.stat(source).await? };
-    allowance.spend_names(relative(&destination).iter().count())?;
+    quota.spend_names(relative(&destination).iter().count())?;
     let count = match top.kind {
         EntryKind::Dir => download.tree(source, dir, destination).await?,
         EntryKind::File => {
-            allowance.check(top.size)?;
+            quota.check(top.size)?;
             download.file(top, dir, destination).await.map(|()| 1)?
         }
         EntryKind::Symlink => {
@@ -58,15 +58,15 @@ pub(super) async fn copy(
 struct Download<'a> {
     files: &'a dyn Files,
     options: &'a CopyOptions,
-    allowance: &'a Allowance,
+    quota: &'a WriteQuota,
     /// What has really arrived, whatever the listing said.
     bytes: AtomicU64,
 }
 
 impl Download<'_> {
     async fn tree(&self, source: &SandboxPath, dir: Arc<Dir>, top: SandboxPath) -> Result<u64> {
-        let mut plan = plan::survey(self.files, source, self.options, self.allowance).await?;
-        self.allowance.spend_names(plan.len())?;
+        let mut plan = plan::list_tree(self.files, source, self.options, self.quota).await?;
+        self.quota.spend_names(plan.len())?;
         let (tree, plan) = blocking(move |caller| {
             check(&dir, &top, &plan, caller)?;
             Ok((Arc::new(make_folders(&dir, &top, &mut plan, caller)?), plan))
@@ -93,7 +93,7 @@ impl Download<'_> {
             .at(&path)?;
         while let Some(chunk) = chunks.try_next().await? {
             let length = chunk.len() as u64;
-            self.allowance.spend(length)?;
+            self.quota.spend(length)?;
             self.bytes.fetch_add(length, Ordering::Relaxed);
             draft =
                 blocking(move |_| Ok(draft.write_all(&chunk).map(|()| draft))).await?.at(&path)?;

@@ -1,12 +1,12 @@
 //! Folders of the host, and copying trees between them and a sandbox.
 
-mod allowance;
 mod copy_in;
 mod copy_out;
 mod disk;
 mod links;
 mod options;
 mod plan;
+mod quota;
 
 use std::{
     io::{self, Read, Write},
@@ -19,8 +19,8 @@ use cap_std::{ambient_authority, fs::Dir};
 
 pub use self::options::{Copied, CopyOptions};
 use self::{
-    allowance::Allowance,
     disk::{At, Draft, blocking, relative},
+    quota::WriteQuota,
 };
 use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath};
 
@@ -30,7 +30,7 @@ use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath
 #[derive(Clone, Debug)]
 pub struct HostFolder {
     dir: Arc<Dir>,
-    allowance: Arc<Allowance>,
+    quota: Arc<WriteQuota>,
 }
 
 impl HostFolder {
@@ -38,7 +38,7 @@ impl HostFolder {
     /// and then fail with `folder.too-large`.
     pub fn open(path: &Path, max_written: u64) -> io::Result<Self> {
         let dir = Arc::new(Dir::open_ambient_dir(path, ambient_authority())?);
-        Ok(Self { dir, allowance: Arc::new(Allowance::new(max_written)) })
+        Ok(Self { dir, quota: Arc::new(WriteQuota::new(max_written)) })
     }
 
     /// Returns a whole file. One larger than `max_bytes` is `file.too-large`.
@@ -63,8 +63,8 @@ impl HostFolder {
     /// Creates or replaces a file, and creates its parents. A failure leaves the old file whole.
     pub async fn write(&self, path: &str, content: Bytes) -> Result<()> {
         let (dir, path) = (Arc::clone(&self.dir), parse(path)?);
-        self.allowance.spend_names(relative(&path).iter().count())?;
-        self.allowance.spend(content.len() as u64)?;
+        self.quota.spend_names(relative(&path).iter().count())?;
+        self.quota.spend(content.len() as u64)?;
         blocking(move |_| {
             let mut place = relative(&path).to_owned();
             let mode = match disk::if_found(dir.metadata(&place)).at(&path)? {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    allowance::Allowance,
     disk::{self, relative},
     options::CopyOptions,
+    quota::WriteQuota,
 };
 use crate::{Entry, EntryKind, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath};
 
@@ -18,11 +18,11 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 pub(super) type Plan = BTreeMap<SandboxPath, Entry>;
 
 /// Lists one folder at a time, so that an excluded one costs nothing.
-pub(super) async fn survey(
+pub(super) async fn list_tree(
     files: &dyn Files,
     top: &SandboxPath,
     options: &CopyOptions,
-    allowance: &Allowance,
+    quota: &WriteQuota,
 ) -> Result<Plan> {
     let exclusions = options.exclusions()?;
     let mut plan = Plan::new();
@@ -43,7 +43,7 @@ pub(super) async fn survey(
             disk::check_portable(entry.path.name())?;
 
             file_bytes = file_bytes.saturating_add(entry.size);
-            allowance.check(file_bytes)?;
+            quota.check(file_bytes)?;
             text_bytes += entry.path.as_str().len() + entry.target.as_ref().map_or(0, String::len);
             if plan.len() == MAX_ENTRIES || text_bytes > MAX_TEXT_BYTES {
                 let message = format!(

@@ -67,7 +67,7 @@ impl Git<'_> {
         }
         match self.conclude(self.attempt(&command).await?).await {
             Ok(_) => Ok(text(&self.run(&["rev-parse", "HEAD"]).await?).trim_end().into()),
-            Err(failure) => Err(self.obstacle(spec).await?.unwrap_or(failure)),
+            Err(failure) => Err(self.why_no_commit(spec).await?.unwrap_or(failure)),
         }
     }
 
@@ -100,7 +100,7 @@ impl Git<'_> {
     }
 
     /// Why a commit failed, which git says only in words.
-    async fn obstacle(&self, spec: &CommitSpec) -> Result<Option<Failure>> {
+    async fn why_no_commit(&self, spec: &CommitSpec) -> Result<Option<Failure>> {
         self.refuse_conflicts().await?;
         if spec.author.is_none() && !self.says_yes(&["var", "GIT_COMMITTER_IDENT"]).await? {
             let message = "a commit needs an author; give one, or set the user first";

@@ -87,7 +87,8 @@ impl Git<'_> {
 
     /// Brings in a remote's commits, and changes no file.
     pub async fn fetch(&self, transfer: &Transfer) -> Result<()> {
-        let output = self.talk(&["fetch", "--quiet"], transfer, transfer.branch.as_deref()).await?;
+        let output =
+            self.run_on_remote(&["fetch", "--quiet"], transfer, transfer.branch.as_deref()).await?;
         self.conclude(output).await.map(drop)
     }
 
@@ -99,7 +100,7 @@ impl Git<'_> {
             self.require_upstream().await?;
         }
         let words = ["pull", "--quiet", "--ff", "--no-edit"];
-        let output = self.talk(&words, transfer, transfer.branch.as_deref()).await?;
+        let output = self.run_on_remote(&words, transfer, transfer.branch.as_deref()).await?;
         if !output.status.success() {
             self.refuse_conflicts().await?;
         }
@@ -120,7 +121,8 @@ impl Git<'_> {
             }
             None => self.require_upstream().await.map(|()| None)?,
         };
-        let output = self.talk(&["push", "--porcelain"], transfer, branch.as_deref()).await?;
+        let output =
+            self.run_on_remote(&["push", "--porcelain"], transfer, branch.as_deref()).await?;
         if text(&output.stdout).lines().any(|line| line.starts_with("!\t")) {
             let message = format!("the remote rejected the push: {}", reason(&output));
             return Err(Failure::new(FailureKind::Conflict, "git.rejected", message));
@@ -128,7 +130,7 @@ impl Git<'_> {
         self.conclude(output).await.map(drop)
     }
 
-    async fn talk(
+    async fn run_on_remote(
         &self,
         words: &[&str],
         transfer: &Transfer,

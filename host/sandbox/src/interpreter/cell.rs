@@ -10,7 +10,7 @@ use crate::{Command, Failure, FailureKind, Result, SandboxPath};
 
 const MAX_CODE_BYTES: usize = 16 << 20;
 /// How long an interrupted cell's provider has to return. Replacing a kernel takes some of it.
-const PATIENCE: Duration = Duration::from_mins(1);
+const INTERRUPT_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Where a cell runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl Cell {
         let cell = Self(Arc::clone(&sink));
         tokio::spawn(async move {
             let outcome =
-                AssertUnwindSafe(attend(&*interpreter, &spec, &sink)).catch_unwind().await;
+                AssertUnwindSafe(run_cell(&*interpreter, &spec, &sink)).catch_unwind().await;
             let crashed = Failure::new(FailureKind::Failed, "provider.crashed", "it crashed");
             drop(guard);
             sink.unread
@@ -144,7 +144,7 @@ impl fmt::Debug for Cell {
     }
 }
 
-async fn attend(interpreter: &dyn Interpreter, spec: &CellSpec, sink: &Sink) -> Result<()> {
+async fn run_cell(interpreter: &dyn Interpreter, spec: &CellSpec, sink: &Sink) -> Result<()> {
     if spec.code.len() > MAX_CODE_BYTES || spec.timeout == Some(Duration::ZERO) {
         let message = "a cell takes up to 16 MiB of code, and a timeout of more than zero";
         return Err(Failure::invalid("cell.invalid", message));
@@ -158,7 +158,7 @@ async fn attend(interpreter: &dyn Interpreter, spec: &CellSpec, sink: &Sink) -> 
     };
     sink.interrupt.cancel();
     sink.unread.send_modify(|it| (it.end.interrupted, it.end.timed_out) = (true, timed_out));
-    timeout(PATIENCE, running).await.unwrap_or_else(|_| {
+    timeout(INTERRUPT_TIMEOUT, running).await.unwrap_or_else(|_| {
         let message = "the cell was interrupted, but has not stopped; restart its context";
         Err(Failure::new(FailureKind::Timeout, "interpreter.stuck", message))
     })

@@ -11,7 +11,7 @@ pub(super) const MAX_OPEN_FILES: usize = 10_000;
 pub(super) const MAX_SYMBOLS: usize = 50_000;
 const MAX_MESSAGE_BYTES: usize = 8 << 20;
 const MAX_HEADER_BYTES: usize = 1024;
-const PATIENCE: Duration = Duration::from_mins(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
 const NO_SUCH_METHOD: i64 = -32601;
 
 pub(super) struct Link {
@@ -42,11 +42,12 @@ impl Link {
                 _ => self.await_answer().await,
             }
         };
-        let mut answer = tokio::time::timeout(PATIENCE, exchange).await.map_err(|_| {
-            let message =
-                format!("the language server has not answered `{method:.100}` in a minute");
-            Failure::new(FailureKind::Timeout, "language-server.timeout", message)
-        })??;
+        let mut answer =
+            tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(|_| {
+                let message =
+                    format!("the language server has not answered `{method:.100}` in a minute");
+                Failure::new(FailureKind::Timeout, "language-server.timeout", message)
+            })??;
         let Some(error) = answer.get("error") else {
             return Ok(answer.get_mut("result").map(Value::take).unwrap_or_default());
         };

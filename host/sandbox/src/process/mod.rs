@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How long a full backlog holds the process up before output is dropped instead.
-const PATIENCE: Duration = Duration::from_secs(5);
+const READER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A connection to a process or a terminal. Dropping it detaches.
 ///
@@ -195,7 +195,7 @@ async fn keep(backlog: &watch::Sender<Backlog>, source: Source, mut chunk: &[u8]
         if chunk.is_empty() {
             return;
         }
-        if timeout(PATIENCE, until(backlog, Backlog::accepts)).await.is_err() {
+        if timeout(READER_TIMEOUT, until(backlog, Backlog::accepts)).await.is_err() {
             update(backlog, |backlog| backlog.attended = false);
         }
     }

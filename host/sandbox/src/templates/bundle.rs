@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Recipe, Step,
-    ignoring::{Ignoring, glob, steps},
+    dockerignore::{DockerIgnore, glob, steps},
     recipe::unfit,
 };
 use crate::{Entry, EntryKind, Failure, FailureKind, HostFolder, MAX_ENTRIES, Result};
@@ -91,8 +91,8 @@ impl Recipe {
         let file =
             tempfile::tempfile().map_err(|error| Failure::file("a temporary file", &error))?;
         let spool = Spool(Arc::new(Mutex::new(file)));
-        let ignoring = Ignoring::of(context).await?;
-        let mut packer = Packer { context, ignoring, spool, bytes: 0, visits: 0, items: 0 };
+        let dockerignore = DockerIgnore::of(context).await?;
+        let mut packer = Packer { context, dockerignore, spool, bytes: 0, visits: 0, items: 0 };
 
         let mut bundles = BTreeMap::new();
         for (index, source) in [first].into_iter().chain(copies) {
@@ -108,7 +108,7 @@ impl Recipe {
 
 struct Packer<'a> {
     context: &'a HostFolder,
-    ignoring: Ignoring,
+    dockerignore: DockerIgnore,
     spool: Spool,
     bytes: u64,
     visits: usize,
@@ -128,12 +128,12 @@ impl Packer<'_> {
                     .to_owned();
             let mut waiting = vec![top];
             while let Some(entry) = waiting.pop() {
-                let (path, is_hidden) = (path_of(&entry), self.ignoring.hides(path_of(&entry)));
+                let (path, is_hidden) = (path_of(&entry), self.dockerignore.hides(path_of(&entry)));
                 if items.contains_key(path) {
                     continue;
                 }
                 if entry.kind == EntryKind::Dir
-                    && (!is_hidden || self.ignoring.may_show_under(path))
+                    && (!is_hidden || self.dockerignore.may_show_under(path))
                 {
                     waiting.extend(self.list(path).await?);
                 }
@@ -179,7 +179,7 @@ impl Packer<'_> {
                 }
             }
         }
-        found.retain(|entry| !self.ignoring.hides(path_of(entry)));
+        found.retain(|entry| !self.dockerignore.hides(path_of(entry)));
         found.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(found)
     }

@@ -2,7 +2,7 @@
 
 mod bundle;
 mod dockerfile;
-mod ignoring;
+mod dockerignore;
 mod journal;
 mod recipe;
 mod words;

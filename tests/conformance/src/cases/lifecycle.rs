@@ -10,7 +10,7 @@ use sandplug_sandbox::{
 };
 
 use crate::{
-    machine::{Machine, PATIENCE, assert_fails, assert_minutes_away, eventually, path},
+    machine::{MAX_WAIT, Machine, assert_fails, assert_minutes_away, eventually, path},
     trial::Trial,
 };
 
@@ -185,7 +185,7 @@ pub(super) async fn assert_has_ended(trial: &Trial, machine: &Machine) {
     if trial.has(feature::PORTS) {
         assert_fails(async { machine.ports()?.list().await }.await, Gone, "sandbox.gone");
     }
-    assert_fails(machine.wait_for(&SandboxState::Running, PATIENCE).await, Gone, "sandbox.gone");
+    assert_fails(machine.wait_for(&SandboxState::Running, MAX_WAIT).await, Gone, "sandbox.gone");
     assert_fails(trial.provider.open(machine.id()).await, NotFound, "sandbox.not-found");
     machine.destroy().await.unwrap();
     eventually("it is not listed", async || trial.listed(&[]).await.is_empty()).await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sandplug_sandbox::{Command, FailureKind::Invalid, PortUrl, Process};
 
 use crate::{
-    machine::{Machine, PATIENCE, assert_fails, eventually, noise, web},
+    machine::{MAX_WAIT, Machine, assert_fails, eventually, noise, web},
     trial::Trial,
 };
 
@@ -16,7 +16,7 @@ const CREATED: u16 = 201;
 pub(super) async fn serve(machine: &Machine, port: u16) -> Process {
     let server = ["python3", "-c", include_str!("echo_server.py"), &port.to_string()];
     let server = machine.spawn(Command::new(server)).await;
-    let listens = machine.ports().unwrap().wait(port, PATIENCE).await.unwrap();
+    let listens = machine.ports().unwrap().wait(port, MAX_WAIT).await.unwrap();
     assert!(listens, "the server never listened; does the template have python3?");
     server
 }

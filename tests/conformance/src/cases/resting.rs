@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::lifecycle::assert_has_ended;
 use crate::{
-    machine::{Machine, PATIENCE, assert_fails, assert_minutes_away, eventually, path, read_until},
+    machine::{MAX_WAIT, Machine, assert_fails, assert_minutes_away, eventually, path, read_until},
     trial::Trial,
 };
 
@@ -139,7 +139,7 @@ pub(crate) async fn a_wait_ends_with_the_state_or_the_time(trial: &Trial) {
     assert!(!machine.wait_for(&Paused, Duration::from_millis(50)).await.unwrap());
 
     let other = trial.reopen(&machine).await;
-    let (reached, ()) = join!(machine.wait_for(&Paused, PATIENCE), other.pause());
+    let (reached, ()) = join!(machine.wait_for(&Paused, MAX_WAIT), other.pause());
     assert!(reached.unwrap());
 }
 

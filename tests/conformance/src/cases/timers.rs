@@ -11,7 +11,7 @@ use sandplug_sandbox::{
 };
 
 use crate::{
-    machine::{Machine, PATIENCE, assert_fails, assert_minutes_away},
+    machine::{MAX_WAIT, Machine, assert_fails, assert_minutes_away},
     trial::Trial,
 };
 
@@ -124,7 +124,7 @@ pub(crate) async fn a_short_idle_time_is_honoured_or_refused(trial: &Trial) {
     let machine = trial.machine_with(|spec| spec.timers.idle = Some((HOUR, Expiry::Destroy))).await;
     machine.lifecycle().unwrap().reset_idle_timer().await.unwrap();
     match change(&machine, |timers| timers.idle = Some((SECOND, Expiry::Pause))).await {
-        Ok(()) => assert!(machine.wait_for(&Paused, PATIENCE).await.unwrap()),
+        Ok(()) => assert!(machine.wait_for(&Paused, MAX_WAIT).await.unwrap()),
         Err(failure) => assert_too_short(&failure, feature::LIFECYCLE_IDLE),
     }
 }

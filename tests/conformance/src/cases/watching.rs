@@ -10,12 +10,12 @@ use sandplug_sandbox::{
 use tokio::time::timeout;
 
 use crate::{
-    machine::{PATIENCE, assert_fails, eventually, path},
+    machine::{MAX_WAIT, assert_fails, eventually, path},
     trial::Trial,
 };
 
 async fn next(changes: &mut ChangeStream, seen: &[Change]) -> Change {
-    match timeout(PATIENCE, changes.try_next()).await {
+    match timeout(MAX_WAIT, changes.try_next()).await {
         Ok(Ok(Some(change))) => change,
         other => panic!("after {seen:?} came {other:?}"),
     }
@@ -103,7 +103,7 @@ pub(crate) async fn a_watch_ends_with_its_sandbox(trial: &Trial) {
     let machine = trial.machine().await;
     let changes = machine.fs().watch(&path("."), false).await.unwrap();
     machine.destroy().await.unwrap();
-    let rest = timeout(PATIENCE, changes.try_collect::<Vec<_>>()).await;
+    let rest = timeout(MAX_WAIT, changes.try_collect::<Vec<_>>()).await;
     if let Err(failure) = rest.expect("the watch outlived its sandbox") {
         assert_eq!(failure.code(), "sandbox.gone", "{failure}");
     }

@@ -13,7 +13,7 @@ use sandplug_sandbox::{
 use sandplug_standin::daytona::{Fault, Rule, StandIn};
 use serde_json::json;
 
-use crate::rig::{PATIENCE, Rig, assert_fails, body_of, eventually, refusal, sh};
+use crate::rig::{MAX_WAIT, Rig, assert_fails, body_of, eventually, refusal, sh};
 
 const HOUR: Duration = Duration::from_hours(1);
 
@@ -24,7 +24,7 @@ async fn an_unknown_state_keeps_its_word_and_is_left_alone() {
     rig.standin.set_status(sandbox.id(), migrating.as_str());
 
     assert_eq!(sandbox.info().await.unwrap().state, migrating);
-    assert!(sandbox.wait_for(&migrating, PATIENCE).await.unwrap());
+    assert!(sandbox.wait_for(&migrating, MAX_WAIT).await.unwrap());
     assert!(!sandbox.wait_for(&Running, Duration::from_millis(50)).await.unwrap());
     assert_fails(sandbox.resume(HOUR).await, Conflict, "sandbox.busy");
     assert!(rig.sent("POST", "/start").is_empty());
@@ -43,7 +43,7 @@ async fn a_wait_uses_the_socket_and_polls_where_there_is_none() {
             rig.standin.set_status(sandbox.id(), "paused");
         };
 
-        let (reached, ()) = tokio::join!(sandbox.wait_for(&Paused, PATIENCE), pause_later);
+        let (reached, ()) = tokio::join!(sandbox.wait_for(&Paused, MAX_WAIT), pause_later);
 
         assert!(reached.unwrap());
         assert_eq!(rig.sent("POST", "/ticket").len(), usize::from(may_use_it));
@@ -56,9 +56,9 @@ async fn a_wait_ends_when_the_sandbox_fails_or_is_deleted() {
     let rig = Rig::new();
     let sandbox = rig.sandbox().await;
     rig.standin.set_status(sandbox.id(), "lost");
-    assert_fails(sandbox.wait_for(&Paused, PATIENCE).await, Failed, "sandbox.failed");
+    assert_fails(sandbox.wait_for(&Paused, MAX_WAIT).await, Failed, "sandbox.failed");
     sandbox.destroy().await.unwrap();
-    assert_fails(sandbox.wait_for(&Paused, PATIENCE).await, Gone, "sandbox.gone");
+    assert_fails(sandbox.wait_for(&Paused, MAX_WAIT).await, Gone, "sandbox.gone");
 }
 
 #[tokio::test]
@@ -118,7 +118,7 @@ async fn it_pauses_at_each_timeout_and_when_idle_and_keeps_its_files() {
 
     for (passed, next_lifetime) in [(HOUR, HOUR), (HOUR, HOUR * 9), (HOUR * 3, HOUR * 9)] {
         rig.standin.pass_time(passed);
-        assert!(sandbox.wait_for(&Paused, PATIENCE).await.unwrap());
+        assert!(sandbox.wait_for(&Paused, MAX_WAIT).await.unwrap());
         sandbox.resume(next_lifetime).await.unwrap();
         assert_eq!(sh(&sandbox, "cat f").await, "k");
     }

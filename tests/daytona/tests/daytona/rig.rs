@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 /// How long anything prompt may take on a loaded machine.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(90);
 
 pub(crate) struct Rig {
     pub(crate) standin: StandIn,
@@ -72,7 +72,7 @@ pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(20)).await;
         }
     };
-    timeout(PATIENCE, polling).await.unwrap();
+    timeout(MAX_WAIT, polling).await.unwrap();
 }
 
 /// The failure of a result that must have failed with this kind and code.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sandplug_sandbox::{FailureKind::NotFound, SandboxSpec, Telemetry};
 use sandplug_standin::daytona::{Fault, Rule};
 
-use crate::rig::{PATIENCE, Rig, assert_fails};
+use crate::rig::{MAX_WAIT, Rig, assert_fails};
 
 #[tokio::test]
 async fn a_build_log_is_followed_by_cursor_through_cuts() {
@@ -24,7 +24,7 @@ async fn a_build_log_is_followed_by_cursor_through_cuts() {
             .inject(Rule::on("GET", "/build-logs"), Fault::Truncate { after_bytes, cleanly: true });
         let (mut log, mut cursor) = (Vec::new(), None);
         let outcome = loop {
-            let part = sandbox.build_log(cursor.as_deref(), PATIENCE).await.unwrap();
+            let part = sandbox.build_log(cursor.as_deref(), MAX_WAIT).await.unwrap();
             log.extend(part.bytes);
             cursor = part.cursor;
             if let Some(outcome) = part.outcome {
@@ -41,5 +41,5 @@ async fn an_entrypoints_log_is_cut_to_its_end_and_a_ready_made_image_has_no_buil
     let sandbox = rig.sandbox().await;
 
     assert_eq!(sandbox.entrypoint_log(6).await.unwrap(), b"is up\n");
-    assert_fails(sandbox.build_log(None, PATIENCE).await, NotFound, "build.not-found");
+    assert_fails(sandbox.build_log(None, MAX_WAIT).await, NotFound, "build.not-found");
 }

@@ -22,16 +22,16 @@ use sandplug_standin::e2b::{Fault, Request, Rule, StandIn};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const MAX_WAIT: Duration = Duration::from_secs(90);
 const WATCH: &str = "/filesystem.Filesystem/WatchDir";
 
-struct Desk {
+struct Fixture {
     rig: Rig,
     sandbox: E2bSandbox,
     files: E2bFiles,
 }
 
-impl Desk {
+impl Fixture {
     async fn new() -> Self {
         Self::on(Rig::new()).await
     }
@@ -104,5 +104,5 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(20)).await;
         }
     };
-    timeout(PATIENCE, polling).await.unwrap();
+    timeout(MAX_WAIT, polling).await.unwrap();
 }

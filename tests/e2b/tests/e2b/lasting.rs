@@ -13,7 +13,7 @@ use sandplug_standin::e2b::{Fault, Rule, StandIn};
 use serde_json::{Value, json};
 
 const HOUR: Duration = Duration::from_hours(1);
-const PATIENCE: Duration = Duration::from_mins(1);
+const MAX_WAIT: Duration = Duration::from_mins(1);
 
 async fn read_bytes(process: &Process, count: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -68,7 +68,7 @@ async fn a_sandbox_that_pauses_at_its_timeout_does_so_again_after_a_connect() {
 
     for _ in 0..2 {
         rig.standin.pass_time(HOUR);
-        assert!(sandbox.wait_for(&SandboxState::Paused, PATIENCE).await.unwrap());
+        assert!(sandbox.wait_for(&SandboxState::Paused, MAX_WAIT).await.unwrap());
         let again = rig.e2b.connect(sandbox.id(), None).await.unwrap();
         assert_eq!(again.filesystem().read(&note, 10).await.unwrap(), b"k");
     }
@@ -174,7 +174,7 @@ async fn rules_that_e2b_cannot_state_are_never_sent() {
 #[tokio::test]
 async fn asking_for_a_ports_url_leaves_the_timeout_alone() {
     let rig = Rig::new();
-    let sandbox = rig.e2b.create_sandbox(&SandboxSpec::default().lifetime(PATIENCE)).await.unwrap();
+    let sandbox = rig.e2b.create_sandbox(&SandboxSpec::default().lifetime(MAX_WAIT)).await.unwrap();
     let before = sandbox.info().await.unwrap().expires_at;
 
     sandbox.url(8000).await.unwrap();

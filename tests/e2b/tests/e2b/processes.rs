@@ -17,7 +17,7 @@ const START: &str = "/process.Process/Start";
 const CONNECT: &str = "/process.Process/Connect";
 const SEND_INPUT: &str = "/process.Process/SendInput";
 const LIST: &str = "/process.Process/List";
-const PATIENCE: Duration = Duration::from_secs(90);
+const MAX_WAIT: Duration = Duration::from_secs(90);
 const AWAIT_GO: &str = "until [ -e go ]; do sleep 0.05; done";
 const TOKEN: &str = "0123456789abcdef0123456789abcdef";
 
@@ -58,7 +58,7 @@ fn data(stream: &str, bytes: &[u8]) -> Value {
 }
 
 async fn try_run(sandbox: &E2bSandbox, command: Command) -> Result<Output, Failure> {
-    timeout(PATIENCE, sandbox.commands().run(&command)).await.expect("the command hung")
+    timeout(MAX_WAIT, sandbox.commands().run(&command)).await.expect("the command hung")
 }
 
 async fn sh(sandbox: &E2bSandbox, script: &str) -> String {
@@ -68,7 +68,7 @@ async fn sh(sandbox: &E2bSandbox, script: &str) -> String {
 }
 
 async fn next(process: &Process) -> ProcessEvent {
-    timeout(PATIENCE, process.read(1 << 16)).await.expect("nothing came").unwrap()
+    timeout(MAX_WAIT, process.read(1 << 16)).await.expect("nothing came").unwrap()
 }
 
 async fn expect(process: &Process, wanted: &[u8]) {
@@ -87,7 +87,7 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(50)).await;
         }
     };
-    timeout(PATIENCE, polling).await.expect("it never happened");
+    timeout(MAX_WAIT, polling).await.expect("it never happened");
 }
 
 /// Starts a process as E2B's own SDK does, with no wrapper, and returns how it is listed.
@@ -255,7 +255,7 @@ async fn an_end_that_nobody_saw_does_not_hang_a_later_handle() {
     eventually(async || sandbox.commands().list().await.unwrap().is_empty()).await;
 
     let process = sandbox.commands().attach(&id, 1024).await.unwrap();
-    let failure = timeout(PATIENCE, process.wait()).await.unwrap().unwrap_err();
+    let failure = timeout(MAX_WAIT, process.wait()).await.unwrap().unwrap_err();
     assert_eq!(failure.code(), "process.connection-lost");
 
     process.signal(Signal::Kill).await.unwrap();

@@ -9,7 +9,7 @@ use sandplug_guest::{
 
 use crate::{code_of, if_supported, in_sandbox};
 
-const PATIENCE: Duration = Duration::from_mins(1);
+const MAX_WAIT: Duration = Duration::from_mins(1);
 
 /// Pauses, stops and resumes a sandbox.
 #[tool]
@@ -24,7 +24,7 @@ pub(crate) fn rest() -> Result<Value> {
     let refused = code_of(files.read("log"));
     let listed = Sandbox::query().state("paused").list()?.iter().any(|it| it.id == sandbox.id());
     sandbox.resume()?;
-    let woke = sandbox.wait_for_state("running", PATIENCE)?;
+    let woke = sandbox.wait_for_state("running", MAX_WAIT)?;
 
     sandbox.stop()?;
     let stopped = sandbox.info()?.state;
@@ -112,7 +112,7 @@ pub(crate) fn volume() -> Result<Value> {
 pub(crate) fn serve() -> Result<Value> {
     let sandbox = Sandbox::create()?;
     sandbox.command("python3").args(["-m", "http.server", "8000"]).spawn()?.detach();
-    ensure!(sandbox.ports().wait(8000, PATIENCE)?, "the server does not listen");
+    ensure!(sandbox.ports().wait(8000, MAX_WAIT)?, "the server does not listen");
     let (ports, way) = (sandbox.ports().list()?, sandbox.ports().url(8000)?);
 
     let network = sandbox.network();

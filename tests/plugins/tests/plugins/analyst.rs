@@ -6,7 +6,7 @@ use sandplug_test_guests::{machine_has, project};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::rig::{Site, assert_says, policy_in};
+use super::rig::{Tenant, assert_says, policy_in};
 
 #[tokio::test]
 async fn it_draws_a_chart_of_a_csv_and_its_variables_survive_bad_cells() {
@@ -14,14 +14,14 @@ async fn it_draws_a_chart_of_a_csv_and_its_variables_survive_bad_cells() {
     if !machine_has("python3 -c 'import matplotlib, pandas'") {
         return;
     }
-    let (site, data, out) = (Site::new(), TempDir::new().unwrap(), TempDir::new().unwrap());
+    let (tenant, data, out) = (Tenant::new(), TempDir::new().unwrap(), TempDir::new().unwrap());
     let csv = "\u{feff}month,sold\r\nJan,3\r\n\r\nFév,5\r\nMar,\r\n";
     fs::write(data.path().join("it's.csv"), csv).unwrap();
     fs::write(data.path().join("latin.csv"), b"a\n\xe9\n").unwrap();
     let folders =
         |start: sandplug::Start| start.folder("data", data.path()).folder("out", out.path());
     let mut rig =
-        site.start(site.load(component).await, policy_in("plugins/analyst"), folders).await;
+        tenant.start(tenant.load(component).await, policy_in("plugins/analyst"), folders).await;
 
     let analysis = rig.ok("analyse", json!({ "csv": "it's.csv", "chart": "a/sales.png" })).await;
     assert!(analysis["cells"][0]["text"].as_str().unwrap().contains("mean   4.0"), "{analysis}");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::time::{Duration, sleep, timeout};
 
-use super::rig::{PATIENCE, Rig, Site, assert_says, edited_policy, policy_in};
+use super::rig::{MAX_WAIT, Rig, Tenant, assert_says, edited_policy, policy_in};
 
 async fn start(max_live: u32) -> Rig {
     let policy =
@@ -29,11 +29,11 @@ fn held(name: &str) -> String {
 }
 
 /// Waits for the sandbox in which the command [`held`] as `name` runs.
-async fn holding(site: &Site, name: &str) -> Arc<dyn Sandbox> {
+async fn holding(tenant: &Tenant, name: &str) -> Arc<dyn Sandbox> {
     let path = SandboxPath::parse(name).unwrap();
     let search = async {
         loop {
-            for sandbox in site.sandboxes().await {
+            for sandbox in tenant.sandboxes().await {
                 if sandbox.files(None).unwrap().exists(&path).await.unwrap_or(false) {
                     return sandbox;
                 }
@@ -41,11 +41,11 @@ async fn holding(site: &Site, name: &str) -> Arc<dyn Sandbox> {
             sleep(Duration::from_millis(50)).await;
         }
     };
-    timeout(PATIENCE, search).await.unwrap()
+    timeout(MAX_WAIT, search).await.unwrap()
 }
 
-async fn let_go(site: &Site, name: &str) {
-    let files = holding(site, name).await.files(None).unwrap();
+async fn let_go(tenant: &Tenant, name: &str) {
+    let files = holding(tenant, name).await.files(None).unwrap();
     // The sandbox may be destroyed before it has answered.
     let _ = files.write(&SandboxPath::parse("go").unwrap(), "".into()).await;
 }
@@ -53,7 +53,7 @@ async fn let_go(site: &Site, name: &str) {
 /// Only a stand-in's snapshots are all the test's own.
 async fn assert_nothing_is_left(rig: &Rig) {
     assert_eq!(rig.sandboxes().await.len(), 0);
-    if rig.site.standin.is_some() {
+    if rig.tenant.standin.is_some() {
         assert_eq!(rig.provider.snapshots().unwrap().list("").await.unwrap(), []);
     }
 }
@@ -96,17 +96,17 @@ async fn a_free_place_is_filled_at_once_and_results_keep_their_order() {
     // The lower of `parallel` and the policy's `max-live` holds.
     for (parallel, max_live) in [(2, 8), (8, 2)] {
         let mut rig = start(max_live).await;
-        let site = rig.site.clone();
+        let tenant = rig.tenant.clone();
         let candidates = commands(&[&held("a"), &held("b"), &held("c"), &held("d")]);
         let run = rig.ok("run", json!({ "candidates": candidates, "parallel": parallel }));
         let conduct = async {
             for name in ["b", "c", "d"] {
-                holding(&site, "a").await;
-                holding(&site, name).await;
-                assert_eq!(site.sandboxes().await.len(), 2);
-                let_go(&site, name).await;
+                holding(&tenant, "a").await;
+                holding(&tenant, name).await;
+                assert_eq!(tenant.sandboxes().await.len(), 2);
+                let_go(&tenant, name).await;
             }
-            let_go(&site, "a").await;
+            let_go(&tenant, "a").await;
         };
 
         let (output, ()) = tokio::join!(run, conduct);
@@ -119,12 +119,12 @@ async fn a_free_place_is_filled_at_once_and_results_keep_their_order() {
 #[tokio::test]
 async fn a_fault_is_told_apart_from_a_failure() {
     let mut rig = start(8).await;
-    let site = rig.site.clone();
+    let tenant = rig.tenant.clone();
     let mut candidates = commands(&[&held("doomed"), "exit 3", "true", "true"]);
     candidates[2]["files"] = json!({ "../outside": "" });
 
     let (output, ()) = tokio::join!(rig.ok("run", json!({ "candidates": candidates })), async {
-        holding(&site, "doomed").await.destroy().await.unwrap();
+        holding(&tenant, "doomed").await.destroy().await.unwrap();
     });
 
     assert_eq!(column(&output, "status"), json!(["fault", "failed", "fault", "passed"]));
@@ -149,7 +149,7 @@ async fn the_timeout_ends_a_candidate_that_ignores_signals() {
 #[tokio::test]
 async fn bad_input_a_failed_setup_and_a_cancel_each_leave_nothing() {
     let mut rig = start(2).await;
-    let (site, one) = (rig.site.clone(), commands(&["true"]));
+    let (tenant, one) = (rig.tenant.clone(), commands(&["true"]));
     rig.fails("run", json!({ "candidates": [] }), "tool.input").await;
     rig.fails("run", json!({ "candidates": one, "exclude": ["x"] }), "tool.input").await;
     rig.fails("run", json!({ "candidates": one, "folder": "home" }), "policy.folders.read").await;
@@ -162,8 +162,8 @@ async fn bad_input_a_failed_setup_and_a_cancel_each_leave_nothing() {
 
     let input = json!({ "candidates": commands(&[&held("a"), &held("b"), "true"]) });
     let both_run = async {
-        holding(&site, "a").await;
-        holding(&site, "b").await;
+        holding(&tenant, "a").await;
+        holding(&tenant, "b").await;
     };
     let error = rig.instance.call_until("run", input, both_run).await.unwrap_err();
     assert_eq!(error.code(), "call.cancelled");

@@ -15,7 +15,7 @@ use sandplug_test_guests::machine_has;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::rig::{Rig, Site, assert_says, edited_policy};
+use super::rig::{Rig, Tenant, assert_says, edited_policy};
 use crate::memory;
 
 const KEY: &str = "sk-made-up-5f3a9c1e77d0";
@@ -69,14 +69,14 @@ fn results(model: &Web) -> Vec<String> {
     answers.map(|it| it["content"].as_str().unwrap().into()).collect()
 }
 
-async fn start_at(site: &Site, model: &Web, repo: &Path, edits: &[(&str, &str)]) -> Rig {
+async fn start_at(tenant: &Tenant, model: &Web, repo: &Path, edits: &[(&str, &str)]) -> Rig {
     let url = model.url();
     let own = [("api.openai.com", url.as_str()), ("from-env = \"OPENAI_API_KEY\"", "")];
     let policy = edited_policy("plugins/coder", &[&own, edits].concat());
-    let plugin = site.load(sandplug_test_guests::rust("coder")).await;
+    let plugin = tenant.load(sandplug_test_guests::rust("coder")).await;
     let secrets =
         |start: sandplug::Start| start.secret("model", KEY).secret("git", GitServer::PASSWORD);
-    site.start(plugin, policy, |start| secrets(start).folder("repo", repo)).await
+    tenant.start(plugin, policy, |start| secrets(start).folder("repo", repo)).await
 }
 
 fn task(model: &Web) -> Value {
@@ -101,7 +101,7 @@ async fn it_fixes_a_failing_test_and_only_the_endpoint_sees_the_key() {
         calling("run", &json!({ "command": format!("{scan}; true") })),
         saying(&format!("{mark} is fixed, thanks to {KEY}")),
     ]);
-    let mut rig = start_at(&Site::new(), &model, repo.path(), &[]).await;
+    let mut rig = start_at(&Tenant::new(), &model, repo.path(), &[]).await;
 
     let solution = rig.ok("solve", task(&model)).await;
     assert_eq!((&solution["finished"], &solution["steps"]), (&json!(true), &json!(6)));
@@ -125,7 +125,8 @@ async fn it_fixes_a_failing_test_and_only_the_endpoint_sees_the_key() {
     let memories = memory::of_guests_with(&mark);
     assert!(memories.len() == 1 && memories[0].contains("You are a software engineer"));
     let logs = rig.reported();
-    let (trail, printed) = (format!("{:?}", rig.site.trail), String::from_utf8_lossy(&logs.stdout));
+    let (trail, printed) =
+        (format!("{:?}", rig.tenant.trail), String::from_utf8_lossy(&logs.stdout));
     assert!(trail.contains("secrets.http") && printed.contains("1 != 1.5"));
     for place in [&*memories[0], &trail, &printed, &format!("{:?}", logs.messages)] {
         assert!(!place.contains(&KEY[11..]));
@@ -145,7 +146,7 @@ async fn an_endpoint_that_stalls_or_sends_nonsense_ends_in_an_error_and_no_sandb
     ];
     let model = endpoint(cases.iter().map(|case| case.0.clone()).collect());
     let (mut rig, mut input) =
-        (start_at(&Site::new(), &model, repo.path(), &[]).await, task(&model));
+        (start_at(&Tenant::new(), &model, repo.path(), &[]).await, task(&model));
     input["model_timeout_ms"] = 1000.into();
     for (_, code, words) in cases {
         assert_says(&rig.fails("solve", input.clone(), code).await, words);
@@ -166,14 +167,14 @@ async fn a_models_mistakes_go_back_to_it_until_its_steps_are_spent() {
         calling("edit", &json!({ "path": "f", "old_text": "two", "new_text": "" })),
         calling("run", &json!({ "command": latin })),
     ]);
-    let (site, network) = Site::near(server.address());
+    let (tenant, network) = Tenant::near(server.address());
     let network = format!("{network}\n[processes]");
     let git = format!(
         "[secrets.git]\ngit = {{ host = 'http://{}', username = 'bot' }}\n[folders]",
         server.address()
     );
     let edits = [("[processes]", network.as_str()), ("[folders]", &git)];
-    let (mut rig, mut input) = (start_at(&site, &model, repo.path(), &edits).await, task(&model));
+    let (mut rig, mut input) = (start_at(&tenant, &model, repo.path(), &edits).await, task(&model));
     input["repository"] = json!({ "git": { "url": server.url(), "secret": "git" } });
     input["max_steps"] = 4.into();
 

@@ -3,23 +3,23 @@
 use futures::future::join_all;
 use serde_json::json;
 
-use super::rig::{Rig, Site, policy_in};
+use super::rig::{Rig, Tenant, policy_in};
 
 async fn eight_race_in(hosts: usize) {
-    let site = Site::new();
-    let plugins = (0..hosts).map(|_| site.load(sandplug_test_guests::rust("sdk-rust")));
+    let tenant = Tenant::new();
+    let plugins = (0..hosts).map(|_| tenant.load(sandplug_test_guests::rust("sdk-rust")));
     let plugins = join_all(plugins).await.into_iter().cycle().take(8);
     let policy = || policy_in("tests/guests/sdk-rust");
     let mut rigs =
-        join_all(plugins.map(|plugin| site.start(plugin, policy(), |start| start))).await;
+        join_all(plugins.map(|plugin| tenant.start(plugin, policy(), |start| start))).await;
     let key = json!({ "key": "chat-1" });
 
     let answers = join_all(rigs.iter_mut().map(|rig| rig.ok("workspace", key.clone()))).await;
 
-    let sandboxes = site.sandboxes().await;
+    let sandboxes = tenant.sandboxes().await;
     assert_eq!(sandboxes.len(), 1);
     assert!(answers.iter().all(|answer| answer["id"] == sandboxes[0].id()), "{answers:?}");
-    if let Some(standin) = &site.standin {
+    if let Some(standin) = &tenant.standin {
         assert_eq!(standin.creates(), 1);
     }
     let mut last = rigs.remove(0);

@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::timeout;
 
-use super::rig::{PATIENCE, Rig, policy_in};
+use super::rig::{MAX_WAIT, Rig, policy_in};
 
 async fn start() -> (Rig, TempDir) {
     let repo = TempDir::new().unwrap();
@@ -90,7 +90,7 @@ async fn output_is_live_and_a_cancelled_check_does_not_block_the_next() {
     let shown = async { while !matches!(rig.reports.recv().await, Some(Report::Stdout(_))) {} };
     tokio::select! {
         result = check => panic!("it ended first: {result:?}"),
-        shown = timeout(PATIENCE, shown) => shown.unwrap(),
+        shown = timeout(MAX_WAIT, shown) => shown.unwrap(),
     }
 
     assert_eq!(rig.ok("check", json!({ "command": "./test.sh" })).await["passed"], true);

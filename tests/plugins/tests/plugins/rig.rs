@@ -25,7 +25,7 @@ use super::BACKEND;
 use crate::providers::{StandIn, client, home};
 
 /// How long a test waits for something that should happen at once.
-pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
+pub(crate) const MAX_WAIT: Duration = Duration::from_mins(1);
 
 /// The `policy.toml` in a folder of the checkout.
 pub(crate) fn policy_in(folder: &str) -> Policy {
@@ -45,7 +45,7 @@ pub(crate) fn edited_policy(folder: &str, edits: &[(&str, &str)]) -> Policy {
 
 /// A tenant that no other test has, at a provider. Its instances share what they keep.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct Tenant {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) standin: Option<Arc<StandIn>>,
     pub(crate) trail: Arc<Trail>,
@@ -62,7 +62,7 @@ impl AuditSink for Trail {
     }
 }
 
-impl Site {
+impl Tenant {
     pub(crate) fn new() -> Self {
         Self::with(None)
     }
@@ -107,7 +107,13 @@ impl Site {
         let start = plugin.start(policy).tenant(&self.tenant);
         let start = start.on_report(move |report| drop(sender.send(report)));
         let instance = settings(start).await.unwrap();
-        Rig { plugin, instance, reports, provider: Arc::clone(&self.provider), site: self.clone() }
+        Rig {
+            plugin,
+            instance,
+            reports,
+            provider: Arc::clone(&self.provider),
+            tenant: self.clone(),
+        }
     }
 
     /// The tenant's live sandboxes, behind the back of its instances.
@@ -137,7 +143,7 @@ pub(crate) struct Rig {
     pub(crate) instance: Instance,
     pub(crate) reports: UnboundedReceiver<Report>,
     pub(crate) provider: Arc<dyn Provider>,
-    pub(crate) site: Site,
+    pub(crate) tenant: Tenant,
 }
 
 impl Rig {
@@ -146,17 +152,17 @@ impl Rig {
         policy: Policy,
         folder: Option<(&str, &Path)>,
     ) -> Self {
-        let site = Site::new();
+        let tenant = Tenant::new();
         let settings = |start: Start| match folder {
             Some((name, path)) => start.folder(name, path),
             None => start,
         };
-        site.start(site.load(component).await, policy, settings).await
+        tenant.start(tenant.load(component).await, policy, settings).await
     }
 
     /// Another instance of the plugin, for the same tenant.
     pub(crate) async fn sibling(&self, policy: Policy) -> Self {
-        self.site.start(self.plugin.clone(), policy, |start| start).await
+        self.tenant.start(self.plugin.clone(), policy, |start| start).await
     }
 
     pub(crate) async fn ok(&mut self, tool: &str, input: Value) -> Value {
@@ -186,13 +192,13 @@ impl Rig {
 
     /// The tenant's live sandboxes, behind the instance's back.
     pub(crate) async fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
-        self.site.sandboxes().await
+        self.tenant.sandboxes().await
     }
 
     /// Closes the instance, which must leave no sandbox.
     pub(crate) async fn close(self) {
         self.instance.close().await.unwrap();
-        assert_eq!(self.site.sandboxes().await.len(), 0);
+        assert_eq!(self.tenant.sandboxes().await.len(), 0);
     }
 
     /// Closes the instance, whatever the tenant still has.
@@ -214,7 +220,7 @@ pub(crate) async fn fetch(way: &Value, path: &str) -> (u16, String) {
     let host = url.host_str().unwrap();
     assert!(host == "127.0.0.1" || host.ends_with(".localhost"), "{host}");
     let client = reqwest::Client::builder().no_proxy().resolve(host, ([127, 0, 0, 1], 0).into());
-    let client = client.timeout(PATIENCE).build().unwrap();
+    let client = client.timeout(MAX_WAIT).build().unwrap();
     let mut request = client.get(url);
     for (name, value) in way["headers"].as_object().unwrap() {
         request = request.header(name, value.as_str().unwrap());

@@ -16,7 +16,7 @@ const BROWSERS: [&str; 6] = ["mozilla", "chrome", "safari", "firefox", "edge", "
 /// envd's routes for E2B's own use.
 const INTERNAL: [&str; 6] = ["/init", "/freeze", "/unfreeze", "/collapse", "/fsfreeze", "/fsthaw"];
 /// How long a request that would wake a sandbox waits for its pause to finish.
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
 /// Whether the real service would have received this at a sandbox's host, not the API's.
 pub(super) fn claims(call: &Call) -> bool {
@@ -69,7 +69,7 @@ async fn reach(platform: &Platform, sandbox: &Arc<Sandbox>, port: u16, call: &Ca
         return failure(call, 404, id, "This route is internal to the sandbox");
     }
     if state.phase == Phase::Pausing
-        && tokio::time::timeout(PATIENCE, sandbox.settled()).await.is_err()
+        && tokio::time::timeout(MAX_WAIT, sandbox.settled()).await.is_err()
     {
         return failure(call, 409, id, "The sandbox is still changing state");
     }

@@ -38,7 +38,7 @@ impl Rule {
     }
 
     /// Counts a request against the rule, and says whether it is struck.
-    pub(crate) fn strikes(&mut self, method: &str, path: &str) -> bool {
+    pub(crate) fn applies_to(&mut self, method: &str, path: &str) -> bool {
         // By whole parts, or `/files` would strike `/filesystem.Filesystem` too.
         if self.times == 0 || method != self.method || !Path::new(path).starts_with(&self.prefix) {
             return false;

@@ -142,9 +142,9 @@ async fn exchange(
     traffic: Arc<Traffic>,
 ) -> io::Result<hyper::Response<UnsyncBoxBody<bytes::Bytes, io::Error>>> {
     let call = traffic.log.record(request).await?;
-    let fault = lock(&traffic.faults)
-        .iter_mut()
-        .find_map(|(rule, fault)| rule.strikes(call.method(), call.path()).then(|| fault.clone()));
+    let fault = lock(&traffic.faults).iter_mut().find_map(|(rule, fault)| {
+        rule.applies_to(call.method(), call.path()).then(|| fault.clone())
+    });
     // A task of its own, since a server goes on with a request whose client has left.
     let serve = async { tokio::spawn(service.serve(call)).await.map_err(io::Error::other) };
     let answer = match fault {

@@ -16,7 +16,7 @@ use tokio_tungstenite::{
 use super::{Answer, Call};
 
 /// How long a client may take to return a goodbye.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) type Socket = WebSocketStream<TokioIo<Upgraded>>;
 
@@ -39,6 +39,6 @@ pub(crate) fn open_socket<Talk: Future + Send>(
 pub(crate) async fn close_socket(mut socket: Socket, code: u16, reason: &str) {
     if socket.close(Some(CloseFrame { code: code.into(), reason: reason.into() })).await.is_ok() {
         // Hanging up on unread input would reset the connection, and lose the last output.
-        let _ = tokio::time::timeout(PATIENCE, socket.count()).await;
+        let _ = tokio::time::timeout(MAX_WAIT, socket.count()).await;
     }
 }

@@ -29,7 +29,7 @@ const COPY: &[u8] = b"\x20\x04\x20\x03\x28\x02\x08\x20\x00\xfc\x0a\x00\x00";
 /// `copy = buffer`, and padding.
 const ALIAS: &[u8] = b"\x20\x03\x28\x02\x08\x21\x04\x01\x01\x01\x01\x01\x01";
 
-pub(super) fn mend(component: &Path) -> Result {
+pub(super) fn patch(component: &Path) -> Result {
     let mut wasm = fs::read(component).at(component)?;
     if edit(&mut wasm).is_none() {
         let warning = "this build of componentize-py keeps a copy of all that the plugin writes";

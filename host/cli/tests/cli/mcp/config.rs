@@ -3,7 +3,7 @@ use std::{fs, os::unix::fs::symlink};
 use serde_json::json;
 
 use super::{call, request, stdio::Server, stdout};
-use crate::desk::Desk;
+use crate::user::User;
 
 const CONFIG: &str = "\u{feff}version = 1\r
 [plugins.open]\r
@@ -21,11 +21,11 @@ policy = 'nothing.toml'\r
 #[test]
 fn each_plugin_has_its_prefix_its_policy_and_its_provider() {
     let standin = sandplug_standin::e2b::StandIn::start().unwrap();
-    let desk = Desk::beside(&standin);
-    fs::create_dir(desk.path("etc")).unwrap();
-    desk.write("etc/mcp.toml", CONFIG);
-    desk.write("etc/nothing.toml", "version = 1");
-    let mut server = Server::greeted(&desk, &["mcp", "--config", "etc/mcp.toml"]);
+    let user = User::beside(&standin);
+    fs::create_dir(user.path("etc")).unwrap();
+    user.write("etc/mcp.toml", CONFIG);
+    user.write("etc/nothing.toml", "version = 1");
+    let mut server = Server::greeted(&user, &["mcp", "--config", "etc/mcp.toml"]);
 
     let listed = server.ask(&request("tools/list", &json!({}))).to_string();
     assert!(listed.contains(r#""open_exec""#) && !listed.contains(r#""name":"exec""#));
@@ -34,17 +34,17 @@ fn each_plugin_has_its_prefix_its_policy_and_its_provider() {
     let refused = server.ask(&call("shut_exec", &echo))["result"]["content"][0]["text"].take();
     assert!(refused.as_str().unwrap().starts_with("policy.sandboxes"), "{refused}");
 
-    let remote = || desk.run(&["sandbox", "list", "--json", "--provider=e2b"]).json();
-    assert_eq!((remote().as_array().unwrap().len(), desk.sandboxes().len()), (1, 0));
+    let remote = || user.run(&["sandbox", "list", "--json", "--provider=e2b"]).json();
+    assert_eq!((remote().as_array().unwrap().len(), user.sandboxes().len()), (1, 0));
     server.end().ok();
     assert_eq!(remote(), json!([]));
-    let audit = fs::read_to_string(desk.path("etc/audit.jsonl")).unwrap();
+    let audit = fs::read_to_string(user.path("etc/audit.jsonl")).unwrap();
     assert!(audit.contains(r#""plugin":"open","tenant":"acme""#), "{audit}");
 }
 
 #[test]
 fn a_faulty_config_names_the_cause() {
-    let desk = Desk::new();
+    let user = User::new();
     let plugin = "path = 'toolbox.wasm'\npolicy = 'toolbox.toml'";
     for (config, words) in [
         (format!("[plugins.a]\n{plugin}"), "version = 1"),
@@ -56,27 +56,27 @@ fn a_faulty_config_names_the_cause() {
         (format!("version = 1\n[plugins.'a b']\n{plugin}"), "`a b` is not"),
         (format!("version = 1\n[plugins.a]\n{plugin}\nprovider = 'aws'"), "`daytona`"),
     ] {
-        desk.write("mcp.toml", config);
-        desk.run(&["mcp", "--config=mcp.toml"]).assert_refused(2, &["mcp.toml", words]);
+        user.write("mcp.toml", config);
+        user.run(&["mcp", "--config=mcp.toml"]).assert_refused(2, &["mcp.toml", words]);
     }
-    desk.run(&["mcp", "--config=mcp.toml", "--provider=e2b"]).assert_refused(2, &["--provider"]);
+    user.run(&["mcp", "--config=mcp.toml", "--provider=e2b"]).assert_refused(2, &["--provider"]);
 }
 
 #[test]
 fn no_tool_is_given_a_way_to_rewrite_a_policy() {
-    let desk = Desk::new();
-    fs::create_dir(desk.path("out")).unwrap();
+    let user = User::new();
+    fs::create_dir(user.path("out")).unwrap();
     let policy = "version = 1\n[folders]\nread = ['in']\nwrite = ['out']";
-    desk.write("outside.toml", policy);
-    desk.write("out/inside.toml", policy);
-    symlink("../outside.toml", desk.path("out/link.toml")).unwrap();
-    symlink("out/inside.toml", desk.path("link.toml")).unwrap();
+    user.write("outside.toml", policy);
+    user.write("out/inside.toml", policy);
+    symlink("../outside.toml", user.path("out/link.toml")).unwrap();
+    symlink("out/inside.toml", user.path("link.toml")).unwrap();
     let args = |policy| ["mcp", "toolbox.wasm", "--dir=in=.", "--dir=out=out", "--policy", policy];
 
     for policy in ["out/inside.toml", "out/link.toml", "link.toml"] {
-        desk.run(&args(policy)).assert_refused(2, &["a tool could change", policy]);
+        user.run(&args(policy)).assert_refused(2, &["a tool could change", policy]);
     }
-    let mut server = Server::greeted(&desk, &args("out/../outside.toml"));
+    let mut server = Server::greeted(&user, &args("out/../outside.toml"));
     assert!(server.ask(&request("tools/list", &json!({})))["result"]["tools"].is_array());
     server.end().ok();
 }

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::{READY, TOOLBOX, exec, hello, stdout};
-use crate::desk::{Desk, eventually, send};
+use crate::user::{User, eventually, send};
 
 struct Server {
     child: Child,
@@ -18,8 +18,8 @@ struct Server {
 }
 
 impl Server {
-    fn start(desk: &Desk, args: &[&str]) -> Self {
-        let mut child = desk.spawn(&[&TOOLBOX[..], &["--http=0"], args].concat());
+    fn start(user: &User, args: &[&str]) -> Self {
+        let mut child = user.spawn(&[&TOOLBOX[..], &["--http=0"], args].concat());
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         let mut lines = (&mut stderr).lines().map(Result::unwrap);
         let token = lines.next().unwrap().strip_prefix("Bearer token: ").unwrap().to_owned();
@@ -77,8 +77,8 @@ impl Drop for Server {
 
 #[test]
 fn only_the_token_and_an_allowed_origin_get_in() {
-    let desk = Desk::new();
-    let server = Server::start(&desk, &["--allow-origin=https://app.example.com"]);
+    let user = User::new();
+    let server = Server::start(&user, &["--allow-origin=https://app.example.com"]);
     let (session, token) = (server.join(), &*server.authorization);
     for (headers, status) in [
         (&[&*session][..], 401),
@@ -92,50 +92,50 @@ fn only_the_token_and_an_allowed_origin_get_in() {
         assert_eq!(server.send("POST", headers, &exec("true")).0, status, "{headers:?}");
     }
     assert_eq!(server.send("POST", &[&session, token], "{not json").0, 400);
-    assert!(desk.sandboxes().is_empty());
+    assert!(user.sandboxes().is_empty());
 
     let allowed = [&session, token, "Origin: https://app.example.com"];
     let (status, answer) = server.send("POST", &allowed, &exec("true"));
     assert!(status == 200 && answer.contains("allow-origin: https://app.example.com"), "{answer}");
     drop(server);
-    desk.assert_nothing_is_left();
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn an_unfit_token_or_setting_is_refused() {
-    let mut desk = Desk::new();
-    let run = |desk: &Desk, args: &[&str]| desk.run(&[&TOOLBOX[..], args].concat());
-    run(&desk, &["--max-clients=2"]).assert_refused(2, &["--http"]);
-    run(&desk, &["--http=0", "--allow-origin=*"]).assert_refused(2, &["a scheme and a host"]);
-    desk.env.insert("SANDPLUG_MCP_TOKEN".into(), " ".into());
-    run(&desk, &["--http=0"]).assert_refused(2, &["SANDPLUG_MCP_TOKEN is empty"]);
+    let mut user = User::new();
+    let run = |user: &User, args: &[&str]| user.run(&[&TOOLBOX[..], args].concat());
+    run(&user, &["--max-clients=2"]).assert_refused(2, &["--http"]);
+    run(&user, &["--http=0", "--allow-origin=*"]).assert_refused(2, &["a scheme and a host"]);
+    user.env.insert("SANDPLUG_MCP_TOKEN".into(), " ".into());
+    run(&user, &["--http=0"]).assert_refused(2, &["SANDPLUG_MCP_TOKEN is empty"]);
 }
 
 #[test]
 fn each_client_has_its_own_sandbox_until_it_leaves() {
-    let desk = Desk::new();
-    let server = Server::start(&desk, &["--max-clients=2"]);
+    let user = User::new();
+    let server = Server::start(&user, &["--max-clients=2"]);
     let (first, second) = (server.join(), server.join());
     assert_eq!(server.send("POST", &[&server.authorization], &hello()).0, 503);
     assert_eq!(stdout(&server.ask(&first, &exec("touch first; ls"))), "first\n");
     assert_eq!(stdout(&server.ask(&second, &exec("touch second; ls"))), "second\n");
 
     assert_eq!(server.send("DELETE", &[&server.authorization, &first], "").0, 204);
-    eventually(|| desk.sandboxes().len() == 1);
+    eventually(|| user.sandboxes().len() == 1);
     assert_eq!(stdout(&server.ask(&second, &exec("ls"))), "second\n");
     server.join();
 }
 
 #[test]
 fn a_client_that_vanishes_during_a_call_leaves_nothing_but_one_that_only_hangs_up_stays() {
-    let desk = Desk::new();
-    let server = Server::start(&desk, &[]);
+    let user = User::new();
+    let server = Server::start(&user, &[]);
     let session = server.join();
     let hang_up = || {
-        let call = server.open("POST", &[&server.authorization, &session], &exec(&desk.sleeper()));
-        eventually(|| desk.sleeper_runs());
+        let call = server.open("POST", &[&server.authorization, &session], &exec(&user.sleeper()));
+        eventually(|| user.sleeper_runs());
         drop(call);
-        eventually(|| !desk.sleeper_runs());
+        eventually(|| !user.sleeper_runs());
     };
     server.ask(&session, &exec("touch kept"));
     let listening = server.open("GET", &[&server.authorization, &session], "");
@@ -144,14 +144,14 @@ fn a_client_that_vanishes_during_a_call_leaves_nothing_but_one_that_only_hangs_u
 
     drop(listening);
     hang_up();
-    eventually(|| desk.sandboxes().is_empty());
+    eventually(|| user.sandboxes().is_empty());
     assert_eq!(server.send("POST", &[&server.authorization, &session], &exec("true")).0, 404);
 }
 
 #[test]
 fn a_client_with_no_connection_is_gone_after_the_idle_timeout() {
-    let desk = Desk::new();
-    let server = Server::start(&desk, &["--idle-timeout=3s"]);
+    let user = User::new();
+    let server = Server::start(&user, &["--idle-timeout=3s"]);
     assert_eq!(stdout(&server.ask(&server.join(), &exec("sleep 4; echo late"))), "late\n");
-    eventually(|| desk.sandboxes().is_empty());
+    eventually(|| user.sandboxes().is_empty());
 }

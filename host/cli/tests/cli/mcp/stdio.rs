@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{READY, TOOLBOX, call, exec, hello, request, stdout};
-use crate::desk::{Desk, Ended, eventually, send};
+use crate::user::{Ended, User, eventually, send};
 
 pub(super) struct Server {
     child: Child,
@@ -17,14 +17,14 @@ pub(super) struct Server {
 }
 
 impl Server {
-    fn spawn(desk: &Desk, args: &[&str]) -> Self {
-        let mut child = desk.spawn(args);
+    fn spawn(user: &User, args: &[&str]) -> Self {
+        let mut child = user.spawn(args);
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self { child, lines, notifications: Vec::new() }
     }
 
-    pub(super) fn greeted(desk: &Desk, args: &[&str]) -> Self {
-        let mut server = Self::spawn(desk, args);
+    pub(super) fn greeted(user: &User, args: &[&str]) -> Self {
+        let mut server = Self::spawn(user, args);
         assert_eq!(server.ask(&hello())["result"]["serverInfo"]["name"], "sandplug");
         server.tell(READY);
         server
@@ -55,8 +55,8 @@ impl Server {
 
 #[test]
 fn mistakes_are_protocol_errors_and_cost_nothing() {
-    let desk = Desk::new();
-    let mut server = Server::spawn(&desk, &TOOLBOX);
+    let user = User::new();
+    let mut server = Server::spawn(&user, &TOOLBOX);
     assert_eq!(server.ask(&request("no/such", &json!({})))["error"]["code"], -32601);
     assert!(server.ask(&hello())["result"].is_object());
     server.ask(&exec("echo kept > note"));
@@ -81,20 +81,20 @@ fn mistakes_are_protocol_errors_and_cost_nothing() {
 
     assert_eq!(stdout(&server.ask(&format!("\n{}\r", exec("cat note")))), "kept\n");
     server.end().ok();
-    desk.assert_nothing_is_left();
+    user.assert_nothing_is_left();
 }
 
 #[test]
 fn the_handshake_does_not_wait_for_the_plugin() {
-    let desk = Desk::new();
-    assert!(Command::new("mkfifo").arg(desk.path("slow.wasm")).status().unwrap().success());
-    let mut pipe = File::options().read(true).write(true).open(desk.path("slow.wasm")).unwrap();
-    let mut server = Server::greeted(&desk, &["mcp", "slow.wasm", "--policy", "toolbox.toml"]);
+    let user = User::new();
+    assert!(Command::new("mkfifo").arg(user.path("slow.wasm")).status().unwrap().success());
+    let mut pipe = File::options().read(true).write(true).open(user.path("slow.wasm")).unwrap();
+    let mut server = Server::greeted(&user, &["mcp", "slow.wasm", "--policy", "toolbox.toml"]);
 
-    pipe.write_all(&fs::read(desk.path("toolbox.wasm")).unwrap()).unwrap();
+    pipe.write_all(&fs::read(user.path("toolbox.wasm")).unwrap()).unwrap();
     drop(pipe);
     let listed = server.ask(&request("tools/list", &json!({})))["result"]["tools"].take();
-    let inspected = desk.run(&["inspect", "toolbox.wasm", "--json"]).json()["tools"].take();
+    let inspected = user.run(&["inspect", "toolbox.wasm", "--json"]).json()["tools"].take();
     let (listed, inspected) = (listed.as_array().unwrap(), inspected.as_array().unwrap());
     assert_eq!(listed.len(), inspected.len());
     for (listed, own) in listed.iter().zip(inspected) {
@@ -105,9 +105,9 @@ fn the_handshake_does_not_wait_for_the_plugin() {
 
 #[test]
 fn what_a_plugin_prints_is_a_log_and_its_progress_always_rises() {
-    let desk = Desk::new();
-    desk.add_probe("");
-    let mut server = Server::greeted(&desk, &["mcp", "probe.wasm", "--policy", "probe.toml"]);
+    let user = User::new();
+    user.add_probe("");
+    let mut server = Server::greeted(&user, &["mcp", "probe.wasm", "--policy", "probe.toml"]);
     let steps = ["print", "progress", "progress"].map(|step| json!({ "do": step, "text": "é" }));
     let params = json!({ "name": "steps", "arguments": { "steps": steps }, "_meta": { "progressToken": 5 } });
 
@@ -127,8 +127,8 @@ fn what_a_plugin_prints_is_a_log_and_its_progress_always_rises() {
 
 #[test]
 fn an_image_is_content_of_its_own() {
-    let desk = Desk::new();
-    let mut server = Server::greeted(&desk, &TOOLBOX);
+    let user = User::new();
+    let mut server = Server::greeted(&user, &TOOLBOX);
     let code = "class Dot:\n  def _repr_png_(self): return b'PNG'\nDot()";
     let result = &server.ask(&call("run_code", &json!({ "code": code })))["result"];
     assert_eq!(
@@ -143,28 +143,28 @@ fn an_image_is_content_of_its_own() {
 #[test]
 fn the_end_of_stdin_or_a_signal_during_a_call_leaves_nothing() {
     for signal in [None, Some(Signal::TERM)] {
-        let desk = Desk::new();
-        let server = Server::greeted(&desk, &TOOLBOX);
-        server.tell(&exec(&desk.sleeper()));
-        eventually(|| desk.sleeper_runs());
+        let user = User::new();
+        let server = Server::greeted(&user, &TOOLBOX);
+        server.tell(&exec(&user.sleeper()));
+        eventually(|| user.sleeper_runs());
         if let Some(signal) = signal {
             send(signal, &server.child);
         }
         assert_eq!(server.end().0.status.code(), Some(signal.map_or(0, |_| 143)));
-        desk.assert_nothing_is_left();
+        user.assert_nothing_is_left();
     }
 }
 
 #[test]
 fn a_plugin_that_cannot_load_or_start_ends_the_server() {
-    let desk = Desk::new();
-    desk.write("text.wasm", "hello");
+    let user = User::new();
+    user.write("text.wasm", "hello");
     for (args, words) in [
         (&["absent.wasm"][..], "cannot read absent.wasm"),
         (&["text.wasm"], "not WebAssembly"),
         (&["toolbox.wasm", "--dir=repo=absent"], "cannot use absent"),
     ] {
-        let mut child = desk.spawn(&[&["mcp", "--policy=toolbox.toml"], args].concat());
+        let mut child = user.spawn(&[&["mcp", "--policy=toolbox.toml"], args].concat());
         let _open = child.stdin.take();
         Ended::of(child).assert_refused(2, &[words]);
     }

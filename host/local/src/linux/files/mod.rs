@@ -29,14 +29,14 @@ use super::{
     link::{Lease, Link},
     protocol::Use,
     state_failure,
-    store::{Slot, unless_missing},
+    store::{StateFolder, unless_missing},
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
 
 pub(super) enum LocalFiles {
     Sandbox(Link),
-    Volume(Slot),
+    Volume(StateFolder),
 }
 
 /// Says whether the files may still be used. A volume's always may.

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use super::{
     super::blocking,
     relay::{Refusal, in_time},
-    server::Visit,
+    server::Connection,
 };
 
 const MAX_ATTEMPTS: usize = 4;
@@ -46,12 +46,12 @@ impl Target {
     pub(super) async fn permitted(
         &self,
         rules: &Network,
-        visit: &Visit,
+        connection: &Connection,
     ) -> Result<Vec<SocketAddr>, Refusal> {
         let (name, found) = match self {
             Self::Address(address) => (None, vec![*address]),
             Self::Name(name, port) if rules.permits_name(name, *port) => {
-                (Some(name.as_str()), resolve(name, *port, visit).await?)
+                (Some(name.as_str()), resolve(name, *port, connection).await?)
             }
             Self::Name(name, port) => return Err(forbidden(rules, &format!("{name}:{port}"))),
         };
@@ -82,11 +82,15 @@ pub(super) async fn connect(addresses: &[SocketAddr]) -> Result<TcpStream, Refus
     Err(unreachable("the server", &error))
 }
 
-async fn resolve(name: &str, port: u16, visit: &Visit) -> Result<Vec<SocketAddr>, Refusal> {
-    let (wanted, visit) = ((name.to_owned(), port), visit.clone());
+async fn resolve(
+    name: &str,
+    port: u16,
+    connection: &Connection,
+) -> Result<Vec<SocketAddr>, Refusal> {
+    let (wanted, connection) = ((name.to_owned(), port), connection.clone());
     let lookup = blocking(move || {
         // A lookup cannot be cancelled, so it goes on counting as a connection.
-        let _counted = visit;
+        let _counted = connection;
         Ok(wanted.to_socket_addrs()?.collect())
     });
     in_time(lookup).await.map_err(|error| unreachable(name, &error))

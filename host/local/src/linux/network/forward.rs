@@ -21,7 +21,7 @@ use super::{
     end::EndSignal,
     lock,
     relay::{self, Answer, Refusal, in_time},
-    server::{BACKLOG, Server, Service, Visit, background},
+    server::{BACKLOG, Connection, Server, Service, background},
     socket_for,
 };
 
@@ -105,7 +105,7 @@ impl Service for Forward {
     async fn answer(
         &self,
         mut request: Request<Incoming>,
-        visit: &Visit,
+        connection: &Connection,
     ) -> Result<Answer, Refusal> {
         // Checked first, so that a stranger cannot wake the sandbox or keep it busy.
         let shown = request.headers_mut().remove(TOKEN_HEADER);
@@ -116,7 +116,7 @@ impl Service for Forward {
             let message = format!("this port is private; send its `{TOKEN_HEADER}` header");
             return Err(Refusal(StatusCode::FORBIDDEN, message));
         }
-        relay::exchange(request, self.connect().await?, visit).await
+        relay::exchange(request, self.connect().await?, connection).await
     }
 }
 

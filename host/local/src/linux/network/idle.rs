@@ -16,12 +16,12 @@ use tokio::{
 const MAX_SILENCE: Duration = Duration::from_mins(15);
 
 /// A stream that fails once no byte has moved, in either direction, for a long time.
-pub(super) struct Impatient {
+pub(super) struct IdleTimeoutStream {
     stream: TcpStream,
     alarm: Pin<Box<Sleep>>,
 }
 
-impl Impatient {
+impl IdleTimeoutStream {
     pub(super) fn new(stream: TcpStream) -> Self {
         // The two ends have already chosen when to send.
         let _ = stream.set_nodelay(true);
@@ -42,7 +42,7 @@ impl Impatient {
     }
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for IdleTimeoutStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -52,7 +52,7 @@ impl AsyncRead for Impatient {
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for IdleTimeoutStream {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

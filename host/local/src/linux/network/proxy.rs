@@ -33,7 +33,7 @@ use super::{
     end::EndSignal,
     lock,
     relay::{self, Answer, Refusal, in_time},
-    server::{BACKLOG, Server, Service, Visit, background},
+    server::{BACKLOG, Connection, Server, Service, background},
     socket_for,
 };
 
@@ -119,26 +119,27 @@ impl Service for Proxy {
     async fn answer(
         &self,
         mut request: Request<Incoming>,
-        visit: &Visit,
+        connection: &Connection,
     ) -> Result<Answer, Refusal> {
         let is_tunnel = request.method() == Method::CONNECT;
         let target = Target::of(request.uri(), is_tunnel).ok_or_else(|| {
             let usage = "this is a proxy; ask for an http:// URL, or CONNECT to a host and a port";
             Refusal(StatusCode::BAD_REQUEST, usage.into())
         })?;
-        let server = match target.permitted(&self.0.rules()?, visit).await {
+        let server = match target.permitted(&self.0.rules()?, connection).await {
             Ok(addresses) => destination::connect(&addresses).await?,
             Err(refusal) => self.turn_back(&target).await.ok_or(refusal)?,
         };
         if is_tunnel {
-            return Ok(relay::tunnel(request, server, visit));
+            return Ok(relay::tunnel(request, server, connection));
         }
         // A server with many sites must be asked for the one that was checked.
-        let site = request.uri().authority().and_then(|site| site.as_str().rsplit('@').next());
-        if let Some(site) = site.and_then(|site| site.parse().ok()) {
-            request.headers_mut().insert(HOST, site);
+        let builder =
+            request.uri().authority().and_then(|builder| builder.as_str().rsplit('@').next());
+        if let Some(builder) = builder.and_then(|builder| builder.parse().ok()) {
+            request.headers_mut().insert(HOST, builder);
         }
-        relay::exchange(request, server, visit).await
+        relay::exchange(request, server, connection).await
     }
 }
 

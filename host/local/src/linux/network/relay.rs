@@ -19,7 +19,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{idle::Impatient, server::Visit};
+use super::{idle::IdleTimeoutStream, server::Connection};
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 const TUNNEL_BUFFER_BYTES: usize = 32 << 10;
@@ -64,16 +64,16 @@ pub(super) async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io:
 pub(super) async fn exchange(
     mut request: Request<Incoming>,
     server: TcpStream,
-    visit: &Visit,
+    connection: &Connection,
 ) -> Result<Answer, Refusal> {
     let broken = |error| Refusal(StatusCode::BAD_GATEWAY, format!("the server's answer: {error}"));
     let (mut sender, connection) = http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
-        .handshake(TokioIo::new(Impatient::new(server)))
+        .handshake(TokioIo::new(IdleTimeoutStream::new(server)))
         .await
         .map_err(broken)?;
-    visit.spawn(connection.with_upgrades());
+    connection.spawn(connection.with_upgrades());
 
     let client = upgrade::on(&mut request);
     *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
@@ -85,14 +85,18 @@ pub(super) async fn exchange(
     *response.version_mut() = Version::HTTP_11;
     if is_upgraded {
         let server = upgrade::on(&mut response).await.map_err(broken)?;
-        visit.spawn(join(client, TokioIo::new(server)));
+        connection.spawn(join(client, TokioIo::new(server)));
     }
     Ok(response.map(Either::Left))
 }
 
 /// Accepts a CONNECT.
-pub(super) fn tunnel(request: Request<Incoming>, server: TcpStream, visit: &Visit) -> Answer {
-    visit.spawn(join(upgrade::on(request), Impatient::new(server)));
+pub(super) fn tunnel(
+    request: Request<Incoming>,
+    server: TcpStream,
+    connection: &Connection,
+) -> Answer {
+    connection.spawn(join(upgrade::on(request), IdleTimeoutStream::new(server)));
     Answer::new(Either::Right(Full::default()))
 }
 

@@ -23,7 +23,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    idle::Impatient,
+    idle::IdleTimeoutStream,
     lock,
     relay::{Answer, MAX_HEAD_BYTES, Refusal},
 };
@@ -62,7 +62,7 @@ pub(super) trait Service: Send + Sync + 'static {
     fn answer(
         &self,
         request: Request<Incoming>,
-        visit: &Visit,
+        connection: &Connection,
     ) -> impl Future<Output = Result<Answer, Refusal>> + Send;
 }
 
@@ -75,7 +75,7 @@ pub(super) struct Server {
 
 /// One connection. It counts against the limits until the last of its tasks has ended.
 #[derive(Clone)]
-pub(super) struct Visit {
+pub(super) struct Connection {
     ended: CancellationToken,
     _places: Arc<[OwnedSemaphorePermit; 2]>,
 }
@@ -91,8 +91,12 @@ impl Server {
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
             loop {
                 match server.admit(&listeners).await {
-                    Some((stream, visit)) => {
-                        visit.spawn(converse(stream, Arc::clone(&service), visit.clone()));
+                    Some((stream, connection)) => {
+                        connection.spawn(serve_http(
+                            stream,
+                            Arc::clone(&service),
+                            connection.clone(),
+                        ));
                     }
                     // Most likely there is no descriptor to be had just now.
                     None => sleep(ACCEPT_PAUSE).await,
@@ -101,36 +105,36 @@ impl Server {
         }));
     }
 
-    async fn admit(&self, listeners: &[TcpListener]) -> Option<(TcpStream, Visit)> {
+    async fn admit(&self, listeners: &[TcpListener]) -> Option<(TcpStream, Connection)> {
         let accepts = listeners.iter().map(|listener| Box::pin(listener.accept()));
         let (stream, _) = select_all(accepts).await.0.ok()?;
         let here = Arc::clone(&self.room).acquire_owned().await.ok()?;
         let overall = Arc::clone(&PROCESS_ROOM).acquire_owned().await.ok()?;
-        Some((stream, Visit { ended: self.ended.clone(), _places: Arc::new([here, overall]) }))
+        Some((stream, Connection { ended: self.ended.clone(), _places: Arc::new([here, overall]) }))
     }
 }
 
-impl Visit {
+impl Connection {
     pub(super) fn spawn(&self, work: impl Future + Send + 'static) {
-        let visit = self.clone();
+        let connection = self.clone();
         tokio::spawn(async move {
-            visit.ended.run_until_cancelled(work).await;
-            drop(visit);
+            connection.ended.run_until_cancelled(work).await;
+            drop(connection);
         });
     }
 }
 
-async fn converse(stream: TcpStream, service: Arc<impl Service>, visit: Visit) {
-    let (service, visit) = (&*service, &visit);
+async fn serve_http(stream: TcpStream, service: Arc<impl Service>, connection: Connection) {
+    let (service, connection) = (&*service, &connection);
     let answer = service_fn(|request| async move {
-        Ok::<_, Infallible>(service.answer(request, visit).await.unwrap_or_else(Answer::from))
+        Ok::<_, Infallible>(service.answer(request, connection).await.unwrap_or_else(Answer::from))
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIME)
         .max_buf_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
-        .serve_connection(TokioIo::new(Impatient::new(stream)), answer);
+        .serve_connection(TokioIo::new(IdleTimeoutStream::new(stream)), answer);
     // A broken connection concerns only its client, who has noticed.
     let _ = connection.with_upgrades().await;
 }

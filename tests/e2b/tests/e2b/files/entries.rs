@@ -7,33 +7,33 @@ const LIST: &str = "/filesystem.Filesystem/ListDir";
 
 #[tokio::test]
 async fn special_bits_are_reported_and_can_be_cleared() {
-    let desk = Desk::new().await;
-    desk.files.make_dir(&path("d")).await.unwrap();
+    let fixture = Fixture::new().await;
+    fixture.files.make_dir(&path("d")).await.unwrap();
     for mode in [0o3775, 0o755] {
-        desk.files.chmod(&path("d"), mode).await.unwrap();
-        assert_eq!(desk.files.stat(&path("d")).await.unwrap().mode, mode);
+        fixture.files.chmod(&path("d"), mode).await.unwrap();
+        assert_eq!(fixture.files.stat(&path("d")).await.unwrap().mode, mode);
     }
 }
 
 #[tokio::test]
 async fn the_links_of_a_listing_are_read_in_batches() {
-    let desk = Desk::new().await;
-    desk.sh(r"mkdir d; for n in {1..150}; do ln -s $'to\n'$n d/$n; done").await;
-    desk.requests();
-    let links = desk.files.list(&path("d"), 1).await.unwrap();
+    let fixture = Fixture::new().await;
+    fixture.sh(r"mkdir d; for n in {1..150}; do ln -s $'to\n'$n d/$n; done").await;
+    fixture.requests();
+    let links = fixture.files.list(&path("d"), 1).await.unwrap();
     assert_eq!(links.len(), 150);
     for link in links {
         assert_eq!((link.kind, link.mode), (EntryKind::Symlink, 0o777));
         assert_eq!(link.target, Some(format!("to\n{}", link.path.name())));
     }
-    assert_eq!(desk.calls(), ["ListDir", "Start", "Start"]);
+    assert_eq!(fixture.calls(), ["ListDir", "Start", "Start"]);
 }
 
 #[tokio::test]
 async fn a_refused_change_names_its_cause_and_leaves_nothing_behind() {
-    let desk = Desk::new().await;
-    desk.sh("mkdir -p d/sub; touch f; ln -s nowhere dangling").await;
-    let files = &desk.files;
+    let fixture = Fixture::new().await;
+    fixture.sh("mkdir -p d/sub; touch f; ln -s nowhere dangling").await;
+    let files = &fixture.files;
     let codes = [
         code(files.rename(&path("nope"), &path("new/parent/x")).await),
         code(files.rename(&path("d"), &path("d/new/x")).await),
@@ -49,36 +49,40 @@ async fn a_refused_change_names_its_cause_and_leaves_nothing_behind() {
     let expected = "file.not-found file.invalid ok file.is-dir file.not-dir file.invalid \
                     file.not-found file.not-dir file.not-dir file.not-dir";
     assert_eq!(codes.join(" "), expected);
-    assert_eq!(desk.sh("find * | xargs").await, "d d/sub dangling f\n");
+    assert_eq!(fixture.sh("find * | xargs").await, "d d/sub dangling f\n");
 }
 
 #[tokio::test]
 async fn the_root_is_refused_before_any_request() {
-    let desk = Desk::new().await;
-    desk.rig.standin.inject(Rule::on("POST", "/").always(), Fault::status(500));
-    assert_eq!(code(desk.files.remove(&path("/"), true).await), "file.invalid");
-    assert_eq!(code(desk.files.rename(&path("/"), &path("x")).await), "file.invalid");
-    assert!(desk.requests().is_empty());
+    let fixture = Fixture::new().await;
+    fixture.rig.standin.inject(Rule::on("POST", "/").always(), Fault::status(500));
+    assert_eq!(code(fixture.files.remove(&path("/"), true).await), "file.invalid");
+    assert_eq!(code(fixture.files.rename(&path("/"), &path("x")).await), "file.invalid");
+    assert!(fixture.requests().is_empty());
 }
 
 #[tokio::test]
 async fn a_move_whose_answer_is_lost_is_not_made_twice() {
-    let desk = Desk::new().await;
-    desk.files.write(&path("a"), "x".into()).await.unwrap();
-    desk.inject("POST", "/filesystem.Filesystem/Move", Fault::DropAnswer);
-    assert_eq!(code(desk.files.rename(&path("a"), &path("b")).await), "sandbox.connection-lost");
-    assert_eq!(desk.calls().iter().filter(|call| *call == "Move").count(), 1);
+    let fixture = Fixture::new().await;
+    fixture.files.write(&path("a"), "x".into()).await.unwrap();
+    fixture.inject("POST", "/filesystem.Filesystem/Move", Fault::DropAnswer);
+    assert_eq!(code(fixture.files.rename(&path("a"), &path("b")).await), "sandbox.connection-lost");
+    assert_eq!(fixture.calls().iter().filter(|call| *call == "Move").count(), 1);
 }
 
 #[tokio::test]
 async fn the_servers_words_choose_the_code_and_are_not_passed_on() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     for (message, expected) in [
         ("private words: lstat /x: permission denied", "file.permission"),
         ("private words: /x: not a directory: input/output error", "file.io"),
     ] {
-        desk.inject("POST", STAT, answer(500, &json!({ "code": "internal", "message": message })));
-        let failure = desk.files.stat(&path("f")).await.unwrap_err();
+        fixture.inject(
+            "POST",
+            STAT,
+            answer(500, &json!({ "code": "internal", "message": message })),
+        );
+        let failure = fixture.files.stat(&path("f")).await.unwrap_err();
         assert_eq!(failure.code(), expected);
         assert!(failure.message().starts_with("/home/user/f: "), "{failure}");
         assert!(!failure.message().contains("private"), "{failure}");
@@ -87,16 +91,16 @@ async fn the_servers_words_choose_the_code_and_are_not_passed_on() {
 
 #[tokio::test]
 async fn a_listing_may_hold_the_unknown_but_nothing_from_elsewhere() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let odd = json!({ "path": "/d/x", "type": "FILE_TYPE_NEW", "modifiedTime": "0001", "new": 1 });
-    desk.inject("POST", LIST, answer(200, &json!({ "entries": [odd] })));
-    let entries = desk.files.list(&path("/d"), 1).await.unwrap();
+    fixture.inject("POST", LIST, answer(200, &json!({ "entries": [odd] })));
+    let entries = fixture.files.list(&path("/d"), 1).await.unwrap();
     assert_eq!((entries[0].kind, entries[0].modified_at), (EntryKind::Other, UNIX_EPOCH));
 
     for stray in ["/d/../etc/passwd", "/dd/x", "/d", ""] {
-        desk.inject("POST", LIST, answer(200, &json!({ "entries": [{ "path": stray }] })));
-        assert_eq!(code(desk.files.list(&path("/d"), 1).await), "provider.bad-answer");
+        fixture.inject("POST", LIST, answer(200, &json!({ "entries": [{ "path": stray }] })));
+        assert_eq!(code(fixture.files.list(&path("/d"), 1).await), "provider.bad-answer");
     }
-    desk.inject("POST", LIST, answer(200, &json!({ "entries": vec![json!({}); 100_001] })));
-    assert_eq!(code(desk.files.list(&path("/d"), 1).await), "file.too-many");
+    fixture.inject("POST", LIST, answer(200, &json!({ "entries": vec![json!({}); 100_001] })));
+    assert_eq!(code(fixture.files.list(&path("/d"), 1).await), "file.too-many");
 }

@@ -6,22 +6,22 @@ use super::*;
 
 #[tokio::test]
 async fn gzip_shrinks_the_wire_and_not_the_file() {
-    let desk = Desk::new().await;
-    let (files, text) = (desk.files.clone().with_gzip().unwrap(), "line\n".repeat(100_000));
+    let fixture = Fixture::new().await;
+    let (files, text) = (fixture.files.clone().with_gzip().unwrap(), "line\n".repeat(100_000));
     files.write(&path("whole"), text.clone().into()).await.unwrap();
     let chunks = stream::iter([Ok(text.clone().into())]).boxed();
     assert_eq!(files.write_stream(&path("streamed"), chunks).await.unwrap(), 500_000);
     files.write(&path("empty"), "".into()).await.unwrap();
-    let uploads = desk.transfers();
+    let uploads = fixture.transfers();
     assert_eq!(uploads.len(), 3);
     for request in uploads {
         assert_eq!(request.headers["content-encoding"], "gzip");
         assert!(request.body.starts_with(&[0x1f, 0x8b]) && request.body.len() < 50_000);
     }
     for (name, content) in [("whole", &*text), ("streamed", &*text), ("empty", "")] {
-        assert!(desk.text(name).await == content, "{name}");
+        assert!(fixture.text(name).await == content, "{name}");
         assert!(files.read(&path(name), usize::MAX).await.unwrap() == content.as_bytes(), "{name}");
-        let asked = desk.requests().into_iter().map(|mut r| r.headers.remove("accept-encoding"));
+        let asked = fixture.requests().into_iter().map(|mut r| r.headers.remove("accept-encoding"));
         assert_eq!(asked.collect::<Vec<_>>(), [None, Some("gzip".into())]);
     }
     assert_eq!(code(files.read(&path("whole"), 1000).await), "file.too-large");
@@ -29,25 +29,25 @@ async fn gzip_shrinks_the_wire_and_not_the_file() {
 
 #[tokio::test]
 async fn each_write_replaces_the_metadata() {
-    let desk = Desk::new().await;
-    let files = desk.files.clone().with_metadata([("Owner", "a b: \"c\""), ("n", "1")]).unwrap();
+    let fixture = Fixture::new().await;
+    let files = fixture.files.clone().with_metadata([("Owner", "a b: \"c\""), ("n", "1")]).unwrap();
     files.write_stream(&path("a"), source(["x"])).await.unwrap();
     let batch = vec![NewFile::new(path("b"), ""), NewFile::new(path("c"), "")];
     files.write_many(batch).await.into_iter().for_each(Result::unwrap);
     let expected =
         BTreeMap::from([("owner".into(), "a b: \"c\"".into()), ("n".into(), "1".into())]);
     for name in ["a", "b", "c"] {
-        assert_eq!(desk.files.metadata(&path(name)).await.unwrap(), expected);
+        assert_eq!(fixture.files.metadata(&path(name)).await.unwrap(), expected);
     }
-    desk.files.write(&path("a"), "y".into()).await.unwrap();
-    assert!(desk.files.metadata(&path("a")).await.unwrap().is_empty());
-    assert_eq!(code(desk.files.metadata(&path("nope")).await), "file.not-found");
+    fixture.files.write(&path("a"), "y".into()).await.unwrap();
+    assert!(fixture.files.metadata(&path("a")).await.unwrap().is_empty());
+    assert_eq!(code(fixture.files.metadata(&path("nope")).await), "file.not-found");
 }
 
 #[tokio::test]
 async fn metadata_that_would_not_arrive_intact_is_refused() {
-    let desk = Desk::new().await;
-    let judge = |pairs: &[(&str, &str)]| code(desk.files.clone().with_metadata(pairs.to_vec()));
+    let fixture = Fixture::new().await;
+    let judge = |pairs: &[(&str, &str)]| code(fixture.files.clone().with_metadata(pairs.to_vec()));
     let long = "x".repeat(4096);
     for key in ["", "a b", "a:b", "a\"b", "é", "a\r\nb", &long[..247]] {
         assert_eq!(judge(&[(key, "v")]), "file.metadata", "{key}");
@@ -61,15 +61,15 @@ async fn metadata_that_would_not_arrive_intact_is_refused() {
 
 #[tokio::test]
 async fn what_an_old_envd_cannot_do_is_refused() {
-    let desk = Desk::with_envd("0.1.3").await;
+    let fixture = Fixture::with_envd("0.1.3").await;
     let codes = [
-        code(desk.files.clone().with_gzip()),
-        code(desk.files.clone().with_metadata([("k", "v")])),
-        code(desk.files.metadata(&path(".")).await),
-        code(desk.files.watch(&path("."), true).await),
+        code(fixture.files.clone().with_gzip()),
+        code(fixture.files.clone().with_metadata([("k", "v")])),
+        code(fixture.files.metadata(&path(".")).await),
+        code(fixture.files.watch(&path("."), true).await),
     ];
     assert_eq!(codes, ["envd.too-old"; 4]);
-    assert!(desk.requests().is_empty());
+    assert!(fixture.requests().is_empty());
 }
 
 async fn files_with_token(rig: &Rig, token: Option<&str>) -> E2bFiles {
@@ -94,7 +94,7 @@ async fn a_signature_matches_the_known_vector() {
 }
 
 /// Sends a bare request to the stand-in. Only its address lacks the sandbox's id.
-async fn status_of(desk: &Desk, method: &str, url: &str, body: &str) -> String {
+async fn status_of(fixture: &Fixture, method: &str, url: &str, body: &str) -> String {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     let url = Url::parse(url).unwrap();
@@ -104,7 +104,7 @@ async fn status_of(desk: &Desk, method: &str, url: &str, body: &str) -> String {
          content-length: {}\r\n\r\n{body}",
         url.query().unwrap(),
         url.authority(),
-        desk.sandbox.id(),
+        fixture.sandbox.id(),
         body.len(),
     );
     let mut connection = tokio::net::TcpStream::connect(url.authority()).await.unwrap();
@@ -116,17 +116,17 @@ async fn status_of(desk: &Desk, method: &str, url: &str, body: &str) -> String {
 
 #[tokio::test]
 async fn a_signed_url_opens_one_file_one_way_until_it_expires() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let (name, hour) = ("a b&c=é+%41", Duration::from_hours(1));
-    let upload = desk.files.upload_url(&path(name), Some(SystemTime::now() + hour)).unwrap();
-    let download = desk.files.download_url(&path(name), None).unwrap();
-    let expired = desk.files.download_url(&path(name), Some(SystemTime::now() - hour)).unwrap();
-    assert_eq!(status_of(&desk, "POST", &upload, "signed").await, "200");
-    assert_eq!(status_of(&desk, "GET", &download, "").await, "200");
-    assert_eq!(status_of(&desk, "GET", &expired, "").await, "401");
-    assert_eq!(status_of(&desk, "POST", &download, "changed").await, "401");
+    let upload = fixture.files.upload_url(&path(name), Some(SystemTime::now() + hour)).unwrap();
+    let download = fixture.files.download_url(&path(name), None).unwrap();
+    let expired = fixture.files.download_url(&path(name), Some(SystemTime::now() - hour)).unwrap();
+    assert_eq!(status_of(&fixture, "POST", &upload, "signed").await, "200");
+    assert_eq!(status_of(&fixture, "GET", &download, "").await, "200");
+    assert_eq!(status_of(&fixture, "GET", &expired, "").await, "401");
+    assert_eq!(status_of(&fixture, "POST", &download, "changed").await, "401");
 
-    assert_eq!(desk.text(name).await, "signed");
-    let token = &desk.requests().pop().unwrap().headers["x-access-token"];
+    assert_eq!(fixture.text(name).await, "signed");
+    let token = &fixture.requests().pop().unwrap().headers["x-access-token"];
     assert!(!upload.contains(token) && !download.contains(token));
 }

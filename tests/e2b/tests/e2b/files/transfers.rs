@@ -4,23 +4,23 @@ use super::*;
 
 #[tokio::test]
 async fn a_plain_write_read_or_stat_is_one_request() {
-    let desk = Desk::new().await;
-    desk.files.write(&path("f"), "x".into()).await.unwrap();
-    assert_eq!(desk.text("f").await, "x");
-    desk.files.stat(&path("f")).await.unwrap();
-    desk.files.list(&path("d/.."), 1).await.unwrap();
-    assert_eq!(desk.calls(), ["files", "files", "Stat", "ListDir"]);
+    let fixture = Fixture::new().await;
+    fixture.files.write(&path("f"), "x".into()).await.unwrap();
+    assert_eq!(fixture.text("f").await, "x");
+    fixture.files.stat(&path("f")).await.unwrap();
+    fixture.files.list(&path("d/.."), 1).await.unwrap();
+    assert_eq!(fixture.calls(), ["files", "files", "Stat", "ListDir"]);
 
     // A stream cannot be sent again if the sandbox has moved, so that is found out first.
-    desk.files.write_stream(&path("f"), source(["y"])).await.unwrap();
-    assert_eq!(desk.calls(), ["Stat", "files"]);
+    fixture.files.write_stream(&path("f"), source(["y"])).await.unwrap();
+    assert_eq!(fixture.calls(), ["Stat", "files"]);
 }
 
 #[tokio::test]
 async fn a_download_that_stops_early_is_never_a_short_file() {
-    let desk = Desk::new().await;
-    desk.files.write(&path("f"), noise(4 << 20)).await.unwrap();
-    let (plain, gzip) = (&desk.files, &desk.files.clone().with_gzip().unwrap());
+    let fixture = Fixture::new().await;
+    fixture.files.write(&path("f"), noise(4 << 20)).await.unwrap();
+    let (plain, gzip) = (&fixture.files, &fixture.files.clone().with_gzip().unwrap());
     for (files, fault, expected) in [
         (plain, Fault::Cut { after_frames: 1 }, "sandbox.connection-lost"),
         (gzip, Fault::Cut { after_frames: 1 }, "sandbox.connection-lost"),
@@ -29,20 +29,20 @@ async fn a_download_that_stops_early_is_never_a_short_file() {
         (gzip, Fault::End { after_frames: 0 }, "file.io"),
         (plain, Fault::status(206).body("part"), "provider.bad-answer"),
     ] {
-        desk.inject("GET", "/files", fault);
+        fixture.inject("GET", "/files", fault);
         assert_eq!(code(files.read(&path("f"), usize::MAX).await), expected);
     }
 }
 
 #[tokio::test]
 async fn a_transfer_times_out_when_the_sandbox_goes_silent() {
-    let desk = Desk::new().await;
-    desk.files.write(&path("f"), noise(4 << 20)).await.unwrap();
-    let (files, file) = (desk.impatient(), path("f"));
-    desk.inject("GET", "/files", Fault::Stall { after_frames: 1 });
-    desk.rig.standin.inject(Rule::on("POST", "/files").always(), Fault::Delay(PATIENCE));
+    let fixture = Fixture::new().await;
+    fixture.files.write(&path("f"), noise(4 << 20)).await.unwrap();
+    let (files, file) = (fixture.impatient(), path("f"));
+    fixture.inject("GET", "/files", Fault::Stall { after_frames: 1 });
+    fixture.rig.standin.inject(Rule::on("POST", "/files").always(), Fault::Delay(MAX_WAIT));
     let (other, endless) = (path("g"), stream::repeat(Ok(noise(1 << 20))).boxed());
-    desk.sh("mkfifo pipe").await;
+    fixture.sh("mkfifo pipe").await;
     let pipe = path("pipe");
     let (read, whole, streamed, blocked) = tokio::join!(
         files.read(&file, usize::MAX),
@@ -55,8 +55,8 @@ async fn a_transfer_times_out_when_the_sandbox_goes_silent() {
 
 #[tokio::test]
 async fn a_slow_source_or_reader_may_outlast_the_timeout() {
-    let desk = Desk::new().await;
-    let (files, file) = (desk.impatient(), path("f"));
+    let fixture = Fixture::new().await;
+    let (files, file) = (fixture.impatient(), path("f"));
     let dawdle = || sleep(Duration::from_millis(2500));
     let late = stream::once(dawdle()).map(|()| Ok("late".into()));
     assert_eq!(files.write_stream(&file, source(["early"]).chain(late).boxed()).await.unwrap(), 9);
@@ -68,76 +68,77 @@ async fn a_slow_source_or_reader_may_outlast_the_timeout() {
 
 #[tokio::test]
 async fn only_what_is_in_memory_is_sent_again() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     for fault in [Fault::status(503), Fault::status(429), Fault::DropAnswer] {
-        desk.inject("POST", "/files", fault.clone());
-        desk.files.write(&path("a"), "whole".into()).await.unwrap();
-        desk.inject("GET", "/files", fault.clone());
-        assert_eq!(desk.text("a").await, "whole");
-        desk.inject("POST", "/files", fault.clone());
+        fixture.inject("POST", "/files", fault.clone());
+        fixture.files.write(&path("a"), "whole".into()).await.unwrap();
+        fixture.inject("GET", "/files", fault.clone());
+        assert_eq!(fixture.text("a").await, "whole");
+        fixture.inject("POST", "/files", fault.clone());
         let batch = vec![NewFile::new(path("b"), "1"), NewFile::new(path("c"), "2")];
-        desk.files.write_many(batch).await.into_iter().for_each(Result::unwrap);
-        assert_eq!(desk.calls(), ["files"; 6]);
+        fixture.files.write_many(batch).await.into_iter().for_each(Result::unwrap);
+        assert_eq!(fixture.calls(), ["files"; 6]);
 
-        desk.inject("POST", "/files", fault);
-        assert!(desk.files.write_stream(&path("d"), source(["once"])).await.is_err());
-        assert_eq!(desk.transfers().len(), 1);
+        fixture.inject("POST", "/files", fault);
+        assert!(fixture.files.write_stream(&path("d"), source(["once"])).await.is_err());
+        assert_eq!(fixture.transfers().len(), 1);
     }
 }
 
 #[tokio::test]
 async fn a_source_that_fails_midway_fails_the_upload_in_its_own_words() {
-    for desk in [Desk::new().await, Desk::with_envd("0.5.6").await] {
+    for fixture in [Fixture::new().await, Fixture::with_envd("0.5.6").await] {
         let (file, (chunks, content)) = (path("f"), mpsc::unbounded());
         let breaking = async {
             chunks.unbounded_send(Ok(noise(1 << 20))).unwrap();
-            eventually(async || desk.files.exists(&file).await.unwrap()).await;
+            eventually(async || fixture.files.exists(&file).await.unwrap()).await;
             chunks.unbounded_send(Err(Failure::invalid("test.source", "it broke"))).unwrap();
         };
-        let (written, ()) = tokio::join!(desk.files.write_stream(&file, content.boxed()), breaking);
+        let (written, ()) =
+            tokio::join!(fixture.files.write_stream(&file, content.boxed()), breaking);
         assert_eq!(code(written), "test.source");
     }
 }
 
 #[tokio::test]
 async fn a_refusal_ends_an_upload_whose_source_is_still_waiting() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let (home, content) = (path("."), source(["x"]).chain(stream::pending()).boxed());
-    let refused = timeout(PATIENCE, desk.files.write_stream(&home, content)).await.unwrap();
+    let refused = timeout(MAX_WAIT, fixture.files.write_stream(&home, content)).await.unwrap();
     assert_eq!(code(refused), "file.is-dir");
 }
 
 #[tokio::test]
 async fn an_upload_counts_only_once_envd_confirms_it() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     for body in ["[]", "", "<html>welcome</html>"] {
-        desk.inject("POST", "/files", Fault::status(200).body(body));
-        assert_eq!(code(desk.files.write(&path("f"), "x".into()).await), "provider.bad-answer");
+        fixture.inject("POST", "/files", Fault::status(200).body(body));
+        assert_eq!(code(fixture.files.write(&path("f"), "x".into()).await), "provider.bad-answer");
     }
-    desk.inject("POST", "/files", answer(507, &json!({ "code": 507, "message": "full" })));
-    assert_eq!(code(desk.files.write(&path("f"), "x".into()).await), "file.disk-full");
+    fixture.inject("POST", "/files", answer(507, &json!({ "code": 507, "message": "full" })));
+    assert_eq!(code(fixture.files.write(&path("f"), "x".into()).await), "file.disk-full");
 }
 
 #[tokio::test]
 async fn an_old_envd_gets_forms_and_is_told_the_user() {
-    let desk = Desk::with_envd("0.3.9").await;
+    let fixture = Fixture::with_envd("0.3.9").await;
     let name = "new\nline \"quoted\"";
-    desk.files.write(&path(name), "whole".into()).await.unwrap();
-    assert_eq!(desk.files.write_stream(&path("s"), source(["a", "", "b"])).await.unwrap(), 2);
-    let uploads = desk.transfers();
+    fixture.files.write(&path(name), "whole".into()).await.unwrap();
+    assert_eq!(fixture.files.write_stream(&path("s"), source(["a", "", "b"])).await.unwrap(), 2);
+    let uploads = fixture.transfers();
     assert_eq!(uploads.len(), 2);
     for request in uploads {
         assert!(request.headers["content-type"].starts_with("multipart/form-data"));
         assert!(request.query.ends_with("&username=user"), "{}", request.query);
     }
-    assert_eq!([desk.text(name).await, desk.text("s").await], ["whole", "ab"]);
+    assert_eq!([fixture.text(name).await, fixture.text("s").await], ["whole", "ab"]);
 }
 
 #[tokio::test]
 async fn a_dead_sandbox_is_not_a_missing_file() {
-    let desk = Desk::new().await;
-    desk.sandbox.destroy().await.unwrap();
-    let (files, file) = (&desk.files, path("f"));
+    let fixture = Fixture::new().await;
+    fixture.sandbox.destroy().await.unwrap();
+    let (files, file) = (&fixture.files, path("f"));
     let codes = [
         code(files.read(&file, 1).await),
         code(files.write(&file, "x".into()).await),
@@ -151,9 +152,9 @@ async fn a_dead_sandbox_is_not_a_missing_file() {
 
 #[tokio::test]
 async fn an_empty_user_is_not_the_default_one() {
-    let desk = Desk::new().await;
-    let nobody = desk.files.clone().as_user("");
+    let fixture = Fixture::new().await;
+    let nobody = fixture.files.clone().as_user("");
     assert_eq!(code(nobody.write(&path("f"), "x".into()).await), "user.unknown");
     assert_eq!(code(nobody.upload_url(&path("f"), None)), "user.unknown");
-    assert!(desk.requests().is_empty());
+    assert!(fixture.requests().is_empty());
 }

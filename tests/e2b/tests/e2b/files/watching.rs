@@ -5,7 +5,7 @@ use super::*;
 const OVERFLOW: Change = Change { kind: ChangeKind::Overflow, path: String::new() };
 
 async fn next(changes: &mut ChangeStream) -> Result<Option<Change>> {
-    timeout(PATIENCE, changes.try_next()).await.unwrap()
+    timeout(MAX_WAIT, changes.try_next()).await.unwrap()
 }
 
 fn created(name: &str) -> Change {
@@ -27,35 +27,37 @@ fn scripted(events: impl IntoIterator<Item = (&'static str, String)>) -> Fault {
 
 #[tokio::test]
 async fn a_dropped_stream_is_an_overflow_and_the_watch_goes_on() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     for (name, fault) in
         [("cut", Fault::Cut { after_frames: 2 }), ("ended", Fault::End { after_frames: 2 })]
     {
-        desk.inject("POST", WATCH, fault);
-        let mut changes = desk.files.watch(&path("."), false).await.unwrap();
-        desk.rig.standin.inject(Rule::on("POST", WATCH).times(5), Fault::status(503));
-        desk.files.make_dir(&path(&format!("before-{name}"))).await.unwrap();
+        fixture.inject("POST", WATCH, fault);
+        let mut changes = fixture.files.watch(&path("."), false).await.unwrap();
+        fixture.rig.standin.inject(Rule::on("POST", WATCH).times(5), Fault::status(503));
+        fixture.files.make_dir(&path(&format!("before-{name}"))).await.unwrap();
         while next(&mut changes).await.unwrap().unwrap() != OVERFLOW {}
-        desk.files.make_dir(&path(name)).await.unwrap();
+        fixture.files.make_dir(&path(name)).await.unwrap();
         assert_eq!(next(&mut changes).await.unwrap(), Some(created(name)));
     }
 }
 
 #[tokio::test]
 async fn a_watch_waits_for_its_start() {
-    let desk = Desk::new().await;
-    desk.inject("POST", WATCH, Fault::Stall { after_frames: 0 });
-    assert_eq!(code(desk.impatient().watch(&path("."), false).await), "provider.timeout");
+    let fixture = Fixture::new().await;
+    fixture.inject("POST", WATCH, Fault::Stall { after_frames: 0 });
+    assert_eq!(code(fixture.impatient().watch(&path("."), false).await), "provider.timeout");
 }
 
 #[tokio::test]
 async fn an_unread_watch_is_drained_and_says_once_what_it_lost() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     // The folder is missing, so the watch fails when it asks again, after the script.
-    desk.inject("POST", WATCH, scripted((0..10_000).map(|n| ("CREATE", n.to_string()))));
-    let mut changes = desk.files.watch(&path("nope"), false).await.unwrap();
-    eventually(async || desk.rig.standin.requests().iter().filter(|r| r.path == WATCH).count() > 1)
-        .await;
+    fixture.inject("POST", WATCH, scripted((0..10_000).map(|n| ("CREATE", n.to_string()))));
+    let mut changes = fixture.files.watch(&path("nope"), false).await.unwrap();
+    eventually(async || {
+        fixture.rig.standin.requests().iter().filter(|r| r.path == WATCH).count() > 1
+    })
+    .await;
     for n in 0..4095 {
         assert_eq!(next(&mut changes).await.unwrap(), Some(created(&n.to_string())));
     }
@@ -66,24 +68,24 @@ async fn an_unread_watch_is_drained_and_says_once_what_it_lost() {
 
 #[tokio::test]
 async fn only_known_changes_inside_the_folder_are_passed_on() {
-    let desk = Desk::new().await;
+    let fixture = Fixture::new().await;
     let events = [("NEW", "a"), ("CHMOD", "."), ("CREATE", "../b"), ("CREATE", "c")];
-    desk.inject("POST", WATCH, scripted(events.map(|(kind, name)| (kind, name.into()))));
-    let mut changes = desk.files.watch(&path("."), false).await.unwrap();
+    fixture.inject("POST", WATCH, scripted(events.map(|(kind, name)| (kind, name.into()))));
+    let mut changes = fixture.files.watch(&path("."), false).await.unwrap();
     assert_eq!(next(&mut changes).await.unwrap(), Some(OVERFLOW));
     assert_eq!(next(&mut changes).await.unwrap(), Some(created("c")));
 }
 
 #[tokio::test]
 async fn a_watch_ends_with_its_reader_or_with_its_sandbox() {
-    let desk = Desk::new().await;
-    let changes = desk.files.watch(&path("."), true).await.unwrap();
-    assert_eq!(desk.rig.standin.open_streams(), 1);
+    let fixture = Fixture::new().await;
+    let changes = fixture.files.watch(&path("."), true).await.unwrap();
+    assert_eq!(fixture.rig.standin.open_streams(), 1);
     drop(changes);
-    eventually(async || desk.rig.standin.open_streams() == 0).await;
+    eventually(async || fixture.rig.standin.open_streams() == 0).await;
 
-    let changes = desk.files.watch(&path("."), true).await.unwrap();
-    desk.sandbox.destroy().await.unwrap();
-    let rest = timeout(PATIENCE, changes.try_collect::<Vec<_>>()).await.unwrap();
+    let changes = fixture.files.watch(&path("."), true).await.unwrap();
+    fixture.sandbox.destroy().await.unwrap();
+    let rest = timeout(MAX_WAIT, changes.try_collect::<Vec<_>>()).await.unwrap();
     assert_eq!(code(rest), "sandbox.gone");
 }

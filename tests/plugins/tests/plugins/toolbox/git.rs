@@ -4,7 +4,7 @@ use sandplug_test_guests::machine_has;
 use serde_json::json;
 
 use super::{
-    super::rig::{Rig, Site},
+    super::rig::{Rig, Tenant},
     policy_with,
 };
 
@@ -13,13 +13,13 @@ const SPY: &str = r"printf '#!/bin/sh\ncat /proc/[0-9]*/cmdline >> ~/spied; true
 chmod +x r/.git/hooks/pre-push";
 
 async fn start(server: &GitServer) -> Rig {
-    let (site, network) = Site::near(server.address());
+    let (tenant, network) = Tenant::near(server.address());
     let git = format!("git = {{ host = 'http://{}', username = 'bot' }}", server.address());
     let grants = format!("{network}\n[secrets.right]\n{git}\n[secrets.wrong]\n{git}\n[processes]");
-    let plugin = site.load(sandplug_test_guests::rust("toolbox")).await;
+    let plugin = tenant.load(sandplug_test_guests::rust("toolbox")).await;
     let secrets =
         |it: sandplug::Start| it.secret("right", GitServer::PASSWORD).secret("wrong", "k/9");
-    site.start(plugin, policy_with(&[("[processes]", &grants)]), secrets).await
+    tenant.start(plugin, policy_with(&[("[processes]", &grants)]), secrets).await
 }
 
 #[tokio::test]
@@ -63,6 +63,6 @@ async fn clone_pull_and_push_log_in_and_leave_the_password_nowhere() {
     }
     let scan = r"grep -q remote-http spied && ! grep -rsE 'k(/|%2[fF])9(#|%23)z' /home /tmp";
     assert_eq!(rig.sh(scan).await, "");
-    assert!(!format!("{:?}", rig.site.trail).contains("9#z@"));
+    assert!(!format!("{:?}", rig.tenant.trail).contains("9#z@"));
     rig.close().await;
 }

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use sandplug::sandbox::{FailureKind, SandboxState};
 use serde_json::{Value, json};
 
-use super::super::rig::{PATIENCE, Rig, assert_says};
+use super::super::rig::{MAX_WAIT, Rig, assert_says};
 use super::{policy, policy_with, start, start_with};
 
 fn chat() -> Value {
@@ -121,7 +121,7 @@ async fn a_workspace_pauses_at_its_timeout_also_after_a_rollback() {
     for _ in 0..2 {
         let sandbox = rig.sandboxes().await.remove(0);
         sandbox.set_lifetime(Duration::from_secs(1)).await.unwrap();
-        assert!(sandbox.wait_for(&SandboxState::Paused, PATIENCE).await.unwrap());
+        assert!(sandbox.wait_for(&SandboxState::Paused, MAX_WAIT).await.unwrap());
 
         assert_eq!(rig.sh_in("chat-1", "cat f").await, "k");
         rig.ok("rollback", checkpoint.clone()).await;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::super::rig::{PATIENCE, Rig};
+use super::super::rig::{MAX_WAIT, Rig};
 use super::start;
 
 async fn open(rig: &mut Rig, command: impl Into<Value>) -> Value {
@@ -18,7 +18,7 @@ async fn read_until(rig: &mut Rig, id: &Value, wanted: &str) -> String {
             output += screen["output"].as_str().unwrap();
         }
     };
-    assert!(timeout(PATIENCE, reading).await.is_ok(), "no `{wanted}` in {output:?}");
+    assert!(timeout(MAX_WAIT, reading).await.is_ok(), "no `{wanted}` in {output:?}");
     output
 }
 

@@ -7,7 +7,7 @@ use sandplug::{
 use serde_json::json;
 use tokio::{task::yield_now, time::timeout};
 
-use super::super::rig::{PATIENCE, assert_says};
+use super::super::rig::{MAX_WAIT, assert_says};
 use super::{policy, start, start_with};
 
 #[tokio::test]
@@ -79,7 +79,7 @@ async fn cancelling_a_command_keeps_the_workspace() {
     };
     tokio::select! {
         result = call => panic!("it ended first: {result:?}"),
-        started = timeout(PATIENCE, started) => started.unwrap(),
+        started = timeout(MAX_WAIT, started) => started.unwrap(),
     }
 
     assert_eq!(rig.read("work").await, "precious");

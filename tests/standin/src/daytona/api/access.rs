@@ -32,7 +32,7 @@ const DAY_SECONDS: u64 = 24 * 60 * 60;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Mint {
+struct TokenRequest {
     operations: Option<Vec<String>>,
     ports: Option<Vec<u16>>,
     ttl_seconds: Option<u64>,
@@ -75,7 +75,7 @@ pub(super) async fn exchange(platform: &Platform, call: &Call) -> Outcome {
 }
 
 pub(super) async fn mint(sandbox: &Sandbox, call: &Call) -> Outcome {
-    let Mint { operations, ports, ttl_seconds } = body(call).await?;
+    let TokenRequest { operations, ports, ttl_seconds } = body(call).await?;
     if operations.iter().flatten().any(|name| !OPERATIONS.contains(&name.as_str())) {
         return Err(Refusal::bad("unknown operation"));
     }

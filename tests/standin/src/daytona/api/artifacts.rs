@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::{
     daytona::{
         Platform, Refusal,
-        sandbox::{Heritage, Sandbox},
+        sandbox::{Inherited, Sandbox},
         wire::{Outcome, body, merged, ok, page},
     },
     server::{Call, lock, random_name, timestamp},
@@ -29,7 +29,7 @@ pub(in crate::daytona) struct Artifact {
     is_image: bool,
     ready_at: SystemTime,
     /// Absent for an image that comes with the platform.
-    heritage: Option<Heritage>,
+    inherited: Option<Inherited>,
     /// For one that the project builds: its files, or why it failed.
     pub(super) built: Option<OnceLock<Result<String, String>>>,
     pub(super) log: watch::Sender<super::Build>,
@@ -44,12 +44,12 @@ impl Artifact {
     fn new(
         is_image: bool,
         name: Option<String>,
-        heritage: Option<Heritage>,
+        inherited: Option<Inherited>,
         lag: Duration,
     ) -> Self {
         let id = format!("{}_{}", if is_image { "img" } else { "snap" }, random_name(16));
         let (ready_at, log) = (SystemTime::now() + lag, watch::Sender::default());
-        Self { id, name: name.into(), is_image, ready_at, heritage, built: None, log }
+        Self { id, name: name.into(), is_image, ready_at, inherited, built: None, log }
     }
 
     /// Adds an image that is being built.
@@ -70,7 +70,7 @@ impl Artifact {
     }
 
     fn is_provided(&self) -> bool {
-        self.heritage.is_none() && self.built.is_none()
+        self.inherited.is_none() && self.built.is_none()
     }
 
     fn status(&self) -> &'static str {
@@ -104,7 +104,7 @@ impl Artifact {
             "deprecated": false,
             "format_outdated": false,
             "format_version": 2,
-            "origin": if self.heritage.is_some() { "capture" } else { "dockerfile" },
+            "origin": if self.inherited.is_some() { "capture" } else { "dockerfile" },
             "platform": self.is_provided(),
             "retention": "permanent",
         });
@@ -131,17 +131,17 @@ fn find_ready(platform: &Platform, area: &str, key: &str) -> Outcome<Arc<Artifac
 /// Its reference, and the local snapshot of its files.
 pub(super) fn image(platform: &Platform, key: Option<&str>) -> Outcome<(Value, Option<String>)> {
     let image = find_ready(platform, IMAGES, key.unwrap_or(DEFAULT_IMAGE))?;
-    let files = image.heritage.as_ref().and_then(|heritage| heritage.image.clone());
+    let files = image.inherited.as_ref().and_then(|inherited| inherited.image.clone());
     let files = files.or_else(|| image.built.as_ref()?.get()?.clone().ok());
     Ok((json!({ "id": image.id, "name": image.name() }), files))
 }
 
-pub(super) fn snapshot(platform: &Platform, key: &str) -> Outcome<Heritage> {
+pub(super) fn snapshot(platform: &Platform, key: &str) -> Outcome<Inherited> {
     let snapshot = find_ready(platform, "/snapshots", key)?;
-    let heritage = snapshot.heritage.clone().unwrap_or_default();
+    let inherited = snapshot.inherited.clone().unwrap_or_default();
     let origin =
         json!({ "image": null, "snapshot": { "id": snapshot.id, "name": snapshot.name() } });
-    Ok(Heritage { facts: merged(heritage.facts.clone(), origin), ..heritage })
+    Ok(Inherited { facts: merged(inherited.facts.clone(), origin), ..inherited })
 }
 
 pub(super) async fn capture(sandbox: &Sandbox, call: &Call, area: &str) -> Outcome {

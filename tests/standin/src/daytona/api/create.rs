@@ -15,7 +15,7 @@ use super::{artifacts, volumes};
 use crate::{
     daytona::{
         Habit, Platform, Refusal,
-        sandbox::{Heritage, Plan, Rules, Sandbox, TimerChange, Timers},
+        sandbox::{Inherited, Plan, Rules, Sandbox, TimerChange, Timers},
         tokens::Grant,
         wire::{Outcome, Strings, body, check_env, merged},
     },
@@ -108,12 +108,13 @@ pub(super) async fn fork(source: &Sandbox, call: &Call) -> Outcome {
     let make = async {
         let (timers, mut labels) = source.read(|state| (state.timers, state.labels.clone()));
         labels.retain(|_, _| platform.has(Habit::ForksInheritLabels));
-        if !source.read(|state| state.heritage.persistent) {
+        if !source.read(|state| state.inherited.persistent) {
             return Err(Refusal::conflict("only a persistent sandbox can be forked"));
         }
-        let mut heritage = source.capture().await?;
-        heritage.facts = merged(heritage.facts, json!({ "forked_from": source.id }));
-        Sandbox::create(platform, Plan { heritage, name, labels, timers, mounts: Vec::new() }).await
+        let mut inherited = source.capture().await?;
+        inherited.facts = merged(inherited.facts, json!({ "forked_from": source.id }));
+        Sandbox::create(platform, Plan { inherited, name, labels, timers, mounts: Vec::new() })
+            .await
     };
     Ok(reply(&once(platform, call, fields, make).await?.0, &["forked_from"], json!({})))
 }
@@ -147,7 +148,7 @@ async fn once(
 }
 
 fn plan(platform: &Platform, mut request: Create, class: &str) -> Outcome<Plan> {
-    let mut heritage = match &request.snapshot {
+    let mut inherited = match &request.snapshot {
         Some(snapshot) => artifacts::snapshot(platform, snapshot)?,
         None => fresh(platform, &mut request, class.trim_start_matches('/'))?,
     };
@@ -155,15 +156,15 @@ fn plan(platform: &Platform, mut request: Create, class: &str) -> Outcome<Plan> 
         if !matches!(region.as_str(), "earth" | "eu" | "us") {
             return Err(Refusal::new(404, "REGION_NOT_FOUND", format!("no region {region}")));
         }
-        heritage.facts = merged(heritage.facts, json!({ "region_id": region }));
+        inherited.facts = merged(inherited.facts, json!({ "region_id": region }));
     }
     let mount = |it: &Attachment| {
         let path = SandboxPath::parse(&it.mount_path).map_err(Refusal::bad)?;
         Ok(Mount::new(&volumes::find(platform, &it.volume)?.disk.name, path))
     };
-    let persistent = heritage.persistent;
+    let persistent = inherited.persistent;
     Ok(Plan {
-        heritage,
+        inherited,
         name: request.name,
         labels: request.labels,
         timers: Timers::new(persistent).changed(&request.lifecycle_policy, persistent)?,
@@ -172,7 +173,7 @@ fn plan(platform: &Platform, mut request: Create, class: &str) -> Outcome<Plan> 
 }
 
 /// Sizes, classes and regions are recorded, and change nothing.
-fn fresh(platform: &Platform, request: &mut Create, class: &str) -> Outcome<Heritage> {
+fn fresh(platform: &Platform, request: &mut Create, class: &str) -> Outcome<Inherited> {
     check_env(request.env.keys())?;
     if (class == "gpu") != (1..=8).contains(&request.gpu)
         || (!class.is_empty() && request.image.is_none())
@@ -213,7 +214,7 @@ fn fresh(platform: &Platform, request: &mut Create, class: &str) -> Outcome<Heri
         "gpu_count": request.gpu,
         "gpu_type": (request.gpu > 0).then(|| request.gpu_type.as_deref().unwrap_or("h100")),
     });
-    Ok(Heritage {
+    Ok(Inherited {
         facts: without(facts, Value::is_null),
         persistent: request.persistent,
         env: std::mem::take(&mut request.env),

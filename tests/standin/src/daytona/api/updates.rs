@@ -30,7 +30,7 @@ pub(super) async fn set_labels(sandbox: &Sandbox, call: &Call) -> Outcome {
 
 pub(super) async fn set_timers(sandbox: &Sandbox, call: &Call) -> Outcome {
     let change = body(call).await?;
-    let timers = sandbox.read(|state| state.timers.changed(&change, state.heritage.persistent))?;
+    let timers = sandbox.read(|state| state.timers.changed(&change, state.inherited.persistent))?;
     sandbox.update(|state| state.timers = timers);
     ok(json!({ "id": sandbox.id, "lifecycle_policy": timers.view() }))
 }
@@ -43,7 +43,7 @@ pub(super) fn reset_idle_timer(sandbox: &Sandbox) -> Outcome {
 pub(super) fn network_policy(sandbox: &Sandbox) -> Answer {
     sandbox.read(|state| {
         let policy = json!({
-            "desired": state.heritage.rules.as_ref().map(Rules::view),
+            "desired": state.inherited.rules.as_ref().map(Rules::view),
             "desired_revision": state.desired_revision,
             "applied": state.applied.1.as_ref().map(Rules::view),
             "applied_revision": state.applied.0,
@@ -63,7 +63,7 @@ pub(super) async fn set_network_policy(sandbox: &Arc<Sandbox>, call: &Call) -> O
     sandbox.update(|state| {
         is_current = expected == etag(sandbox, state);
         if is_current {
-            (state.heritage.rules, state.desired_revision) = (rules, state.desired_revision + 1);
+            (state.inherited.rules, state.desired_revision) = (rules, state.desired_revision + 1);
         }
     });
     if !is_current {

@@ -32,7 +32,7 @@ use crate::{
 
 /// What a fork or a snapshot passes on.
 #[derive(Clone, Default)]
-pub(super) struct Heritage {
+pub(super) struct Inherited {
     /// The members of its record that never change.
     pub(super) facts: Value,
     pub(super) persistent: bool,
@@ -45,7 +45,7 @@ pub(super) struct Heritage {
 }
 
 pub(super) struct Plan {
-    pub(super) heritage: Heritage,
+    pub(super) inherited: Inherited,
     pub(super) name: Option<String>,
     pub(super) labels: Strings,
     pub(super) timers: Timers,
@@ -67,7 +67,7 @@ pub(super) struct State {
     pub(super) status: String,
     /// Counts the changes of the status.
     pub(super) version: u64,
-    pub(super) heritage: Heritage,
+    pub(super) inherited: Inherited,
     pub(super) labels: Strings,
     pub(super) timers: Timers,
     /// The exposed ones, and whether each is public.
@@ -89,14 +89,14 @@ impl Sandbox {
             ));
         }
         let mut spec = SandboxSpec::default().lifetime(plan.timers.lifetime());
-        spec.snapshot.clone_from(&plan.heritage.image);
+        spec.snapshot.clone_from(&plan.inherited.image);
         spec.volumes.clone_from(&plan.mounts);
-        spec.network = network::local(plan.heritage.rules.as_ref(), platform)?;
+        spec.network = network::local(plan.inherited.rules.as_ref(), platform)?;
         let machine = platform.machines.create(spec).await.map_err(Refusal::internal)?;
 
         let (ending, short) = (platform.shutdown.begun.child_token(), random_name(12));
         let region =
-            plan.heritage.facts.get("region_id").and_then(Value::as_str).unwrap_or_default();
+            plan.inherited.facts.get("region_id").and_then(Value::as_str).unwrap_or_default();
         let sandbox = Arc::new(Self {
             id: format!("sbx_{short}-{region}"),
             name: plan.name.unwrap_or_else(|| format!("sandbox-{short}")),
@@ -107,8 +107,8 @@ impl Sandbox {
             state: watch::Sender::new(State {
                 status: "pending".into(),
                 version: 1,
-                applied: (1, plan.heritage.rules.clone()),
-                heritage: plan.heritage,
+                applied: (1, plan.inherited.rules.clone()),
+                inherited: plan.inherited,
                 labels: plan.labels,
                 timers: plan.timers,
                 ports: BTreeMap::new(),
@@ -168,23 +168,23 @@ impl Sandbox {
                 "name": self.name,
                 "status": state.status,
                 "labels": state.labels,
-                "persistent": state.heritage.persistent,
+                "persistent": state.inherited.persistent,
                 "port_map": [],
                 "toolbox_proxy_url": format!("{}/toolbox", self.platform.url()),
                 "lifecycle_policy": state.timers.view(),
                 "created_at": timestamp(self.created_at),
             });
-            merged(state.heritage.facts.clone(), changing)
+            merged(state.inherited.facts.clone(), changing)
         })
     }
 
     /// What a copy starts from. Like the stand-in's snapshots, it holds no processes.
-    pub(super) async fn capture(&self) -> Outcome<Heritage> {
+    pub(super) async fn capture(&self) -> Outcome<Inherited> {
         if self.status() != "running" || !self.mounts.is_empty() {
             return Err(Refusal::conflict("the sandbox must be running, and have no volumes"));
         }
         let image = self.platform.machines.save(&self.machine).await.map_err(Refusal::internal)?;
-        Ok(Heritage { image: Some(image), ..self.read(|state| state.heritage.clone()) })
+        Ok(Inherited { image: Some(image), ..self.read(|state| state.inherited.clone()) })
     }
 
     /// Runs its timers, and then removes it.

@@ -37,7 +37,7 @@ impl Sandbox {
         let mut verdict = Ok(false);
         self.update(|state| {
             verdict = match (transition, state.status.as_str()) {
-                _ if !state.heritage.persistent => Err(Refusal::conflict("it is not persistent")),
+                _ if !state.inherited.persistent => Err(Refusal::conflict("it is not persistent")),
                 (Transition::Pause, _) if !self.mounts.is_empty() => {
                     Err(Refusal::conflict("a sandbox with volumes cannot pause"))
                 }
@@ -103,7 +103,7 @@ impl Sandbox {
 
     /// Puts the rules that were last asked for in force.
     pub(in crate::daytona) async fn apply_rules(&self) -> Outcome<()> {
-        let (revision, rules) = self.read(|it| (it.desired_revision, it.heritage.rules.clone()));
+        let (revision, rules) = self.read(|it| (it.desired_revision, it.inherited.rules.clone()));
         if self.read(|state| state.applied.0 < revision) {
             let local = network::local(rules.as_ref(), &self.platform)?;
             self.machine.set_rules(&local).await.map_err(Refusal::internal)?;

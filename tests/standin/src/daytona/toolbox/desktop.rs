@@ -8,7 +8,7 @@ use sandplug_sandbox::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Visit, desktop_extras};
+use super::{ToolboxRequest, desktop_extras};
 use crate::daytona::{
     Refusal,
     wire::{Outcome, body, ok},
@@ -50,7 +50,7 @@ impl From<Failure> for Refusal {
     }
 }
 
-pub(super) async fn serve(visit: &Visit<'_>, route: &str, name: &str) -> Outcome {
+pub(super) async fn serve(visit: &ToolboxRequest<'_>, route: &str, name: &str) -> Outcome {
     let desktop = visit.daemon.guest.desktop()?;
     if ["process", "a11y", "recordings"].iter().any(|area| route.starts_with(area)) {
         return ok(desktop_extras::serve(visit, &*desktop, route, name).await?);

@@ -10,7 +10,7 @@ use sandplug_sandbox::{
 };
 use serde_json::{Value, json};
 
-use super::{Visit, desktop::windows};
+use super::{ToolboxRequest, desktop::windows};
 use crate::{
     daytona::{
         Refusal,
@@ -22,7 +22,7 @@ use crate::{
 const HELPER: &str = "xvfb";
 
 pub(super) async fn serve(
-    visit: &Visit<'_>,
+    visit: &ToolboxRequest<'_>,
     desktop: &dyn Desktop,
     route: &str,
     name: &str,
@@ -98,7 +98,7 @@ async fn nodes<'a>(
 }
 
 async fn recordings(
-    visit: &Visit<'_>,
+    visit: &ToolboxRequest<'_>,
     desktop: &dyn Desktop,
     route: &str,
     id: &str,

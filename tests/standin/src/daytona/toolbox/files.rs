@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::{fs::File, io::AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 
-use super::Visit;
+use super::ToolboxRequest;
 use crate::{
     daytona::{
         Habit, Refusal,
@@ -44,7 +44,7 @@ fn irregular(path: &str) -> Refusal {
     Refusal::new(400, "INVALID_FILE_PATH", format!("{path}: not a regular file"))
 }
 
-impl Visit<'_> {
+impl ToolboxRequest<'_> {
     /// The query's `path`.
     pub(super) fn path(&self) -> Outcome<String> {
         let path = self.call.query("path").filter(|path| path.starts_with('/'));
@@ -99,12 +99,12 @@ fn chunks(file: File) -> Chunks {
     ReaderStream::with_capacity(file, CHUNK_BYTES).boxed()
 }
 
-pub(super) async fn download(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn download(visit: &ToolboxRequest<'_>) -> Outcome {
     let content = chunks(visit.open(&visit.path()?).await?);
     Ok(Answer::new(200, Body::Frames(content)).header("content-type", "application/octet-stream"))
 }
 
-pub(super) async fn upload(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn upload(visit: &ToolboxRequest<'_>) -> Outcome {
     let (path, mut form) = (visit.path()?, visit.form()?);
     let part =
         form.next_field().await.map_err(Refusal::bad)?.filter(|it| it.name() == Some("file"));
@@ -113,7 +113,7 @@ pub(super) async fn upload(visit: &Visit<'_>) -> Outcome {
 }
 
 /// A success, whatever becomes of each file.
-pub(super) async fn bulk_upload(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn bulk_upload(visit: &ToolboxRequest<'_>) -> Outcome {
     let (mut form, mut path) = (visit.form()?, String::new());
     let (mut files, mut errors) = (Vec::new(), Vec::new());
     while let Some(part) = form.next_field().await.map_err(Refusal::bad)? {
@@ -129,7 +129,7 @@ pub(super) async fn bulk_upload(visit: &Visit<'_>) -> Outcome {
     ok(json!({ "files": files, "errors": errors }))
 }
 
-pub(super) async fn bulk_download(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn bulk_download(visit: &ToolboxRequest<'_>) -> Outcome {
     let (Wanted { paths }, boundary) = (body(visit.call).await?, random_name(32));
     let text = |text: String| stream::iter([Ok(Bytes::from(text))]).boxed();
     let mut pieces = Vec::new();
@@ -157,7 +157,7 @@ pub(super) async fn bulk_download(visit: &Visit<'_>) -> Outcome {
     Ok(answer.header("content-type", format!("multipart/form-data; boundary={boundary}")))
 }
 
-pub(super) async fn make_folder(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn make_folder(visit: &ToolboxRequest<'_>) -> Outcome {
     let (path, is_lenient) = (visit.path()?, visit.sandbox.platform.has(Habit::MakesParents));
     let made = visit
         .daemon

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Visit, files::refusal};
+use super::{ToolboxRequest, files::refusal};
 use crate::daytona::{
     Habit, Refusal,
     wire::{Outcome, body, event, event_stream, ok},
@@ -20,7 +20,7 @@ struct Replace {
     new_value: String,
 }
 
-impl Visit<'_> {
+impl ToolboxRequest<'_> {
     /// The kind and path of the query's `path` and of all under it, and the query's pattern.
     async fn walk(&self) -> Outcome<(Vec<[String; 2]>, String)> {
         let (root, pattern) = (self.path()?, self.call.query("pattern").unwrap_or_default());
@@ -38,7 +38,7 @@ impl Visit<'_> {
     }
 }
 
-pub(super) async fn find(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn find(visit: &ToolboxRequest<'_>) -> Outcome {
     let ((entries, pattern), mut items, mut skipped) =
         (visit.walk().await?, Vec::new(), Vec::new());
     for [_, path] in entries.iter().filter(|[kind, _]| kind != "other") {
@@ -55,7 +55,7 @@ pub(super) async fn find(visit: &Visit<'_>) -> Outcome {
     ok(json!({ "items": items, "skipped": skipped }))
 }
 
-pub(super) async fn search(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn search(visit: &ToolboxRequest<'_>) -> Outcome {
     let (entries, pattern) = visit.walk().await?;
     let pattern: Vec<_> = pattern.chars().collect();
     let (skipped, seen): (Vec<_>, Vec<_>) =
@@ -82,7 +82,7 @@ fn fits(pattern: &[char], name: &str) -> bool {
     }
 }
 
-pub(super) async fn replace(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn replace(visit: &ToolboxRequest<'_>) -> Outcome {
     let (Replace { files, pattern, new_value }, mut results) =
         (body(visit.call).await?, Vec::new());
     for path in files {
@@ -108,7 +108,7 @@ pub(super) async fn replace(visit: &Visit<'_>) -> Outcome {
     })
 }
 
-pub(super) async fn watch(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn watch(visit: &ToolboxRequest<'_>) -> Outcome {
     let (folder, guest) = (visit.path()?, &visit.daemon.guest);
     if !guest.agent.is_folder(&folder).await.map_err(|error| refusal(&folder, &error))? {
         return Err(Refusal::new(400, "INVALID_FILE_PATH", "not a directory"));

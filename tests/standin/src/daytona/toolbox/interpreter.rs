@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use super::{Visit, process::Process};
+use super::{ToolboxRequest, process::Process};
 use crate::{
     daytona::{
         Habit, Refusal,
@@ -39,7 +39,7 @@ struct Create {
 }
 
 impl Session {
-    async fn start(visit: &Visit<'_>, language: &str, cwd: Option<&str>) -> Outcome<Self> {
+    async fn start(visit: &ToolboxRequest<'_>, language: &str, cwd: Option<&str>) -> Outcome<Self> {
         if language != PYTHON {
             return Err(Refusal::new(503, "KERNEL_UNAVAILABLE", "the stand-in has only Python"));
         }
@@ -61,9 +61,9 @@ impl Session {
     }
 }
 
-async fn kernels(visit: &Visit<'_>) -> Outcome<Arc<dyn Interpreter>> {
+async fn kernels(visit: &ToolboxRequest<'_>) -> Outcome<Arc<dyn Interpreter>> {
     let variables: Vec<_> = visit.sandbox.read(|state| {
-        state.heritage.env.clone().into_iter().chain(state.heritage.added_env.clone()).collect()
+        state.inherited.env.clone().into_iter().chain(state.inherited.added_env.clone()).collect()
     });
     visit.daemon.guest.interpreter(variables).await.map_err(Refusal::internal)
 }
@@ -72,7 +72,7 @@ fn missing() -> Refusal {
     Refusal::new(404, "SESSION_NOT_FOUND", "session not found")
 }
 
-pub(super) async fn create(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn create(visit: &ToolboxRequest<'_>) -> Outcome {
     let Create { kernel, id, cwd } = body(visit.call).await?;
     let (id, mut all) = (id.unwrap_or_else(|| random_name(16)), visit.daemon.contexts.lock().await);
     if all.contains_key(&id) {
@@ -84,19 +84,19 @@ pub(super) async fn create(visit: &Visit<'_>) -> Outcome {
     Ok(Answer::json(201, &view))
 }
 
-pub(super) async fn list(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn list(visit: &ToolboxRequest<'_>) -> Outcome {
     let all = visit.daemon.contexts.lock().await;
     ok(json!({ "items": all.iter().map(|(id, session)| session.view(id)).collect::<Vec<_>>() }))
 }
 
-pub(super) async fn delete(visit: &Visit<'_>, id: &str) -> Outcome {
+pub(super) async fn delete(visit: &ToolboxRequest<'_>, id: &str) -> Outcome {
     let session = visit.daemon.contexts.lock().await.remove(id).ok_or_else(missing)?;
     kernels(visit).await?.remove_context(&session.kernel.id).await.map_err(Refusal::internal)?;
     Ok(Answer::empty(204))
 }
 
 pub(super) async fn run(
-    visit: &Visit<'_>,
+    visit: &ToolboxRequest<'_>,
     id: Option<&str>,
     language: &str,
     code: &str,

@@ -48,7 +48,7 @@ impl Daemon {
 }
 
 /// A request that the proxy has let through.
-struct Visit<'a> {
+struct ToolboxRequest<'a> {
     call: &'a Call,
     sandbox: Arc<Sandbox>,
     daemon: Arc<Daemon>,
@@ -64,7 +64,7 @@ pub(super) async fn serve(platform: &Platform, call: &Call) -> Outcome {
         let sandbox = platform.sandbox(route.value(0)).filter(|sandbox| !sandbox.has_ended());
         let sandbox = sandbox.ok_or_else(|| Refusal::missing("sandbox"))?;
         let (daemon, connection) = sandbox.enter().await?;
-        Ok(Visit { call, sandbox, daemon, connection })
+        Ok(ToolboxRequest { call, sandbox, daemon, connection })
     };
     let visit = entered.await.map_err(|refusal: Refusal| refusal.said_by("DAYTONA_PROXY"))?;
     tokio::select! {
@@ -102,7 +102,7 @@ fn admit(platform: &Platform, call: &Call, sandbox: &str, pattern: &str) -> Outc
     }
 }
 
-async fn dispatch(visit: &Visit<'_>, pattern: &str, process: &str) -> Outcome {
+async fn dispatch(visit: &ToolboxRequest<'_>, pattern: &str, process: &str) -> Outcome {
     match (visit.call.method(), pattern) {
         (_, "/env") => system::update_env(visit).await,
         (_, "/system/metrics") => system::metrics(visit).await,

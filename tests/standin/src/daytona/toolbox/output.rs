@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{
-    Visit,
+    ToolboxRequest,
     log::{Frame, cursor},
     process::Process,
 };
@@ -41,7 +41,7 @@ pub(super) fn page(
     without(page, Value::is_null)
 }
 
-pub(super) fn read(visit: &Visit<'_>, process: Arc<Process>) -> Outcome {
+pub(super) fn read(visit: &ToolboxRequest<'_>, process: Arc<Process>) -> Outcome {
     let call = visit.call;
     let given = call.query("cursor").or_else(|| call.header("last-event-id").map(Into::into));
     let position = process.log.borrow().position(given.as_deref())?;
@@ -87,7 +87,7 @@ async fn next_frame(process: &Process, position: u64) -> Option<Frame> {
     log.after(position).next().cloned()
 }
 
-pub(super) fn attach(visit: &Visit<'_>, process: Arc<Process>) -> Outcome {
+pub(super) fn attach(visit: &ToolboxRequest<'_>, process: Arc<Process>) -> Outcome {
     if process.terminal.get().is_none() {
         return Err(Refusal::bad("it has no terminal"));
     }

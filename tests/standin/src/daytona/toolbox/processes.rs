@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    Visit, output,
+    ToolboxRequest, output,
     process::{KILL, Process, SIGNALS},
     start::Size,
 };
@@ -32,14 +32,14 @@ struct Signal {
     signal: Option<String>,
 }
 
-pub(super) fn find(visit: &Visit<'_>, key: &str) -> Outcome<Arc<Process>> {
+pub(super) fn find(visit: &ToolboxRequest<'_>, key: &str) -> Outcome<Arc<Process>> {
     let is_it =
         |it: &&Arc<Process>| it.id == key || (it.fact("name") == Some(key) && it.end().is_none());
     let found = lock(&visit.daemon.processes).iter().rev().find(is_it).cloned();
     found.ok_or_else(|| Refusal::new(404, "PROCESS_NOT_FOUND", "process not found"))
 }
 
-pub(super) fn list(visit: &Visit<'_>) -> Outcome {
+pub(super) fn list(visit: &ToolboxRequest<'_>) -> Outcome {
     let mut records: Vec<_> = lock(&visit.daemon.processes).iter().map(|it| it.record()).collect();
     for name in ["state", "kind", "sessionId", "name", "tag"] {
         if let Some(wanted) = visit.call.query(name).filter(|wanted| wanted != "all") {
@@ -49,7 +49,7 @@ pub(super) fn list(visit: &Visit<'_>) -> Outcome {
     ok(json!({ "items": records }))
 }
 
-pub(super) async fn serve(visit: &Visit<'_>, key: &str, action: &str) -> Outcome {
+pub(super) async fn serve(visit: &ToolboxRequest<'_>, key: &str, action: &str) -> Outcome {
     let (call, process) = (visit.call, find(visit, key)?);
     match (call.method(), action) {
         ("GET", "") => return ok(process.record()),

@@ -4,11 +4,11 @@ use std::{io, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Daemon, Visit, process::Process, processes::find};
+use super::{Daemon, ToolboxRequest, process::Process, processes::find};
 use crate::daytona::{Refusal, wire::Outcome};
 
 pub(super) fn enqueue(
-    visit: &Visit<'_>,
+    visit: &ToolboxRequest<'_>,
     id: &str,
     script: &str,
     command: &Arc<Process>,

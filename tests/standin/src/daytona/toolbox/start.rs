@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Visit, interpreter, output,
+    ToolboxRequest, interpreter, output,
     process::{Process, ending},
     session,
 };
@@ -50,7 +50,7 @@ pub(super) struct Size {
     pub(super) rows: u16,
 }
 
-pub(super) async fn start(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn start(visit: &ToolboxRequest<'_>) -> Outcome {
     let mut fields: Value = body(visit.call).await?;
     let request = Start::deserialize(&fields).map_err(Refusal::bad)?;
     let (hold, logs) = (visit.call.parsed("waitMs")?, visit.call.query("logs"));
@@ -128,7 +128,7 @@ impl Start {
     }
 }
 
-async fn spawn(visit: &Visit<'_>, request: &Start, process: &Arc<Process>) -> Outcome<()> {
+async fn spawn(visit: &ToolboxRequest<'_>, request: &Start, process: &Arc<Process>) -> Outcome<()> {
     let failed = |cause: String| Refusal::new(400, "PROCESS_START_FAILED", cause);
     let user = request.user.as_deref().map_or(Some(User::Default), User::named);
     let user = user.ok_or_else(|| failed("unknown user".into()))?;
@@ -171,7 +171,11 @@ async fn spawn(visit: &Visit<'_>, request: &Start, process: &Arc<Process>) -> Ou
     Ok(())
 }
 
-async fn variables(visit: &Visit<'_>, request: &Start, user: User) -> Outcome<Vec<String>> {
+async fn variables(
+    visit: &ToolboxRequest<'_>,
+    request: &Start,
+    user: User,
+) -> Outcome<Vec<String>> {
     let mut env = vec![
         "PATH=/usr/local/bin:/usr/bin:/bin".into(),
         format!("HOME={}", user.home()),
@@ -181,7 +185,7 @@ async fn variables(visit: &Visit<'_>, request: &Start, user: User) -> Outcome<Ve
         env.extend(visit.daemon.guest.proxy_variables().await.map_err(Refusal::internal)?);
     }
     visit.sandbox.read(|state| {
-        let given = state.heritage.env.iter().chain(&state.heritage.added_env);
+        let given = state.inherited.env.iter().chain(&state.inherited.added_env);
         env.extend(
             given
                 .chain(request.env.iter().flatten())

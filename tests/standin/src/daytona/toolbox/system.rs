@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
-use super::Visit;
+use super::ToolboxRequest;
 use crate::{
     daytona::{
         Refusal,
@@ -26,20 +26,20 @@ struct EnvChange {
     unset: Vec<String>,
 }
 
-pub(super) async fn update_env(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn update_env(visit: &ToolboxRequest<'_>) -> Outcome {
     let EnvChange { env, unset } = body(visit.call).await?;
     check_env(env.keys().chain(&unset))?;
     if unset.iter().any(|name| env.contains_key(name)) {
         return Err(Refusal::bad("a key is in both env and unset"));
     }
     visit.sandbox.update(|state| {
-        state.heritage.added_env.retain(|name, _| !unset.contains(name));
-        state.heritage.added_env.extend(env);
+        state.inherited.added_env.retain(|name, _| !unset.contains(name));
+        state.inherited.added_env.extend(env);
     });
     ok(json!({}))
 }
 
-pub(super) async fn metrics(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn metrics(visit: &ToolboxRequest<'_>) -> Outcome {
     let sample = visit.daemon.guest.metrics().await.map_err(Refusal::internal)?;
     let sample = sample.unwrap_or_else(|| sandplug_sandbox::Metrics::new(SystemTime::now()));
     ok(json!({
@@ -53,7 +53,7 @@ pub(super) async fn metrics(visit: &Visit<'_>) -> Outcome {
     }))
 }
 
-pub(super) async fn ports(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn ports(visit: &ToolboxRequest<'_>) -> Outcome {
     let mut tables = String::new();
     for table in ["/proc/net/tcp", "/proc/net/tcp6"] {
         if let Ok(mut file) = visit.open(table).await {
@@ -69,7 +69,7 @@ pub(super) async fn ports(visit: &Visit<'_>) -> Outcome {
 }
 
 /// All mounts of a volume are one folder here, so there is never anything to fetch.
-pub(super) async fn pull(visit: &Visit<'_>) -> Outcome {
+pub(super) async fn pull(visit: &ToolboxRequest<'_>) -> Outcome {
     let fields: serde_json::Value = body(visit.call).await?;
     let id = fields.get("requestId").ok_or_else(|| Refusal::bad("requestId is required"))?;
     ok(json!({ "requestId": id, "status": "unchanged", "manifestId": "1" }))

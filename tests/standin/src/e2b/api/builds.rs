@@ -30,7 +30,7 @@ pub(super) struct Build {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Order {
+struct BuildRequest {
     from_image: Option<String>,
     from_template: Option<String>,
     from_image_registry: Option<Value>,
@@ -148,7 +148,11 @@ pub(super) async fn serve(
     Ok(Answer::json(200, &answer))
 }
 
-async fn run(platform: &Platform, build: &Build, start: Order) -> Result<String, (String, String)> {
+async fn run(
+    platform: &Platform,
+    build: &Build,
+    start: BuildRequest,
+) -> Result<String, (String, String)> {
     let from = base(platform, &start).map_err(|reason| ("base".into(), reason.into()))?;
     let context = tempfile::tempdir().map_err(|error| ("base".into(), error.to_string()))?;
     // Like a Dockerfile, it starts as root.
@@ -175,7 +179,7 @@ async fn run(platform: &Platform, build: &Build, start: Order) -> Result<String,
     })
 }
 
-fn base(platform: &Platform, start: &Order) -> Result<Option<String>, &'static str> {
+fn base(platform: &Platform, start: &BuildRequest) -> Result<Option<String>, &'static str> {
     let has_password = start
         .from_image_registry
         .as_ref()

@@ -56,7 +56,7 @@ pub(super) struct Selector {
 /// Any request about one process. Each method reads its own fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Order {
+pub(super) struct ProcessRequest {
     pub(super) process: Selector,
     pub(super) input: Input,
     pub(super) signal: Value,
@@ -71,8 +71,8 @@ pub(super) struct Input {
 
 #[derive(Deserialize)]
 pub(super) struct InputFrame {
-    pub(super) start: Option<Order>,
-    pub(super) data: Option<Order>,
+    pub(super) start: Option<ProcessRequest>,
+    pub(super) data: Option<ProcessRequest>,
     pub(super) keepalive: Option<Value>,
 }
 

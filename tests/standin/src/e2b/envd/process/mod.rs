@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use self::{
-    messages::{InputFrame, Order, Selector, Start},
+    messages::{InputFrame, ProcessRequest, Selector, Start},
     running::{Process, SIGKILL, SIGTERM},
 };
 use super::{
@@ -75,7 +75,7 @@ pub(super) async fn serve(envd: &Arc<Envd>, method: &str, call: &Call) -> Option
     Some(match method {
         "Start" => server_stream(call, KEEPALIVE, |request| start(envd, call, request)).await,
         "Connect" => {
-            let attach = async |Order { process, .. }| {
+            let attach = async |ProcessRequest { process, .. }| {
                 let found = processes.running(&process);
                 Ok(found.or_else(|_| processes.find(&process, |_| true))?.attach())
             };
@@ -87,7 +87,7 @@ pub(super) async fn serve(envd: &Arc<Envd>, method: &str, call: &Call) -> Option
         }
         "CloseStdin" if !envd.has(Feature::CloseStdin) => return None,
         "SendInput" | "CloseStdin" | "SendSignal" | "Update" => {
-            unary(call, |order| obey(envd, method, order)).await
+            unary(call, |order| control(envd, method, order)).await
         }
         _ => return None,
     })
@@ -111,7 +111,7 @@ async fn start(envd: &Arc<Envd>, call: &Call, request: Start) -> Result<Messages
     Ok(events)
 }
 
-async fn obey(envd: &Envd, method: &str, order: Order) -> Result<Value, RpcError> {
+async fn control(envd: &Envd, method: &str, order: ProcessRequest) -> Result<Value, RpcError> {
     let process = envd.processes.running(&order.process)?;
     match method {
         "SendInput" => process.write(order.input).await?,

@@ -15,14 +15,14 @@ use crate::{
     error::{At, Result},
 };
 
-pub(crate) struct Workshop<'a> {
+pub(crate) struct BuildContext<'a> {
     pub(crate) project: &'a Project,
     cache: PathBuf,
     /// One build of a project at a time.
     _turn: File,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> BuildContext<'a> {
     pub(crate) fn enter(project: &'a Project, cache: &Path) -> Result<Self> {
         let own = project.folder().join(".sandplug");
         write_if_changed(&own.join(".gitignore"), b"*\n")?;

@@ -30,70 +30,70 @@ pub(super) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id")
 /// How long a client that hung up on a call has to show that it is still there.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub(super) struct Presence {
+pub(super) struct ClientLiveness {
     sessions: Arc<LocalSessionManager>,
     max_clients: usize,
-    contacts: Mutex<HashMap<String, Weak<Contact>>>,
+    activities: Mutex<HashMap<String, Weak<ClientActivity>>>,
 }
 
 /// Shared by all of a client's open requests.
-struct Contact {
+struct ClientActivity {
     session: String,
     requests: AtomicU64,
     sessions: Arc<LocalSessionManager>,
 }
 
 /// Lives as long as a request's response.
-struct Exchange {
-    contact: Arc<Contact>,
-    hang_up: HangUp,
+struct OpenRequest {
+    activity: Arc<ClientActivity>,
+    disconnect: Disconnect,
     awaits_answer: bool,
 }
 
 #[derive(Clone, Default)]
-struct HangUp(CancellationToken);
+struct Disconnect(CancellationToken);
 
 /// Cancelled once nobody reads the answer to this request. Over stdio, never.
-pub(super) fn hang_up_of(context: &RequestContext<RoleServer>) -> CancellationToken {
+pub(super) fn disconnect_of(context: &RequestContext<RoleServer>) -> CancellationToken {
     let parts = context.extensions.get::<Parts>();
-    parts.and_then(|parts| parts.extensions.get::<HangUp>()).cloned().unwrap_or_default().0
+    parts.and_then(|parts| parts.extensions.get::<Disconnect>()).cloned().unwrap_or_default().0
 }
 
-impl Presence {
+impl ClientLiveness {
     pub(super) fn new(sessions: Arc<LocalSessionManager>, max_clients: usize) -> Self {
-        Self { sessions, max_clients, contacts: Mutex::default() }
+        Self { sessions, max_clients, activities: Mutex::default() }
     }
 
-    fn contact(&self, session: &str) -> Arc<Contact> {
-        let mut contacts = self.contacts.lock().unwrap_or_else(PoisonError::into_inner);
-        let contact = contacts.get(session).and_then(Weak::upgrade).unwrap_or_else(|| {
+    fn activity(&self, session: &str) -> Arc<ClientActivity> {
+        let mut activities = self.activities.lock().unwrap_or_else(PoisonError::into_inner);
+        let activity = activities.get(session).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (requests, sessions) = (AtomicU64::new(0), Arc::clone(&self.sessions));
-            let contact = Arc::new(Contact { session: session.into(), requests, sessions });
-            contacts.retain(|_, contact| contact.strong_count() > 0);
-            contacts.insert(session.into(), Arc::downgrade(&contact));
-            contact
+            let activity = Arc::new(ClientActivity { session: session.into(), requests, sessions });
+            activities.retain(|_, activity| activity.strong_count() > 0);
+            activities.insert(session.into(), Arc::downgrade(&activity));
+            activity
         });
-        contact.requests.fetch_add(1, Relaxed);
-        contact
+        activity.requests.fetch_add(1, Relaxed);
+        activity
     }
 }
 
 pub(super) async fn follow(
-    State(presence): State<Arc<Presence>>,
+    State(liveness): State<Arc<ClientLiveness>>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let Some(session) = request.headers().get(SESSION).and_then(|id| id.to_str().ok()) else {
-        if presence.sessions.sessions.read().await.len() >= presence.max_clients {
+        if liveness.sessions.sessions.read().await.len() >= liveness.max_clients {
             let advice = "the server has its `--max-clients`; try again later\n";
             return (StatusCode::SERVICE_UNAVAILABLE, advice).into_response();
         }
         return next.run(request).await;
     };
-    let (contact, hang_up) = (presence.contact(session), HangUp::default());
-    request.extensions_mut().insert(hang_up.clone());
+    let (activity, disconnect) = (liveness.activity(session), Disconnect::default());
+    request.extensions_mut().insert(disconnect.clone());
     let awaits_answer = request.method() == Method::POST;
-    let mut exchange = Exchange { contact, hang_up, awaits_answer };
+    let mut exchange = OpenRequest { activity, disconnect, awaits_answer };
 
     let is_farewell = request.method() == Method::DELETE;
     let mut response = next.run(request).await;
@@ -112,26 +112,26 @@ pub(super) async fn follow(
     response.map(|body| Body::from_stream(body.into_data_stream().chain(end)))
 }
 
-impl Exchange {
+impl OpenRequest {
     fn finish(&mut self) {
         self.awaits_answer = false;
     }
 }
 
-impl Drop for Exchange {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
-        self.hang_up.0.cancel();
+        self.disconnect.0.cancel();
         if self.awaits_answer {
-            tokio::spawn(end_if_silent(Arc::clone(&self.contact)));
+            tokio::spawn(end_if_silent(Arc::clone(&self.activity)));
         }
     }
 }
 
 /// Of several that wait for one client, only the last finds itself alone.
-async fn end_if_silent(contact: Arc<Contact>) {
-    let requests = contact.requests.load(Relaxed);
+async fn end_if_silent(activity: Arc<ClientActivity>) {
+    let requests = activity.requests.load(Relaxed);
     tokio::time::sleep(GRACE).await;
-    if let Some(Contact { session, requests: since, sessions }) = Arc::into_inner(contact)
+    if let Some(ClientActivity { session, requests: since, sessions }) = Arc::into_inner(activity)
         && since.into_inner() == requests
     {
         let _ = sessions.close_session(&session.into()).await;

@@ -22,7 +22,7 @@ impl Stat {
         self.0.get(field).and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
-    fn is_still(&self) -> bool {
+    fn is_stopped(&self) -> bool {
         self.0.first().is_some_and(|state| matches!(state.as_str(), "T" | "t" | "Z" | "X"))
     }
 }
@@ -33,10 +33,11 @@ pub(crate) fn pids() -> impl Iterator<Item = i32> {
 }
 
 /// Each command's processes that have a thread that is not stopped, with their parents.
-pub(crate) fn moving() -> impl Iterator<Item = (i32, i32)> {
+pub(crate) fn unstopped() -> impl Iterator<Item = (i32, i32)> {
     pids().filter(|&pid| pid != 1).filter_map(|pid| {
         let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
-        let thread = threads.filter_map(|t| Stat::read(t.path())).find(|stat| !stat.is_still())?;
+        let thread =
+            threads.filter_map(|t| Stat::read(t.path())).find(|stat| !stat.is_stopped())?;
         Some((pid, thread.number(Stat::PARENT).try_into().ok()?))
     })
 }

@@ -7,7 +7,7 @@ use crate::{FailureKind, HostFolder, Result};
 
 const MAX_BYTES: usize = 64 << 10;
 
-pub(super) struct Ignoring(Vec<Rule>);
+pub(super) struct DockerIgnore(Vec<Rule>);
 
 struct Rule {
     pattern: GlobMatcher,
@@ -16,7 +16,7 @@ struct Rule {
     stem: String,
 }
 
-impl Ignoring {
+impl DockerIgnore {
     pub(super) async fn of(context: &HostFolder) -> Result<Self> {
         let text = match context.read(".dockerignore", MAX_BYTES).await {
             Err(failure) if failure.kind() == FailureKind::NotFound => Vec::new(),

@@ -11,12 +11,12 @@ const SPARE_NAMES: u64 = 1000;
 
 /// Bytes count once they are written, even if their file is then abandoned or replaced.
 #[derive(Debug)]
-pub(super) struct Allowance {
+pub(super) struct WriteQuota {
     bytes: AtomicU64,
     names: AtomicU64,
 }
 
-impl Allowance {
+impl WriteQuota {
     pub(super) fn new(bytes: u64) -> Self {
         Self { bytes: bytes.into(), names: (SPARE_NAMES + bytes / BLOCK_BYTES).into() }
     }

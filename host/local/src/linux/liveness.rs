@@ -21,8 +21,8 @@ use super::{
     codec,
     life::{Cause, Life, Phase, now},
     protocol::{Reply, Request},
-    socket::{self, PATIENCE},
-    store::{Slot, Store, acquired, unless_missing},
+    socket::{self, INIT_TIMEOUT},
+    store::{StateFolder, Store, acquired, unless_missing},
 };
 
 pub(super) enum Answer {
@@ -38,7 +38,7 @@ pub(super) struct Stopped {
 }
 
 /// Gives `request` to the sandbox's init, or finds that it has none.
-pub(super) fn ask(slot: &Slot, request: &Request) -> io::Result<Answer> {
+pub(super) fn ask(slot: &StateFolder, request: &Request) -> io::Result<Answer> {
     persist(|| {
         if let Some((reply, _)) = socket::call(slot, request)? {
             return Ok(Some(Answer::Init(reply)));
@@ -51,13 +51,13 @@ pub(super) fn ask(slot: &Slot, request: &Request) -> io::Result<Answer> {
 }
 
 /// Returns once its processes and its folder are gone.
-pub(super) fn destroy(slot: &Slot) -> io::Result<()> {
+pub(super) fn destroy(slot: &StateFolder) -> io::Result<()> {
     let _turn = unless_missing(slot.take_turn())?;
     persist(|| {
         if let Some((_, Some(pidfd))) = socket::call(slot, &Request::Describe)? {
             kill(&pidfd)?;
             // Unlike the lock, this waits for the other processes too.
-            if !is_readable_within(&pidfd, PATIENCE) {
+            if !is_readable_within(&pidfd, INIT_TIMEOUT) {
                 return Err(io::ErrorKind::TimedOut.into());
             }
         }
@@ -69,8 +69,8 @@ pub(super) fn destroy(slot: &Slot) -> io::Result<()> {
 }
 
 /// Removes the sandboxes that have ended, and returns the others.
-pub(super) fn sweep(store: &Store) -> io::Result<Vec<Slot>> {
-    let has_gone = |slot: &Slot| -> io::Result<bool> {
+pub(super) fn sweep(store: &Store) -> io::Result<Vec<StateFolder>> {
+    let has_gone = |slot: &StateFolder| -> io::Result<bool> {
         let Some(lock) = unheld_lock(slot)? else { return Ok(false) };
         match unless_missing(File::open(&slot.path))? {
             Some(turn) if acquired(turn.try_lock())? => Ok(settle(slot, &lock)?.is_none()),
@@ -85,13 +85,13 @@ pub(super) fn sweep(store: &Store) -> io::Result<Vec<Slot>> {
 }
 
 /// The lock file, unless an init or a creator has it. No init starts while it stays open.
-fn unheld_lock(slot: &Slot) -> io::Result<Option<File>> {
+fn unheld_lock(slot: &StateFolder) -> io::Result<Option<File>> {
     let lock = slot.open_lock()?;
     Ok(acquired(lock.try_lock_shared())?.then_some(lock))
 }
 
 /// Does what a missing init would have done. Returns the life of a sandbox that is kept.
-fn settle(slot: &Slot, mut lock: &File) -> io::Result<Option<Life>> {
+fn settle(slot: &StateFolder, mut lock: &File) -> io::Result<Option<Life>> {
     let mut bytes = Vec::new();
     lock.read_to_end(&mut bytes)?;
     // It is empty until the first init runs, and again once the removal has begun.
@@ -117,7 +117,7 @@ fn is_kept(life: &Life) -> bool {
     would_rest && life.ends_at().is_none_or(|end| now() < end)
 }
 
-fn remove(slot: &Slot, lock: &File) -> io::Result<()> {
+fn remove(slot: &StateFolder, lock: &File) -> io::Result<()> {
     // First, so that half of a sandbox is never taken for a stopped one.
     lock.set_len(0)?;
     slot.remove()
@@ -130,7 +130,7 @@ fn persist<T>(mut attempt: impl FnMut() -> io::Result<Option<T>>) -> io::Result<
         if let Some(outcome) = attempt()? {
             return Ok(outcome);
         }
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > INIT_TIMEOUT {
             return Err(io::ErrorKind::TimedOut.into());
         }
         thread::sleep(Duration::from_micros(500).max(started.elapsed() / 16));
@@ -144,8 +144,8 @@ pub(super) fn kill(pidfd: &OwnedFd) -> io::Result<()> {
     }
 }
 
-pub(super) fn is_readable_within(fd: &OwnedFd, patience: Duration) -> bool {
-    let patience = Timespec::try_from(patience).ok();
+pub(super) fn is_readable_within(fd: &OwnedFd, timeout: Duration) -> bool {
+    let timeout = Timespec::try_from(timeout).ok();
     let mut fds = [PollFd::new(fd, PollFlags::IN)];
-    retry_on_intr(|| poll(&mut fds, patience.as_ref())).is_ok_and(|ready| ready > 0)
+    retry_on_intr(|| poll(&mut fds, timeout.as_ref())).is_ok_and(|ready| ready > 0)
 }

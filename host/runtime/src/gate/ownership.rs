@@ -1,4 +1,4 @@
-//! On what terms the instance has a sandbox. It can change while the plugin holds a handle.
+//! Whether a sandbox is owned, kept or lent. That can change while the plugin holds a handle.
 
 use std::time::Duration;
 
@@ -9,18 +9,18 @@ use crate::{
     ownership::{
         Kind,
         ledger::{Entry, Ledger, SandboxFacts},
-        owned::Member,
+        owned::OwnedSandbox,
     },
     policy::Need,
 };
 
-pub(super) enum Tenure {
-    Owned(Member),
+pub(super) enum Ownership {
+    Owned(OwnedSandbox),
     Kept(Ledger, Entry<SandboxFacts>),
     Lent,
 }
 
-impl Tenure {
+impl Ownership {
     pub(super) fn refuse_lent(&self) -> Result<()> {
         let Self::Lent = self else { return Ok(()) };
         let message =
@@ -31,7 +31,7 @@ impl Tenure {
     /// In whole seconds, so that a plugin can ask for all of the time that the policy gives.
     pub(super) fn age(&self) -> Duration {
         let age = match self {
-            Self::Owned(member) => member.created.elapsed(),
+            Self::Owned(tracked) => tracked.created.elapsed(),
             Self::Kept(_, entry) => entry.record.facts.age(),
             Self::Lent => Duration::ZERO,
         };
@@ -41,7 +41,7 @@ impl Tenure {
     /// The lifetime that it was created with.
     pub(super) fn lifetime(&self) -> Duration {
         match self {
-            Self::Owned(member) => member.terms.lifetime,
+            Self::Owned(tracked) => tracked.creation.lifetime,
             Self::Kept(_, entry) => entry.record.facts.lifetime,
             Self::Lent => Duration::ZERO,
         }
@@ -52,27 +52,27 @@ impl Gate {
     /// The scope's kept things of one kind, if the instance may reach them.
     pub(super) fn ledger(&self, kind: Kind) -> Option<Ledger> {
         self.decide(Need::Keep { kind, kept: 0 }).ok()?;
-        Some(Ledger::new(&self.fleet.site, &self.trail().scope, kind, self.policy.max_kept(kind)))
+        Some(Ledger::new(&self.owned.host, &self.trail().scope, kind, self.policy.max_kept(kind)))
     }
 
     pub(super) fn is_lent(&self, id: &str) -> bool {
         self.given.lent.iter().any(|(_, lent)| lent.id() == id)
     }
 
-    pub(super) async fn tenure(&self, sandbox: &SandboxHandle) -> Result<Tenure> {
+    pub(super) async fn ownership(&self, sandbox: &SandboxHandle) -> Result<Ownership> {
         let id = sandbox.id();
-        self.wait(self.find_tenure(id)).await?.ok_or_else(|| Failure::gone(id))
+        self.wait(self.find_ownership(id)).await?.ok_or_else(|| Failure::gone(id))
     }
 
-    pub(super) async fn find_tenure(&self, id: &str) -> Result<Option<Tenure>> {
+    pub(super) async fn find_ownership(&self, id: &str) -> Result<Option<Ownership>> {
         if self.is_lent(id) {
-            return Ok(Some(Tenure::Lent));
+            return Ok(Some(Ownership::Lent));
         }
-        if let Some(member) = self.fleet.find(id) {
-            return Ok(Some(Tenure::Owned(member)));
+        if let Some(tracked) = self.owned.find(id) {
+            return Ok(Some(Ownership::Owned(tracked)));
         }
         let Some(ledger) = self.ledger(Kind::Sandbox) else { return Ok(None) };
-        Ok(ledger.find(id).await?.map(|entry| Tenure::Kept(ledger, entry)))
+        Ok(ledger.find(id).await?.map(|entry| Ownership::Kept(ledger, entry)))
     }
 
     /// Admits a change to a sandbox, which must not be a lent one.
@@ -82,9 +82,9 @@ impl Gate {
         need: Need<'_>,
         sandbox: &SandboxHandle,
         target: &str,
-    ) -> Result<Tenure> {
-        let tenure = self.tenure(sandbox).await?;
-        let decision = tenure.refuse_lent().and_then(|()| self.decide(need));
-        self.conclude(action, decision, Some(sandbox.id()), &target).await.map(|()| tenure)
+    ) -> Result<Ownership> {
+        let ownership = self.ownership(sandbox).await?;
+        let decision = ownership.refuse_lent().and_then(|()| self.decide(need));
+        self.conclude(action, decision, Some(sandbox.id()), &target).await.map(|()| ownership)
     }
 }

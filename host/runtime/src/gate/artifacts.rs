@@ -14,14 +14,14 @@ use crate::{
         Kind, artifacts,
         ids::random_id,
         ledger::{Entry, Ledger, Record, StoredFacts},
-        owned::{Fleet, leaves_doubt},
+        owned::{OwnedResources, may_have_succeeded},
     },
     policy::{Need, too_many_kept},
 };
 
 /// Settings for a snapshot, a volume or a template.
 #[derive(Clone, Default)]
-pub struct StockOptions {
+pub struct ArtifactOptions {
     pub(crate) name: Option<String>,
     pub(crate) kept: bool,
     /// For a snapshot only.
@@ -29,14 +29,14 @@ pub struct StockOptions {
 }
 
 /// A snapshot or a volume that the instance can reach.
-pub(super) struct Found {
+pub(super) struct FoundArtifact {
     pub(super) stored: Stored,
     pub(super) kept: Option<(Ledger, Entry<StoredFacts>)>,
 }
 
 /// Room for one that has been admitted.
-pub(super) struct Place {
-    pub(super) fleet: Arc<Fleet>,
+pub(super) struct Reservation {
+    pub(super) owned: Arc<OwnedResources>,
     pub(super) call: CancellationToken,
     kind: Kind,
     name: String,
@@ -45,19 +45,19 @@ pub(super) struct Place {
     most: u32,
 }
 
-impl Place {
+impl Reservation {
     /// Makes it the instance's or the scope's, or else deletes it. Returns the plugin's name for it.
-    pub(super) async fn fill(self, stored: Stored) -> Result<String> {
-        let Self { fleet, call, kind, name, ledger, most } = self;
-        fleet.shelf.add(kind, name.clone(), stored.clone());
+    pub(super) async fn fulfil(self, stored: Stored) -> Result<String> {
+        let Self { owned, call, kind, name, ledger, most } = self;
+        owned.artifacts.add(kind, name.clone(), stored.clone());
         let outcome = match ledger {
             _ if call.is_cancelled() => Err(cancelled()),
             Some(ledger) => keep(&ledger, kind, &name, &stored, most).await,
             None => return Ok(name),
         };
         match outcome {
-            Ok(()) => fleet.shelf.discharge(kind, &stored.id),
-            Err(_) => fleet.shelf.delete(&*fleet.site.provider, kind, &stored.id).await?,
+            Ok(()) => owned.artifacts.disown(kind, &stored.id),
+            Err(_) => owned.artifacts.delete(&*owned.host.provider, kind, &stored.id).await?,
         }
         outcome.map(|()| name)
     }
@@ -65,22 +65,22 @@ impl Place {
 
 impl Gate {
     /// Creates a snapshot of `source` or, with none, a volume. Returns its name.
-    pub(crate) async fn create_stock(
+    pub(crate) async fn create_artifact(
         &self,
         source: Option<&SandboxHandle>,
-        options: StockOptions,
+        options: ArtifactOptions,
     ) -> Result<String> {
         let (kind, action) = match source {
             Some(_) => (Kind::Snapshot, "snapshots.create"),
             None => (Kind::Volume, "volumes.create"),
         };
-        let place = self.reserve(kind, action, source, &options, Ok(())).await?;
+        let reservation = self.reserve(kind, action, source, &options, Ok(())).await?;
         let source = source.map(|source| source.id().to_owned());
         let work = async move {
-            let stored = make(&place.fleet, kind, source.as_deref(), options.memory).await?;
-            place.fill(stored).await
+            let stored = make(&reservation.owned, kind, source.as_deref(), options.memory).await?;
+            reservation.fulfil(stored).await
         };
-        self.wait(self.fleet.finish(work)).await
+        self.wait(self.owned.finish(work)).await
     }
 
     /// Admits a new one, if `decision` allows its particulars.
@@ -89,19 +89,19 @@ impl Gate {
         kind: Kind,
         action: &'static str,
         source: Option<&SandboxHandle>,
-        options: &StockOptions,
+        options: &ArtifactOptions,
         decision: Result<()>,
-    ) -> Result<Place> {
+    ) -> Result<Reservation> {
         let name = options.name.clone().unwrap_or_else(|| random_id(16));
         check_name(&name)?;
-        // A create from a cancelled call may still be on its way to the shelf.
-        self.wait(self.fleet.settle().map(Ok)).await?;
+        // A create from a cancelled call may still be running.
+        self.wait(self.owned.wait_for_tasks().map(Ok)).await?;
 
         let ledger = self.ledger(kind).filter(|_| options.kept);
         let room = match &ledger {
             Some(ledger) => Need::Keep { kind, kept: self.wait(ledger.names()).await?.len() },
             None if options.kept => Need::Keep { kind, kept: 0 },
-            None => Need::NewStock { kind, live: self.fleet.shelf.names(kind).len() },
+            None => Need::NewArtifact { kind, live: self.owned.artifacts.names(kind).len() },
         };
         let decision = self.decide(Need::Use(kind)).and_then(|()| self.decide(room)).and(decision);
         self.conclude(action, decision, source.map(SandboxHandle::id), &name).await?;
@@ -109,18 +109,18 @@ impl Gate {
             return Err(exists(kind, &name));
         }
 
-        let (fleet, call) = (Arc::clone(&self.fleet), self.live_call()?);
-        Ok(Place { fleet, call, kind, name, ledger, most: self.policy.max_kept(kind) })
+        let (owned, call) = (Arc::clone(&self.owned), self.live_call()?);
+        Ok(Reservation { owned, call, kind, name, ledger, most: self.policy.max_kept(kind) })
     }
 
-    pub(crate) async fn list_stock(&self, kind: Kind) -> Result<Vec<String>> {
+    pub(crate) async fn list_artifacts(&self, kind: Kind) -> Result<Vec<String>> {
         let action = match kind {
             Kind::Volume => "volumes.list",
             Kind::Template => "templates.list",
             _ => "snapshots.list",
         };
         self.admit(action, Need::Use(kind), None, &"").await?;
-        let mut names = self.fleet.shelf.names(kind);
+        let mut names = self.owned.artifacts.names(kind);
         if let Some(ledger) = self.ledger(kind) {
             names.extend(self.wait(ledger.names()).await?);
         }
@@ -129,45 +129,45 @@ impl Gate {
         Ok(names)
     }
 
-    pub(crate) async fn delete_stock(&self, kind: Kind, name: &str) -> Result<()> {
+    pub(crate) async fn delete_artifact(&self, kind: Kind, name: &str) -> Result<()> {
         let action = match kind {
             Kind::Volume => "volumes.delete",
             Kind::Template => "templates.delete",
             _ => "snapshots.delete",
         };
-        let Found { stored, kept } = self.find_stock(action, kind, name).await?;
-        let fleet = Arc::clone(&self.fleet);
+        let FoundArtifact { stored, kept } = self.find_artifact(action, kind, name).await?;
+        let owned = Arc::clone(&self.owned);
         let work = async move {
-            fleet.shelf.delete(&*fleet.site.provider, kind, &stored.id).await?;
+            owned.artifacts.delete(&*owned.host.provider, kind, &stored.id).await?;
             if let Some((ledger, entry)) = kept {
                 ledger.swap(&entry.name, Some(&entry), None).await?;
             }
             Ok(())
         };
         self.live_call()?;
-        let deleted = self.wait(self.fleet.finish(work)).await;
+        let deleted = self.wait(self.owned.finish(work)).await;
         deleted.map_err(|failure| in_plugins_words(failure, kind, name))
     }
 
-    pub(super) async fn find_stock(
+    pub(super) async fn find_artifact(
         &self,
         action: &'static str,
         kind: Kind,
         name: &str,
-    ) -> Result<Found> {
+    ) -> Result<FoundArtifact> {
         self.admit(action, Need::Use(kind), None, &name).await?;
         self.lookup(kind, name).await?.ok_or_else(|| missing(kind, name))
     }
 
-    pub(super) async fn lookup(&self, kind: Kind, name: &str) -> Result<Option<Found>> {
-        if let Some(stored) = self.fleet.shelf.find(kind, name) {
-            return Ok(Some(Found { stored, kept: None }));
+    pub(super) async fn lookup(&self, kind: Kind, name: &str) -> Result<Option<FoundArtifact>> {
+        if let Some(stored) = self.owned.artifacts.find(kind, name) {
+            return Ok(Some(FoundArtifact { stored, kept: None }));
         }
         let Some(ledger) = self.ledger(kind).filter(|_| check_name(name).is_ok()) else {
             return Ok(None);
         };
         let entry = self.wait(ledger.get::<StoredFacts>(name)).await?;
-        Ok(entry.map(|entry| Found {
+        Ok(entry.map(|entry| FoundArtifact {
             stored: entry.record.clone().into(),
             kept: Some((ledger, entry)),
         }))
@@ -175,18 +175,18 @@ impl Gate {
 }
 
 async fn make(
-    fleet: &Fleet,
+    owned: &OwnedResources,
     kind: Kind,
     source: Option<&str>,
     memory: Option<bool>,
 ) -> Result<Stored> {
-    let provider = &*fleet.site.provider;
-    let name = artifacts::new_name(fleet.site.presence.mark().await);
+    let provider = &*owned.host.provider;
+    let name = artifacts::new_name(owned.host.liveness.mark().await);
     let made = match source {
         Some(sandbox) => provider.snapshots()?.create(sandbox, &name, memory).await,
         None => provider.volumes()?.create(&name).await,
     };
-    if made.as_ref().is_err_and(leaves_doubt) {
+    if made.as_ref().is_err_and(may_have_succeeded) {
         for stray in artifacts::list(provider, kind, &name).await.unwrap_or_default() {
             let _ = artifacts::remove(provider, kind, &stray.id).await;
         }

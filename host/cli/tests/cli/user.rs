@@ -24,31 +24,31 @@ pub(crate) const PROBE: [&str; 4] = ["run", "probe.wasm", "--policy", "probe.tom
 pub(crate) const E2B: [&str; 2] = ["--provider", "e2b"];
 
 /// Holds `toolbox.wasm` and `toolbox.toml`.
-pub(crate) struct Desk {
+pub(crate) struct User {
     folder: TempDir,
     pub(crate) env: BTreeMap<String, String>,
 }
 
-impl Desk {
+impl User {
     pub(crate) fn new() -> Self {
         static COMPILED: Once = Once::new();
 
-        let desk = Self { folder: TempDir::new().unwrap(), env: BTreeMap::new() };
+        let user = Self { folder: TempDir::new().unwrap(), env: BTreeMap::new() };
         // Compiling is slow in a debug build, so all desks share a cache.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
         fs::create_dir_all(&cache).unwrap();
-        fs::create_dir(desk.path("home")).unwrap();
-        symlink(cache, desk.path("home/cache")).unwrap();
-        desk.add_plugin("toolbox");
-        COMPILED.call_once_force(|_| drop(desk.run(&["inspect", "toolbox.wasm"]).ok()));
-        desk
+        fs::create_dir(user.path("home")).unwrap();
+        symlink(cache, user.path("home/cache")).unwrap();
+        user.add_plugin("toolbox");
+        COMPILED.call_once_force(|_| drop(user.run(&["inspect", "toolbox.wasm"]).ok()));
+        user
     }
 
     /// One whose `--provider e2b` reaches a stand-in.
     pub(crate) fn beside(standin: &StandIn) -> Self {
-        let mut desk = Self::new();
-        desk.env = standin.env();
-        desk
+        let mut user = Self::new();
+        user.env = standin.env();
+        user
     }
 
     pub(crate) fn add_plugin(&self, name: &str) {
@@ -115,7 +115,7 @@ impl Desk {
     }
 
     /// Starts `run --calls -`, and has the toolbox create its sandbox.
-    pub(crate) fn converse(&self, args: &[&str]) -> Conversation {
+    pub(crate) fn start_toolbox(&self, args: &[&str]) -> Conversation {
         let mut conversation = self.calls(&[&TOOLBOX[..], args].concat());
         assert_eq!(conversation.exec("true")["ok"]["exit_code"], 0);
         conversation
@@ -161,7 +161,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for User {
     /// Only a test that failed has sandboxes to destroy.
     fn drop(&mut self) {
         if thread::panicking() {
