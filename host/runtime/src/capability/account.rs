@@ -6,11 +6,11 @@ use super::{HostResult, InstanceState, checked_answer, wit::account as wit};
 
 impl InstanceState {
     async fn ask(&mut self, action: &'static str, request: Request) -> HostResult<String> {
-        checked_answer(self.gate.account(action, request).await?)
+        checked_answer(self.gate.platform().account(action, request).await?)
     }
 
     async fn holds(&mut self, action: &'static str, request: Request) -> HostResult<bool> {
-        Ok(self.gate.account(action, request).await? == "true")
+        Ok(self.gate.platform().account(action, request).await? == "true")
     }
 }
 
@@ -29,7 +29,7 @@ impl wit::Host for InstanceState {
         secret: String,
         hosts: Vec<String>,
     ) -> HostResult<String> {
-        let secret = self.gate.secret_for_platform(&secret).await?;
+        let secret = self.gate.secrets().for_platform(&secret).await?;
         self.ask("account.set-secret", Request::SetSecret { name, secret, hosts }).await
     }
 
@@ -63,7 +63,7 @@ impl wit::Host for InstanceState {
         events: Vec<String>,
         secret: String,
     ) -> HostResult<String> {
-        let secret = self.gate.secret_for_platform(&secret).await?;
+        let secret = self.gate.secrets().for_platform(&secret).await?;
         self.ask("account.create-webhook", Request::CreateWebhook { name, url, events, secret })
             .await
     }
@@ -77,7 +77,7 @@ impl wit::Host for InstanceState {
         secret: Option<String>,
     ) -> HostResult<String> {
         let secret = match secret {
-            Some(name) => Some(self.gate.secret_for_platform(&name).await?),
+            Some(name) => Some(self.gate.secrets().for_platform(&name).await?),
             None => None,
         };
         self.ask("account.update-webhook", Request::UpdateWebhook { id, name, url, events, secret })
@@ -106,7 +106,7 @@ impl wit::Host for InstanceState {
         body: Vec<u8>,
         signature: String,
     ) -> HostResult<bool> {
-        let secret = self.gate.secret_for_platform(&secret).await?;
+        let secret = self.gate.secrets().for_platform(&secret).await?;
         self.holds("account.verify-webhook", Request::VerifyWebhook { secret, body, signature })
             .await
     }

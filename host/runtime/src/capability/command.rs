@@ -32,14 +32,15 @@ impl wit::HostCommand for InstanceState {
         let bytes =
             program.len() + args.iter().map(|arg| arg.len() + size_of::<String>()).sum::<usize>();
         self.draft(
-            Command::new([program].into_iter().chain(args)).max_output(self.gate.max_output()),
+            Command::new([program].into_iter().chain(args))
+                .max_output(self.gate.processes().max_output()),
             bytes,
         )
     }
 
     async fn shell(&mut self, script: String) -> wasmtime::Result<Resource<CommandDraft>> {
         let bytes = script.len();
-        self.draft(Command::shell(script).max_output(self.gate.max_output()), bytes)
+        self.draft(Command::shell(script).max_output(self.gate.processes().max_output()), bytes)
     }
 
     async fn set_shell(
@@ -73,7 +74,7 @@ impl wit::HostCommand for InstanceState {
         name: String,
         secret: String,
     ) -> wasmtime::Result<()> {
-        let value = self.gate.secret_for_env(&secret).await;
+        let value = self.gate.secrets().for_env(&secret).await;
         let bytes = name.len() + value.as_ref().map_or(0, String::len);
         self.try_amend(&draft, bytes, |it| value.map(|value| it.env.extend([(name, value)])))
     }
@@ -124,7 +125,7 @@ impl wit::HostCommand for InstanceState {
         draft: Resource<CommandDraft>,
         bytes: u32,
     ) -> wasmtime::Result<()> {
-        let kept = self.gate.max_output().min(bytes as usize);
+        let kept = self.gate.processes().max_output().min(bytes as usize);
         self.amend(&draft, 0, |command| command.max_output = kept)
     }
 

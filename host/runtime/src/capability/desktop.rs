@@ -15,8 +15,11 @@ type Sandbox = Resource<SandboxHandle>;
 impl InstanceState {
     async fn give(&mut self, sandbox: Sandbox, input: Input) -> HostResult<()> {
         input.check()?;
-        let desktop =
-            self.gate.desktop("desktop.input", self.table.get(&sandbox)?, json!(input)).await?;
+        let desktop = self
+            .gate
+            .desktop()
+            .admit("desktop.input", self.table.get(&sandbox)?, json!(input))
+            .await?;
         Ok(self.gate.wait(desktop.send(&input)).await?)
     }
 }
@@ -25,48 +28,65 @@ impl wit::Host for InstanceState {
     async fn start(&mut self, sandbox: Sandbox, width: u32, height: u32) -> HostResult<()> {
         let desktop = self
             .gate
-            .desktop("desktop.start", self.table.get(&sandbox)?, json!([width, height]))
+            .desktop()
+            .admit("desktop.start", self.table.get(&sandbox)?, json!([width, height]))
             .await?;
         Ok(self.gate.wait(desktop.start(Point { x: width, y: height })).await?)
     }
 
     async fn stop(&mut self, sandbox: Sandbox) -> HostResult<()> {
-        let desktop =
-            self.gate.desktop("desktop.stop", self.table.get(&sandbox)?, Value::Null).await?;
+        let desktop = self
+            .gate
+            .desktop()
+            .admit("desktop.stop", self.table.get(&sandbox)?, Value::Null)
+            .await?;
         Ok(self.gate.wait(desktop.stop()).await?)
     }
 
     async fn size(&mut self, sandbox: Sandbox) -> HostResult<Option<wit::Point>> {
-        let desktop =
-            self.gate.desktop("desktop.size", self.table.get(&sandbox)?, Value::Null).await?;
+        let desktop = self
+            .gate
+            .desktop()
+            .admit("desktop.size", self.table.get(&sandbox)?, Value::Null)
+            .await?;
         Ok(self.gate.wait(desktop.size()).await?.map(Into::into))
     }
 
     async fn screenshot(&mut self, sandbox: Sandbox) -> HostResult<Vec<u8>> {
-        let desktop =
-            self.gate.desktop("desktop.screenshot", self.table.get(&sandbox)?, Value::Null).await?;
+        let desktop = self
+            .gate
+            .desktop()
+            .admit("desktop.screenshot", self.table.get(&sandbox)?, Value::Null)
+            .await?;
         let png = self.gate.wait(desktop.screenshot()).await?;
         Ok(check_answer(png.len()).and(Ok(png))?)
     }
 
     async fn pointer(&mut self, sandbox: Sandbox) -> HostResult<wit::Point> {
-        let desktop =
-            self.gate.desktop("desktop.pointer", self.table.get(&sandbox)?, Value::Null).await?;
+        let desktop = self
+            .gate
+            .desktop()
+            .admit("desktop.pointer", self.table.get(&sandbox)?, Value::Null)
+            .await?;
         Ok(self.gate.wait(desktop.pointer()).await?.into())
     }
 
     async fn windows(&mut self, sandbox: Sandbox) -> HostResult<Vec<wit::Window>> {
-        let desktop =
-            self.gate.desktop("desktop.windows", self.table.get(&sandbox)?, Value::Null).await?;
+        let desktop = self
+            .gate
+            .desktop()
+            .admit("desktop.windows", self.table.get(&sandbox)?, Value::Null)
+            .await?;
         Ok(self.gate.wait(desktop.windows()).await?.into_iter().map(Into::into).collect())
     }
 
     async fn start_stream(&mut self, sandbox: Sandbox) -> HostResult<wit::PortUrl> {
         let desktop = self
             .gate
-            .desktop("desktop.start-stream", self.table.get(&sandbox)?, Value::Null)
+            .desktop()
+            .admit("desktop.start-stream", self.table.get(&sandbox)?, Value::Null)
             .await?;
-        let way = self.gate.port_url(self.table.get(&sandbox)?, STREAM_PORT).await?;
+        let way = self.gate.ports().url(self.table.get(&sandbox)?, STREAM_PORT).await?;
         let page = self.gate.wait(desktop.start_stream()).await?;
         Ok(wit::PortUrl { url: way.url + &page, headers: way.headers })
     }
@@ -74,7 +94,8 @@ impl wit::Host for InstanceState {
     async fn stop_stream(&mut self, sandbox: Sandbox) -> HostResult<()> {
         let desktop = self
             .gate
-            .desktop("desktop.stop-stream", self.table.get(&sandbox)?, Value::Null)
+            .desktop()
+            .admit("desktop.stop-stream", self.table.get(&sandbox)?, Value::Null)
             .await?;
         Ok(self.gate.wait(desktop.stop_stream()).await?)
     }
@@ -123,7 +144,7 @@ impl wit::Host for InstanceState {
     }
 
     async fn launch(&mut self, sandbox: Sandbox, argv: Vec<String>) -> HostResult<()> {
-        Ok(self.gate.launch_on_desktop(self.table.get(&sandbox)?, &argv).await?)
+        Ok(self.gate.desktop().launch(self.table.get(&sandbox)?, &argv).await?)
     }
 }
 

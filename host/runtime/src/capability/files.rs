@@ -26,7 +26,7 @@ impl InstanceState {
         filesystem: &Resource<Filesystem>,
         actions: &[FileAction<'_>],
     ) -> HostResult<Arc<dyn Files>> {
-        Ok(self.gate.files(self.table.get(filesystem)?, actions).await?)
+        Ok(self.gate.files().admit(self.table.get(filesystem)?, actions).await?)
     }
 }
 

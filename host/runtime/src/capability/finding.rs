@@ -18,7 +18,8 @@ pub(super) async fn text(
 ) -> Result<Vec<wit::TextMatch>> {
     let (folder, most) = (filesystem.path(folder)?, MAX_MATCHES.min(max_matches as usize));
     check_pattern(text)?;
-    let files = gate.files(filesystem, &[FileAction::read("files.find-text", &folder)]).await?;
+    let files =
+        gate.files().admit(filesystem, &[FileAction::read("files.find-text", &folder)]).await?;
     let matches = gate.wait(files.find_text(&folder, text, most)).await?;
     Ok(matches.into_iter().take(most).map(Into::into).collect())
 }
@@ -31,7 +32,8 @@ pub(super) async fn names(
 ) -> Result<Vec<String>> {
     let folder = filesystem.path(folder)?;
     check_pattern(pattern)?;
-    let files = gate.files(filesystem, &[FileAction::read("files.find-names", &folder)]).await?;
+    let files =
+        gate.files().admit(filesystem, &[FileAction::read("files.find-names", &folder)]).await?;
     let paths = gate.wait(files.find_names(&folder, pattern)).await?;
     check_answer(paths.iter().map(|path| path.as_str().len()).sum())?;
     Ok(paths.iter().map(ToString::to_string).collect())
@@ -53,7 +55,7 @@ pub(super) async fn replace(
     if actions.is_empty() {
         return Ok(Vec::new());
     }
-    let files = gate.files(filesystem, &actions).await?;
+    let files = gate.files().admit(filesystem, &actions).await?;
     gate.wait(files.replace_text(paths, old, new)).await
 }
 

@@ -10,7 +10,7 @@ pub type CopyDraft = Draft<CopyOptions>;
 
 impl wit::Host for InstanceState {
     async fn open(&mut self, name: String) -> HostResult<Resource<FolderHandle>> {
-        Ok(self.add(self.gate.open_folder(&name).await?)?)
+        Ok(self.add(self.gate.folders().open(&name).await?)?)
     }
 }
 
@@ -21,7 +21,8 @@ impl wit::HostFolder for InstanceState {
         path: String,
         max_bytes: u32,
     ) -> HostResult<Vec<u8>> {
-        let folder = self.gate.read_folder("folders.read", self.table.get(&folder)?, &path).await?;
+        let folder =
+            self.gate.folders().admit_read("folders.read", self.table.get(&folder)?, &path).await?;
         Ok(self.gate.wait(folder.read(&path, read_limit(max_bytes))).await?)
     }
 
@@ -32,8 +33,11 @@ impl wit::HostFolder for InstanceState {
         content: Vec<u8>,
     ) -> HostResult<()> {
         check_transfer(content.len())?;
-        let folder =
-            self.gate.write_folder("folders.write", self.table.get(&folder)?, &path).await?;
+        let folder = self
+            .gate
+            .folders()
+            .admit_write("folders.write", self.table.get(&folder)?, &path)
+            .await?;
         Ok(self.gate.wait(folder.write(&path, content.into())).await?)
     }
 
@@ -42,7 +46,8 @@ impl wit::HostFolder for InstanceState {
         folder: Resource<FolderHandle>,
         path: String,
     ) -> HostResult<Vec<wit::Entry>> {
-        let folder = self.gate.read_folder("folders.list", self.table.get(&folder)?, &path).await?;
+        let folder =
+            self.gate.folders().admit_read("folders.list", self.table.get(&folder)?, &path).await?;
         let entries = self.gate.wait(folder.list(&path)).await?;
         Ok(entries.into_iter().map(Into::into).collect())
     }
@@ -57,8 +62,11 @@ impl wit::HostFolder for InstanceState {
     ) -> HostResult<wit::Copied> {
         let (options, destination) =
             (self.take(options)?, self.table.get(&fs)?.path(&destination)?);
-        let folder =
-            self.gate.read_folder("folders.copy-from", self.table.get(&folder)?, &source).await?;
+        let folder = self
+            .gate
+            .folders()
+            .admit_read("folders.copy-from", self.table.get(&folder)?, &source)
+            .await?;
         let files =
             self.files(&fs, &[FileAction::write("files.copy-to", &destination).on_tree()]).await?;
         let copy = folder.copy_to_sandbox(&source, &*files, &destination, &options);
@@ -76,7 +84,8 @@ impl wit::HostFolder for InstanceState {
         let (options, source) = (self.take(options)?, self.table.get(&fs)?.path(&source)?);
         let folder = self
             .gate
-            .write_folder("folders.copy-to", self.table.get(&folder)?, &destination)
+            .folders()
+            .admit_write("folders.copy-to", self.table.get(&folder)?, &destination)
             .await?;
         let files = self.files(&fs, &[FileAction::read("files.copy-from", &source)]).await?;
         let copy = folder.copy_from_sandbox(&*files, &source, &destination, &options);

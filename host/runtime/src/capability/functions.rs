@@ -7,7 +7,7 @@ use crate::json;
 
 impl wit::Host for InstanceState {
     async fn list_functions(&mut self) -> wasmtime::Result<Vec<String>> {
-        Ok(self.gate.function_names())
+        Ok(self.gate.functions().names())
     }
 
     async fn call_function(&mut self, name: String, input: String) -> HostResult<String> {
@@ -16,7 +16,7 @@ impl wit::Host for InstanceState {
         json::check_size(&input).map_err(|excess| unfit(excess.into()))?;
         let input =
             serde_json::from_str(&input).map_err(|it| unfit(format!("is not JSON: {it}")))?;
-        let output = self.gate.call_function(&name, input).await?.to_string();
+        let output = self.gate.functions().call(&name, input).await?.to_string();
         Ok(check_answer(output.len()).and(Ok(output))?)
     }
 }

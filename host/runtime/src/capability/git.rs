@@ -21,7 +21,7 @@ impl InstanceState {
         arguments: Value,
     ) -> impl Future<Output = HostResult<Repository<'_>>> {
         let (gate, sandbox) = (&*self.gate, self.table.get(sandbox));
-        async move { Ok(gate.repository(action, sandbox?, path, arguments).await?) }
+        async move { Ok(gate.git().repository(action, sandbox?, path, arguments).await?) }
     }
 
     async fn transfer(
@@ -35,9 +35,10 @@ impl InstanceState {
         let (mut transfer, secret) = self.take(options)?;
         let arguments = json!({ "url": url, "remote": transfer.remote, "branch": transfer.branch });
         let sandbox = self.table.get(sandbox)?;
-        let repository = self.gate.repository(action, sandbox, path, arguments).await?;
+        let repository = self.gate.git().repository(action, sandbox, path, arguments).await?;
         if let Some(name) = secret {
-            transfer.credential = Some(self.gate.git_credential(sandbox, &name, false).await?);
+            transfer.credential =
+                Some(self.gate.secrets().git_credential(sandbox, &name, false).await?);
         }
         Ok((repository, transfer))
     }
@@ -303,7 +304,8 @@ impl wit::Host for InstanceState {
 
     async fn store_credential(&mut self, sandbox: Sandbox, secret: String) -> HostResult<()> {
         let repository = self.repository("git.store-credential", &sandbox, "/", json!({})).await?;
-        let credential = self.gate.git_credential(self.table.get(&sandbox)?, &secret, true).await?;
+        let credential =
+            self.gate.secrets().git_credential(self.table.get(&sandbox)?, &secret, true).await?;
         Ok(repository.git().store_credential(&credential).await?)
     }
 }

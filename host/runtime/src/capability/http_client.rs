@@ -64,7 +64,7 @@ impl HttpClient {
         let (mut head, body) = request.into_parts();
         let url = checked_url(&head.method, &head.uri.to_string())?;
         let Route { addresses, headers, redactor, slot } =
-            self.gate.route(&head.method, &url, &head.headers).await?;
+            self.gate.http().route(&head.method, &url, &head.headers).await?;
         head.headers.extend(headers);
         if redactor.is_some() {
             // An answer that is packed, or comes in ranges, could hide a secret from the redactor.

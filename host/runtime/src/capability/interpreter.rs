@@ -48,8 +48,11 @@ impl wit::Host for InstanceState {
         options: Resource<CellDraft>,
     ) -> HostResult<Resource<CellHandle>> {
         let Draft { value, charge } = self.table.delete(options)?;
-        let cell =
-            self.gate.start_cell(self.table.get(&sandbox)?, value?.into_spec()?, charge).await?;
+        let cell = self
+            .gate
+            .interpreter()
+            .start_cell(self.table.get(&sandbox)?, value?.into_spec()?, charge)
+            .await?;
         Ok(self.add(cell)?)
     }
 
@@ -60,8 +63,11 @@ impl wit::Host for InstanceState {
         cwd: Option<String>,
     ) -> HostResult<wit::Context> {
         let cwd = cwd.as_deref().map_or(Ok(SandboxPath::home()), SandboxPath::parse)?;
-        let contexts =
-            self.gate.contexts("interpreter.create", self.table.get(&sandbox)?, &language).await?;
+        let contexts = self
+            .gate
+            .interpreter()
+            .contexts("interpreter.create", self.table.get(&sandbox)?, &language)
+            .await?;
         Ok(self.gate.wait(contexts.create_context(&language, &cwd)).await?.into())
     }
 
@@ -69,8 +75,11 @@ impl wit::Host for InstanceState {
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<Vec<wit::Context>> {
-        let contexts =
-            self.gate.contexts("interpreter.list", self.table.get(&sandbox)?, "").await?;
+        let contexts = self
+            .gate
+            .interpreter()
+            .contexts("interpreter.list", self.table.get(&sandbox)?, "")
+            .await?;
         Ok(self.gate.wait(contexts.contexts()).await?.into_iter().map(Into::into).collect())
     }
 
@@ -79,8 +88,11 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         id: String,
     ) -> HostResult<()> {
-        let contexts =
-            self.gate.contexts("interpreter.restart", self.table.get(&sandbox)?, &id).await?;
+        let contexts = self
+            .gate
+            .interpreter()
+            .contexts("interpreter.restart", self.table.get(&sandbox)?, &id)
+            .await?;
         Ok(self.gate.wait(contexts.restart_context(&id)).await?)
     }
 
@@ -89,8 +101,11 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         id: String,
     ) -> HostResult<()> {
-        let contexts =
-            self.gate.contexts("interpreter.remove", self.table.get(&sandbox)?, &id).await?;
+        let contexts = self
+            .gate
+            .interpreter()
+            .contexts("interpreter.remove", self.table.get(&sandbox)?, &id)
+            .await?;
         Ok(self.gate.wait(contexts.remove_context(&id)).await?)
     }
 }

@@ -7,12 +7,12 @@ use crate::gate::{Claim, SandboxHandle};
 
 impl wit::Host for InstanceState {
     async fn claim_key(&mut self, key: String, wait_millis: u32) -> HostResult<Resource<Claim>> {
-        let claim = self.gate.claim(key, millis(wait_millis)).await?;
+        let claim = self.gate.kept().claim(key, millis(wait_millis)).await?;
         Ok(self.add(claim)?)
     }
 
     async fn list_keys(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_keys().await?)
+        Ok(self.gate.kept().list_keys().await?)
     }
 }
 
@@ -21,7 +21,7 @@ impl wit::HostClaim for InstanceState {
         &mut self,
         claim: Resource<Claim>,
     ) -> HostResult<Option<Resource<SandboxHandle>>> {
-        let sandbox = self.gate.existing(self.table.get(&claim)?).await?;
+        let sandbox = self.gate.kept().existing(self.table.get(&claim)?).await?;
         Ok(sandbox.map(|sandbox| self.add(sandbox)).transpose()?)
     }
 
@@ -31,20 +31,20 @@ impl wit::HostClaim for InstanceState {
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<()> {
         let sandbox = self.table.get(&sandbox)?.clone();
-        Ok(self.gate.keep(self.table.get_mut(&claim)?, &sandbox).await?)
+        Ok(self.gate.kept().keep(self.table.get_mut(&claim)?, &sandbox).await?)
     }
 
     async fn forget(&mut self, claim: Resource<Claim>) -> HostResult<()> {
-        Ok(self.gate.forget(self.table.get(&claim)?).await?)
+        Ok(self.gate.kept().forget(self.table.get(&claim)?).await?)
     }
 
     async fn release(&mut self, claim: Resource<Claim>) -> wasmtime::Result<()> {
-        self.gate.release(self.table.get_mut(&claim)?).await;
+        self.gate.kept().release(self.table.get_mut(&claim)?).await;
         Ok(())
     }
 
     async fn drop(&mut self, claim: Resource<Claim>) -> wasmtime::Result<()> {
-        self.gate.release(&mut self.table.delete(claim)?).await;
+        self.gate.kept().release(&mut self.table.delete(claim)?).await;
         Ok(())
     }
 }

@@ -18,7 +18,11 @@ impl wit::Host for InstanceState {
         argv: Vec<String>,
         root: String,
     ) -> HostResult<Server> {
-        let server = self.gate.start_server(self.table.get(&sandbox)?, argv, root.parse()?).await?;
+        let server = self
+            .gate
+            .language_servers()
+            .start(self.table.get(&sandbox)?, argv, root.parse()?)
+            .await?;
         Ok(self.add(server)?)
     }
 }
@@ -34,14 +38,18 @@ impl wit::HostLanguageServer for InstanceState {
         let handle = self.table.get_mut(&server)?;
         let content = match content {
             Some(content) => check_transfer(content.len()).and(Ok(content))?,
-            None => self.gate.read_source(handle, &path).await?,
+            None => self.gate.language_servers().read_source(handle, &path).await?,
         };
-        let server = self.gate.ask_server(handle, "open", &path).await?;
+        let server = self.gate.language_servers().admit_request(handle, "open", &path).await?;
         Ok(self.gate.wait(server.open(&path, &language, &content)).await?)
     }
 
     async fn close_file(&mut self, server: Server, path: String) -> HostResult<()> {
-        let server = self.gate.ask_server(self.table.get_mut(&server)?, "close", &path).await?;
+        let server = self
+            .gate
+            .language_servers()
+            .admit_request(self.table.get_mut(&server)?, "close", &path)
+            .await?;
         Ok(self.gate.wait(server.close(&path)).await?)
     }
 
@@ -52,8 +60,11 @@ impl wit::HostLanguageServer for InstanceState {
         line: u32,
         column: u32,
     ) -> HostResult<Vec<wit::Completion>> {
-        let server =
-            self.gate.ask_server(self.table.get_mut(&server)?, "completions", &path).await?;
+        let server = self
+            .gate
+            .language_servers()
+            .admit_request(self.table.get_mut(&server)?, "completions", &path)
+            .await?;
         let found = self.gate.wait(server.completions(&path, line, column)).await?.into_iter();
         let convert = |Completion { label, kind, detail, .. }| wit::Completion {
             label,
@@ -68,7 +79,11 @@ impl wit::HostLanguageServer for InstanceState {
         server: Server,
         path: String,
     ) -> HostResult<Vec<wit::Definition>> {
-        let server = self.gate.ask_server(self.table.get_mut(&server)?, "symbols", &path).await?;
+        let server = self
+            .gate
+            .language_servers()
+            .admit_request(self.table.get_mut(&server)?, "symbols", &path)
+            .await?;
         definitions(self.gate.wait(server.document_symbols(&path)).await?)
     }
 
@@ -77,7 +92,11 @@ impl wit::HostLanguageServer for InstanceState {
         server: Server,
         query: String,
     ) -> HostResult<Vec<wit::Definition>> {
-        let server = self.gate.ask_server(self.table.get_mut(&server)?, "symbols", "").await?;
+        let server = self
+            .gate
+            .language_servers()
+            .admit_request(self.table.get_mut(&server)?, "symbols", "")
+            .await?;
         definitions(self.gate.wait(server.workspace_symbols(&query)).await?)
     }
 
@@ -88,12 +107,16 @@ impl wit::HostLanguageServer for InstanceState {
         params: String,
     ) -> HostResult<String> {
         let params = parse_json(&params)?;
-        let server = self.gate.ask_server(self.table.get_mut(&server)?, &method, "").await?;
+        let server = self
+            .gate
+            .language_servers()
+            .admit_request(self.table.get_mut(&server)?, &method, "")
+            .await?;
         checked_answer(self.gate.wait(server.request(&method, params)).await?.to_string())
     }
 
     async fn drop(&mut self, server: Server) -> wasmtime::Result<()> {
-        self.gate.stop_server(self.table.delete(server)?).await;
+        self.gate.language_servers().stop(self.table.delete(server)?).await;
         Ok(())
     }
 }

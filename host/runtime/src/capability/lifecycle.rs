@@ -8,11 +8,11 @@ use crate::gate::SandboxHandle;
 
 impl wit::Host for InstanceState {
     async fn pause(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<()> {
-        Ok(self.gate.pause(self.table.get(&sandbox)?).await?)
+        Ok(self.gate.lifecycle().pause(self.table.get(&sandbox)?).await?)
     }
 
     async fn stop(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<()> {
-        Ok(self.gate.stop(self.table.get(&sandbox)?).await?)
+        Ok(self.gate.lifecycle().stop(self.table.get(&sandbox)?).await?)
     }
 
     async fn resume(
@@ -20,7 +20,7 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         lifetime: Option<u32>,
     ) -> HostResult<()> {
-        Ok(self.gate.resume(self.table.get(&sandbox)?, lifetime.map(seconds)).await?)
+        Ok(self.gate.lifecycle().resume(self.table.get(&sandbox)?, lifetime.map(seconds)).await?)
     }
 
     async fn wait_for_state(
@@ -30,7 +30,8 @@ impl wit::Host for InstanceState {
         wait_millis: u32,
     ) -> HostResult<bool> {
         let state = SandboxState::from(state.as_str());
-        let sandbox = self.gate.observe("lifecycle.wait", self.table.get(&sandbox)?).await?;
+        let sandbox =
+            self.gate.sandboxes().observe("lifecycle.wait", self.table.get(&sandbox)?).await?;
         Ok(self.gate.wait(sandbox.wait_for(&state, millis(wait_millis))).await?)
     }
 
@@ -40,11 +41,11 @@ impl wit::Host for InstanceState {
         timers: Resource<Timers>,
     ) -> HostResult<()> {
         let timers = self.table.delete(timers)?;
-        Ok(self.gate.set_timers(self.table.get(&sandbox)?, &timers).await?)
+        Ok(self.gate.lifecycle().set_timers(self.table.get(&sandbox)?, &timers).await?)
     }
 
     async fn reset_idle_timer(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<()> {
-        Ok(self.gate.reset_idle_timer(self.table.get(&sandbox)?).await?)
+        Ok(self.gate.lifecycle().reset_idle_timer(self.table.get(&sandbox)?).await?)
     }
 
     async fn set_labels(
@@ -52,7 +53,11 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         labels: Vec<(String, String)>,
     ) -> HostResult<()> {
-        Ok(self.gate.set_labels(self.table.get(&sandbox)?, labels.into_iter().collect()).await?)
+        Ok(self
+            .gate
+            .lifecycle()
+            .set_labels(self.table.get(&sandbox)?, labels.into_iter().collect())
+            .await?)
     }
 
     async fn update_env(
@@ -60,6 +65,10 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         changes: Vec<(String, Option<String>)>,
     ) -> HostResult<()> {
-        Ok(self.gate.update_env(self.table.get(&sandbox)?, changes.into_iter().collect()).await?)
+        Ok(self
+            .gate
+            .lifecycle()
+            .update_env(self.table.get(&sandbox)?, changes.into_iter().collect())
+            .await?)
     }
 }

@@ -11,7 +11,12 @@ impl wit::Host for InstanceState {
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<wit::NetworkRules> {
-        let egress = self.gate.observe("network.get", self.table.get(&sandbox)?).await?.egress()?;
+        let egress = self
+            .gate
+            .sandboxes()
+            .observe("network.get", self.table.get(&sandbox)?)
+            .await?
+            .egress()?;
         let [allow, deny] = rules_as_text(&self.gate.wait(egress.rules()).await?);
         Ok(wit::NetworkRules { allow, deny })
     }
@@ -22,6 +27,6 @@ impl wit::Host for InstanceState {
         rules: Option<wit::NetworkRules>,
     ) -> HostResult<()> {
         let rules = rules.map(|rules| Network::parse(&rules.allow, &rules.deny)).transpose()?;
-        Ok(self.gate.set_network(self.table.get(&sandbox)?, rules).await?)
+        Ok(self.gate.network().set(self.table.get(&sandbox)?, rules).await?)
     }
 }

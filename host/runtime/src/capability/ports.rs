@@ -8,7 +8,7 @@ use crate::gate::SandboxHandle;
 
 impl wit::Host for InstanceState {
     async fn list_ports(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<Vec<u16>> {
-        let ports = self.gate.ports("ports.list", self.table.get(&sandbox)?, None).await?;
+        let ports = self.gate.ports().admit("ports.list", self.table.get(&sandbox)?, None).await?;
         Ok(self.gate.wait(ports.list()).await?)
     }
 
@@ -18,7 +18,8 @@ impl wit::Host for InstanceState {
         port: u16,
         wait_millis: u32,
     ) -> HostResult<bool> {
-        let ports = self.gate.ports("ports.wait", self.table.get(&sandbox)?, Some(port)).await?;
+        let ports =
+            self.gate.ports().admit("ports.wait", self.table.get(&sandbox)?, Some(port)).await?;
         Ok(self.gate.wait(ports.wait(port, millis(wait_millis))).await?)
     }
 
@@ -28,7 +29,7 @@ impl wit::Host for InstanceState {
         port: u16,
     ) -> HostResult<wit::PortUrl> {
         let PortUrl { url, headers, .. } =
-            self.gate.port_url(self.table.get(&sandbox)?, port).await?;
+            self.gate.ports().url(self.table.get(&sandbox)?, port).await?;
         Ok(wit::PortUrl { url, headers })
     }
 }

@@ -16,7 +16,7 @@ impl wit::Host for InstanceState {
         command: Resource<CommandDraft>,
     ) -> HostResult<wit::Output> {
         let command = self.take(command)?;
-        let process = self.gate.spawn(self.table.get(&sandbox)?, command).await?;
+        let process = self.gate.processes().spawn(self.table.get(&sandbox)?, command).await?;
         finish(&self.gate, &process).await
     }
 
@@ -26,7 +26,7 @@ impl wit::Host for InstanceState {
         command: Resource<CommandDraft>,
     ) -> HostResult<Resource<ProcessHandle>> {
         let command = self.take(command)?;
-        let process = self.gate.spawn(self.table.get(&sandbox)?, command).await?;
+        let process = self.gate.processes().spawn(self.table.get(&sandbox)?, command).await?;
         Ok(self.add(process)?)
     }
 
@@ -35,7 +35,7 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         id: String,
     ) -> HostResult<Resource<ProcessHandle>> {
-        let process = self.gate.attach(self.table.get(&sandbox)?, &id, false).await?;
+        let process = self.gate.processes().attach(self.table.get(&sandbox)?, &id, false).await?;
         Ok(self.add(process)?)
     }
 
@@ -44,19 +44,19 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         id: String,
     ) -> HostResult<Resource<ProcessHandle>> {
-        let process = self.gate.replay(self.table.get(&sandbox)?, &id).await?;
+        let process = self.gate.processes().replay(self.table.get(&sandbox)?, &id).await?;
         Ok(self.add(process)?)
     }
 
     async fn forget(&mut self, sandbox: Resource<SandboxHandle>, id: String) -> HostResult<()> {
-        Ok(self.gate.forget_process(self.table.get(&sandbox)?, &id).await?)
+        Ok(self.gate.processes().forget(self.table.get(&sandbox)?, &id).await?)
     }
 
     async fn list_processes(
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<Vec<wit::ProcessInfo>> {
-        let running = self.gate.list_processes(self.table.get(&sandbox)?, false).await?;
+        let running = self.gate.processes().list(self.table.get(&sandbox)?, false).await?;
         Ok(running.into_iter().map(Into::into).collect())
     }
 }
@@ -76,18 +76,22 @@ impl wit::HostProcess for InstanceState {
         let next = process.observe().read(read_limit(max_bytes));
         let event = self.gate.wait_up_to(wait_millis, next).await?;
         if let Some(ProcessEvent::Exited(_)) = event {
-            self.gate.note_exit(process);
+            self.gate.processes().note_exit(process);
         }
         Ok(event.map(Into::into))
     }
 
     async fn write(&mut self, process: Resource<ProcessHandle>, bytes: Vec<u8>) -> HostResult<()> {
         check_transfer(bytes.len())?;
-        Ok(self.gate.write_input(self.table.get(&process)?, bytes).await?)
+        Ok(self.gate.processes().write_input(self.table.get(&process)?, bytes).await?)
     }
 
     async fn close_stdin(&mut self, process: Resource<ProcessHandle>) -> HostResult<()> {
-        let process = self.gate.control("processes.close-stdin", self.table.get(&process)?).await?;
+        let process = self
+            .gate
+            .processes()
+            .control("processes.close-stdin", self.table.get(&process)?)
+            .await?;
         Ok(self.gate.wait(process.close_stdin()).await?)
     }
 
@@ -96,7 +100,8 @@ impl wit::HostProcess for InstanceState {
         process: Resource<ProcessHandle>,
         signal: wit::Signal,
     ) -> HostResult<()> {
-        let process = self.gate.control("processes.signal", self.table.get(&process)?).await?;
+        let process =
+            self.gate.processes().control("processes.signal", self.table.get(&process)?).await?;
         Ok(self.gate.wait(process.signal(signal.into())).await?)
     }
 
@@ -107,7 +112,7 @@ impl wit::HostProcess for InstanceState {
     ) -> HostResult<Option<wit::ExitStatus>> {
         let process = self.table.get(&process)?;
         let status = self.gate.wait_up_to(wait_millis, process.observe().wait()).await?;
-        Ok(status.inspect(|_| self.gate.note_exit(process)).map(Into::into))
+        Ok(status.inspect(|_| self.gate.processes().note_exit(process)).map(Into::into))
     }
 
     async fn finish(&mut self, process: Resource<ProcessHandle>) -> HostResult<wit::Output> {
@@ -143,7 +148,7 @@ impl wit::HostProcess for InstanceState {
 async fn finish(gate: &Gate, process: &ProcessHandle) -> HostResult<wit::Output> {
     let Output { status, stdout, stderr, dropped_bytes, interrupted, .. } =
         gate.wait(process.observe().finish()).await?;
-    gate.note_exit(process);
+    gate.processes().note_exit(process);
     Ok(wit::Output { status: status.into(), stdout, stderr, dropped_bytes, interrupted })
 }
 

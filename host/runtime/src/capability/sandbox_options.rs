@@ -13,7 +13,7 @@ mirror!(wit::Expiry, Expiry, [Destroy, Pause, Stop]);
 
 impl wit::HostSandboxOptions for InstanceState {
     async fn new(&mut self) -> wasmtime::Result<Resource<SandboxOptions>> {
-        self.draft(self.gate.default_spec(), 0)
+        self.draft(self.gate.sandboxes().default_spec(), 0)
     }
 
     async fn set_template(
@@ -39,7 +39,7 @@ impl wit::HostSandboxOptions for InstanceState {
         name: String,
         secret: String,
     ) -> wasmtime::Result<()> {
-        let value = self.gate.secret_for_env(&secret).await;
+        let value = self.gate.secrets().for_env(&secret).await;
         let bytes = name.len() + value.as_ref().map_or(0, String::len);
         self.try_amend(&options, bytes, |it| value.map(|value| it.env.extend([(name, value)])))
     }
@@ -87,7 +87,7 @@ impl wit::HostSandboxOptions for InstanceState {
     ) -> wasmtime::Result<()> {
         let bytes = url.len() + login.as_ref().map_or(0, String::len);
         let login = match login {
-            Some(name) => self.gate.proxy_login(name).await.map(Some),
+            Some(name) => self.gate.secrets().proxy_login(name).await.map(Some),
             None => Ok(None),
         };
         self.try_amend(&options, bytes, |spec| {

@@ -37,7 +37,7 @@ impl wit::Host for InstanceState {
         options: Resource<SandboxOptions>,
     ) -> HostResult<Resource<SandboxHandle>> {
         let spec = self.take(options)?;
-        let sandbox = self.gate.wait(self.gate.create(spec).await?).await?;
+        let sandbox = self.gate.wait(self.gate.sandboxes().create(spec).await?).await?;
         Ok(self.add(sandbox)?)
     }
 
@@ -46,32 +46,32 @@ impl wit::Host for InstanceState {
         options: Resource<SandboxOptions>,
     ) -> HostResult<Resource<Pending>> {
         let spec = self.take(options)?;
-        let pending = self.gate.create(spec).await?;
+        let pending = self.gate.sandboxes().create(spec).await?;
         Ok(self.add(Pending(Arc::new(pending)))?)
     }
 
     async fn open(&mut self, id: String) -> HostResult<Resource<SandboxHandle>> {
-        let sandbox = self.gate.open(&id).await?;
+        let sandbox = self.gate.sandboxes().open(&id).await?;
         Ok(self.add(sandbox)?)
     }
 
     async fn search(&mut self, query: Resource<QueryDraft>) -> HostResult<wit::Page> {
         let query = self.take(query)?;
-        let Page { sandboxes, next, .. } = self.gate.search(&query).await?;
+        let Page { sandboxes, next, .. } = self.gate.sandboxes().search(&query).await?;
         let sandboxes = sandboxes.into_iter().map(|info| self.add_info(info));
         Ok(wit::Page { sandboxes: sandboxes.collect::<Result<_, _>>()?, next })
     }
 
     async fn lent(&mut self, name: String) -> HostResult<Option<Resource<SandboxHandle>>> {
-        Ok(self.gate.lent(&name).await?.map(|sandbox| self.add(sandbox)).transpose()?)
+        Ok(self.gate.sandboxes().lent(&name).await?.map(|sandbox| self.add(sandbox)).transpose()?)
     }
 
     async fn provider(&mut self) -> wasmtime::Result<String> {
-        Ok(self.gate.provider_name().into())
+        Ok(self.gate.sandboxes().provider_name().into())
     }
 
     async fn supports(&mut self, feature: String) -> wasmtime::Result<bool> {
-        Ok(self.gate.supports(&feature))
+        Ok(self.gate.sandboxes().supports(&feature))
     }
 }
 
@@ -81,7 +81,7 @@ impl wit::HostSandbox for InstanceState {
     }
 
     async fn info(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<Resource<Info>> {
-        let info = self.gate.info(self.table.get(&sandbox)?).await?;
+        let info = self.gate.sandboxes().info(self.table.get(&sandbox)?).await?;
         Ok(self.add_info(info)?)
     }
 
@@ -90,11 +90,11 @@ impl wit::HostSandbox for InstanceState {
         sandbox: Resource<SandboxHandle>,
         count: u32,
     ) -> HostResult<()> {
-        Ok(self.gate.set_lifetime(self.table.get(&sandbox)?, seconds(count)).await?)
+        Ok(self.gate.lifecycle().set_lifetime(self.table.get(&sandbox)?, seconds(count)).await?)
     }
 
     async fn destroy(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<()> {
-        Ok(self.gate.destroy(self.table.get(&sandbox)?).await?)
+        Ok(self.gate.sandboxes().destroy(self.table.get(&sandbox)?).await?)
     }
 
     async fn drop(&mut self, sandbox: Resource<SandboxHandle>) -> wasmtime::Result<()> {

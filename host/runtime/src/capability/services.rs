@@ -15,7 +15,9 @@ impl InstanceState {
         sandbox: Sandbox,
         request: Service,
     ) -> HostResult<String> {
-        checked_answer(self.gate.service(action, self.table.get(&sandbox)?, request).await?)
+        checked_answer(
+            self.gate.platform().service(action, self.table.get(&sandbox)?, request).await?,
+        )
     }
 }
 
@@ -180,7 +182,7 @@ impl wit::Host for InstanceState {
     async fn mcp(&mut self, sandbox: Sandbox, servers: Option<String>) -> HostResult<wit::PortUrl> {
         let servers = servers.as_deref().map(parse_json).transpose()?;
         let PortUrl { url, headers, .. } =
-            self.gate.mcp(self.table.get(&sandbox)?, servers).await?;
+            self.gate.platform().mcp(self.table.get(&sandbox)?, servers).await?;
         Ok(wit::PortUrl { url, headers })
     }
 }

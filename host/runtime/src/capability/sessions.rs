@@ -16,7 +16,7 @@ impl wit::Host for InstanceState {
     ) -> HostResult<String> {
         let spec = self.take(options)?;
         check_env(&spec.env)?;
-        Ok(self.gate.open_session(self.table.get(&sandbox)?, &spec).await?)
+        Ok(self.gate.processes().open_session(self.table.get(&sandbox)?, &spec).await?)
     }
 
     async fn close_session(
@@ -24,7 +24,7 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         id: String,
     ) -> HostResult<()> {
-        Ok(self.gate.close_session(self.table.get(&sandbox)?, &id).await?)
+        Ok(self.gate.processes().close_session(self.table.get(&sandbox)?, &id).await?)
     }
 }
 

@@ -19,7 +19,8 @@ impl wit::Host for InstanceState {
     ) -> HostResult<wit::SignedUrl> {
         let (path, lifetime) = (SandboxPath::parse(&path)?, lifetime(seconds(lifetime_seconds))?);
         let action = FileAction::read("sharing.download-url", &path);
-        let sharing = self.gate.share_file(self.table.get(&sandbox)?, action, lifetime).await?;
+        let sharing =
+            self.gate.sharing().share_file(self.table.get(&sandbox)?, action, lifetime).await?;
         Ok(self.gate.wait(sharing.download_url(&path, lifetime)).await?.into())
     }
 
@@ -31,7 +32,8 @@ impl wit::Host for InstanceState {
     ) -> HostResult<wit::SignedUrl> {
         let (path, lifetime) = (SandboxPath::parse(&path)?, lifetime(seconds(lifetime_seconds))?);
         let action = FileAction::write("sharing.upload-url", &path);
-        let sharing = self.gate.share_file(self.table.get(&sandbox)?, action, lifetime).await?;
+        let sharing =
+            self.gate.sharing().share_file(self.table.get(&sandbox)?, action, lifetime).await?;
         Ok(self.gate.wait(sharing.upload_url(&path, lifetime)).await?.into())
     }
 
@@ -42,11 +44,11 @@ impl wit::Host for InstanceState {
         lifetime_seconds: u32,
     ) -> HostResult<wit::SignedUrl> {
         let lifetime = lifetime(seconds(lifetime_seconds))?;
-        Ok(self.gate.share_port(self.table.get(&sandbox)?, port, lifetime).await?.into())
+        Ok(self.gate.sharing().share_port(self.table.get(&sandbox)?, port, lifetime).await?.into())
     }
 
     async fn revoke_urls(&mut self, sandbox: Resource<SandboxHandle>) -> HostResult<()> {
-        Ok(self.gate.revoke_urls(self.table.get(&sandbox)?).await?)
+        Ok(self.gate.sharing().revoke_urls(self.table.get(&sandbox)?).await?)
     }
 
     async fn create_token(
@@ -59,7 +61,7 @@ impl wit::Host for InstanceState {
         spec.ports.sort_unstable();
         spec.ports.dedup();
         let AccessToken { token, url, expires_at, .. } =
-            self.gate.create_token(self.table.get(&sandbox)?, &spec).await?;
+            self.gate.sharing().create_token(self.table.get(&sandbox)?, &spec).await?;
         Ok(wit::AccessToken { token, url, expires_at_millis: unix_millis(expires_at) })
     }
 }

@@ -18,15 +18,15 @@ impl wit::Host for InstanceState {
         options: Resource<ArtifactDraft>,
     ) -> HostResult<String> {
         let options = self.take(options)?;
-        Ok(self.gate.create_artifact(Some(self.table.get(&sandbox)?), options).await?)
+        Ok(self.gate.artifacts().create(Some(self.table.get(&sandbox)?), options).await?)
     }
 
     async fn list_snapshots(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_artifacts(Kind::Snapshot).await?)
+        Ok(self.gate.artifacts().list(Kind::Snapshot).await?)
     }
 
     async fn delete_snapshot(&mut self, name: String) -> HostResult<()> {
-        Ok(self.gate.delete_artifact(Kind::Snapshot, &name).await?)
+        Ok(self.gate.artifacts().delete(Kind::Snapshot, &name).await?)
     }
 
     async fn fork(
@@ -35,7 +35,7 @@ impl wit::Host for InstanceState {
         options: Resource<ForkSpec>,
     ) -> HostResult<Vec<Result<Resource<SandboxHandle>, wit::Failure>>> {
         let spec = self.table.delete(options)?;
-        let forks = self.gate.fork(self.table.get(&sandbox)?, spec).await?;
+        let forks = self.gate.sandboxes().fork(self.table.get(&sandbox)?, spec).await?;
         let results = forks.into_iter().map(|fork| match fork {
             Ok(sandbox) => Ok(Ok(self.add(sandbox)?)),
             Err(failure) => Ok(Err(failure.into())),
@@ -81,7 +81,7 @@ impl wit::HostSnapshotOptions for InstanceState {
 impl wit::HostForkOptions for InstanceState {
     async fn new(&mut self, count: u32) -> wasmtime::Result<Resource<ForkSpec>> {
         let mut spec = ForkSpec::default();
-        (spec.count, spec.lifetime) = (count, self.gate.default_spec().lifetime);
+        (spec.count, spec.lifetime) = (count, self.gate.sandboxes().default_spec().lifetime);
         self.add(spec)
     }
 

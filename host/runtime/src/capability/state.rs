@@ -4,16 +4,16 @@ use super::{HostResult, InstanceState, check_transfer, wit::state as wit};
 
 impl wit::Host for InstanceState {
     async fn get(&mut self, key: String) -> HostResult<Option<Vec<u8>>> {
-        Ok(self.gate.get_state(&key).await?)
+        Ok(self.gate.state().get(&key).await?)
     }
 
     async fn set(&mut self, key: String, value: Vec<u8>) -> HostResult<()> {
         check_transfer(value.len())?;
-        Ok(self.gate.put_state(&key, Some(&value)).await?)
+        Ok(self.gate.state().put(&key, Some(&value)).await?)
     }
 
     async fn remove(&mut self, key: String) -> HostResult<()> {
-        Ok(self.gate.put_state(&key, None).await?)
+        Ok(self.gate.state().put(&key, None).await?)
     }
 
     async fn compare_and_swap(
@@ -23,10 +23,10 @@ impl wit::Host for InstanceState {
         value: Option<Vec<u8>>,
     ) -> HostResult<bool> {
         [&expected, &value].into_iter().flatten().try_for_each(|v| check_transfer(v.len()))?;
-        Ok(self.gate.swap_state(&key, expected.as_deref(), value.as_deref()).await?)
+        Ok(self.gate.state().swap(&key, expected.as_deref(), value.as_deref()).await?)
     }
 
     async fn keys(&mut self, prefix: String) -> HostResult<Vec<String>> {
-        Ok(self.gate.state_keys(&prefix).await?)
+        Ok(self.gate.state().keys(&prefix).await?)
     }
 }

@@ -18,8 +18,12 @@ impl wit::Host for InstanceState {
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<Option<Resource<Metrics>>> {
-        let telemetry =
-            self.gate.observe("telemetry.metrics", self.table.get(&sandbox)?).await?.telemetry()?;
+        let telemetry = self
+            .gate
+            .sandboxes()
+            .observe("telemetry.metrics", self.table.get(&sandbox)?)
+            .await?
+            .telemetry()?;
         let metrics = self.gate.wait(telemetry.metrics()).await?;
         Ok(metrics.map(|metrics| self.add(metrics)).transpose()?)
     }
@@ -31,8 +35,12 @@ impl wit::Host for InstanceState {
         max_entries: u32,
     ) -> HostResult<Vec<wit::LogEntry>> {
         let since = UNIX_EPOCH + Duration::from_millis(since_millis.min(LATEST_MILLIS));
-        let telemetry =
-            self.gate.observe("telemetry.logs", self.table.get(&sandbox)?).await?.telemetry()?;
+        let telemetry = self
+            .gate
+            .sandboxes()
+            .observe("telemetry.logs", self.table.get(&sandbox)?)
+            .await?
+            .telemetry()?;
         let entries =
             self.gate.wait(telemetry.logs(since, max_entries.min(MAX_LOG_ENTRIES))).await?;
         Ok(entries.into_iter().map(Into::into).collect())
@@ -45,6 +53,7 @@ impl wit::Host for InstanceState {
     ) -> HostResult<Vec<u8>> {
         let telemetry = self
             .gate
+            .sandboxes()
             .observe("telemetry.entrypoint", self.table.get(&sandbox)?)
             .await?
             .telemetry()?;
@@ -60,8 +69,12 @@ impl wit::Host for InstanceState {
         cursor: Option<String>,
         wait_millis: u32,
     ) -> HostResult<wit::BuildLog> {
-        let telemetry =
-            self.gate.observe("telemetry.build", self.table.get(&sandbox)?).await?.telemetry()?;
+        let telemetry = self
+            .gate
+            .sandboxes()
+            .observe("telemetry.build", self.table.get(&sandbox)?)
+            .await?
+            .telemetry()?;
         let BuildLog { bytes, dropped_bytes, cursor, outcome, .. } =
             self.gate.wait(telemetry.build_log(cursor.as_deref(), millis(wait_millis))).await?;
         check_answer(bytes.len())?;

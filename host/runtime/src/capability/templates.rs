@@ -35,16 +35,16 @@ impl InstanceState {
 impl wit::Host for InstanceState {
     async fn start_build(&mut self, recipe: Handle) -> HostResult<Resource<PendingTemplate>> {
         let recipe = self.table.get(&recipe)?.value.clone()?;
-        let pending = self.gate.build(recipe).await?;
+        let pending = self.gate.templates().build(recipe).await?;
         Ok(self.add(pending)?)
     }
 
     async fn list_templates(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_artifacts(Kind::Template).await?)
+        Ok(self.gate.artifacts().list(Kind::Template).await?)
     }
 
     async fn delete_template(&mut self, name: String) -> HostResult<()> {
-        Ok(self.gate.delete_artifact(Kind::Template, &name).await?)
+        Ok(self.gate.artifacts().delete(Kind::Template, &name).await?)
     }
 }
 
@@ -82,7 +82,7 @@ impl wit::HostPendingTemplate for InstanceState {
 
 impl wit::HostRecipe for InstanceState {
     async fn new(&mut self) -> wasmtime::Result<Handle> {
-        let recipe = Recipe::from_template(self.gate.default_spec().template);
+        let recipe = Recipe::from_template(self.gate.sandboxes().default_spec().template);
         self.draft(
             RecipeOptions {
                 recipe,

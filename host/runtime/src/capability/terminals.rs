@@ -15,7 +15,7 @@ impl wit::Host for InstanceState {
     ) -> HostResult<Resource<ProcessHandle>> {
         let terminal = self.table.delete(options)?;
         let command = self.take(command)?.terminal(terminal);
-        let process = self.gate.spawn(self.table.get(&sandbox)?, command).await?;
+        let process = self.gate.processes().spawn(self.table.get(&sandbox)?, command).await?;
         Ok(self.add(process)?)
     }
 
@@ -25,7 +25,8 @@ impl wit::Host for InstanceState {
         rows: u16,
         cols: u16,
     ) -> HostResult<()> {
-        let terminal = self.gate.control("terminals.resize", self.table.get(&terminal)?).await?;
+        let terminal =
+            self.gate.processes().control("terminals.resize", self.table.get(&terminal)?).await?;
         Ok(self.gate.wait(terminal.resize(TerminalSize { rows, cols })).await?)
     }
 
@@ -34,7 +35,7 @@ impl wit::Host for InstanceState {
         sandbox: Resource<SandboxHandle>,
         id: String,
     ) -> HostResult<Resource<ProcessHandle>> {
-        let terminal = self.gate.attach(self.table.get(&sandbox)?, &id, true).await?;
+        let terminal = self.gate.processes().attach(self.table.get(&sandbox)?, &id, true).await?;
         Ok(self.add(terminal)?)
     }
 
@@ -42,7 +43,7 @@ impl wit::Host for InstanceState {
         &mut self,
         sandbox: Resource<SandboxHandle>,
     ) -> HostResult<Vec<wit::ProcessInfo>> {
-        let running = self.gate.list_processes(self.table.get(&sandbox)?, true).await?;
+        let running = self.gate.processes().list(self.table.get(&sandbox)?, true).await?;
         Ok(running.into_iter().map(Into::into).collect())
     }
 }

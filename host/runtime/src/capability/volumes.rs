@@ -11,19 +11,19 @@ use crate::{
 impl wit::Host for InstanceState {
     async fn create_volume(&mut self, options: Resource<ArtifactDraft>) -> HostResult<String> {
         let options = self.take(options)?;
-        Ok(self.gate.create_artifact(None, options).await?)
+        Ok(self.gate.artifacts().create(None, options).await?)
     }
 
     async fn list_volumes(&mut self) -> HostResult<Vec<String>> {
-        Ok(self.gate.list_artifacts(Kind::Volume).await?)
+        Ok(self.gate.artifacts().list(Kind::Volume).await?)
     }
 
     async fn delete_volume(&mut self, name: String) -> HostResult<()> {
-        Ok(self.gate.delete_artifact(Kind::Volume, &name).await?)
+        Ok(self.gate.artifacts().delete(Kind::Volume, &name).await?)
     }
 
     async fn volume_files(&mut self, name: String) -> HostResult<Resource<Filesystem>> {
-        let filesystem = self.gate.volume_files(name).await?;
+        let filesystem = self.gate.files().open_volume(name).await?;
         Ok(self.add(filesystem)?)
     }
 }

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use sandplug_sandbox::{Failure, FailureKind, Result, Stored};
 use tokio_util::sync::CancellationToken;
 
-use super::{Gate, SandboxHandle, check_name};
+use super::{SandboxHandle, check_name, views::ArtifactGate};
 use crate::{
     Written,
     error::cancelled,
@@ -63,10 +63,10 @@ impl Reservation {
     }
 }
 
-impl Gate {
+impl ArtifactGate<'_> {
     /// Creates a snapshot of `source` or, with none, a volume. Returns its name.
-    pub(crate) async fn create_artifact(
-        &self,
+    pub(crate) async fn create(
+        self,
         source: Option<&SandboxHandle>,
         options: ArtifactOptions,
     ) -> Result<String> {
@@ -80,12 +80,12 @@ impl Gate {
             let stored = make(&reservation.owned, kind, source.as_deref(), options.memory).await?;
             reservation.fulfil(stored).await
         };
-        self.wait(self.owned.finish(work)).await
+        self.gate.wait(self.gate.owned.finish(work)).await
     }
 
     /// Admits a new one, if `decision` allows its particulars.
     pub(super) async fn reserve(
-        &self,
+        self,
         kind: Kind,
         action: &'static str,
         source: Option<&SandboxHandle>,
@@ -95,48 +95,49 @@ impl Gate {
         let name = options.name.clone().unwrap_or_else(|| random_id(16));
         check_name(&name)?;
         // A create from a cancelled call may still be running.
-        self.wait(self.owned.wait_for_tasks().map(Ok)).await?;
+        self.gate.wait(self.gate.owned.wait_for_tasks().map(Ok)).await?;
 
-        let ledger = self.ledger(kind).filter(|_| options.kept);
+        let ledger = self.gate.ledger(kind).filter(|_| options.kept);
         let room = match &ledger {
-            Some(ledger) => Need::Keep { kind, kept: self.wait(ledger.names()).await?.len() },
+            Some(ledger) => Need::Keep { kind, kept: self.gate.wait(ledger.names()).await?.len() },
             None if options.kept => Need::Keep { kind, kept: 0 },
-            None => Need::NewArtifact { kind, live: self.owned.artifacts.names(kind).len() },
+            None => Need::NewArtifact { kind, live: self.gate.owned.artifacts.names(kind).len() },
         };
-        let decision = self.decide(Need::Use(kind)).and_then(|()| self.decide(room)).and(decision);
-        self.conclude(action, decision, source.map(SandboxHandle::id), &name).await?;
+        let decision =
+            self.gate.decide(Need::Use(kind)).and_then(|()| self.gate.decide(room)).and(decision);
+        self.gate.conclude(action, decision, source.map(SandboxHandle::id), &name).await?;
         if self.lookup(kind, &name).await?.is_some() {
             return Err(exists(kind, &name));
         }
 
-        let (owned, call) = (Arc::clone(&self.owned), self.live_call()?);
-        Ok(Reservation { owned, call, kind, name, ledger, most: self.policy.max_kept(kind) })
+        let (owned, call) = (Arc::clone(&self.gate.owned), self.gate.live_call()?);
+        Ok(Reservation { owned, call, kind, name, ledger, most: self.gate.policy.max_kept(kind) })
     }
 
-    pub(crate) async fn list_artifacts(&self, kind: Kind) -> Result<Vec<String>> {
+    pub(crate) async fn list(self, kind: Kind) -> Result<Vec<String>> {
         let action = match kind {
             Kind::Volume => "volumes.list",
             Kind::Template => "templates.list",
             _ => "snapshots.list",
         };
-        self.admit(action, Need::Use(kind), None, &"").await?;
-        let mut names = self.owned.artifacts.names(kind);
-        if let Some(ledger) = self.ledger(kind) {
-            names.extend(self.wait(ledger.names()).await?);
+        self.gate.admit(action, Need::Use(kind), None, &"").await?;
+        let mut names = self.gate.owned.artifacts.names(kind);
+        if let Some(ledger) = self.gate.ledger(kind) {
+            names.extend(self.gate.wait(ledger.names()).await?);
         }
         names.sort();
         names.dedup();
         Ok(names)
     }
 
-    pub(crate) async fn delete_artifact(&self, kind: Kind, name: &str) -> Result<()> {
+    pub(crate) async fn delete(self, kind: Kind, name: &str) -> Result<()> {
         let action = match kind {
             Kind::Volume => "volumes.delete",
             Kind::Template => "templates.delete",
             _ => "snapshots.delete",
         };
-        let FoundArtifact { stored, kept } = self.find_artifact(action, kind, name).await?;
-        let owned = Arc::clone(&self.owned);
+        let FoundArtifact { stored, kept } = self.find(action, kind, name).await?;
+        let owned = Arc::clone(&self.gate.owned);
         let work = async move {
             owned.artifacts.delete(&*owned.host.provider, kind, &stored.id).await?;
             if let Some((ledger, entry)) = kept {
@@ -144,29 +145,29 @@ impl Gate {
             }
             Ok(())
         };
-        self.live_call()?;
-        let deleted = self.wait(self.owned.finish(work)).await;
+        self.gate.live_call()?;
+        let deleted = self.gate.wait(self.gate.owned.finish(work)).await;
         deleted.map_err(|failure| in_plugins_words(failure, kind, name))
     }
 
-    pub(super) async fn find_artifact(
-        &self,
+    pub(super) async fn find(
+        self,
         action: &'static str,
         kind: Kind,
         name: &str,
     ) -> Result<FoundArtifact> {
-        self.admit(action, Need::Use(kind), None, &name).await?;
+        self.gate.admit(action, Need::Use(kind), None, &name).await?;
         self.lookup(kind, name).await?.ok_or_else(|| missing(kind, name))
     }
 
-    pub(super) async fn lookup(&self, kind: Kind, name: &str) -> Result<Option<FoundArtifact>> {
-        if let Some(stored) = self.owned.artifacts.find(kind, name) {
+    pub(super) async fn lookup(self, kind: Kind, name: &str) -> Result<Option<FoundArtifact>> {
+        if let Some(stored) = self.gate.owned.artifacts.find(kind, name) {
             return Ok(Some(FoundArtifact { stored, kept: None }));
         }
-        let Some(ledger) = self.ledger(kind).filter(|_| check_name(name).is_ok()) else {
+        let Some(ledger) = self.gate.ledger(kind).filter(|_| check_name(name).is_ok()) else {
             return Ok(None);
         };
-        let entry = self.wait(ledger.get::<StoredFacts>(name)).await?;
+        let entry = self.gate.wait(ledger.get::<StoredFacts>(name)).await?;
         Ok(entry.map(|entry| FoundArtifact {
             stored: entry.record.clone().into(),
             kept: Some((ledger, entry)),

@@ -7,7 +7,7 @@ use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{Gate, StreamSlot, check_name};
+use super::{StreamSlot, check_name, views::KeptGate};
 use crate::{
     error::cancelled,
     lock,
@@ -49,19 +49,19 @@ impl Drop for Claim {
     }
 }
 
-impl Gate {
-    pub(crate) async fn claim(&self, key: String, wait: Duration) -> Result<Claim> {
-        self.admit("kept.claim", KEEP, None, &key).await?;
+impl KeptGate<'_> {
+    pub(crate) async fn claim(self, key: String, wait: Duration) -> Result<Claim> {
+        self.gate.admit("kept.claim", KEEP, None, &key).await?;
         check_name(&key)?;
-        self.live_call()?;
-        let ledger = self.ledger(Kind::Sandbox).ok_or_else(cancelled)?;
-        let slot = self.stream_slot()?;
+        self.gate.live_call()?;
+        let ledger = self.gate.ledger(Kind::Sandbox).ok_or_else(cancelled)?;
+        let slot = self.gate.stream_slot()?;
         let end = self.note_claim(&key)?;
 
-        let host = Arc::clone(&self.owned.host);
+        let host = Arc::clone(&self.gate.owned.host);
         let mut lease = Lease::new(host, self.kept_namespace("claims"), key.clone());
         let ((tell, acquired), until) = (oneshot::channel(), end.clone());
-        let task = self.leases.spawn(async move {
+        let task = self.gate.leases.spawn(async move {
             let outcome = lease.acquire(wait, &until).await;
             let is_held = matches!(outcome, Ok(true));
             let _ = tell.send(outcome);
@@ -70,25 +70,25 @@ impl Gate {
             }
         });
         let mut claim = Claim { key, seen: None, ledger, end, holding: Some((task, slot)) };
-        if !self.wait(acquired.map(|told| told.unwrap_or_else(|_| Err(cancelled())))).await? {
+        if !self.gate.wait(acquired.map(|told| told.unwrap_or_else(|_| Err(cancelled())))).await? {
             return Err(held(&claim.key, "another instance; try again later"));
         }
-        let entry = self.wait(claim.ledger.get::<SandboxFacts>(&claim.key)).await?;
+        let entry = self.gate.wait(claim.ledger.get::<SandboxFacts>(&claim.key)).await?;
         claim.seen = entry.map(|entry| entry.record.id);
         Ok(claim)
     }
 
     /// Returns once the key is free, unless the call is cancelled.
-    pub(crate) async fn release(&self, claim: &mut Claim) {
+    pub(crate) async fn release(self, claim: &mut Claim) {
         claim.end.cancel();
         if let Some((task, _slot)) = claim.holding.take() {
-            let _ = self.wait(task.map(Ok)).await;
+            let _ = self.gate.wait(task.map(Ok)).await;
         }
     }
 
     /// Returns what ends the claim. Waiting for a key that we hold ourselves would never end.
-    fn note_claim(&self, key: &str) -> Result<CancellationToken> {
-        let claims = &mut lock(&self.call).claims;
+    fn note_claim(self, key: &str) -> Result<CancellationToken> {
+        let claims = &mut lock(&self.gate.call).claims;
         claims.retain(|_, end| !end.is_cancelled());
         if claims.contains_key(key) {
             return Err(held(key, "this instance; release that claim first"));

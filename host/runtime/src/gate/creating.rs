@@ -10,7 +10,9 @@ use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers, f
 
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle, admission::Target, ownership::Ownership, rules_as_text};
+use super::{
+    SandboxHandle, admission::Target, ownership::Ownership, rules_as_text, views::SandboxGate,
+};
 use crate::{
     lock,
     ownership::{Kind, labels, owned::CreationFacts, quota::SandboxPermit},
@@ -19,11 +21,11 @@ use crate::{
 
 pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
 
-impl Gate {
+impl SandboxGate<'_> {
     /// A sandbox as the policy would have it, for the plugin to adjust.
-    pub(crate) fn default_spec(&self) -> SandboxSpec {
+    pub(crate) fn default_spec(self) -> SandboxSpec {
         let mut spec = SandboxSpec::default();
-        if let Some(grant) = &self.policy.sandboxes {
+        if let Some(grant) = &self.gate.policy.sandboxes {
             spec.template = grant.templates.first().cloned().unwrap_or(spec.template);
             spec.lifetime = grant.lifetime.unwrap_or(grant.max_lifetime);
             spec.max_age = self.max_age();
@@ -32,14 +34,14 @@ impl Gate {
             spec.max_size.disk_mib = grant.max_disk_mib;
             spec.placement.region = grant.regions.first().cloned();
         }
-        spec.network = self.policy.network();
+        spec.network = self.gate.policy.network();
         spec
     }
 
     /// `spec` has the plugin's names for its snapshot and volumes.
-    pub(crate) async fn create(&self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
+    pub(crate) async fn create(self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
         self.make_room(1).await?;
-        let call = self.live_call()?;
+        let call = self.gate.live_call()?;
         labels::refuse_reserved(&spec.labels)?;
         if spec.snapshot.is_some() && spec.template != self.default_spec().template {
             let message = "a sandbox starts from a template or from a snapshot; set only one";
@@ -48,55 +50,57 @@ impl Gate {
         let origin = spec.snapshot.clone().unwrap_or_else(|| spec.template.clone());
         let mut decision = Ok(());
         if spec.snapshot.is_none() {
-            decision = self.resolve_template(&mut spec.template).await?;
+            decision = self.gate.templates().resolve_template(&mut spec.template).await?;
         }
         decision = decision
-            .and_then(|()| self.decide(Need::Spec(&spec)))
-            .and_then(|()| self.decide_extras(&spec));
+            .and_then(|()| self.gate.decide(Need::Spec(&spec)))
+            .and_then(|()| self.gate.platform().decide_extras(&spec));
         if spec.public_ports {
-            decision = decision.and_then(|()| self.decide(Need::PublicPorts));
+            decision = decision.and_then(|()| self.gate.decide(Need::PublicPorts));
         }
         let mounts_owned = decision.is_ok() && self.resolve_names(&mut spec).await?;
 
-        let scope = &self.trail().scope;
+        let scope = &self.gate.trail().scope;
         spec = spec
             .label(labels::OWNER, labels::PREFIX)
             .label(labels::PLUGIN, &scope.plugin)
             .label(labels::TENANT, &scope.tenant);
-        self.policy.add_denials(&mut spec.network);
+        self.gate.policy.add_denials(&mut spec.network);
         if decision.is_ok() {
             spec.check()?;
             // Here too, since a provider of the embedder's may be older than a setting.
-            spec.require(|name| self.owned.host.provider.supports(name))?;
+            spec.require(|name| self.gate.owned.host.provider.supports(name))?;
         }
         let mut permits = self
             .take_permits("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))
             .await?;
         let creation = CreationFacts {
             lifetime: spec.lifetime,
-            max_lifetime: self.policy.max_lifetime(),
+            max_lifetime: self.gate.policy.max_lifetime(),
             may_rest: lets_rest(&spec.timers),
             mounts_owned,
             _mark: None,
         };
-        let creating = self.owned.create(spec, creation, permits.pop().unwrap_or_default(), call);
+        let creating =
+            self.gate.owned.create(spec, creation, permits.pop().unwrap_or_default(), call);
         Ok(creating.map_ok(SandboxHandle).boxed().shared())
     }
 
     pub(crate) async fn fork(
-        &self,
+        self,
         source: &SandboxHandle,
         mut spec: ForkSpec,
     ) -> Result<Vec<Result<SandboxHandle>>> {
         spec.max_age = self.max_age();
         spec.check()?;
         self.make_room(spec.count as usize).await?;
-        let ownership = self.ownership(source).await?;
-        let mut decision = self.decide(Need::Lifetime(spec.lifetime)).and(ownership.refuse_lent());
+        let ownership = self.gate.ownership(source).await?;
+        let mut decision =
+            self.gate.decide(Need::Lifetime(spec.lifetime)).and(ownership.refuse_lent());
         let mut mark = String::new();
         if decision.is_ok() {
-            let mut info = self.wait(source.0.info()).await?;
-            decision = self.decide(Need::Fork(&info.placement));
+            let mut info = self.gate.wait(source.0.info()).await?;
+            decision = self.gate.decide(Need::Fork(&info.placement));
             // Forks have their source's labels, so `gc` takes them for its creator's.
             mark = info.labels.remove(labels::HOST).unwrap_or_default();
         }
@@ -106,35 +110,40 @@ impl Gate {
             .await?;
         let creation = CreationFacts {
             lifetime: spec.lifetime,
-            max_lifetime: self.policy.max_lifetime(),
+            max_lifetime: self.gate.policy.max_lifetime(),
             // Some providers pass the source's timers on.
             may_rest: !matches!(ownership, Ownership::Owned(tracked) if !tracked.creation.may_rest),
             mounts_owned: false,
-            _mark: self.owned.host.liveness.adopt(&mark).await?.map(Arc::new),
+            _mark: self.gate.owned.host.liveness.adopt(&mark).await?.map(Arc::new),
         };
-        let forking =
-            self.owned.fork(source.id().into(), spec, creation, permits, self.live_call()?);
-        Ok(self.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
+        let forking = self.gate.owned.fork(
+            source.id().into(),
+            spec,
+            creation,
+            permits,
+            self.gate.live_call()?,
+        );
+        Ok(self.gate.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
     }
 
     /// When the provider is to end a sandbox that still rests, if it can be told.
-    fn max_age(&self) -> Option<Duration> {
-        let can_be_told = self.owned.host.provider.supports(feature::LIFECYCLE_RETENTION);
-        can_be_told.then(|| self.policy.max_lifetime())
+    fn max_age(self) -> Option<Duration> {
+        let can_be_told = self.gate.owned.host.provider.supports(feature::LIFECYCLE_RETENTION);
+        can_be_told.then(|| self.gate.policy.max_lifetime())
     }
 
     /// Before refusing a create, finds out whether the sandboxes in its way still exist.
-    async fn make_room(&self, count: usize) -> Result<()> {
-        let live = lock(&self.owned.counter).usage().live;
-        if self.policy.sandboxes.as_ref().is_some_and(|g| live + count > g.max_live as usize) {
-            self.wait(self.owned.forget_gone().map(Ok)).await?;
+    async fn make_room(self, count: usize) -> Result<()> {
+        let live = lock(&self.gate.owned.counter).usage().live;
+        if self.gate.policy.sandboxes.as_ref().is_some_and(|g| live + count > g.max_live as usize) {
+            self.gate.wait(self.gate.owned.forget_gone().map(Ok)).await?;
         }
         Ok(())
     }
 
     /// Concludes a decision with the caps of the instance and of the host.
     async fn take_permits(
-        &self,
+        self,
         action: &'static str,
         decision: Result<()>,
         count: usize,
@@ -142,23 +151,30 @@ impl Gate {
         target: Target<'_>,
         arguments: impl FnOnce() -> Value,
     ) -> Result<Vec<Arc<SandboxPermit>>> {
-        let usage = lock(&self.owned.counter).usage();
+        let usage = lock(&self.gate.owned.counter).usage();
         let permits = decision
-            .and_then(|()| self.decide(Need::NewSandboxes { count, usage }))
-            .and_then(|()| lock(&self.owned.host.caps).reserve(count));
-        let permits = self.conclude_with(action, permits, source, target, arguments).await?;
-        lock(&self.owned.counter).add(&permits);
+            .and_then(|()| self.gate.decide(Need::NewSandboxes { count, usage }))
+            .and_then(|()| lock(&self.gate.owned.host.caps).reserve(count));
+        let permits = self.gate.conclude_with(action, permits, source, target, arguments).await?;
+        lock(&self.gate.owned.counter).add(&permits);
         Ok(permits)
     }
 
     /// Puts in the provider's words for the plugin's. Returns whether a volume is an owned one.
-    async fn resolve_names(&self, spec: &mut SandboxSpec) -> Result<bool> {
+    async fn resolve_names(self, spec: &mut SandboxSpec) -> Result<bool> {
         if let Some(name) = &mut spec.snapshot {
-            *name = self.find_artifact("snapshots.restore", Kind::Snapshot, name).await?.stored.id;
+            *name = self
+                .gate
+                .artifacts()
+                .find("snapshots.restore", Kind::Snapshot, name)
+                .await?
+                .stored
+                .id;
         }
         let mut mounts_owned = false;
         for mount in &mut spec.volumes {
-            let found = self.find_artifact("volumes.mount", Kind::Volume, &mount.volume).await?;
+            let found =
+                self.gate.artifacts().find("volumes.mount", Kind::Volume, &mount.volume).await?;
             mounts_owned |= found.kept.is_none();
             mount.volume = found.stored.name;
         }

@@ -5,32 +5,35 @@ use std::sync::Arc;
 use sandplug_sandbox::{Desktop, Failure, FailureKind, Result, desktop};
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle};
+use super::{SandboxHandle, views::DesktopGate};
 use crate::policy::Need;
 
-impl Gate {
+impl DesktopGate<'_> {
     /// The approver sees `arguments`. The trail does not, as it does not see a command's input.
-    pub(crate) async fn desktop(
-        &self,
+    pub(crate) async fn admit(
+        self,
         action: &'static str,
         sandbox: &SandboxHandle,
         arguments: Value,
     ) -> Result<Arc<dyn Desktop>> {
-        let decision = self.decide(Need::Processes);
-        self.conclude_with(action, decision, Some(sandbox.id()), &"", || arguments).await?;
+        let decision = self.gate.decide(Need::Processes);
+        self.gate.conclude_with(action, decision, Some(sandbox.id()), &"", || arguments).await?;
         sandbox.0.desktop()
     }
 
-    pub(crate) async fn launch_on_desktop(
-        &self,
-        sandbox: &SandboxHandle,
-        argv: &[String],
-    ) -> Result<()> {
-        let (decision, line) = (self.decide(Need::Processes), argv.join(" "));
-        self.conclude_with("desktop.launch", decision, Some(sandbox.id()), &line, || json!(argv))
+    pub(crate) async fn launch(self, sandbox: &SandboxHandle, argv: &[String]) -> Result<()> {
+        let (decision, line) = (self.gate.decide(Need::Processes), argv.join(" "));
+        self.gate
+            .conclude_with("desktop.launch", decision, Some(sandbox.id()), &line, || json!(argv))
             .await?;
-        self.wait(sandbox.0.desktop()?.size()).await?.ok_or_else(desktop::not_running)?;
-        if self.wait(sandbox.0.processes()?.run(&desktop::launcher(argv))).await?.status.success() {
+        self.gate.wait(sandbox.0.desktop()?.size()).await?.ok_or_else(desktop::not_running)?;
+        if self
+            .gate
+            .wait(sandbox.0.processes()?.run(&desktop::launcher(argv)))
+            .await?
+            .status
+            .success()
+        {
             return Ok(());
         }
         let message = format!("the sandbox has no program for `{line:.100}`");

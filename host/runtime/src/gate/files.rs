@@ -1,12 +1,10 @@
-//! The gate for the files of sandboxes and volumes, and for host folders.
+//! The gate for the files of sandboxes and volumes.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use sandplug_sandbox::{
-    EntryKind, Failure, FailureKind, Files, HostFolder, Result, SandboxPath, feature,
-};
+use sandplug_sandbox::{EntryKind, Failure, Files, Result, SandboxPath, feature};
 
-use super::{Gate, SandboxHandle};
+use super::{SandboxHandle, views::FileGate};
 use crate::{Capability, limits::Charge, ownership::Kind, policy::Need};
 
 /// As many as Linux follows in one path.
@@ -35,12 +33,6 @@ impl Filesystem {
             Place::Volume { .. } => SandboxPath::root().join(text),
         }
     }
-}
-
-/// A granted host folder.
-pub struct FolderHandle {
-    name: String,
-    folder: HostFolder,
 }
 
 /// Something done to one path in a sandbox.
@@ -87,10 +79,10 @@ impl<'a> FileAction<'a> {
     }
 }
 
-impl Gate {
+impl FileGate<'_> {
     /// The files, if all of `actions` are granted.
-    pub(crate) async fn files(
-        &self,
+    pub(crate) async fn admit(
+        self,
         filesystem: &Filesystem,
         actions: &[FileAction<'_>],
     ) -> Result<Arc<dyn Files>> {
@@ -102,7 +94,8 @@ impl Gate {
             }
             Place::Volume { name, files } => {
                 for FileAction { name: action, path, .. } in actions {
-                    self.admit(action, Need::Use(Kind::Volume), None, &format!("{name}:{path}"))
+                    self.gate
+                        .admit(action, Need::Use(Kind::Volume), None, &format!("{name}:{path}"))
                         .await?;
                 }
                 return Ok(Arc::clone(files));
@@ -110,81 +103,42 @@ impl Gate {
         };
         for &action in actions {
             let decision = self.decide_file(sandbox, user, action).await?;
-            self.conclude(action.name, decision, Some(sandbox.id()), action.path).await?;
+            self.gate.conclude(action.name, decision, Some(sandbox.id()), action.path).await?;
         }
         sandbox.0.files(user)
     }
 
     /// Decides by where the action would really land. Fails itself if that cannot be found out.
     pub(super) async fn decide_file(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         user: Option<&str>,
         action: FileAction<'_>,
     ) -> Result<Result<()>> {
-        let decision = self.decide(action.need(action.path));
+        let decision = self.gate.decide(action.need(action.path));
         if decision.is_err() || !self.is_boundary(action) {
             return Ok(decision);
         }
         let files = sandbox.0.files(user)?;
-        let is_granted = |path: &SandboxPath| self.decide(action.need(path)).is_ok();
-        let outside = self.wait(way_out(&*files, action, is_granted)).await?;
-        Ok(outside.map_or(Ok(()), |outside| self.decide(action.need(&outside))))
+        let is_granted = |path: &SandboxPath| self.gate.decide(action.need(path)).is_ok();
+        let outside = self.gate.wait(way_out(&*files, action, is_granted)).await?;
+        Ok(outside.map_or(Ok(()), |outside| self.gate.decide(action.need(&outside))))
     }
 
-    pub(crate) async fn volume_files(&self, name: String) -> Result<Filesystem> {
-        let volume = self.find_artifact("volumes.open", Kind::Volume, &name).await?.stored;
-        let files = self.wait(self.owned.host.provider.volumes()?.files(&volume.id)).await?;
+    pub(crate) async fn open_volume(self, name: String) -> Result<Filesystem> {
+        let volume = self.gate.artifacts().find("volumes.open", Kind::Volume, &name).await?.stored;
+        let files =
+            self.gate.wait(self.gate.owned.host.provider.volumes()?.files(&volume.id)).await?;
         Ok(Filesystem { place: Place::Volume { name, files }, user: None })
     }
 
     /// Whether a link could carry this action past a rule that nothing else gets around.
     /// Beside commands the rules are only a guard rail, and not worth the round trips.
-    fn is_boundary(&self, action: FileAction<'_>) -> bool {
-        let runs_commands = (self.policy.processes && self.requested(&Capability::Processes))
-            || (self.policy.terminals && self.requested(&Capability::Terminals));
-        !runs_commands && !self.policy.grants_all_files(action.writes)
-    }
-
-    pub(crate) async fn open_folder(&self, name: &str) -> Result<FolderHandle> {
-        let decision = match self.decide(Need::WriteFolder(name)) {
-            Ok(()) => Ok(()),
-            // The denial should name the grant that the plugin asked for.
-            Err(denial) if !self.requested(&Need::ReadFolder(name).capability()) => Err(denial),
-            Err(_) => self.decide(Need::ReadFolder(name)),
-        };
-        self.conclude("folders.open", decision, None, &name).await?;
-        let (name, folder) =
-            self.given.folders.iter().find(|(given, _)| given == name).ok_or_else(|| {
-                let message =
-                    format!("the folder `{name}` was not given; pass `--dir {name}=PATH`");
-                Failure::new(FailureKind::NotFound, "folder.not-given", message)
-            })?;
-        Ok(FolderHandle { name: name.clone(), folder: folder.clone() })
-    }
-
-    /// The folder, for an action that reads `path` in it.
-    pub(crate) async fn read_folder(
-        &self,
-        action: &'static str,
-        handle: &FolderHandle,
-        path: &str,
-    ) -> Result<HostFolder> {
-        let FolderHandle { name, folder } = handle;
-        self.admit(action, Need::ReadFolder(name), None, &format!("{name}:{path}")).await?;
-        Ok(folder.clone())
-    }
-
-    /// The folder, for an action that changes `path` in it.
-    pub(crate) async fn write_folder(
-        &self,
-        action: &'static str,
-        handle: &FolderHandle,
-        path: &str,
-    ) -> Result<HostFolder> {
-        let FolderHandle { name, folder } = handle;
-        self.admit(action, Need::WriteFolder(name), None, &format!("{name}:{path}")).await?;
-        Ok(folder.clone())
+    fn is_boundary(self, action: FileAction<'_>) -> bool {
+        let runs_commands = (self.gate.policy.processes
+            && self.gate.requested(&Capability::Processes))
+            || (self.gate.policy.terminals && self.gate.requested(&Capability::Terminals));
+        !runs_commands && !self.gate.policy.grants_all_files(action.writes)
     }
 }
 

@@ -3,26 +3,26 @@
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde_json::Value;
 
-use super::Gate;
+use super::views::FunctionGate;
 use crate::policy::Need;
 
-impl Gate {
-    pub(crate) fn function_names(&self) -> Vec<String> {
-        let names = self.given.callbacks.functions.keys();
-        names.filter(|name| self.decide(Need::Function(name)).is_ok()).cloned().collect()
+impl FunctionGate<'_> {
+    pub(crate) fn names(self) -> Vec<String> {
+        let names = self.gate.given.callbacks.functions.keys();
+        names.filter(|name| self.gate.decide(Need::Function(name)).is_ok()).cloned().collect()
     }
 
-    pub(crate) async fn call_function(&self, name: &str, input: Value) -> Result<Value> {
-        let decision = self.decide(Need::Function(name));
-        self.conclude_with("functions.call", decision, None, &name, || input.clone()).await?;
-        let function = self.given.callbacks.functions.get(name).ok_or_else(|| {
+    pub(crate) async fn call(self, name: &str, input: Value) -> Result<Value> {
+        let decision = self.gate.decide(Need::Function(name));
+        self.gate.conclude_with("functions.call", decision, None, &name, || input.clone()).await?;
+        let function = self.gate.given.callbacks.functions.get(name).ok_or_else(|| {
             let message = format!("the embedder has given no function `{name}`");
             Failure::new(FailureKind::NotFound, "function.not-found", message)
         })?;
         // An embedder's error may quote the key that it called a model with.
-        let redactor = self.given.secrets.redactor();
+        let redactor = self.gate.given.secrets.redactor();
         let mut output =
-            self.wait(function.call(input)).await.map_err(|it| redactor.failure(&it))?;
+            self.gate.wait(function.call(input)).await.map_err(|it| redactor.failure(&it))?;
         redactor.json(&mut output);
         Ok(output)
     }

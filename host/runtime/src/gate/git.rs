@@ -5,7 +5,7 @@ use sandplug_sandbox::{
 };
 use serde_json::Value;
 
-use super::{Gate, SandboxHandle};
+use super::{Gate, SandboxHandle, views::GitGate};
 use crate::policy::Need;
 
 /// A repository, for the one operation that was admitted.
@@ -15,20 +15,22 @@ pub(crate) struct Repository<'a> {
     folder: SandboxPath,
 }
 
-impl Gate {
-    pub(crate) async fn repository<'a>(
-        &'a self,
+impl<'a> GitGate<'a> {
+    pub(crate) async fn repository(
+        self,
         action: &'static str,
         sandbox: &'a SandboxHandle,
         path: &str,
         arguments: Value,
     ) -> Result<Repository<'a>> {
-        let (folder, decision) = (SandboxPath::parse(path)?, self.decide(Need::Processes));
+        let (folder, decision) = (SandboxPath::parse(path)?, self.gate.decide(Need::Processes));
         let keys = ["url", "remote", "branch", "key"].into_iter();
         let named = keys.filter_map(|key| arguments.get(key)?.as_str());
         let target = [folder.as_str()].into_iter().chain(named).collect::<Vec<_>>().join(" ");
-        self.conclude_with(action, decision, Some(sandbox.id()), &target, || arguments).await?;
-        Ok(Repository { gate: self, sandbox, folder })
+        self.gate
+            .conclude_with(action, decision, Some(sandbox.id()), &target, || arguments)
+            .await?;
+        Ok(Repository { gate: self.gate, sandbox, folder })
     }
 }
 
@@ -42,9 +44,9 @@ impl Repository<'_> {
 #[async_trait]
 impl Processes for Repository<'_> {
     async fn run(&self, command: &Command) -> Result<Output> {
-        let process = self.gate.launch(self.sandbox, command.clone()).await?;
+        let process = self.gate.processes().launch(self.sandbox, command.clone()).await?;
         let output = self.gate.wait(process.observe().finish()).await;
-        output.inspect(|_| self.gate.note_exit(&process))
+        output.inspect(|_| self.gate.processes().note_exit(&process))
     }
 
     async fn start(&self, command: &Command) -> Result<Attachment> {

@@ -10,7 +10,7 @@ use reqwest::Url;
 use sandplug_sandbox::{Failure, FailureKind, Origin, PortUrl, Result};
 use serde_json::json;
 
-use super::{Gate, SandboxHandle, StreamSlot};
+use super::{SandboxHandle, StreamSlot, views::HttpGate};
 use crate::{audit::redact::Redactor, lock, policy::Need};
 
 const MAX_PREVIEWS: usize = 256;
@@ -29,15 +29,10 @@ pub(crate) struct Route {
     pub(crate) slot: StreamSlot,
 }
 
-impl Gate {
-    pub(crate) async fn port_url(&self, sandbox: &SandboxHandle, port: u16) -> Result<PortUrl> {
-        let way = self.wait(self.ports("ports.url", sandbox, Some(port)).await?.url(port)).await?;
-        Ok(self.note_preview(sandbox, way))
-    }
-
+impl HttpGate<'_> {
     /// Lets the plugin's own requests go there.
-    pub(super) fn note_preview(&self, sandbox: &SandboxHandle, way: PortUrl) -> PortUrl {
-        let mut previews = lock(&self.previews);
+    pub(super) fn note_preview(self, sandbox: &SandboxHandle, way: PortUrl) -> PortUrl {
+        let mut previews = lock(&self.gate.previews);
         previews.retain(|(_, known)| *known != way);
         previews.truncate(MAX_PREVIEWS - 1);
         previews.push_front((sandbox.clone(), way.clone()));
@@ -45,7 +40,7 @@ impl Gate {
     }
 
     pub(crate) async fn route(
-        &self,
+        self,
         method: &Method,
         url: &Url,
         given: &HeaderMap,
@@ -53,16 +48,16 @@ impl Gate {
         let server = url.origin().ascii_serialization();
         let origin: Origin = server.parse()?;
         let preview = self.preview(url, given);
-        let mut decision = self.decide(match preview {
+        let mut decision = self.gate.decide(match preview {
             Some(_) => Need::Http,
             None => Need::Reach(origin.server()),
         });
-        let (slot, mut addresses) = (self.stream_slot()?, Vec::new());
+        let (slot, mut addresses) = (self.gate.stream_slot()?, Vec::new());
         if decision.is_ok() {
-            addresses = self.wait(resolve(url)).await?;
+            addresses = self.gate.wait(resolve(url)).await?;
         }
         if decision.is_ok() && preview.is_none() {
-            let permits = |address| self.decide(Need::Connect(url.domain(), address));
+            let permits = |address| self.gate.decide(Need::Connect(url.domain(), address));
             let refusal = addresses.first().map_or(Ok(()), |&first| permits(first));
             addresses.retain(|&address| permits(address).is_ok());
             decision = if addresses.is_empty() { refusal } else { Ok(()) };
@@ -72,37 +67,38 @@ impl Gate {
         let target = format!("{method} {server}{}", url.path());
         let sandbox = preview.as_ref().map(|(sandbox, _)| sandbox.id());
         let arguments = || json!({ "method": method.as_str(), "url": url.as_str() });
-        self.conclude_with("http.request", decision, sandbox, &target, arguments).await?;
+        self.gate.conclude_with("http.request", decision, sandbox, &target, arguments).await?;
         let (headers, redactor) = if let Some((sandbox, way)) = preview {
             // Its address may serve someone else once the sandbox has ended.
-            self.wait(sandbox.0.info()).await?;
+            self.gate.wait(sandbox.0.info()).await?;
             (header_map(way.headers)?, None)
         } else {
             let headers = header_map(self.secret_headers(&origin).await?)?;
-            let redactor = (!headers.is_empty()).then(|| self.given.secrets.redactor().clone());
+            let redactor =
+                (!headers.is_empty()).then(|| self.gate.given.secrets.redactor().clone());
             (headers, redactor)
         };
         Ok(Route { addresses, headers, redactor, slot })
     }
 
     /// One address can serve many sandboxes, which the headers then tell apart.
-    fn preview(&self, url: &Url, given: &HeaderMap) -> Option<(SandboxHandle, PortUrl)> {
+    fn preview(self, url: &Url, given: &HeaderMap) -> Option<(SandboxHandle, PortUrl)> {
         let leads_there = |PortUrl { url: base, headers, .. }: &PortUrl| {
             Url::parse(&format!("{base}/"))
                 .is_ok_and(|base| format!("{url}/").starts_with(base.as_str()))
                 && headers.iter().all(|(name, value)| given.get(name).is_some_and(|it| it == value))
         };
-        lock(&self.previews).iter().find(|(_, way)| leads_there(way)).cloned()
+        lock(&self.gate.previews).iter().find(|(_, way)| leads_there(way)).cloned()
     }
 
-    async fn secret_headers(&self, origin: &Origin) -> Result<Vec<(String, String)>> {
+    async fn secret_headers(self, origin: &Origin) -> Result<Vec<(String, String)>> {
         let mut headers = Vec::new();
-        for (name, secret) in &self.policy.secrets {
+        for (name, secret) in &self.gate.policy.secrets {
             let Some(http) = secret.http.as_ref().filter(|http| http.host == *origin) else {
                 continue;
             };
-            self.admit("secrets.http", Need::SecretHeader(name), None, name).await?;
-            let value = http.format.replace("{}", self.given.secrets.value(name)?);
+            self.gate.admit("secrets.http", Need::SecretHeader(name), None, name).await?;
+            let value = http.format.replace("{}", self.gate.given.secrets.value(name)?);
             headers.push((http.header.clone(), value));
         }
         Ok(headers)

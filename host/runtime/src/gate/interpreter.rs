@@ -8,7 +8,7 @@ use sandplug_sandbox::{
 };
 use serde_json::json;
 
-use super::{Gate, SandboxHandle, StreamSlot};
+use super::{SandboxHandle, StreamSlot, views::InterpreterGate};
 use crate::{limits::Charge, lock, policy::Need};
 
 /// A cell. Dropping it interrupts it.
@@ -17,21 +17,21 @@ pub struct CellHandle {
     _slot: Arc<StreamSlot>,
 }
 
-impl Gate {
+impl InterpreterGate<'_> {
     /// The interpreter, for an action on its contexts.
     pub(crate) async fn contexts(
-        &self,
+        self,
         action: &'static str,
         sandbox: &SandboxHandle,
         target: &str,
     ) -> Result<Arc<dyn Interpreter>> {
-        self.admit(action, Need::Processes, Some(sandbox.id()), &target).await?;
+        self.gate.admit(action, Need::Processes, Some(sandbox.id()), &target).await?;
         sandbox.0.interpreter()
     }
 
     /// `charge` is for the code, which the host holds until the cell has ended.
     pub(crate) async fn start_cell(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         mut spec: CellSpec,
         charge: Charge,
@@ -42,16 +42,18 @@ impl Gate {
             Target::Isolated(language) => format!("{language}, isolated"),
             _ => String::new(),
         };
-        let (decision, arguments) = (self.decide(Need::Processes), || json!({ "code": spec.code }));
-        self.conclude_with("interpreter.run", decision, Some(sandbox.id()), &target, arguments)
+        let (decision, arguments) =
+            (self.gate.decide(Need::Processes), || json!({ "code": spec.code }));
+        self.gate
+            .conclude_with("interpreter.run", decision, Some(sandbox.id()), &target, arguments)
             .await?;
         // A cell that was dropped still counts until it has stopped.
-        let slot = Arc::new(self.stream_slot()?);
-        self.live_call()?;
-        spec.max_output = self.max_output();
+        let slot = Arc::new(self.gate.stream_slot()?);
+        self.gate.live_call()?;
+        spec.max_output = self.gate.processes().max_output();
         let guard = (Arc::clone(&slot), charge);
         let cell = Arc::new(Cell::start_holding(sandbox.0.interpreter()?, spec, guard));
-        let cells = &mut lock(&self.call).cells;
+        let cells = &mut lock(&self.gate.call).cells;
         cells.retain(|cell| cell.strong_count() > 0);
         cells.push(Arc::downgrade(&cell));
         Ok(CellHandle { cell, _slot: slot })

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::SystemTime};
 use sandplug_sandbox::{Failure, FailureKind, Result};
 
 use super::{
-    Claim, Gate, SandboxHandle, claims::KEEP, network::rules_as_text, ownership::Ownership,
+    Claim, SandboxHandle, claims::KEEP, network::rules_as_text, ownership::Ownership,
+    views::KeptGate,
 };
 use crate::{
     Written,
@@ -21,20 +22,20 @@ use crate::{
 /// How many keys of sandboxes past their time a scope remembers outside its quota.
 const MAX_LOST: u32 = 100_000;
 
-impl Gate {
-    pub(crate) async fn existing(&self, claim: &Claim) -> Result<Option<SandboxHandle>> {
-        self.admit("kept.open", KEEP, claim.seen.as_deref(), &claim.key).await?;
+impl KeptGate<'_> {
+    pub(crate) async fn existing(self, claim: &Claim) -> Result<Option<SandboxHandle>> {
+        self.gate.admit("kept.open", KEEP, claim.seen.as_deref(), &claim.key).await?;
         match self.entry(claim).await? {
             Some(entry) => self.reopen(&claim.ledger, &entry).await.map(Some),
-            None if self.wait(self.lost_keys().get(&claim.key)).await?.is_some() => {
+            None if self.gate.wait(self.lost_keys().get(&claim.key)).await?.is_some() => {
                 Err(lost(&claim.key))
             }
             None => Ok(None),
         }
     }
 
-    pub(crate) async fn keep(&self, claim: &mut Claim, sandbox: &SandboxHandle) -> Result<()> {
-        let ownership = self.admit_change("kept.keep", KEEP, sandbox, &claim.key).await?;
+    pub(crate) async fn keep(self, claim: &mut Claim, sandbox: &SandboxHandle) -> Result<()> {
+        let ownership = self.gate.admit_change("kept.keep", KEEP, sandbox, &claim.key).await?;
         let old = self.entry_to_end("kept.keep", claim).await?;
         let tracked = match ownership {
             Ownership::Kept(_, entry) if entry.name == claim.key => return Ok(()),
@@ -52,15 +53,15 @@ impl Gate {
             created_at: SystemTime::now() - tracked.created.elapsed(),
             lifetime: tracked.creation.lifetime,
             max_lifetime: tracked.creation.max_lifetime,
-            network: rules_as_text(&self.policy.network()),
+            network: rules_as_text(&self.gate.policy.network()),
         };
         let record = Record { id: sandbox.id().into(), facts };
-        let (owned, lost_keys) = (Arc::clone(&self.owned), self.lost_keys());
+        let (owned, lost_keys) = (Arc::clone(&self.gate.owned), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
 
         // From here on, a trap must not destroy what the ledger may already name.
-        self.live_call()?;
-        let tracked = self.owned.disown(sandbox.id());
+        self.gate.live_call()?;
+        let tracked = self.gate.owned.disown(sandbox.id());
         let work = async move {
             let written = enter(&owned, &ledger, &lost_keys, &key, old.as_ref(), &record).await;
             match (&written, tracked, old) {
@@ -70,13 +71,14 @@ impl Gate {
             }
             written
         };
-        match self.wait(self.owned.finish(work)).await? {
+        match self.gate.wait(self.gate.owned.finish(work)).await? {
             Written::Done => claim.seen = Some(sandbox.id().into()),
             Written::Mismatch => return Err(claim.ended()),
             Written::OverQuota => {
                 let denial =
-                    too_many_kept(Kind::Sandbox, self.policy.max_kept(Kind::Sandbox) as usize);
+                    too_many_kept(Kind::Sandbox, self.gate.policy.max_kept(Kind::Sandbox) as usize);
                 return self
+                    .gate
                     .conclude("kept.keep", Err(denial), Some(sandbox.id()), &claim.key)
                     .await;
             }
@@ -84,10 +86,10 @@ impl Gate {
         Ok(())
     }
 
-    pub(crate) async fn forget(&self, claim: &Claim) -> Result<()> {
-        self.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key).await?;
+    pub(crate) async fn forget(self, claim: &Claim) -> Result<()> {
+        self.gate.admit("kept.forget", KEEP, claim.seen.as_deref(), &claim.key).await?;
         let old = self.entry_to_end("kept.forget", claim).await?;
-        let (owned, lost_keys) = (Arc::clone(&self.owned), self.lost_keys());
+        let (owned, lost_keys) = (Arc::clone(&self.gate.owned), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
         let work = async move {
             if let Some(old) = old {
@@ -96,14 +98,14 @@ impl Gate {
             }
             lost_keys.put(&key, None).await.map(drop)
         };
-        self.wait(self.owned.finish(work)).await
+        self.gate.wait(self.gate.owned.finish(work)).await
     }
 
-    pub(crate) async fn list_keys(&self) -> Result<Vec<String>> {
-        self.admit("kept.list", KEEP, None, &"").await?;
-        let mut keys = self.wait(self.lost_keys().keys("")).await?;
-        if let Some(ledger) = self.ledger(Kind::Sandbox) {
-            keys.extend(self.wait(ledger.names()).await?);
+    pub(crate) async fn list_keys(self) -> Result<Vec<String>> {
+        self.gate.admit("kept.list", KEEP, None, &"").await?;
+        let mut keys = self.gate.wait(self.lost_keys().keys("")).await?;
+        if let Some(ledger) = self.gate.ledger(Kind::Sandbox) {
+            keys.extend(self.gate.wait(ledger.names()).await?);
         }
         keys.sort();
         keys.dedup();
@@ -111,36 +113,39 @@ impl Gate {
     }
 
     pub(super) async fn reopen(
-        &self,
+        self,
         ledger: &Ledger,
         entry: &Entry<SandboxFacts>,
     ) -> Result<SandboxHandle> {
-        let sandbox = match self.wait(self.owned.host.provider.open(&entry.record.id)).await {
-            Err(failure) if matches!(failure.kind(), FailureKind::NotFound | FailureKind::Gone) => {
-                return Err(lost(&entry.name));
-            }
-            opened => SandboxHandle(opened?),
-        };
-        if !self.is_lent(sandbox.id()) {
-            self.bind_network(&sandbox, ledger, entry).await?;
+        let sandbox =
+            match self.gate.wait(self.gate.owned.host.provider.open(&entry.record.id)).await {
+                Err(failure)
+                    if matches!(failure.kind(), FailureKind::NotFound | FailureKind::Gone) =>
+                {
+                    return Err(lost(&entry.name));
+                }
+                opened => SandboxHandle(opened?),
+            };
+        if !self.gate.is_lent(sandbox.id()) {
+            self.gate.network().bind(&sandbox, ledger, entry).await?;
         }
         Ok(sandbox)
     }
 
     /// A part of the state store for this scope's keys on this provider.
-    pub(super) fn kept_namespace(&self, what: &str) -> Namespace {
-        let (host, scope) = (&self.owned.host, &self.trail().scope);
+    pub(super) fn kept_namespace(self, what: &str) -> Namespace {
+        let (host, scope) = (&self.gate.owned.host, &self.gate.trail().scope);
         Namespace::new(&host.store, &[what, host.provider.name(), &scope.plugin, &scope.tenant])
     }
 
-    fn lost_keys(&self) -> Namespace {
+    fn lost_keys(self) -> Namespace {
         self.kept_namespace("lost").max_keys(MAX_LOST)
     }
 
     /// What is under a key whose claim still holds.
-    async fn entry(&self, claim: &Claim) -> Result<Option<Entry<SandboxFacts>>> {
+    async fn entry(self, claim: &Claim) -> Result<Option<Entry<SandboxFacts>>> {
         claim.check()?;
-        match self.wait(claim.ledger.get(&claim.key)).await? {
+        match self.gate.wait(claim.ledger.get(&claim.key)).await? {
             Some(entry) if claim.seen.as_ref() != Some(&entry.record.id) => Err(claim.ended()),
             entry => Ok(entry),
         }
@@ -148,13 +153,13 @@ impl Gate {
 
     /// The same, for an action that would destroy it. The embedder may have lent that very sandbox.
     async fn entry_to_end(
-        &self,
+        self,
         action: &'static str,
         claim: &Claim,
     ) -> Result<Option<Entry<SandboxFacts>>> {
         let entry = self.entry(claim).await?;
-        if let Some(id) = claim.seen.as_deref().filter(|id| self.is_lent(id)) {
-            self.conclude(action, Ownership::Lent.refuse_lent(), Some(id), &claim.key).await?;
+        if let Some(id) = claim.seen.as_deref().filter(|id| self.gate.is_lent(id)) {
+            self.gate.conclude(action, Ownership::Lent.refuse_lent(), Some(id), &claim.key).await?;
         }
         Ok(entry)
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use humantime::format_duration;
 use sandplug_sandbox::{Failure, Labels, Result, Timers, check_env, check_labels};
 
-use super::{Gate, SandboxHandle, creating::lets_rest, ownership::Ownership};
+use super::{SandboxHandle, creating::lets_rest, ownership::Ownership, views::LifecycleGate};
 use crate::{
     ownership::{Kind, labels},
     policy::Need,
@@ -13,97 +13,97 @@ use crate::{
 
 const SANDBOXES: Need<'_> = Need::Use(Kind::Sandbox);
 
-impl Gate {
-    pub(crate) async fn set_lifetime(&self, sandbox: &SandboxHandle, left: Duration) -> Result<()> {
-        let ownership = self.ownership(sandbox).await?;
+impl LifecycleGate<'_> {
+    pub(crate) async fn set_lifetime(self, sandbox: &SandboxHandle, left: Duration) -> Result<()> {
+        let ownership = self.gate.ownership(sandbox).await?;
         self.admit_time("sandboxes.set-lifetime", sandbox, &ownership, left).await?;
         let tracked = match ownership {
             Ownership::Owned(tracked) if !tracked.creation.may_rest => tracked,
-            _ => return self.wait(sandbox.0.set_lifetime(left)).await,
+            _ => return self.gate.wait(sandbox.0.set_lifetime(left)).await,
         };
         // Until the provider answers, it counts as live for the longer of the two.
         tracked.permit.extend(left);
-        self.wait(sandbox.0.set_lifetime(left)).await.map(|()| tracked.permit.set_end(left))
+        self.gate.wait(sandbox.0.set_lifetime(left)).await.map(|()| tracked.permit.set_end(left))
     }
 
-    pub(crate) async fn pause(&self, sandbox: &SandboxHandle) -> Result<()> {
-        self.admit_change("lifecycle.pause", SANDBOXES, sandbox, "").await?;
+    pub(crate) async fn pause(self, sandbox: &SandboxHandle) -> Result<()> {
+        self.gate.admit_change("lifecycle.pause", SANDBOXES, sandbox, "").await?;
         let lifecycle = sandbox.0.lifecycle()?;
-        self.owned.let_rest(sandbox.id());
-        self.wait(lifecycle.pause()).await
+        self.gate.owned.let_rest(sandbox.id());
+        self.gate.wait(lifecycle.pause()).await
     }
 
-    pub(crate) async fn stop(&self, sandbox: &SandboxHandle) -> Result<()> {
-        self.admit_change("lifecycle.stop", SANDBOXES, sandbox, "").await?;
+    pub(crate) async fn stop(self, sandbox: &SandboxHandle) -> Result<()> {
+        self.gate.admit_change("lifecycle.stop", SANDBOXES, sandbox, "").await?;
         let lifecycle = sandbox.0.lifecycle()?;
-        self.owned.let_rest(sandbox.id());
-        self.wait(lifecycle.stop()).await
+        self.gate.owned.let_rest(sandbox.id());
+        self.gate.wait(lifecycle.stop()).await
     }
 
     pub(crate) async fn resume(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         lifetime: Option<Duration>,
     ) -> Result<()> {
-        let ownership = self.ownership(sandbox).await?;
+        let ownership = self.gate.ownership(sandbox).await?;
         let lifetime = lifetime.unwrap_or_else(|| {
-            let left = self.policy.max_lifetime().saturating_sub(ownership.age());
+            let left = self.gate.policy.max_lifetime().saturating_sub(ownership.age());
             // With no time left, the denial should say how much the policy would need.
             if left.is_zero() { ownership.lifetime() } else { ownership.lifetime().min(left) }
         });
         self.admit_time("lifecycle.resume", sandbox, &ownership, lifetime).await?;
         let lifecycle = sandbox.0.lifecycle()?;
         // Someone else may have put it to rest.
-        self.owned.let_rest(sandbox.id());
-        self.wait(lifecycle.resume(lifetime)).await
+        self.gate.owned.let_rest(sandbox.id());
+        self.gate.wait(lifecycle.resume(lifetime)).await
     }
 
-    pub(crate) async fn set_timers(&self, sandbox: &SandboxHandle, timers: &Timers) -> Result<()> {
-        self.admit_change("lifecycle.set-timers", Need::Timers(timers), sandbox, "").await?;
+    pub(crate) async fn set_timers(self, sandbox: &SandboxHandle, timers: &Timers) -> Result<()> {
+        self.gate.admit_change("lifecycle.set-timers", Need::Timers(timers), sandbox, "").await?;
         timers.check()?;
         if lets_rest(timers) {
-            self.owned.let_rest(sandbox.id());
+            self.gate.owned.let_rest(sandbox.id());
         }
-        self.wait(sandbox.0.lifecycle()?.set_timers(timers)).await
+        self.gate.wait(sandbox.0.lifecycle()?.set_timers(timers)).await
     }
 
-    pub(crate) async fn reset_idle_timer(&self, sandbox: &SandboxHandle) -> Result<()> {
-        self.admit_change("lifecycle.reset-idle-timer", SANDBOXES, sandbox, "").await?;
-        self.wait(sandbox.0.lifecycle()?.reset_idle_timer()).await
+    pub(crate) async fn reset_idle_timer(self, sandbox: &SandboxHandle) -> Result<()> {
+        self.gate.admit_change("lifecycle.reset-idle-timer", SANDBOXES, sandbox, "").await?;
+        self.gate.wait(sandbox.0.lifecycle()?.reset_idle_timer()).await
     }
 
-    pub(crate) async fn set_labels(&self, sandbox: &SandboxHandle, mut new: Labels) -> Result<()> {
+    pub(crate) async fn set_labels(self, sandbox: &SandboxHandle, mut new: Labels) -> Result<()> {
         labels::refuse_reserved(&new)?;
-        self.admit_change("lifecycle.set-labels", SANDBOXES, sandbox, "").await?;
-        let old = self.wait(sandbox.0.info()).await?.labels;
+        self.gate.admit_change("lifecycle.set-labels", SANDBOXES, sandbox, "").await?;
+        let old = self.gate.wait(sandbox.0.info()).await?.labels;
         new.extend(old.into_iter().filter(|(name, _)| labels::is_reserved(name)));
         check_labels(&new)?;
-        self.wait(sandbox.0.set_labels(&new)).await
+        self.gate.wait(sandbox.0.set_labels(&new)).await
     }
 
     pub(crate) async fn update_env(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         changes: BTreeMap<String, Option<String>>,
     ) -> Result<()> {
         let all = changes.iter().map(|(name, new)| (name.clone(), new.clone().unwrap_or_default()));
         check_env(&all.collect())?;
         let names = changes.keys().map(String::as_str).collect::<Vec<_>>().join(" ");
-        self.admit_change("lifecycle.update-env", SANDBOXES, sandbox, &names).await?;
-        self.wait(sandbox.0.update_env(&changes)).await
+        self.gate.admit_change("lifecycle.update-env", SANDBOXES, sandbox, &names).await?;
+        self.gate.wait(sandbox.0.update_env(&changes)).await
     }
 
     /// Admits letting a sandbox run for `left` from now.
     async fn admit_time(
-        &self,
+        self,
         action: &'static str,
         sandbox: &SandboxHandle,
         ownership: &Ownership,
         left: Duration,
     ) -> Result<()> {
         let decision =
-            ownership.refuse_lent().and(self.decide(Need::Lifetime(ownership.age() + left)));
-        self.conclude(action, decision, Some(sandbox.id()), &format_duration(left)).await?;
+            ownership.refuse_lent().and(self.gate.decide(Need::Lifetime(ownership.age() + left)));
+        self.gate.conclude(action, decision, Some(sandbox.id()), &format_duration(left)).await?;
         if left.is_zero() {
             let message = "a lifetime must be more than zero; destroy the sandbox instead";
             return Err(Failure::invalid("sandbox.lifetime", message));

@@ -1,5 +1,8 @@
 //! The one way from a plugin to a provider or a host folder.
 //!
+//! [`Gate`] decides, counts and audits (`admission`), and knows the call in progress. Each capability
+//! works through its own view of it (`views`), such as `gate.processes()`.
+//!
 //! Handles keep what they refer to private to this module, and give it out only
 //! for an action that was decided, counted and audited.
 
@@ -10,6 +13,7 @@ mod claims;
 mod creating;
 mod desktop;
 mod files;
+mod folders;
 mod functions;
 mod git;
 mod http;
@@ -20,6 +24,7 @@ mod lifecycle;
 mod network;
 mod ownership;
 mod platform;
+mod ports;
 mod processes;
 mod sandboxes;
 pub(crate) mod secret_values;
@@ -27,6 +32,7 @@ mod secrets;
 mod sharing;
 mod state;
 mod templates;
+mod views;
 
 use std::{
     collections::HashMap,
@@ -41,7 +47,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use self::{
     artifacts::ArtifactOptions,
     claims::Claim,
-    files::{Filesystem, FolderHandle},
+    files::Filesystem,
+    folders::FolderHandle,
     interpreter::CellHandle,
     language_servers::ServerHandle,
     processes::ProcessHandle,
@@ -152,7 +159,7 @@ impl Gate {
     pub(crate) async fn cancel_call(&self) {
         self.cancellation().cancel();
         lock(&self.call).cells.iter().filter_map(Weak::upgrade).for_each(|cell| cell.interrupt());
-        self.kill_started().await;
+        self.processes().kill_started().await;
     }
 
     /// Ends all that the instance owns, and what is still being created.

@@ -1,71 +1,62 @@
-//! The gate for what goes out of a sandbox, and for what comes in.
+//! The gate for what goes out of a sandbox.
 
-use sandplug_sandbox::{Network, Ports, Result};
+use sandplug_sandbox::{Network, Result};
 
-use super::{Gate, SandboxHandle, ownership::Ownership};
+use super::{SandboxHandle, ownership::Ownership, views::NetworkGate};
 use crate::{
     Written,
     ownership::ledger::{Entry, Ledger, SandboxFacts},
     policy::Need,
 };
 
-impl Gate {
+impl NetworkGate<'_> {
     /// With no `rules`, goes back to the policy's.
-    pub(crate) async fn set_network(
-        &self,
-        sandbox: &SandboxHandle,
-        rules: Option<Network>,
-    ) -> Result<()> {
-        let mut rules = rules.unwrap_or_else(|| self.policy.network());
+    pub(crate) async fn set(self, sandbox: &SandboxHandle, rules: Option<Network>) -> Result<()> {
+        let mut rules = rules.unwrap_or_else(|| self.gate.policy.network());
         let [allowed, _] = rules_as_text(&rules);
         let need = Need::Network(&rules);
-        let ownership = self.admit_change("network.set", need, sandbox, &allowed.join(" ")).await?;
-        self.policy.add_denials(&mut rules);
+        let ownership =
+            self.gate.admit_change("network.set", need, sandbox, &allowed.join(" ")).await?;
+        self.gate.policy.add_denials(&mut rules);
         rules.check()?;
         if let Ownership::Kept(ledger, entry) = ownership {
             // First, so that an instance with another policy never trusts rules that we have set.
-            self.wait(self.note_network(&ledger, &entry)).await?;
+            self.gate.wait(self.note_network(&ledger, &entry)).await?;
         }
-        self.wait(sandbox.0.egress()?.set_rules(&rules)).await
-    }
-
-    pub(crate) async fn ports<'a>(
-        &self,
-        action: &'static str,
-        sandbox: &'a SandboxHandle,
-        port: Option<u16>,
-    ) -> Result<&'a dyn Ports> {
-        let port = port.map(|port| port.to_string()).unwrap_or_default();
-        self.admit(action, Need::Ports, Some(sandbox.id()), &port).await?;
-        sandbox.0.ports()
+        self.gate.wait(sandbox.0.egress()?.set_rules(&rules)).await
     }
 
     /// Holds a kept sandbox to this instance's policy, if it was last under another.
-    pub(super) async fn bind_network(
-        &self,
+    pub(super) async fn bind(
+        self,
         sandbox: &SandboxHandle,
         ledger: &Ledger,
         entry: &Entry<SandboxFacts>,
     ) -> Result<()> {
-        let rules = self.policy.network();
+        let rules = self.gate.policy.network();
         if entry.record.facts.network == rules_as_text(&rules) {
             return Ok(());
         }
-        self.trail().record("network.set", Some(sandbox.id()), &"the policy has changed", None)?;
+        self.gate.trail().record(
+            "network.set",
+            Some(sandbox.id()),
+            &"the policy has changed",
+            None,
+        )?;
         let egress = sandbox.0.egress()?;
-        match self.wait(egress.set_rules(&rules)).await {
+        match self.gate.wait(egress.set_rules(&rules)).await {
             // Some providers change the rules of running sandboxes only.
             Err(failure) if failure.code() == "sandbox.not-running" => {
-                self.resume(sandbox, None).await?;
-                self.wait(egress.set_rules(&rules)).await?;
+                self.gate.lifecycle().resume(sandbox, None).await?;
+                self.gate.wait(egress.set_rules(&rules)).await?;
             }
             set => set?,
         }
-        self.wait(self.note_network(ledger, entry)).await
+        self.gate.wait(self.note_network(ledger, entry)).await
     }
 
-    async fn note_network(&self, ledger: &Ledger, entry: &Entry<SandboxFacts>) -> Result<()> {
-        let (mut entry, ours) = (entry.clone(), rules_as_text(&self.policy.network()));
+    async fn note_network(self, ledger: &Ledger, entry: &Entry<SandboxFacts>) -> Result<()> {
+        let (mut entry, ours) = (entry.clone(), rules_as_text(&self.gate.policy.network()));
         while entry.record.facts.network != ours {
             let mut record = entry.record.clone();
             record.facts.network.clone_from(&ours);

@@ -1,41 +1,42 @@
 //! The gate for what belongs to the account: its secrets, identities and proxies, and all of it at once.
 
 use sandplug_sandbox::{
-    AccountRequest, Failure, PortUrl, ProxyLogin, Result, SandboxSpec, SecretString, Service,
-    feature,
+    AccountRequest, Failure, PortUrl, ProxyLogin, Result, SandboxSpec, Service, feature,
 };
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle};
+use super::{SandboxHandle, views::PlatformGate};
 use crate::{
     ownership::Kind,
-    policy::{Exposure, Need, PlatformNeed},
+    policy::{Need, PlatformNeed},
 };
 
-impl Gate {
+impl PlatformGate<'_> {
     pub(crate) async fn account(
-        &self,
+        self,
         action: &'static str,
         request: AccountRequest,
     ) -> Result<String> {
-        let decision = self.decide(Need::Account(request.area(), request.writes()));
+        let decision = self.gate.decide(Need::Account(request.area(), request.writes()));
         let arguments = json!(request);
-        self.conclude_with(action, decision, None, &subject(&arguments), || arguments.clone())
+        self.gate
+            .conclude_with(action, decision, None, &subject(&arguments), || arguments.clone())
             .await?;
-        self.answer(self.wait(self.owned.host.provider.account(&request)).await)
+        self.answer(self.gate.wait(self.gate.owned.host.provider.account(&request)).await)
     }
 
     pub(crate) async fn service(
-        &self,
+        self,
         action: &'static str,
         sandbox: &SandboxHandle,
         mut request: Service,
     ) -> Result<String> {
         let is_of_ports = request.feature() == feature::PORTS_EXPOSED;
-        let mut decision = self.decide(if is_of_ports { Need::Ports } else { Need::Processes });
+        let mut decision =
+            self.gate.decide(if is_of_ports { Need::Ports } else { Need::Processes });
         if matches!(request, Service::AttachSecrets { .. } | Service::UnexposePort { .. }) {
-            decision = decision.and(self.ownership(sandbox).await?.refuse_lent());
+            decision = decision.and(self.gate.ownership(sandbox).await?.refuse_lent());
         }
         if let Service::AttachSecrets { names } = &request {
             decision = decision.and_then(|()| {
@@ -43,46 +44,36 @@ impl Gate {
             });
         }
         let arguments = json!(request);
-        self.conclude_with(action, decision, Some(sandbox.id()), &subject(&arguments), || {
-            arguments.clone()
-        })
-        .await?;
+        self.gate
+            .conclude_with(action, decision, Some(sandbox.id()), &subject(&arguments), || {
+                arguments.clone()
+            })
+            .await?;
         if let Service::PullVolume { volume, .. } = &mut request {
-            *volume = self.find_artifact("volumes.pull", Kind::Volume, volume).await?.stored.id;
+            *volume =
+                self.gate.artifacts().find("volumes.pull", Kind::Volume, volume).await?.stored.id;
         }
-        self.answer(self.wait(sandbox.0.service(&request)).await)
+        self.answer(self.gate.wait(sandbox.0.service(&request)).await)
     }
 
     /// No rule of the policy binds what is done through the endpoint.
     pub(crate) async fn mcp(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         servers: Option<Value>,
     ) -> Result<PortUrl> {
-        let is_ours = self.ownership(sandbox).await?.refuse_lent();
+        let is_ours = self.gate.ownership(sandbox).await?.refuse_lent();
         let decision = is_ours
-            .and_then(|()| self.decide(Need::Processes))
+            .and_then(|()| self.gate.decide(Need::Processes))
             .and_then(|()| self.allow(PlatformNeed::Mcp));
-        self.conclude_with("services.mcp", decision, Some(sandbox.id()), &"", || json!(servers))
+        self.gate
+            .conclude_with("services.mcp", decision, Some(sandbox.id()), &"", || json!(servers))
             .await?;
-        let way = self.wait(sandbox.0.mcp(servers.as_ref())).await?;
-        Ok(self.note_preview(sandbox, way))
+        let way = self.gate.wait(sandbox.0.mcp(servers.as_ref())).await?;
+        Ok(self.gate.http().note_preview(sandbox, way))
     }
 
-    /// The value of a secret of the host's, for the provider to keep.
-    pub(crate) async fn secret_for_platform(&self, name: &str) -> Result<SecretString> {
-        self.admit("secrets.platform", Need::Secret(name, Exposure::Platform), None, &name).await?;
-        self.given.secrets.value(name).map(Into::into)
-    }
-
-    pub(crate) async fn proxy_login(&self, name: String) -> Result<ProxyLogin> {
-        if self.policy.secrets.contains_key(&name) {
-            return self.secret_for_platform(&name).await.map(ProxyLogin::EmbedderInputs);
-        }
-        Ok(ProxyLogin::PlatformSecret(name))
-    }
-
-    pub(super) fn decide_extras(&self, spec: &SandboxSpec) -> Result<()> {
+    pub(super) fn decide_extras(self, spec: &SandboxSpec) -> Result<()> {
         let outbound = &spec.outbound;
         let proxy = outbound.proxy.iter().flat_map(|proxy| {
             let secret = match &proxy.login {
@@ -114,13 +105,13 @@ impl Gate {
         })
     }
 
-    fn allow(&self, need: PlatformNeed<'_>) -> Result<()> {
-        self.decide(Need::Platform(need))
+    fn allow(self, need: PlatformNeed<'_>) -> Result<()> {
+        self.gate.decide(Need::Platform(need))
     }
 
     /// A vendor's record can quote what it was given, as a webhook's deliveries do.
-    fn answer(&self, answer: Result<Value>) -> Result<String> {
-        let redactor = self.given.secrets.redactor();
+    fn answer(self, answer: Result<Value>) -> Result<String> {
+        let redactor = self.gate.given.secrets.redactor();
         let mut value = answer.map_err(|failure| redactor.failure(&failure))?;
         redactor.json(&mut value);
         Ok(value.to_string())

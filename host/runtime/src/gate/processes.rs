@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, stream};
 use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result, SessionSpec, Stdin};
 use serde_json::{Value, json};
 
-use super::{Gate, SandboxHandle, StreamSlot};
+use super::{SandboxHandle, StreamSlot, views::ProcessGate};
 use crate::{error::cancelled, lock, policy::Need};
 
 /// How long a cancelled call waits for its processes to be killed. The killing goes on after it.
@@ -32,133 +32,137 @@ impl ProcessHandle {
     }
 }
 
-impl Gate {
-    pub(crate) fn max_output(&self) -> usize {
-        usize::try_from(self.limits().output).unwrap_or(usize::MAX)
+impl ProcessGate<'_> {
+    pub(crate) fn max_output(self) -> usize {
+        usize::try_from(self.gate.limits().output).unwrap_or(usize::MAX)
     }
 
     pub(crate) async fn spawn(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         command: Command,
     ) -> Result<ProcessHandle> {
         let terminal = command.terminal.is_some();
         let action = if terminal { "terminals.open" } else { "processes.start" };
-        let (decision, line) = (self.decide(need(terminal)), CommandLine(&command));
-        self.conclude_with(action, decision, Some(sandbox.id()), &line, || line.arguments())
+        let (decision, line) = (self.gate.decide(need(terminal)), CommandLine(&command));
+        self.gate
+            .conclude_with(action, decision, Some(sandbox.id()), &line, || line.arguments())
             .await?;
         self.launch(sandbox, command).await
     }
 
     /// Starts a command of an action that has been admitted, as part of the call.
     pub(super) async fn launch(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         command: Command,
     ) -> Result<ProcessHandle> {
-        let slot = self.stream_slot()?;
-        self.live_call()?;
+        let slot = self.gate.stream_slot()?;
+        self.gate.live_call()?;
 
         let machine = Arc::clone(&sandbox.0);
         let mut starting = async move { machine.processes()?.spawn(&command).await }.boxed();
         let machine = Arc::clone(&sandbox.0);
-        let Ok(started) = self.wait((&mut starting).map(Ok)).await else {
+        let Ok(started) = self.gate.wait((&mut starting).map(Ok)).await else {
             // It may have started already, and can be killed only once its id is known.
             let kill = async move { machine.processes()?.kill(starting.await?.id()).await };
-            drop(self.owned.finish(kill));
+            drop(self.gate.owned.finish(kill));
             return Err(cancelled());
         };
         let process = started?;
-        lock(&self.call).started.insert((sandbox.id().into(), process.id().into()), machine);
+        lock(&self.gate.call).started.insert((sandbox.id().into(), process.id().into()), machine);
         Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
     }
 
     pub(crate) async fn attach(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         id: &str,
         terminal: bool,
     ) -> Result<ProcessHandle> {
         let action = if terminal { "terminals.attach" } else { "processes.attach" };
-        self.admit(action, need(terminal), Some(sandbox.id()), &id).await?;
-        let slot = self.stream_slot()?;
+        self.gate.admit(action, need(terminal), Some(sandbox.id()), &id).await?;
+        let slot = self.gate.stream_slot()?;
         // Asking first keeps one grant from reaching, or disturbing, the other's processes.
         if !self.running(sandbox, terminal).await?.iter().any(|process| process.id == id) {
             return Err(Failure::no_such_process(id));
         }
-        let process = self.wait(sandbox.0.processes()?.attach(id, self.max_output())).await?;
+        let process = self.gate.wait(sandbox.0.processes()?.attach(id, self.max_output())).await?;
         Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
     }
 
-    pub(crate) async fn replay(&self, sandbox: &SandboxHandle, id: &str) -> Result<ProcessHandle> {
+    pub(crate) async fn replay(self, sandbox: &SandboxHandle, id: &str) -> Result<ProcessHandle> {
         self.admit_by_id("processes.replay", sandbox, id).await?;
-        let slot = self.stream_slot()?;
-        let process = self.wait(sandbox.0.processes()?.replay(id, self.max_output())).await?;
+        let slot = self.gate.stream_slot()?;
+        let process = self.gate.wait(sandbox.0.processes()?.replay(id, self.max_output())).await?;
         // No listing shows a terminal that has ended.
         if process.is_terminal() {
-            self.admit("terminals.replay", Need::Terminals, Some(sandbox.id()), &id).await?;
+            self.gate.admit("terminals.replay", Need::Terminals, Some(sandbox.id()), &id).await?;
         }
         Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
     }
 
-    pub(crate) async fn forget_process(&self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
+    pub(crate) async fn forget(self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
         self.admit_by_id("processes.forget", sandbox, id).await?;
-        self.wait(sandbox.0.processes()?.forget(id)).await
+        self.gate.wait(sandbox.0.processes()?.forget(id)).await
     }
 
     pub(crate) async fn open_session(
-        &self,
+        self,
         sandbox: &SandboxHandle,
         spec: &SessionSpec,
     ) -> Result<String> {
-        self.admit("sessions.open", Need::Processes, Some(sandbox.id()), &spec.cwd).await?;
-        self.wait(sandbox.0.processes()?.open_session(spec)).await
+        self.gate.admit("sessions.open", Need::Processes, Some(sandbox.id()), &spec.cwd).await?;
+        self.gate.wait(sandbox.0.processes()?.open_session(spec)).await
     }
 
-    pub(crate) async fn close_session(&self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
-        self.admit("sessions.close", Need::Processes, Some(sandbox.id()), &id).await?;
-        self.wait(sandbox.0.processes()?.close_session(id)).await
+    pub(crate) async fn close_session(self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
+        self.gate.admit("sessions.close", Need::Processes, Some(sandbox.id()), &id).await?;
+        self.gate.wait(sandbox.0.processes()?.close_session(id)).await
     }
 
-    pub(crate) async fn list_processes(
-        &self,
+    pub(crate) async fn list(
+        self,
         sandbox: &SandboxHandle,
         terminals: bool,
     ) -> Result<Vec<ProcessInfo>> {
         let action = if terminals { "terminals.list" } else { "processes.list" };
-        self.admit(action, need(terminals), Some(sandbox.id()), &"").await?;
+        self.gate.admit(action, need(terminals), Some(sandbox.id()), &"").await?;
         self.running(sandbox, terminals).await
     }
 
     /// The process, for an action that affects it.
     pub(crate) async fn control<'a>(
-        &self,
+        self,
         action: &'static str,
         handle: &'a ProcessHandle,
     ) -> Result<&'a Process> {
         let process = &*handle.process;
-        self.admit(action, need(process.is_terminal()), Some(&handle.sandbox), &process.id())
+        self.gate
+            .admit(action, need(process.is_terminal()), Some(&handle.sandbox), &process.id())
             .await?;
         Ok(process)
     }
 
-    pub(crate) async fn write_input(&self, handle: &ProcessHandle, bytes: Vec<u8>) -> Result<()> {
+    pub(crate) async fn write_input(self, handle: &ProcessHandle, bytes: Vec<u8>) -> Result<()> {
         let (process, sandbox) = (&*handle.process, Some(handle.sandbox.as_str()));
-        let decision = self.decide(need(process.is_terminal()));
+        let decision = self.gate.decide(need(process.is_terminal()));
         let arguments = || json!({ "input": String::from_utf8_lossy(&bytes) });
-        self.conclude_with("processes.write", decision, sandbox, &process.id(), arguments).await?;
-        self.wait(process.write(bytes)).await
+        self.gate
+            .conclude_with("processes.write", decision, sandbox, &process.id(), arguments)
+            .await?;
+        self.gate.wait(process.write(bytes)).await
     }
 
     /// Spares a process that has ended, and what it left running, if the call is cancelled.
-    pub(crate) fn note_exit(&self, handle: &ProcessHandle) {
-        lock(&self.call).started.remove(&(handle.sandbox.clone(), handle.process.id().into()));
+    pub(crate) fn note_exit(self, handle: &ProcessHandle) {
+        lock(&self.gate.call).started.remove(&(handle.sandbox.clone(), handle.process.id().into()));
     }
 
-    pub(super) async fn kill_started(&self) {
-        let started = mem::take(&mut lock(&self.call).started);
-        let owned = Arc::clone(&self.owned);
-        let killing = self.owned.finish(async move {
+    pub(super) async fn kill_started(self) {
+        let started = mem::take(&mut lock(&self.gate.call).started);
+        let owned = Arc::clone(&self.gate.owned);
+        let killing = self.gate.owned.finish(async move {
             let kills = stream::iter(started).for_each_concurrent(KILLS_AT_ONCE, |started| async {
                 let ((_, id), sandbox) = started;
                 owned.trail.note("processes.clean-up", Some(sandbox.id()), &id);
@@ -174,23 +178,23 @@ impl Gate {
 
     /// Admits an action on a process that could turn out to be a running terminal.
     async fn admit_by_id(
-        &self,
+        self,
         action: &'static str,
         sandbox: &SandboxHandle,
         id: &str,
     ) -> Result<()> {
-        let mut decision = self.decide(Need::Processes);
+        let mut decision = self.gate.decide(Need::Processes);
         if decision.is_ok()
-            && let Err(denial) = self.decide(Need::Terminals)
+            && let Err(denial) = self.gate.decide(Need::Terminals)
             && self.running(sandbox, true).await?.iter().any(|terminal| terminal.id == id)
         {
             decision = Err(denial);
         }
-        self.conclude(action, decision, Some(sandbox.id()), &id).await
+        self.gate.conclude(action, decision, Some(sandbox.id()), &id).await
     }
 
-    async fn running(&self, sandbox: &SandboxHandle, terminals: bool) -> Result<Vec<ProcessInfo>> {
-        let mut running = self.wait(sandbox.0.processes()?.list()).await?;
+    async fn running(self, sandbox: &SandboxHandle, terminals: bool) -> Result<Vec<ProcessInfo>> {
+        let mut running = self.gate.wait(sandbox.0.processes()?.list()).await?;
         running.retain(|process| process.terminal == terminals);
         Ok(running)
     }

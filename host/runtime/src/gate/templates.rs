@@ -9,7 +9,7 @@ use sandplug_sandbox::{
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{ArtifactOptions, Gate, artifacts::Reservation};
+use super::{ArtifactOptions, artifacts::Reservation, views::TemplateGate};
 use crate::{
     error::cancelled,
     ownership::{Kind, artifacts},
@@ -64,9 +64,9 @@ impl PendingTemplate {
     }
 }
 
-impl Gate {
-    pub(crate) async fn build(&self, draft: RecipeOptions) -> Result<PendingTemplate> {
-        let turn = Arc::clone(&self.builds).try_acquire_owned().map_err(|_| {
+impl TemplateGate<'_> {
+    pub(crate) async fn build(self, draft: RecipeOptions) -> Result<PendingTemplate> {
+        let turn = Arc::clone(&self.gate.builds).try_acquire_owned().map_err(|_| {
             Failure::new(
                 FailureKind::Limit,
                 "template.busy",
@@ -75,33 +75,39 @@ impl Gate {
         })?;
         let RecipeOptions { mut recipe, context, login, options } = draft;
         // Its steps are commands in a sandbox.
-        let mut decision =
-            self.decide(Need::Use(Kind::Sandbox)).and_then(|()| self.decide(Need::Processes));
+        let mut decision = self
+            .gate
+            .decide(Need::Use(Kind::Sandbox))
+            .and_then(|()| self.gate.decide(Need::Processes));
         match &mut recipe.base {
             Base::Image(image, _) => {
-                decision = decision.and_then(|()| self.decide(Need::Image(image)));
+                decision = decision.and_then(|()| self.gate.decide(Need::Image(image)));
             }
             Base::Template(name) => decision = decision.and(self.resolve_template(name).await?),
             _ => {}
         }
-        let reservation =
-            self.reserve(Kind::Template, "templates.build", None, &options, decision).await?;
+        let reservation = self
+            .gate
+            .artifacts()
+            .reserve(Kind::Template, "templates.build", None, &options, decision)
+            .await?;
         if let Some(name) = context {
-            let folder = self.open_folder(&name).await?;
-            recipe.context = Some(self.read_folder("templates.context", &folder, ".").await?);
+            let folder = self.gate.folders().open(&name).await?;
+            recipe.context =
+                Some(self.gate.folders().admit_read("templates.context", &folder, ".").await?);
         }
         if let Some(name) = login {
             self.log_in(&mut recipe.base, &name).await?;
         }
-        recipe.network = self.policy.network();
-        self.owned.host.provider.templates()?;
-        recipe.check(|name| self.owned.host.provider.supports(name))?;
+        recipe.network = self.gate.policy.network();
+        self.gate.owned.host.provider.templates()?;
+        recipe.check(|name| self.gate.owned.host.provider.supports(name))?;
         self.approve_steps(&recipe).await?;
 
         let (progress, stop) = (Arc::new(watch::Sender::default()), reservation.call.child_token());
         let pending =
             PendingTemplate { progress: Arc::clone(&progress), _stop: stop.clone().drop_guard() };
-        drop(self.owned.finish(async move {
+        drop(self.gate.owned.finish(async move {
             let outcome = build(reservation, &recipe, &progress, &stop).await;
             drop(turn);
             progress.send_modify(|progress| progress.outcome = Some(outcome));
@@ -111,41 +117,43 @@ impl Gate {
     }
 
     /// Puts in the provider's name for a template that the plugin has built, or decides on another.
-    pub(super) async fn resolve_template(&self, name: &mut String) -> Result<Result<()>> {
-        if self.policy.templates.is_some()
-            && let Some(found) = self.lookup(Kind::Template, name).await?
+    pub(super) async fn resolve_template(self, name: &mut String) -> Result<Result<()>> {
+        if self.gate.policy.templates.is_some()
+            && let Some(found) = self.gate.artifacts().lookup(Kind::Template, name).await?
         {
             *name = found.stored.id;
             return Ok(Ok(()));
         }
-        Ok(self.decide(Need::Template(name)))
+        Ok(self.gate.decide(Need::Template(name)))
     }
 
     /// Each is an action, as it would be in a sandbox.
-    async fn approve_steps(&self, recipe: &Recipe) -> Result<()> {
+    async fn approve_steps(self, recipe: &Recipe) -> Result<()> {
         let (Base::Template(base) | Base::Image(base, _)) = &recipe.base else { return Ok(()) };
         let scripts =
             recipe.start.iter().chain(&recipe.ready).map(|script| format!("START {script}"));
         let steps = recipe.steps().iter().map(ToString::to_string);
         for step in [format!("FROM {base}")].into_iter().chain(steps).chain(scripts) {
-            self.conclude("templates.step", Ok(()), None, &step).await?;
+            self.gate.conclude("templates.step", Ok(()), None, &step).await?;
         }
         Ok(())
     }
 
-    async fn log_in(&self, base: &mut Base, secret: &str) -> Result<()> {
+    async fn log_in(self, base: &mut Base, secret: &str) -> Result<()> {
         let Base::Image(image, login) = base else {
             return Err(Failure::invalid("template.recipe", "a login is for an image; set one"));
         };
-        self.admit(
-            "secrets.registry",
-            Need::Secret(secret, Exposure::Registry(registry_of(image))),
-            None,
-            &secret,
-        )
-        .await?;
-        let registry = self.policy.secrets.get(secret).and_then(|grant| grant.registry.as_ref());
-        let password = self.given.secrets.value(secret)?;
+        self.gate
+            .admit(
+                "secrets.registry",
+                Need::Secret(secret, Exposure::Registry(registry_of(image))),
+                None,
+                &secret,
+            )
+            .await?;
+        let registry =
+            self.gate.policy.secrets.get(secret).and_then(|grant| grant.registry.as_ref());
+        let password = self.gate.given.secrets.value(secret)?;
         *login = registry.map(|it| Login::new(&it.username, password));
         Ok(())
     }
