@@ -19,7 +19,7 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    /// The desk is logged in to it.
+    /// The user is logged in to it.
     pub(crate) fn start(user: &mut User) -> Option<Self> {
         machine_has("command -v docker-registry").then_some(())?;
         user.write("htpasswd", HTPASSWD);

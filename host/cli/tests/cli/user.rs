@@ -34,7 +34,7 @@ impl User {
         static COMPILED: Once = Once::new();
 
         let user = Self { folder: TempDir::new().unwrap(), env: BTreeMap::new() };
-        // Compiling is slow in a debug build, so all desks share a cache.
+        // Compiling is slow in a debug build, so all users share a cache.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
         fs::create_dir_all(&cache).unwrap();
         fs::create_dir(user.path("home")).unwrap();

@@ -145,12 +145,8 @@ impl Follower {
         let eventful = event.data.is_some() || event.end.is_some();
         if let Some(data) = event.data {
             let ready = &mut self.ready;
-            self.stdout.filter_notices(data.stdout, |bytes| {
-                ready.push_back(Ok(ProcessEvent::Stdout(bytes)))
-            });
-            self.stderr.filter_notices(data.stderr, |bytes| {
-                ready.push_back(Ok(ProcessEvent::Stderr(bytes)))
-            });
+            self.stdout.push(data.stdout, |bytes| ready.push_back(Ok(ProcessEvent::Stdout(bytes))));
+            self.stderr.push(data.stderr, |bytes| ready.push_back(Ok(ProcessEvent::Stderr(bytes))));
         }
         let noticed = self.stdout.ending.filter(|_| self.terminal || self.stderr.ending.is_some());
         if let Some(status) = noticed.or_else(|| Some(self.status_at(&event.end?))) {

@@ -14,16 +14,14 @@ use crate::envd::frames::Frames;
 pub fn fuzz(bytes: &[u8]) {
     let Some((&size, bytes)) = bytes.split_first() else { return };
     let (size, whole) = (usize::from(size).max(1), bytes.len().max(1));
-    assert_eq!(filter_notices(bytes.chunks(size)), filter_notices(bytes.chunks(whole)));
+    assert_eq!(without_notices(bytes.chunks(size)), without_notices(bytes.chunks(whole)));
     assert_eq!(unframe(bytes.chunks(size)), unframe(bytes.chunks(whole)));
 }
 
-fn filter_notices<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<u8>, Option<ExitStatus>) {
-    let (mut sieve, mut output) = (NoticeFilter::new(Some("T")), Vec::new());
-    chunks.for_each(|chunk| {
-        sieve.filter_notices(Bytes::copy_from_slice(chunk), |it| output.extend(it))
-    });
-    (output, sieve.ending)
+fn without_notices<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<u8>, Option<ExitStatus>) {
+    let (mut filter, mut output) = (NoticeFilter::new(Some("T")), Vec::new());
+    chunks.for_each(|chunk| filter.push(Bytes::copy_from_slice(chunk), |it| output.extend(it)));
+    (output, filter.ending)
 }
 
 fn unframe<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> Vec<(Option<Bytes>, Option<ExitStatus>)> {

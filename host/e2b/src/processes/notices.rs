@@ -38,7 +38,7 @@ impl NoticeFilter {
     }
 
     /// Gives `emit` the command's own bytes among those of `chunk`.
-    pub(super) fn filter_notices(&mut self, mut chunk: Bytes, mut emit: impl FnMut(Bytes)) {
+    pub(super) fn push(&mut self, mut chunk: Bytes, mut emit: impl FnMut(Bytes)) {
         if chunk.is_empty() || self.ending.is_some() {
             return;
         }

@@ -51,9 +51,7 @@ impl Redactor {
         match value {
             Value::String(text) => *text = self.text(mem::take(text)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(sandboxes) => {
-                sandboxes.values_mut().for_each(|tracked| self.json(tracked))
-            }
+            Value::Object(members) => members.values_mut().for_each(|member| self.json(member)),
             _ => {}
         }
     }

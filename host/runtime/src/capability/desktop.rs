@@ -113,7 +113,7 @@ impl wit::Host for InstanceState {
     }
 
     async fn hold(&mut self, sandbox: Sandbox, button: String) -> HostResult<()> {
-        self.give(sandbox, Input::MarkLock(button_of(&button)?)).await
+        self.give(sandbox, Input::Hold(button_of(&button)?)).await
     }
 
     async fn release(&mut self, sandbox: Sandbox, button: String) -> HostResult<()> {

@@ -24,8 +24,8 @@ impl SandboxHandle {
     }
 }
 
-impl SandboxGate<'_> {
-    pub(crate) fn provider_name(self) -> &str {
+impl<'g> SandboxGate<'g> {
+    pub(crate) fn provider_name(self) -> &'g str {
         self.gate.owned.host.provider.name()
     }
 

@@ -39,7 +39,7 @@ impl SecretGate<'_> {
 
     pub(crate) async fn proxy_login(self, name: String) -> Result<ProxyLogin> {
         if self.gate.policy.secrets.contains_key(&name) {
-            return self.for_platform(&name).await.map(ProxyLogin::EmbedderInputs);
+            return self.for_platform(&name).await.map(ProxyLogin::Given);
         }
         Ok(ProxyLogin::PlatformSecret(name))
     }

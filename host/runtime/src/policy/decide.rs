@@ -144,7 +144,7 @@ impl Policy {
                 name,
             ),
             Need::Image(image) => self.decide_image(image),
-            Need::Platform(need) => self.decide_perk(need),
+            Need::Platform(need) => self.decide_platform(need),
             Need::Account(area, writes) => self.decide_account(area, writes),
             Need::Spec(spec) => sandboxes()?.decide(spec),
             Need::Fork(placement) => sandboxes()?.decide_fork(placement),

@@ -79,7 +79,7 @@ impl Policy {
         decide_name("templates.images", "build on the image", images, image)
     }
 
-    pub(super) fn decide_perk(&self, need: PlatformNeed<'_>) -> Result<()> {
+    pub(super) fn decide_platform(&self, need: PlatformNeed<'_>) -> Result<()> {
         let grant = &self.platform;
         let switch = |is_on: bool, key, act| {
             is_on.then_some(()).ok_or_else(|| needs_line(key, act, &true.into()))

@@ -97,7 +97,7 @@ async fn deliver(upload: Upload, files: &dyn Files, copied: &mut Copied) -> Resu
     }
 }
 
-/// Reads the tree on a blocking thread, a parcel or two ahead of the provider.
+/// Reads the tree on a blocking thread, an upload or two ahead of the provider.
 struct Packer {
     dir: Arc<Dir>,
     exclusions: Gitignore,

@@ -49,7 +49,7 @@ pub(crate) struct Tenant {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) standin: Option<Arc<StandIn>>,
     pub(crate) trail: Arc<Trail>,
-    tenant: String,
+    name: String,
 }
 
 #[derive(Debug, Default)]
@@ -80,9 +80,8 @@ impl Tenant {
         let provider = client(standin.as_ref());
         // The home outlives the run, and process ids come round again.
         let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
-        let tenant =
-            format!("{}-{now}-{}", provider.name(), TENANTS.fetch_add(1, Ordering::Relaxed));
-        Self { provider, standin: standin.map(Arc::new), trail: Arc::default(), tenant }
+        let name = format!("{}-{now}-{}", provider.name(), TENANTS.fetch_add(1, Ordering::Relaxed));
+        Self { provider, standin: standin.map(Arc::new), trail: Arc::default(), name }
     }
 
     /// Loads a plugin in a new host, which shares only its home with the others.
@@ -104,7 +103,7 @@ impl Tenant {
         settings: impl FnOnce(Start) -> Start,
     ) -> Rig {
         let (sender, reports) = unbounded_channel();
-        let start = plugin.start(policy).tenant(&self.tenant);
+        let start = plugin.start(policy).tenant(&self.name);
         let start = start.on_report(move |report| drop(sender.send(report)));
         let instance = settings(start).await.unwrap();
         Rig {
@@ -118,7 +117,7 @@ impl Tenant {
 
     /// The tenant's live sandboxes, behind the back of its instances.
     pub(crate) async fn sandboxes(&self) -> Vec<Arc<dyn Sandbox>> {
-        let labels = Labels::from([(labels::TENANT.into(), self.tenant.clone())]);
+        let labels = Labels::from([(labels::TENANT.into(), self.name.clone())]);
         let mut sandboxes = Vec::new();
         for info in self.provider.list(&labels).await.unwrap() {
             match self.provider.open(&info.id).await {

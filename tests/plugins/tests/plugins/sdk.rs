@@ -446,9 +446,9 @@ async fn state_changes_only_as_expected(rig: &mut Rig, _: &Guest) {
 }
 
 async fn a_lent_sandbox_can_be_used_but_not_ended(rig: &mut Rig, _: &Guest) {
-    let desk = rig.site.desk("héllo").await;
+    let desk = rig.tenant.desk("héllo").await;
     let lend = |start: Start| start.lend("desk", Arc::clone(&desk));
-    let mut borrower = rig.site.start(rig.plugin.clone(), policy(), lend).await;
+    let mut borrower = rig.tenant.start(rig.plugin.clone(), policy(), lend).await;
 
     let expected = json!({ "note": "héllo", "refused": "sandbox.lent", "other": false });
     assert_eq!(borrower.ok("borrow", json!({})).await, expected);

@@ -12,12 +12,13 @@ async fn a_new_host_resumes_a_workspace_with_the_lifetime_that_it_was_created_wi
     let chat = json!({ "workspace": "chat-1" });
     let mut first = Rig::start(toolbox(), lasting("1200s"), None).await;
     first.ok("pause", chat.clone()).await;
-    let site = first.site.clone();
+    let tenant = first.tenant.clone();
     first.leave().await;
-    let standin = site.standin.as_ref().unwrap();
+    let standin = tenant.standin.as_ref().unwrap();
     standin.take_requests();
 
-    let mut second = site.start(site.load(toolbox()).await, lasting("600s"), |start| start).await;
+    let mut second =
+        tenant.start(tenant.load(toolbox()).await, lasting("600s"), |start| start).await;
     second.ok("resume", chat.clone()).await;
 
     let connects = standin.requests().into_iter().filter(|it| it.path.ends_with("/connect"));
@@ -38,7 +39,7 @@ async fn a_rollback_that_the_provider_refuses_loses_nothing() {
     let mut checkpoint = rig.ok("checkpoint", json!({ "workspace": "a" })).await;
     checkpoint["workspace"] = "a".into();
     rig.ok("write_file", json!({ "workspace": "a", "path": "work", "text": "precious" })).await;
-    let standin = rig.site.standin.clone().unwrap();
+    let standin = rig.tenant.standin.clone().unwrap();
     standin.inject(Rule::on("POST", "/v2/sandboxes").always(), no_room());
 
     rig.fails("rollback", checkpoint, "provider.rate-limited").await;
@@ -53,7 +54,7 @@ async fn a_rollback_that_the_provider_refuses_loses_nothing() {
 async fn a_copy_that_the_provider_refuses_is_a_fault_and_the_rest_go_on() {
     let best_of_n = sandplug_test_guests::rust("best-of-n");
     let mut rig = Rig::start(best_of_n, policy_in("plugins/best-of-n"), None).await;
-    let standin = rig.site.standin.clone().unwrap();
+    let standin = rig.tenant.standin.clone().unwrap();
     standin.inject(Rule::on("POST", "/v2/sandboxes").skip(2), no_room());
 
     let candidates = vec![json!({ "command": "true" }); 3];

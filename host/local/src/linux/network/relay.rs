@@ -67,13 +67,13 @@ pub(super) async fn exchange(
     connection: &Connection,
 ) -> Result<Answer, Refusal> {
     let broken = |error| Refusal(StatusCode::BAD_GATEWAY, format!("the server's answer: {error}"));
-    let (mut sender, connection) = http1::Builder::new()
+    let (mut sender, upstream) = http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
         .handshake(TokioIo::new(IdleTimeoutStream::new(server)))
         .await
         .map_err(broken)?;
-    connection.spawn(connection.with_upgrades());
+    connection.spawn(upstream.with_upgrades());
 
     let client = upgrade::on(&mut request);
     *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();

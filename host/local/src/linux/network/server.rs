@@ -129,12 +129,12 @@ async fn serve_http(stream: TcpStream, service: Arc<impl Service>, connection: C
     let answer = service_fn(|request| async move {
         Ok::<_, Infallible>(service.answer(request, connection).await.unwrap_or_else(Answer::from))
     });
-    let connection = http1::Builder::new()
+    let serving = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIME)
         .max_buf_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
         .serve_connection(TokioIo::new(IdleTimeoutStream::new(stream)), answer);
     // A broken connection concerns only its client, who has noticed.
-    let _ = connection.with_upgrades().await;
+    let _ = serving.with_upgrades().await;
 }

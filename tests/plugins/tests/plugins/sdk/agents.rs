@@ -59,7 +59,7 @@ pub(super) async fn requests_secrets_and_functions_reach_outside(rig: &mut Rig, 
     let given = |start: Start| {
         start.secret("token", "hunter2").function("twice", |it| ready(Ok(json!([it, it]))))
     };
-    let mut agent = rig.site.start(rig.plugin.clone(), policy, given).await;
+    let mut agent = rig.tenant.start(rig.plugin.clone(), policy, given).await;
 
     let expected = json!({
         "answer": [418, "own", "POST /a%20b?c=d 100000 é"],

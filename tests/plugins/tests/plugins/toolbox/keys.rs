@@ -15,8 +15,8 @@ fn chat() -> Value {
 
 /// An instance of the same plugin and tenant, as another process would have it.
 async fn elsewhere(rig: &Rig) -> Rig {
-    let plugin = rig.site.load(sandplug_test_guests::rust("toolbox")).await;
-    rig.site.start(plugin, policy(), |start| start).await
+    let plugin = rig.tenant.load(sandplug_test_guests::rust("toolbox")).await;
+    rig.tenant.start(plugin, policy(), |start| start).await
 }
 
 #[tokio::test]

@@ -121,9 +121,9 @@ async fn commands_need_no_grant_of_snapshots_ports_or_keys() {
 #[tokio::test]
 async fn a_lent_workspace_is_used_and_never_reset_or_rolled_back() {
     let rig = start().await;
-    let desk = rig.site.desk("the lender's").await;
+    let desk = rig.tenant.desk("the lender's").await;
     let lend = |start: Start| start.lend("workspace", Arc::clone(&desk));
-    let mut borrower = rig.site.start(rig.plugin.clone(), policy(), lend).await;
+    let mut borrower = rig.tenant.start(rig.plugin.clone(), policy(), lend).await;
 
     assert_eq!(borrower.sh("cat note; printf ' and ours' >> note").await, "the lender's");
     for tool in ["reset", "checkpoint", "pause", "resume"] {
