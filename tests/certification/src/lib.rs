@@ -42,9 +42,10 @@ impl Vendor {
         command
     }
 
-    /// Runs the SDK's tests, which must pass.
-    pub fn certify(&self, python: &Installed, env: &BTreeMap<String, String>) {
-        let output = self.python(python, env).args(["-m", "pytest", "-q"]).output().unwrap();
+    /// Runs the SDK's tests, which must pass. `flags` go to pytest.
+    pub fn certify(&self, python: &Installed, env: &BTreeMap<String, String>, flags: &[&str]) {
+        let mut pytest = self.python(python, env);
+        let output = pytest.args(["-m", "pytest", "-q"]).args(flags).output().unwrap();
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
         assert!(output.status.success(), "{stdout}{stderr}");

@@ -11,7 +11,7 @@ use sandplug_sandbox::feature::{
 
 use crate::{
     cases,
-    trial::{NO_STAND_IN, SLOW, Trial},
+    trial::{NO_STAND_IN, PYTHON3, SLOW, Trial},
 };
 
 #[doc(hidden)]
@@ -231,7 +231,7 @@ macro_rules! with_cases {
                 moving_and_linking_work_or_are_unsupported [VOLUMES_FILES],
                 a_sandbox_and_the_content_calls_see_the_same [VOLUMES_FILES, PROCESSES],
             }
-            ports [PORTS, PROCESSES] {
+            ports [PORTS, PROCESSES, PYTHON3] {
                 listening_ports_are_listed_and_awaited,
                 a_web_server_answers_at_its_url,
                 only_a_public_port_answers_without_its_token,
@@ -240,8 +240,8 @@ macro_rules! with_cases {
             sharing [SHARING, FILES] {
                 a_url_opens_one_file_one_way,
                 a_url_expires_and_a_lifetime_has_bounds,
-                a_private_port_answers_at_a_signed_url [SHARING_PORTS],
-                revoking_retires_the_urls_so_far [SHARING_PORTS, SHARING_REVOKE],
+                a_private_port_answers_at_a_signed_url [SHARING_PORTS, PYTHON3],
+                revoking_retires_the_urls_so_far [SHARING_PORTS, SHARING_REVOKE, PYTHON3],
             }
             git [PROCESSES] {
                 odd_names_come_back_exactly_and_can_be_added,
@@ -253,7 +253,7 @@ macro_rules! with_cases {
                 commits_move_between_clones_and_each_obstacle_is_typed,
                 settings_and_remotes_stay_text,
             }
-            interpreter [INTERPRETER, PROCESSES] {
+            interpreter [INTERPRETER, PROCESSES, PYTHON3] {
                 variables_survive_an_error_and_a_timeout,
                 output_comes_while_the_cell_runs_and_an_interrupt_ends_it,
                 contexts_are_separate_until_restarted_or_removed,

@@ -10,9 +10,9 @@
 //!
 //! `SANDPLUG_SLOW_TESTS=1` adds the cases that take minutes.
 //!
-//! The `base` template must have `bash`, `sh`, coreutils and `/proc`. The cases on ports also
-//! need `python3`. Those that need git, pandas and matplotlib, pylsp or a desktop's programs are
-//! skipped, loudly, without them; under `CI=true` they fail.
+//! The `base` template must have `bash`, `sh`, coreutils and `/proc`. The cases that need `python3`,
+//! git, pandas and matplotlib, pylsp or a desktop's programs are skipped, loudly, without them;
+//! under `CI=true` they fail.
 
 #![allow(
     clippy::expect_used,

@@ -59,7 +59,9 @@ impl Machine {
         let lacks = !self.run(Command::shell(probe)).await.status.success();
         if lacks {
             assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "CI needs `{probe}` to work");
-            let _ = writeln!(stderr(), "\n*** SKIPPED a case: `{probe}` fails in the sandbox\n");
+            let thread = std::thread::current();
+            let case = thread.name().unwrap_or("a case");
+            let _ = writeln!(stderr(), "\n*** SKIPPED {case}: `{probe}` fails in the sandbox\n");
         }
         lacks
     }

@@ -24,6 +24,8 @@ use crate::{
 pub(crate) const SLOW: &str = "SANDPLUG_SLOW_TESTS=1";
 /// Stands among a case's features when only a real virtual machine can pass it.
 pub(crate) const NO_STAND_IN: &str = "the live service: a stand-in cannot copy a process";
+/// Stands among a case's features when it runs Python in the sandbox.
+pub(crate) const PYTHON3: &str = "command -v python3";
 
 /// What a case works with.
 pub(crate) struct Trial {
@@ -125,6 +127,13 @@ impl Trial {
         ids
     }
 
+    async fn template_passes(&self, probe: &str) -> bool {
+        let machine = self.machine().await;
+        let lacks = machine.lacks(probe).await;
+        machine.destroy().await.unwrap();
+        !lacks
+    }
+
     async fn clean_up(&self) -> Result<()> {
         // A snapshot or a volume may be held by a sandbox.
         let mut outcome = self.destroy_sandboxes().await;
@@ -177,6 +186,7 @@ pub fn run(name: &str, is_stand_in: bool, provider: impl Future<Output = impl Pr
         let provider = Box::new(provider.await);
         let is_met = |need: &str| match need {
             SLOW => env::var_os("SANDPLUG_SLOW_TESTS").is_some_and(|value| value == "1"),
+            PYTHON3 => true,
             NO_STAND_IN => !is_stand_in,
             feature => provider.supports(feature),
         };
@@ -191,7 +201,12 @@ pub fn run(name: &str, is_stand_in: bool, provider: impl Future<Output = impl Pr
         let labels = Labels::from([("conformance-run".into(), run)]);
         let trial = Trial { provider, labels, prefix, created: Mutex::default() };
         let limit = Duration::from_mins(if needs.contains(&SLOW) { 60 } else { 5 });
-        let outcome = timeout(limit, AssertUnwindSafe(case(&trial)).catch_unwind()).await;
+        let running = async {
+            if !needs.contains(&PYTHON3) || trial.template_passes(PYTHON3).await {
+                case(&trial).await;
+            }
+        };
+        let outcome = timeout(limit, AssertUnwindSafe(running).catch_unwind()).await;
         let cleaned = timeout(Duration::from_mins(2), trial.clean_up()).await;
         if let Err(panic) = outcome.expect("the case hung") {
             resume_unwind(panic);

@@ -27,11 +27,14 @@ use serde_json::Value;
 
 pub use crate::{
     node::NODE_FRAMEWORKS,
-    projects::{ALL_LANGUAGES, project, tool_cache, wants_all_languages, with_project},
+    projects::{
+        ALL_LANGUAGES, SLOW_TESTS, project, tool_cache, wants_all_languages, wants_slow_tests,
+        with_project,
+    },
     puppet::{Arguments, Manner, puppet},
     python::{PYTHON, PYTHON_FRAMEWORKS},
     tiny::wat,
-    toolchain::{Installed, Toolchain, machine_has, skip_test},
+    toolchain::{DESKTOP_PROBE, Installed, PYTHON_PROBE, Toolchain, machine_has, skip_test},
     wit::{Item, Operation, WIT, Wit},
 };
 

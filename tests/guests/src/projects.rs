@@ -18,6 +18,8 @@ use crate::{
 
 /// Set to 1, it adds the tests that install and run other languages' tools.
 pub const ALL_LANGUAGES: &str = "SANDPLUG_ALL_LANGUAGES";
+/// Set to 1, it adds the cases that take minutes.
+pub const SLOW_TESTS: &str = "SANDPLUG_SLOW_TESTS";
 
 /// Where `sandplug build` keeps its tools for this checkout.
 pub fn tool_cache() -> PathBuf {
@@ -31,6 +33,11 @@ pub fn wants_all_languages() -> bool {
         skip_test("`cargo xtask test` runs it");
     }
     wanted
+}
+
+/// Whether this is the full tier, in which a test also takes the steps that cost minutes.
+pub fn wants_slow_tests() -> bool {
+    env::var_os(SLOW_TESTS).is_some_and(|value| value == "1")
 }
 
 /// The component of the project in a folder of the checkout, built once per test binary.

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{target_dir, workspace};
+use crate::{target_dir, wants_all_languages, workspace};
 
 /// Tools that are installed in `target/toolchains/NAME`, from one file of pins.
 #[derive(Clone, Copy, Debug)]
@@ -73,12 +73,14 @@ impl Toolchain {
         Ok(self.installed())
     }
 
-    /// The tools, for a test. Without them it gets `None`, and a notice names it as skipped.
+    /// The tools, for a test. Without them it gets `None`, as it does in the quick tier, and a notice
+    /// names it as skipped.
     ///
     /// # Panics
     ///
     /// If they are missing or out of date under `CI=true`.
     pub fn for_test(&self) -> Option<Installed> {
+        wants_all_languages().then_some(())?;
         self.installed().or_else(|| {
             let Self { name, needs, .. } = self;
             skip_test(&format!("run `cargo xtask test`, which sets up {name} from {needs}"));
@@ -123,6 +125,12 @@ pub fn skip_test(reason: &str) {
     skip(&format!("{}: {reason}", thread.name().unwrap_or("a test")))
         .expect("CI has every toolchain");
 }
+
+/// For [`machine_has`]: Python, as a sandbox sees it.
+pub const PYTHON_PROBE: &str = "command -v python3";
+/// For [`machine_has`]: the programs of a desktop.
+pub const DESKTOP_PROBE: &str =
+    "for it in Xvfb xdotool scrot xterm; do command -v $it || exit; done";
 
 /// Whether a script that needs some program of this machine works. If not, the test is skipped.
 ///

@@ -4,7 +4,7 @@ mod operations;
 
 use sandplug_certification::{Vendor, assert_all_driven};
 use sandplug_standin::daytona::{Rule, StandIn, routes};
-use sandplug_test_guests::PYTHON;
+use sandplug_test_guests::{DESKTOP_PROBE, PYTHON, machine_has};
 
 use crate::rig::refusal;
 
@@ -28,9 +28,12 @@ fn certify(seed: u64) {
     let no_search = refusal(501, "SEARCH_NOT_CONFIGURED", "search is not configured");
     standin.inject(Rule::on("GET", "/sandboxes/search"), no_search);
 
-    DAYTONA.certify(&python, &standin.env());
+    let has_desktop = machine_has(DESKTOP_PROBE);
+    let without_desktop = ["--deselect", "test_platform.py::test_the_desktop_takes_input"];
+    DAYTONA.certify(&python, &standin.env(), if has_desktop { &[] } else { &without_desktop });
 
-    assert_all_driven(routes(), &standin.requests());
+    let routes = routes().filter(|(_, path)| has_desktop || !path.contains("/computeruse/"));
+    assert_all_driven(routes, &standin.requests());
 }
 
 #[test]

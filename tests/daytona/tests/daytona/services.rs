@@ -4,7 +4,7 @@ use sandplug_sandbox::{
     FailureKind, Processes, Sandbox, Service,
     desktop::{Point, launcher},
 };
-use sandplug_test_guests::machine_has;
+use sandplug_test_guests::{DESKTOP_PROBE, machine_has};
 use serde_json::json;
 
 use crate::rig::{Rig, assert_fails, body_of, eventually, path, sh};
@@ -46,7 +46,7 @@ async fn the_mcp_endpoint_comes_with_a_token_of_its_own() {
 
 #[tokio::test]
 async fn the_desktop_has_helpers_nodes_and_recordings() {
-    if !machine_has("for it in Xvfb xdotool scrot xterm; do command -v $it || exit; done") {
+    if !machine_has(DESKTOP_PROBE) {
         return;
     }
     let (rig, all) = (Rig::new(), || "all".to_owned());

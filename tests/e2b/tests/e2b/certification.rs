@@ -22,7 +22,7 @@ fn the_official_sdk_passes_on_every_route_of_the_stand_in() {
     let Some(python) = PYTHON.for_test() else { return };
     let standin = StandIn::start().unwrap();
 
-    E2B.certify(&python, &standin.env());
+    E2B.certify(&python, &standin.env(), &[]);
 
     assert_all_driven(routes(), &standin.requests());
 }

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use sandplug::{Start, sandbox::feature};
-use sandplug_test_guests::machine_has;
+use sandplug_test_guests::{DESKTOP_PROBE, machine_has};
 use serde_json::json;
 
 use super::{
@@ -16,7 +16,7 @@ pub(super) async fn a_template_is_built_used_and_deleted(rig: &mut Rig, guest: &
     // A cloud's builds reach everything, and so are refused under a narrower policy.
     let policy = edited_policy("tests/guests/sdk-rust", &[("*.example.invalid", "*")]);
     let with_data = |start: Start| start.folder("data", guest.data.path());
-    let mut builder = rig.site.start(rig.plugin.clone(), policy, with_data).await;
+    let mut builder = rig.tenant.start(rig.plugin.clone(), policy, with_data).await;
     let image = if rig.provider.supports(feature::TEMPLATES_IMAGES) { "debian" } else { "" };
 
     let built = builder.ok("template", json!({ "image": image })).await;
@@ -26,7 +26,7 @@ pub(super) async fn a_template_is_built_used_and_deleted(rig: &mut Rig, guest: &
 }
 
 pub(super) async fn a_window_is_typed_into_and_photographed(rig: &mut Rig, _: &Guest) {
-    if !machine_has("for it in Xvfb xdotool scrot xterm; do command -v $it || exit; done") {
+    if !machine_has(DESKTOP_PROBE) {
         return;
     }
     let mut shown = rig.ok("desktop", json!({ "text": "Hello from a plugin" })).await;
