@@ -1,94 +1,90 @@
-//! Set-up, tests, the demo and release builds: `cargo xtask TASK`.
+//! `cargo xtask TASK`: runs the demo, or builds and starts `tasks/`, which has the other tasks.
+//!
+//! Cargo compiles a dependency again for each new set of features, and chooses features by what is
+//! built. So this program has no dependencies, and builds the tasks as an example of the whole
+//! workspace. They then share every dependency with `cargo test --workspace`, as the demo does.
 
-mod checkout;
-mod dist;
-mod freeze;
-mod fuzz;
-mod installs;
-mod lint;
-mod packages;
-mod peers;
-
-use std::{env, fs, process::Command};
-
-use anyhow::{Result, bail, ensure};
-use sandplug_test_guests::{ALL_LANGUAGES, PYTHON, TOOLCHAINS, target_dir};
-
-use crate::{
-    checkout::{WASM, cargo, component, install_wasm_target, run, stdout_of},
-    dist::{BUILD_RELEASE, dist},
+use std::{
+    env,
+    error::Error,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode},
+    thread,
 };
 
-const USAGE: &str = "usage: cargo xtask TASK
-  demo          have a plugin copy a small project into a sandbox and run its tests
-  test [ARGS]   run every test; ARGS go to `cargo test`
-  lint [LANG]   check the formatting, and run each language's linter and type checker
-  dist          build target/release/sandplug, target/plugins/NAME.wasm and an archive of both
-  packages      build the Python wheel and the npm tarball into target/packages
-  bench [ARGS]  run the benchmarks in a release build
-  fuzz [TIME]   fuzz each parser for this many seconds (default: 60)
-  installs      install from git and from packages, outside the checkout, and use the result
-  freeze        add this version's plugins, policy, state and WIT to tests/frozen";
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-fn main() -> Result<()> {
-    let args: Vec<String> = env::args().skip(1).collect();
-    let args: Vec<&str> = args.iter().map(String::as_str).collect();
-    match args.as_slice() {
-        ["demo"] => demo(),
-        ["test", rest @ ..] => test(rest),
-        ["lint", only @ ..] => lint::lint(only),
-        ["dist"] => dist(),
-        ["packages"] => packages::build(&packages::FOR_USERS),
-        ["bench", rest @ ..] => bench(rest),
-        ["fuzz"] => fuzz::fuzz(60),
-        ["fuzz", seconds] => fuzz::fuzz(seconds.parse()?),
-        ["installs"] => installs::check(),
-        ["freeze"] => freeze::freeze(),
-        ["help" | "--help" | "-h"] => {
-            println!("{USAGE}");
-            Ok(())
+const WASM: &str = "wasm32-wasip2";
+
+fn main() -> ExitCode {
+    let args: Vec<_> = env::args_os().skip(1).collect();
+    let outcome = install_wasm_target().and_then(|()| {
+        if args == ["demo"] {
+            demo()
+        } else {
+            Ok(example("--workspace", "tasks")?.args(args).status()?.success())
         }
-        _ => bail!(USAGE),
+    });
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
     }
 }
 
-fn demo() -> Result<()> {
-    install_wasm_target()?;
-    run(cargo("build --package repo-check --profile guest").args(["--target", WASM]))?;
-    let mut sandplug = cargo("run --package sandplug-cli -- run");
-    sandplug
-        .arg(component("repo-check", "guest"))
-        .args(["check", r#"{"command": "bash test.sh"}"#])
-        .args(["--dir", "repo=examples/demo-project"])
-        .args(["--policy", "plugins/repo-check/policy.toml"]);
-    let verdict = stdout_of(&mut sandplug)?;
-    print!("{verdict}");
-    // To `sandplug`, tests that fail are a result like any other.
-    ensure!(verdict.contains(r#""passed":true"#), "the demo project's tests failed");
-    Ok(())
+fn demo() -> Result<bool> {
+    eprintln!("Building the host and the repo-check plugin. The first build takes minutes.");
+    let (plugin, demo) = thread::scope(|scope| {
+        // Quietly, since two progress bars would overwrite each other.
+        let words = "build --quiet --package repo-check --profile guest --target";
+        // Under `nice`, it uses the time in which the host's build waits for one large crate.
+        let mut build = in_workspace(Command::new("nice"));
+        build.args(["-n", "19", env!("CARGO")]).args(words.split(' '));
+        let plugin = scope.spawn(move || run(build.arg(WASM)));
+        let demo = example("--package=demo", "demo");
+        (plugin.join(), demo)
+    });
+    plugin.map_err(|_| "the plugin's build crashed")??;
+    let component = target_dir().join(WASM).join("guest/repo_check.wasm");
+    Ok(demo?.arg(component).current_dir(workspace()).status()?.success())
 }
 
-fn test(args: &[&str]) -> Result<()> {
-    install_wasm_target()?;
-    for toolchain in TOOLCHAINS {
-        toolchain.set_up()?;
+/// Builds one of the workspace's examples, and gives the command that starts it.
+fn example(packages: &str, name: &str) -> Result<Command> {
+    run(in_workspace(Command::new(env!("CARGO"))).args(["build", packages, "--example", name]))?;
+    Ok(Command::new(target_dir().join("debug/examples").join(name)))
+}
+
+fn install_wasm_target() -> Result<()> {
+    let mut rustc = Command::new("rustc");
+    let libraries = rustc.args(["--print", "target-libdir", "--target", WASM]).output()?.stdout;
+    if Path::new(String::from_utf8_lossy(&libraries).trim()).is_dir() {
+        return Ok(());
     }
-    packages::build(&packages::FOR_TESTS)?;
-    // Alone, since beside the rest of the workspace it would get a compiler.
-    run(&mut cargo("build --package edge"))?;
-    fs::copy(target_dir().join("debug/edge"), target_dir().join("debug/packages/edge.bin"))?;
-    // Many tests only wait for a timer, so two cores have room for more than two.
-    let cores = std::thread::available_parallelism()?.get();
-    let threads = env::var("RUST_TEST_THREADS").unwrap_or_else(|_| cores.max(4).to_string());
-    let mut tests = cargo("test --workspace --no-fail-fast");
-    run(tests.args(args).env(ALL_LANGUAGES, "1").env("RUST_TEST_THREADS", threads))
+    run(Command::new("rustup").args(["target", "add", WASM])).map_err(|error| {
+        format!("plugins need Rust's {WASM} target; install it, and try again ({error})").into()
+    })
 }
 
-fn bench(args: &[&str]) -> Result<()> {
-    dist()?;
-    packages::build(&packages::FOR_USERS)?;
-    PYTHON.set_up()?;
-    peers::set_up()?;
-    run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
-    run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
+fn in_workspace(mut command: Command) -> Command {
+    command.current_dir(workspace()).env("CARGO_TARGET_DIR", target_dir());
+    command
+}
+
+fn workspace() -> &'static Path {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+    here.parent().unwrap_or(here)
+}
+
+fn target_dir() -> PathBuf {
+    workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().map_err(|error| format!("cannot start {program}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{program} failed ({status})").into()) }
 }

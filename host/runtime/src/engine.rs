@@ -25,6 +25,10 @@ pub(crate) fn new(target: Option<&str>, pool: Option<u32>) -> wasmtime::Result<E
     if let Some(target) = target {
         config.target(target)?;
     }
+    #[cfg(feature = "test-winch")]
+    if option_env!("SANDPLUG_TEST_CRANELIFT").is_none() {
+        config.strategy(wasmtime::Strategy::Winch);
+    }
     config.epoch_interruption(true).max_wasm_stack(1 << 20).async_stack_size(4 << 20);
     // A function without an address map is still named in a stack trace.
     config.generate_address_map(false);

@@ -9,7 +9,7 @@ use crate::user::User;
 
 const PROJECT: &str = "my plugins/word-count";
 
-/// A desk with a new project. It shares the checkout's tools, so that they are installed once.
+/// A user with a new project. It shares the checkout's tools, so that they are installed once.
 fn scaffold(language: &str) -> User {
     let user = User::new();
     fs::create_dir_all(tool_cache().join("tools")).unwrap();
@@ -36,29 +36,7 @@ fn goes_from_nothing_to_a_run(language: &str) -> Option<User> {
     Some(user)
 }
 
-#[test]
-fn python() {
-    goes_from_nothing_to_a_run("python");
-}
-
-#[test]
-fn typescript() {
-    goes_from_nothing_to_a_run("ts");
-}
-
-#[test]
-fn go() {
-    goes_from_nothing_to_a_run("go");
-}
-
-#[test]
-fn c() {
-    goes_from_nothing_to_a_run("c");
-}
-
-#[test]
-fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
-    let Some(user) = goes_from_nothing_to_a_run("rust") else { return };
+fn cases_that_fail_are_reported(user: &User) {
     let case = |name, call| json!({ "name": name, "calls": [{ "tool": "count", "input": { "text": "" } }, call] });
     let cases = [
         case(
@@ -87,6 +65,37 @@ fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
         assert!(report.contains(words), "{report}");
     }
     assert!(user.run(&["test", PROJECT, "--only", "right"]).ok().ends_with("1 passed, 0 failed\n"));
+}
+
+#[test]
+#[ignore = "`cargo xtask test --all` runs it"]
+fn python() {
+    goes_from_nothing_to_a_run("python");
+}
+
+#[test]
+#[ignore = "`cargo xtask test --all` runs it"]
+fn typescript() {
+    goes_from_nothing_to_a_run("ts");
+}
+
+#[test]
+#[ignore = "`cargo xtask test --all` runs it"]
+fn go() {
+    goes_from_nothing_to_a_run("go");
+}
+
+#[test]
+fn c() {
+    let Some(user) = goes_from_nothing_to_a_run("c") else { return };
+    cases_that_fail_are_reported(&user);
+}
+
+#[test]
+#[ignore = "`cargo xtask test --all` runs it"]
+fn rust_and_then_cases_that_fail_and_source_that_does_not_build() {
+    let Some(user) = goes_from_nothing_to_a_run("rust") else { return };
+    cases_that_fail_are_reported(&user);
 
     user.write(&format!("{PROJECT}/src/lib.rs"), "nonsense");
     let broken = user.run(&["build", PROJECT]);

@@ -6,8 +6,7 @@ use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
 use sandplug_standin::{daytona, e2b};
 use sandplug_test_guests::{
-    Installed, NODE_FRAMEWORKS, PYTHON_FRAMEWORKS, Toolchain, package, wants_all_languages,
-    workspace,
+    Installed, NODE_FRAMEWORKS, PYTHON_FRAMEWORKS, Toolchain, package, workspace,
 };
 
 use crate::{
@@ -28,7 +27,7 @@ struct Project {
 
 impl Project {
     fn new(toolchain: Toolchain, extension: &str) -> Option<Self> {
-        let tools = wants_all_languages().then(|| toolchain.for_test())??;
+        let tools = toolchain.for_test()?;
         let standins = (e2b::StandIn::start().unwrap(), daytona::StandIn::start().unwrap());
         let mut user = User::beside(&standins.0);
         user.env.extend(standins.1.env());

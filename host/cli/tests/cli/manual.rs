@@ -8,7 +8,7 @@ use std::{
 };
 
 use sandplug_standin::{daytona, e2b};
-use sandplug_test_guests::{project, rust, workspace};
+use sandplug_test_guests::{project, rust, wants_slow_tests, workspace};
 
 use crate::user::{Ended, SANDPLUG, User};
 
@@ -114,7 +114,8 @@ fn its_commands_run() {
     user.env.insert("SANDPLUG_HOME".into(), elsewhere.path("home").display().to_string());
     let programs = Path::new(SANDPLUG).parent().unwrap().display();
     user.env.insert("PATH".into(), format!("{programs}:{}", env::var("PATH").unwrap()));
-    let analyst = project("plugins/analyst");
+    // The plugins' own tests compile it too, which takes a minute.
+    let analyst = wants_slow_tests().then(|| project("plugins/analyst")).flatten();
     for folder in ["target/plugins", "app", "examples"] {
         fs::create_dir_all(user.path(folder)).unwrap();
     }

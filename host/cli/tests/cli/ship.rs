@@ -156,9 +156,10 @@ fn each_mistake_with_a_registry_is_named() {
 }
 
 #[test]
+#[ignore = "`cargo xtask test --all` runs it"]
 fn the_edge_host_runs_precompiled_code_on_e2b_with_no_disk_and_refuses_other_code() {
     let Some(edge) = package("debug/packages", "bin") else {
-        return skip_test("run `cargo xtask test`, which builds the edge example");
+        return skip_test("run `cargo xtask test --all`, which builds the edge example");
     };
     let standin = StandIn::start().unwrap();
     let user = User::beside(&standin);

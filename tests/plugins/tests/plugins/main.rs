@@ -17,7 +17,8 @@ mod memory;
 mod providers;
 mod wire;
 
-// The same tests, with the same expected results, once for each provider.
+// The same tests, with the same expected results, once for each provider. The feature `cloud`,
+// which `cargo xtask test --all` turns on, adds those that repeat what `local` shows.
 
 #[path = "."]
 mod local {
@@ -40,15 +41,24 @@ mod e2b {
 
     const BACKEND: Option<Backend> = Some(StandIn::e2b);
 
+    #[cfg(feature = "cloud")]
     mod analyst;
+    #[cfg(feature = "cloud")]
     mod best_of_n;
+    #[cfg(feature = "cloud")]
     mod coder;
+    #[cfg(feature = "cloud")]
     mod kept;
     mod leaks;
+    #[cfg(feature = "cloud")]
     mod repo_check;
+    #[cfg_attr(not(feature = "cloud"), allow(dead_code, reason = "the other tests use the rest"))]
     pub(crate) mod rig;
+    #[cfg(feature = "cloud")]
     mod sdk;
+    #[cfg(feature = "cloud")]
     mod toolbox;
+    #[cfg(feature = "cloud")]
     mod tours;
 }
 
@@ -58,14 +68,23 @@ mod daytona {
 
     const BACKEND: Option<Backend> = Some(StandIn::daytona);
 
+    #[cfg(feature = "cloud")]
     mod analyst;
+    #[cfg(feature = "cloud")]
     mod best_of_n;
+    #[cfg(feature = "cloud")]
     mod coder;
+    #[cfg(feature = "cloud")]
     mod kept;
     mod leaks;
+    #[cfg(feature = "cloud")]
     mod repo_check;
+    #[cfg_attr(not(feature = "cloud"), allow(dead_code, reason = "the other tests use the rest"))]
     pub(crate) mod rig;
+    #[cfg(feature = "cloud")]
     mod sdk;
+    #[cfg(feature = "cloud")]
     mod toolbox;
+    #[cfg(feature = "cloud")]
     mod tours;
 }

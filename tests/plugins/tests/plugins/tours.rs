@@ -35,16 +35,19 @@ async fn in_rust() {
 }
 
 #[tokio::test]
+#[ignore = "`cargo xtask test --all` runs it"]
 async fn in_python() {
     tour("python", project("examples/tour-python")).await;
 }
 
 #[tokio::test]
+#[ignore = "`cargo xtask test --all` runs it"]
 async fn in_js() {
     tour("js", project("examples/tour-js")).await;
 }
 
 #[tokio::test]
+#[ignore = "`cargo xtask test --all` runs it"]
 async fn in_go() {
     tour("go", project("examples/tour-go")).await;
 }

@@ -139,6 +139,7 @@ fn plain_project(source: &str) -> TempDir {
 }
 
 #[tokio::test]
+#[ignore = "`cargo xtask test --all` runs it"]
 async fn plain_javascript_builds_anywhere_with_its_dependencies() {
     let folder = plain_project(
         r#"import { plugin, tool } from "@sandplug/guest";

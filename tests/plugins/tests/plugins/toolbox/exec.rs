@@ -62,8 +62,7 @@ async fn a_flood_is_cut_between_characters_and_counted() {
     let mut rig = start().await;
 
     // The full gibibyte takes minutes through a debug build of an HTTP stand-in.
-    let in_full =
-        rig.provider.name() == "local" || std::env::var_os("SANDPLUG_SLOW_TESTS").is_some();
+    let in_full = rig.provider.name() == "local" || sandplug_test_guests::wants_slow_tests();
     let size: u32 = if in_full { 1 << 30 } else { 1 << 25 };
     let zeros = rig.ok("exec", json!({ "command": format!("head -c {size} /dev/zero") })).await;
     assert_eq!(zeros["stdout"].as_str().unwrap().len(), 1_048_576);

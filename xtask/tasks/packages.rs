@@ -14,25 +14,39 @@ use crate::checkout::{cargo, copy_into, emptied, run, stdout_of};
 
 pub(crate) struct Profile {
     name: &'static str,
-    /// Has the features of the other builds of this profile, so that it shares their work.
-    build: &'static str,
+    /// The flags of the other builds of this profile, so that it shares their work.
+    pub(crate) selection: &'static str,
+    targets: &'static str,
     output: &'static str,
     compression: &'static str,
 }
 
 pub(crate) const FOR_USERS: Profile = Profile {
     name: "release",
-    build: "build --release --workspace --lib",
+    selection: "--workspace --release",
+    targets: "--lib",
     output: "packages",
     compression: "deflated",
 };
 
 pub(crate) const FOR_TESTS: Profile = Profile {
     name: "debug",
-    build: "build --workspace --lib --tests",
+    selection: "--workspace",
+    targets: "--lib --tests",
     output: "debug/packages",
     compression: "stored",
 };
+
+pub(crate) const FOR_ALL_TESTS: Profile = Profile {
+    selection: "--workspace --config .cargo/full-tier.toml --features sandplug-plugin-tests/cloud",
+    ..FOR_TESTS
+};
+
+impl Profile {
+    fn build_command(&self) -> String {
+        format!("build {} {}", self.selection, self.targets)
+    }
+}
 
 pub(crate) fn build(profile: &Profile) -> Result<()> {
     let output = emptied(target_dir().join(profile.output))?;
@@ -48,7 +62,7 @@ fn wheel(profile: &Profile, output: &Path) -> Result<()> {
     run(maturin
         .env("CARGO", workspace().join("xtask/workspace-cargo.sh"))
         .env("REAL_CARGO", env!("CARGO"))
-        .env("WORKSPACE_BUILD", profile.build))
+        .env("WORKSPACE_BUILD", profile.build_command()))
 }
 
 fn tarball(profile: &Profile, output: &Path) -> Result<()> {
@@ -56,7 +70,7 @@ fn tarball(profile: &Profile, output: &Path) -> Result<()> {
     let library = format!("{}/{DLL_PREFIX}sandplug_node{DLL_SUFFIX}", profile.name);
     // The wheel's build has made it, and another would only undo what maturin set for PyO3.
     if PYTHON_FRAMEWORKS.installed().is_none() {
-        run(&mut cargo(profile.build))?;
+        run(&mut cargo(&profile.build_command()))?;
     }
     fs::copy(target_dir().join(library), package.join("sandplug.node"))?;
 

@@ -48,16 +48,6 @@ pub(crate) fn rust_plugins() -> Result<Vec<String>> {
     Ok([crates_in("plugins")?, vec!["tour-rust".into()]].concat())
 }
 
-pub(crate) fn install_wasm_target() -> Result<()> {
-    let libraries =
-        stdout_of(&mut tool("rustc", &format!("--print target-libdir --target {WASM}")))?;
-    if Path::new(libraries.trim()).is_dir() {
-        return Ok(());
-    }
-    run(&mut tool("rustup", &format!("target add {WASM}")))
-        .with_context(|| format!("plugins need Rust's {WASM} target; install it, and try again"))
-}
-
 pub(crate) fn cargo(words: &str) -> Command {
     let mut cargo = tool(env!("CARGO"), words);
     cargo.env("CARGO_TARGET_DIR", target_dir());

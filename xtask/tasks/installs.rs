@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Result, ensure};
 use sandplug_test_guests::{target_dir, workspace};
 
-use crate::checkout::{cargo, install_wasm_target, run, stdout_of};
+use crate::checkout::{cargo, run, stdout_of};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Each is a library that the command depends on.
@@ -24,7 +24,6 @@ async fn main() -> Result<(), sandplug::Error> {
 "#;
 
 pub(crate) fn check() -> Result<()> {
-    install_wasm_target()?;
     // Cargo takes a git checkout for unchanged, and would install what it built of another commit.
     run(outside_cargo("clean", &workspace()).args(packages().map(|it| format!("--package={it}"))))?;
     let outside = tempfile::tempdir()?;

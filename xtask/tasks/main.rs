@@ -1,0 +1,64 @@
+//! Tests, linters and release builds: every task of `cargo xtask` but the demo.
+
+mod checkout;
+mod dist;
+mod freeze;
+mod fuzz;
+mod installs;
+mod lint;
+mod packages;
+mod peers;
+mod test;
+
+use std::{env, process::Command};
+
+use anyhow::{Result, bail};
+use sandplug_test_guests::{PYTHON, target_dir};
+
+use crate::{
+    checkout::{cargo, run},
+    dist::{BUILD_RELEASE, dist},
+};
+
+const USAGE: &str = "usage: cargo xtask TASK
+  demo          have a plugin copy a small project into a sandbox and run its tests
+  test [ARGS]   test every feature, provider and language; ARGS go to `cargo test`
+  test --all    add every language on every provider, the slow cases and the edge example
+  lint [LANG]   check the formatting, and run each language's linter and type checker
+  dist          build target/release/sandplug, target/plugins/NAME.wasm and an archive of both
+  packages      build the Python wheel and the npm tarball into target/packages
+  bench [ARGS]  run the benchmarks in a release build
+  fuzz [TIME]   fuzz each parser for this many seconds (default: 60)
+  installs      install from git and from packages, outside the checkout, and use the result
+  freeze        add this version's plugins, policy, state and WIT to tests/frozen";
+
+fn main() -> Result<()> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    match args.as_slice() {
+        ["test", "--all", rest @ ..] => test::full(rest),
+        ["test", rest @ ..] => test::standard(rest),
+        ["lint", only @ ..] => lint::lint(only),
+        ["dist"] => dist(),
+        ["packages"] => packages::build(&packages::FOR_USERS),
+        ["bench", rest @ ..] => bench(rest),
+        ["fuzz"] => fuzz::fuzz(60),
+        ["fuzz", seconds] => fuzz::fuzz(seconds.parse()?),
+        ["installs"] => installs::check(),
+        ["freeze"] => freeze::freeze(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!(USAGE),
+    }
+}
+
+fn bench(args: &[&str]) -> Result<()> {
+    dist()?;
+    packages::build(&packages::FOR_USERS)?;
+    PYTHON.set_up()?;
+    peers::set_up()?;
+    run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
+    run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
+}
