@@ -22,7 +22,7 @@ fn main() -> ExitCode {
         if args == ["demo"] {
             demo()
         } else {
-            Ok(example("--workspace", "tasks")?.args(args).status()?.success())
+            Ok(example(&["--workspace"], "tasks")?.args(args).status()?.success())
         }
     });
     match outcome {
@@ -44,7 +44,9 @@ fn demo() -> Result<bool> {
         let mut build = in_workspace(Command::new("nice"));
         build.args(["-n", "19", env!("CARGO")]).args(words.split(' '));
         let plugin = scope.spawn(move || run(build.arg(WASM)));
-        let demo = example("--package=demo", "demo");
+        // Only the demo has this build of the runtime, and nobody edits it in between.
+        let once = "--config=profile.dev.package.sandplug.incremental=false";
+        let demo = example(&["--package=demo", once], "demo");
         (plugin.join(), demo)
     });
     plugin.map_err(|_| "the plugin's build crashed")??;
@@ -52,9 +54,9 @@ fn demo() -> Result<bool> {
     Ok(demo?.arg(component).current_dir(workspace()).status()?.success())
 }
 
-/// Builds one of the workspace's examples, and gives the command that starts it.
-fn example(packages: &str, name: &str) -> Result<Command> {
-    run(in_workspace(Command::new(env!("CARGO"))).args(["build", packages, "--example", name]))?;
+/// Builds an example, and gives the command that starts it.
+fn example(flags: &[&str], name: &str) -> Result<Command> {
+    run(in_workspace(Command::new(env!("CARGO"))).args(["build", "--example", name]).args(flags))?;
     Ok(Command::new(target_dir().join("debug/examples").join(name)))
 }
 
