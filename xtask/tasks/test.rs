@@ -75,7 +75,7 @@ impl Tier {
         let mut programs = self.programs()?;
         // Ignored examples are fragments, so these get no flags.
         let mut doc_tests = self.cargo_test();
-        doc_tests.arg("--doc");
+        doc_tests.args(["--doc", "--quiet"]);
         programs.push(("doc tests".into(), doc_tests));
 
         let queue = Mutex::new(programs.into_iter());
@@ -112,7 +112,8 @@ impl Tier {
                 text.with_context(|| format!("cargo gave no {pointer} for a test"))
             };
             let mut program = Command::new(text("/executable")?);
-            program.current_dir(Path::new(text("/manifest_path")?).with_file_name(""));
+            let folder = Path::new(text("/manifest_path")?).parent().unwrap_or(Path::new("."));
+            program.current_dir(folder).env("CARGO_MANIFEST_DIR", folder);
             program.args(self.harness_flags);
             programs.push((text("/target/name")?.to_owned(), program));
         }

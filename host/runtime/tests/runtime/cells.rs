@@ -1,4 +1,5 @@
 use anyhow::Result;
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use crate::rig::{Rig, Steps};
@@ -16,6 +17,9 @@ async fn cells_need_processes() -> Result<()> {
 
 #[tokio::test]
 async fn a_cancelled_call_interrupts_its_cell_and_keeps_the_variables() -> Result<()> {
+    if !machine_has(PYTHON_PROBE) {
+        return Ok(());
+    }
     let rig = Rig::new().await?;
     let mut instance = rig.with_sandbox("[processes]").await?;
     let endless = "n = 'hunter2'; open('began', 'w').close()\nwhile True: pass";
@@ -31,6 +35,9 @@ async fn a_cancelled_call_interrupts_its_cell_and_keeps_the_variables() -> Resul
 
 #[tokio::test]
 async fn cells_count_as_streams_and_their_output_is_capped() -> Result<()> {
+    if !machine_has(PYTHON_PROBE) {
+        return Ok(());
+    }
     let rig = Rig::new().await?;
     let mut instance =
         rig.with_sandbox("[processes]\n[limits]\nstreams = 2\noutput = '1KiB'").await?;

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use sandplug_standin::web::{Reply, Web};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, Steps, assert_says};
@@ -113,6 +114,9 @@ async fn what_could_lead_elsewhere_or_grow_the_host_is_refused() -> Result<()> {
 
 #[tokio::test]
 async fn a_port_of_its_own_sandbox_is_reached_while_that_lives() -> Result<()> {
+    if !machine_has(PYTHON_PROBE) {
+        return Ok(());
+    }
     let rig = Rig::new().await?;
     let serve = json!([
         { "do": "spawn", "script": "printf hello > page; exec python3 -m http.server 8000" },

@@ -5,6 +5,7 @@ use std::{
 };
 
 use anyhow::Result;
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, Steps, assert_says};
@@ -90,6 +91,9 @@ async fn a_kept_sandbox_is_held_to_the_policy_of_whoever_opens_it() -> Result<()
 
 #[tokio::test]
 async fn a_command_reaches_a_granted_server_only_while_the_rules_allow_it() -> Result<()> {
+    if !machine_has(PYTHON_PROBE) {
+        return Ok(());
+    }
     let server = TcpListener::bind("127.0.0.1:0")?;
     let address = server.local_addr()?;
     thread::spawn(move || {

@@ -5,6 +5,7 @@ use std::{
 };
 
 use anyhow::Result;
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, Steps, assert_says};
@@ -49,6 +50,9 @@ async fn without_the_grant_nothing_reaches_the_provider() -> Result<()> {
 
 #[tokio::test]
 async fn a_server_answers_at_its_url_only_with_the_headers() -> Result<()> {
+    if !machine_has(PYTHON_PROBE) {
+        return Ok(());
+    }
     let rig = Rig::new().await?;
     let mut instance = rig.start("[sandboxes]\n[processes]\n[ports]").await?;
 
@@ -64,6 +68,9 @@ async fn a_server_answers_at_its_url_only_with_the_headers() -> Result<()> {
 
 #[tokio::test]
 async fn public_ports_are_a_grant_of_their_own() -> Result<()> {
+    if !machine_has(PYTHON_PROBE) {
+        return Ok(());
+    }
     let rig = Rig::new().await?;
     for (table, code) in [("", "policy.ports"), ("[ports]", "policy.ports.public")] {
         rig.start(&format!("[sandboxes]\n{table}")).await?.assert_fails(serve(true), code).await;

@@ -92,9 +92,10 @@ async fn a_value_comes_from_a_file_as_people_save_it_or_from_a_variable() -> Res
     let web = Web::start(|_| Reply::new(200, ""))?;
     std::fs::write(folder.path().join("key"), format!("\u{feff}{KEY}\r\n"))?;
     let file = folder.path().join("policy.toml");
-    for (source, value) in
-        [("from-file = 'key'", KEY), ("from-env = 'CARGO_PKG_NAME'", env!("CARGO_PKG_NAME"))]
-    {
+    for (source, value) in [
+        ("from-file = 'key'", KEY),
+        ("from-env = 'CARGO_MANIFEST_DIR'", env!("CARGO_MANIFEST_DIR")),
+    ] {
         std::fs::write(
             &file,
             format!("version = 1\n[secrets.key]\n{source}\n{}", for_server(&web)),

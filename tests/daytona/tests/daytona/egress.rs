@@ -9,6 +9,7 @@ use sandplug_standin::{
     Site,
     daytona::{Rule, StandIn},
 };
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 
 use crate::rig::{Rig, assert_fails, refusal};
 
@@ -46,6 +47,9 @@ async fn replacing_all_rules_reads_again_after_a_conflict_but_not_for_ever() {
 
 #[tokio::test]
 async fn a_server_is_reached_exactly_while_the_rules_allow_it() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().unwrap();
     let standin = StandIn::builder().public_server(site.address(), Site::PUBLIC_IP);
     let (rig, mut spec) = (Rig::with(standin, |client| client), SandboxSpec::default());

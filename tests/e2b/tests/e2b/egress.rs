@@ -3,9 +3,13 @@
 use sandplug_e2b_tests::Rig;
 use sandplug_sandbox::{Command, Egress, Network, Processes, SandboxSpec};
 use sandplug_standin::{Site, e2b::StandIn};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 
 #[tokio::test]
 async fn a_server_is_reached_exactly_while_the_rules_allow_it() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let (site, private) = (Site::start().unwrap(), Site::start().unwrap());
     let standin = StandIn::builder().public_server(site.address(), Site::PUBLIC_IP);
     let (rig, mut spec) = (Rig::with(standin, |client| client), SandboxSpec::default());

@@ -27,7 +27,8 @@ fn sh(folder: &Path, script: &str) -> bool {
 
 /// A repository with a failing test, or none without git.
 fn repository() -> Option<TempDir> {
-    let repo = machine_has("git --version").then(|| TempDir::new().unwrap())?;
+    let repo =
+        machine_has("git --version && command -v python3").then(|| TempDir::new().unwrap())?;
     let test = "import unittest\nfrom mean import mean\nclass T(unittest.TestCase):\n    \
                 def test_mean(self): self.assertEqual(mean([1, 2]), 1.5)\n";
     fs::write(repo.path().join("test_mean.py"), test).unwrap();

@@ -9,6 +9,7 @@ use sandplug::{
     Level, Policy, Report, Start,
     sandbox::{FailureKind, SandboxState, feature},
 };
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -347,6 +348,9 @@ async fn a_volume_carries_files_both_ways(rig: &mut Rig, _: &Guest) {
 }
 
 async fn a_server_answers_after_the_call_has_returned(rig: &mut Rig, _: &Guest) {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let served = rig.ok("serve", json!({})).await;
     // The E2B stand-in cannot hide the egress proxy of the local sandbox that it runs.
     let ports = if rig.provider.name() == "e2b" { json!([8000, 61080]) } else { json!([8000]) };

@@ -1,4 +1,5 @@
 use sandplug_standin::{Site, e2b::StandIn};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
 use crate::wire::Rig;
@@ -15,6 +16,9 @@ fn reaches(rig: &Rig, site: &Site) -> bool {
 
 #[test]
 fn rules_are_enforced_and_allow_wins() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let (site, private) = (Site::start().unwrap(), Site::start().unwrap());
     let rig = rig_with(&site);
     assert!(reaches(&rig, &site));
@@ -34,6 +38,9 @@ fn rules_are_enforced_and_allow_wins() {
 
 #[test]
 fn an_update_clears_what_it_omits_and_so_opens_the_internet() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().unwrap();
     let network = json!({
         "allowPublicTraffic": false,

@@ -1,6 +1,7 @@
 use std::io::Read;
 
 use sandplug_standin::e2b::StandIn;
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use crate::wire::{Headers, Response, Rig, eventually, shell};
@@ -39,6 +40,9 @@ fn request(rig: &Rig, line: &str, more: Headers, body: &[u8]) -> Response {
 
 #[test]
 fn a_private_port_needs_its_token_and_envd_does_not() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let rig = Rig::new();
     let network = json!({ "allowPublicTraffic": false, "maskRequestHost": "localhost:${PORT}" });
     let created = rig.try_create(&json!({ "network": network })).json();
@@ -58,6 +62,9 @@ fn a_private_port_needs_its_token_and_envd_does_not() {
 
 #[test]
 fn a_pause_cuts_an_upgraded_connection_and_a_request_wakes_the_server() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let rig = Rig::new().create(&json!({ "autoPause": true, "autoResume": { "enabled": true } }));
     serve(&rig);
     let mut socket = request(&rig, "GET /", &[("connection", "upgrade"), ("upgrade", "echo")], b"");

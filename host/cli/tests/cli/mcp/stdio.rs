@@ -5,6 +5,7 @@ use std::{
 };
 
 use rustix::process::Signal;
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
 use super::{READY, TOOLBOX, call, exec, hello, request, stdout};
@@ -127,6 +128,9 @@ fn what_a_plugin_prints_is_a_log_and_its_progress_always_rises() {
 
 #[test]
 fn an_image_is_content_of_its_own() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let user = User::new();
     let mut server = Server::greeted(&user, &TOOLBOX);
     let code = "class Dot:\n  def _repr_png_(self): return b'PNG'\nDot()";

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sandplug_sandbox::{Command, Network, Provider, SandboxState};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 
 use super::{
     client::{ASK, HELLO, ask, asking, assert_forbidden, connect, get, output_of},
@@ -13,6 +14,9 @@ use crate::fixture::{self, Machine};
 
 #[tokio::test]
 async fn only_a_granted_address_is_reached_even_on_a_shared_connection() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let (granted, other) = (Site::start().await, Site::start().await);
     let machine = machine_allowing(&[&granted.address]).await;
     let (yes, no) = (&granted.address, &other.address);
@@ -28,6 +32,9 @@ async fn only_a_granted_address_is_reached_even_on_a_shared_connection() {
 
 #[tokio::test]
 async fn a_name_and_its_private_address_each_need_a_rule() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().await;
     let (name, address) = (format!("localhost:{}", site.port), site.address.as_str());
     let machine = machine_allowing(&[address]).await;
@@ -51,6 +58,9 @@ async fn a_name_and_its_private_address_each_need_a_rule() {
 
 #[tokio::test]
 async fn a_server_is_asked_for_the_site_that_was_checked_and_learns_nothing_of_the_proxy() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().await;
     let machine = machine_allowing(&[&site.address]).await;
     let headers = "Host: other.invalid\r\nProxy-Authorization: x\r\nX-Kept: yes";
@@ -66,6 +76,9 @@ async fn a_server_is_asked_for_the_site_that_was_checked_and_learns_nothing_of_t
 
 #[tokio::test]
 async fn a_malformed_or_huge_request_goes_nowhere() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().await;
     let (address, port) = (site.address.as_str(), site.port);
     let machine = machine_allowing(&[address]).await;
@@ -92,6 +105,9 @@ async fn a_malformed_or_huge_request_goes_nowhere() {
 
 #[tokio::test]
 async fn a_sandbox_without_egress_has_no_proxy_until_any_handle_grants_some() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().await;
     let machine = Machine::new().await;
     let traces = "env | grep -i _proxy; tail -n +2 /proc/net/tcp";
@@ -112,6 +128,9 @@ async fn a_sandbox_without_egress_has_no_proxy_until_any_handle_grants_some() {
 
 #[tokio::test]
 async fn the_sandboxs_own_servers_stay_in_reach_beside_a_granted_one() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let (granted, shadowed) = (Site::start().await, Site::start().await);
     let machine = machine_allowing(&["unused.invalid"]).await;
     let port = shadowed.port;
@@ -135,6 +154,9 @@ async fn the_sandboxs_own_servers_stay_in_reach_beside_a_granted_one() {
 
 #[tokio::test]
 async fn egress_works_again_after_a_rest() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().await;
     let machine = machine_allowing(&["unused.invalid"]).await;
     let lifecycle = machine.lifecycle().unwrap();

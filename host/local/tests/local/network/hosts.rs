@@ -8,6 +8,7 @@ use std::{
 };
 
 use sandplug_sandbox::{Command, Provider, Stdin};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -58,6 +59,9 @@ async fn visitor() {
 
 #[tokio::test]
 async fn opening_a_sandbox_takes_over_the_commands_of_a_killed_process() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let site = Site::start().await;
     let machine = Machine::new().await;
     let visitor = Visitor::grant(&machine, &site.address).await;
@@ -71,6 +75,9 @@ async fn opening_a_sandbox_takes_over_the_commands_of_a_killed_process() {
 
 #[tokio::test]
 async fn another_process_changes_the_rules_and_its_end_cuts_no_connection_of_ours() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let (old, new) = (Site::start().await, Site::start().await);
     let machine = machine_allowing(&[&old.address]).await;
     let visitor = Visitor::grant(&machine, &new.address).await;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sandplug_sandbox::{Command, Expiry, PortUrl, Provider, SandboxSpec, SandboxState};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -61,6 +62,9 @@ async fn get(url: &PortUrl) -> (u16, String) {
 
 #[tokio::test]
 async fn a_server_is_reached_at_any_address_and_never_sees_the_token() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let machine = Machine::new().await;
     let has_ipv6 = machine.sh("cat /proc/net/if_inet6 2>/dev/null; true").await.contains("lo");
     let addresses = ["127.0.0.1", "0.0.0.0", "::", "::1"];
@@ -75,6 +79,9 @@ async fn a_server_is_reached_at_any_address_and_never_sees_the_token() {
 
 #[tokio::test]
 async fn every_request_on_a_connection_needs_the_whole_token() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let machine = Machine::new().await;
     let url = serve(&machine, "127.0.0.1", PORT).await;
     let (name, token) = url.headers.first().unwrap();
@@ -92,6 +99,9 @@ async fn every_request_on_a_connection_needs_the_whole_token() {
 
 #[tokio::test]
 async fn websockets_and_bodies_flow_both_ways_as_they_come() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let machine = Machine::new().await;
     let url = serve(&machine, "127.0.0.1", PORT).await;
     for (request, status) in [
@@ -112,6 +122,9 @@ async fn websockets_and_bodies_flow_both_ways_as_they_come() {
 
 #[test]
 fn a_url_outlives_its_handle_and_its_runtime() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let machine = runtime().block_on(Machine::new());
     let url = runtime().block_on(async {
@@ -127,6 +140,9 @@ fn a_url_outlives_its_handle_and_its_runtime() {
 
 #[tokio::test]
 async fn a_url_lasts_through_a_stop_and_its_connections_end_with_the_sandbox() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let machine = Machine::new().await;
     let url = serve(&machine, "127.0.0.1", PORT).await;
     machine.lifecycle().unwrap().stop().await.unwrap();
@@ -145,6 +161,9 @@ async fn a_url_lasts_through_a_stop_and_its_connections_end_with_the_sandbox() {
 
 #[tokio::test]
 async fn only_a_request_with_the_token_wakes_a_sandbox() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let mut spec = SandboxSpec::default();
     (spec.timers.on_timeout, spec.timers.wake_on_request) = (Some(Expiry::Pause), Some(true));
     let machine = Machine::with(&fixture::builder().build().unwrap(), &spec).await;

@@ -1,6 +1,7 @@
 //! Real clients, which find the proxy by themselves.
 
 use sandplug_sandbox::{Command, CopyOptions, HostFolder};
+use sandplug_test_guests::machine_has;
 
 use super::{rules, site::Site};
 use crate::fixture::{Machine, path};
@@ -44,6 +45,9 @@ async fn assert_fetches_only_if_granted(make: &str, fetch: &str, expected: &str)
 
 #[tokio::test]
 async fn pip_installs_from_a_granted_index() {
+    if !machine_has("python3 -m pip --version") {
+        return;
+    }
     let install = "python3 -m pip install -vv --disable-pip-version-check --retries 0 \
         --index-url $site/simple --target packages tiny && PYTHONPATH=packages python3 -m tiny";
     assert_fetches_only_if_granted(MAKE_INDEX, install, "installed\n").await;
@@ -51,6 +55,9 @@ async fn pip_installs_from_a_granted_index() {
 
 #[tokio::test]
 async fn git_clones_from_a_granted_server() {
+    if !machine_has("git --version") {
+        return;
+    }
     let clone = "git clone -q $site/tiny.git copy && cat copy/note";
     assert_fetches_only_if_granted(MAKE_REPOSITORY, clone, "cloned\n").await;
 }

@@ -4,7 +4,7 @@ use std::future::ready;
 
 use sandplug::Start;
 use sandplug_standin::web::{Reply, Web};
-use sandplug_test_guests::machine_has;
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use super::{
@@ -32,6 +32,9 @@ pub(super) async fn git_records_and_moves_commits(rig: &mut Rig, _: &Guest) {
 }
 
 pub(super) async fn cells_share_variables_and_stream(rig: &mut Rig, _: &Guest) {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let expected = json!({
         "first": ["é\n", "ZeroDivisionError"],
         "timed_out": true,
@@ -45,6 +48,9 @@ pub(super) async fn cells_share_variables_and_stream(rig: &mut Rig, _: &Guest) {
 }
 
 pub(super) async fn requests_secrets_and_functions_reach_outside(rig: &mut Rig, _: &Guest) {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let web = Web::start(|visit| {
         let start = format!("{} {} {} ", visit.method, visit.target, visit.body.len());
         Reply::new(418, start).piece("é").header("x-seen", &visit.headers["x-own"])

@@ -1,9 +1,13 @@
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use super::start;
 
 #[tokio::test]
 async fn variables_survive_an_error_and_a_timeout_but_not_a_crash() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let mut rig = start().await;
     let mut run = async |code: &str, timeout: Option<u32>| {
         rig.ok("run_code", json!({ "code": code, "timeout_ms": timeout })).await

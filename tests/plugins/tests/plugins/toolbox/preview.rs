@@ -1,3 +1,4 @@
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use super::super::rig::{assert_says, fetch};
@@ -5,6 +6,9 @@ use super::start;
 
 #[tokio::test]
 async fn a_server_in_a_kept_workspace_answers_after_its_instance_has_closed() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let mut rig = start().await;
     let mut builder = rig.sibling(super::policy()).await;
     builder
