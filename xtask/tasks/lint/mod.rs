@@ -44,7 +44,9 @@ fn rust() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     demo_shares_the_build()?;
     run(cargo("build --workspace --lib --bins --tests --examples").env(WRAPPER, &clippy))?;
-    let guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
+    let mut guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
+    // It is no component, so only the build above lints it.
+    guests.retain(|name| name != "extism-peer");
     let mut build = cargo("build --profile guest --package sandplug-guest");
     run(build.args(for_wasm(&guests)).env(WRAPPER, &clippy))
 }
