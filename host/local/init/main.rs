@@ -14,7 +14,6 @@ mod freezer;
 mod isolate;
 mod job;
 mod life;
-mod lifecycle;
 mod mounts;
 mod peer;
 mod procfs;
@@ -22,6 +21,7 @@ mod protocol;
 mod readiness;
 mod server;
 mod spawn;
+mod supervisor;
 mod sys;
 mod tree;
 
@@ -31,9 +31,9 @@ use std::{
 };
 
 use isolate::Step;
-use lifecycle::Lifecycle;
 use protocol::{Reply, Task};
 use server::Server;
+use supervisor::Supervisor;
 use sys::{process, sockets};
 
 /// Does the task that stdin describes: serves a sandbox until it stops or ends, or copies one.
@@ -52,10 +52,10 @@ pub fn main() -> io::Result<()> {
     let life_file = io::stdout().as_fd().try_clone_to_owned()?.into();
     let entered = isolate::enter(&launch).and_then(|inside| {
         let Some(inside) = inside else { return Ok(None) };
-        Ok(Some((inside, Lifecycle::new(life, life_file).step("write in its state folder")?)))
+        Ok(Some((inside, Supervisor::new(life, life_file).step("write in its state folder")?)))
     });
     let server = match entered {
-        Ok(Some((inside, lifecycle))) => Server::new(lifecycle, launch.filter, inside)?,
+        Ok(Some((inside, supervisor))) => Server::new(supervisor, launch.filter, inside)?,
         Ok(None) => return Ok(()),
         Err(refusal) => return host.write_all(&codec::encode(&refusal)),
     };

@@ -13,24 +13,24 @@ use crate::{
     isolate::{SandboxHandles, Step},
     job::{self, Job},
     life::{Cause, Phase},
-    lifecycle::Lifecycle,
     peer::Peer,
     procfs,
     protocol::{Reply, Request, Use},
     readiness::Readiness,
     spawn::Spawner,
+    supervisor::Supervisor,
     sys::{
         abi::{POLLIN, POLLOUT, SIGCHLD, SIGKILL},
         files, process, sockets,
     },
-    tree::Mark,
+    tree::CommandMark,
 };
 
 /// Timers go by the wall clock, which jumps when the machine wakes from sleep.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Server {
-    lifecycle: Lifecycle,
+    supervisor: Supervisor,
     spawner: Spawner,
     listener: UnixListener,
     child_signals: File,
@@ -47,13 +47,13 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(
-        lifecycle: Lifecycle,
+        supervisor: Supervisor,
         filter: Vec<u64>,
         inside: SandboxHandles,
     ) -> io::Result<Self> {
         inside.listener.set_nonblocking(true)?;
         Ok(Self {
-            lifecycle,
+            supervisor,
             spawner: Spawner { root_namespace: inside.root_namespace, filter },
             listener: inside.listener,
             child_signals: process::child_signals()?,
@@ -67,9 +67,9 @@ impl Server {
 
     pub(crate) fn run(mut self) -> io::Result<()> {
         let mut buffer = vec![0; job::CHUNK_BYTES];
-        while !self.lifecycle.is_over() {
+        while !self.supervisor.is_over() {
             let readiness = self.wait()?;
-            if self.lifecycle.advance(&readiness, self.jobs.values().any(Job::is_attended)) {
+            if self.supervisor.advance(&readiness, self.jobs.values().any(Job::is_attended)) {
                 // Nobody may ever resume it, so nobody is left waiting.
                 self.leaving.extend(self.jobs.values_mut().flat_map(Job::dismiss_all));
             }
@@ -100,7 +100,7 @@ impl Server {
 
     fn wait(&self) -> io::Result<Readiness> {
         let mut readiness = Readiness::default();
-        let time_left = self.lifecycle.register(&mut readiness);
+        let time_left = self.supervisor.register(&mut readiness);
         readiness.want([&self.listener], POLLIN);
         readiness.want(self.leftovers.iter().chain([&self.child_signals]), POLLIN);
         readiness.want(&self.arriving, POLLIN);
@@ -108,7 +108,7 @@ impl Server {
         for job in self.jobs.values() {
             job.register(&mut readiness);
         }
-        let freezer = &self.lifecycle.freezer;
+        let freezer = &self.supervisor.freezer;
         let timeouts = self.jobs.values().filter_map(|job| job.deadline);
         let timeout = timeouts
             .filter(|_| !freezer.is_frozen())
@@ -132,7 +132,7 @@ impl Server {
     }
 
     fn enforce_timeouts(&mut self) {
-        let now = self.lifecycle.freezer.uptime();
+        let now = self.supervisor.freezer.uptime();
         for (&id, job) in &mut self.jobs {
             if job.deadline.take_if(|deadline| *deadline <= now).is_some() {
                 job.timed_out = true;
@@ -159,31 +159,31 @@ impl Server {
     fn serve(&mut self, request: Request, peer: Peer) {
         let reply = match request {
             // The host finds the connection closed, and reads what became of the sandbox.
-            _ if self.lifecycle.is_over() => return,
+            _ if self.supervisor.is_over() => return,
             Request::Describe => {
-                let reply = Reply::Described { life: self.lifecycle.life().clone() };
+                let reply = Reply::Described { life: self.supervisor.life().clone() };
                 return self.hand_over(peer, &reply, process::own_pidfd());
             }
             Request::Measure => procfs::measure(),
             Request::OpenSocket { ipv6 } => {
                 return self.hand_over(peer, &Reply::Done, sockets::tcp_socket(ipv6));
             }
-            Request::Expire { at_millis } => self.lifecycle.set_timeout(at_millis),
+            Request::Expire { at_millis } => self.supervisor.set_timeout(at_millis),
             Request::SetTimers { timers } => {
-                self.lifecycle.set_timers(timers);
+                self.supervisor.set_timers(timers);
                 Reply::Done
             }
             Request::Pause => {
-                self.lifecycle.rest(Phase::Paused, Cause::Order);
+                self.supervisor.rest(Phase::Paused, Cause::Order);
                 Reply::Done
             }
-            Request::Stop if self.lifecycle.life().phase == Phase::Paused => Reply::NotRunning,
-            Request::Stop => return self.lifecycle.rest(Phase::Stopped, Cause::Order),
+            Request::Stop if self.supervisor.life().phase == Phase::Paused => Reply::NotRunning,
+            Request::Stop => return self.supervisor.rest(Phase::Stopped, Cause::Order),
             Request::Resume { lifetime_millis } => {
-                self.lifecycle.resume(lifetime_millis, Cause::Order);
+                self.supervisor.resume(lifetime_millis, Cause::Order);
                 Reply::Done
             }
-            Request::Use { .. } if !self.lifecycle.admit_use() => Reply::NotRunning,
+            Request::Use { .. } if !self.supervisor.admit_use() => Reply::NotRunning,
             Request::Use { usage } => return self.serve_use(usage, peer),
         };
         self.dismiss(peer, &reply);
@@ -192,12 +192,12 @@ impl Server {
     fn serve_use(&mut self, usage: Use, mut peer: Peer) {
         let reply = match usage {
             Use::Nothing => Reply::Done,
-            Use::Hold => return self.lifecycle.hold(peer),
-            _ if self.lifecycle.is_held() => return self.waiting.push((usage, peer)),
+            Use::Hold => return self.supervisor.hold(peer),
+            _ if self.supervisor.is_held() => return self.waiting.push((usage, peer)),
             Use::OpenRoot => match files::open_folder("").step("open its root") {
                 Ok(root) => {
                     peer.send_with(&Reply::Done, &root);
-                    return self.lifecycle.lease(peer);
+                    return self.supervisor.lease(peer);
                 }
                 Err(refusal) => refusal,
             },
@@ -207,7 +207,7 @@ impl Server {
                 return self.hand_over(peer, &Reply::Done, table);
             }
             Use::Start { command } => {
-                let (id, now) = (self.lifecycle.next_command(), self.lifecycle.freezer.uptime());
+                let (id, now) = (self.supervisor.next_command(), self.supervisor.freezer.uptime());
                 match self.spawner.spawn(id, &command) {
                     Ok((pid, streams)) => {
                         self.jobs.insert(id, Job::new(pid, streams, command, now));
@@ -237,7 +237,7 @@ impl Server {
                 resized.step("resize the terminal").err().unwrap_or(Reply::Done)
             }
             Use::Signal { id, signal: number } => {
-                if (1..=self.lifecycle.life().last_command).contains(&id) {
+                if (1..=self.supervisor.life().last_command).contains(&id) {
                     signal(id, self.jobs.get(&id).map(|job| job.pid), number);
                 }
                 Reply::Done
@@ -270,7 +270,7 @@ impl Server {
 }
 
 fn signal(id: u64, leader: Option<i32>, number: i32) {
-    if let Ok(mark) = Mark::of(id) {
+    if let Ok(mark) = CommandMark::of(id) {
         mark.signal(leader, number);
     }
 }

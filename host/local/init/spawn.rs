@@ -11,7 +11,7 @@ use crate::{
     isolate::Step,
     protocol::{Reply, Start},
     sys::{files, privileges, process, terminals},
-    tree::Mark,
+    tree::CommandMark,
 };
 
 /// What confines every command.
@@ -34,7 +34,7 @@ impl Spawner {
     pub(crate) fn spawn(&self, id: u64, command: &Start) -> Result<(i32, Streams), Reply> {
         let cwd = files::open_folder(&command.cwd)
             .map_err(|error| Reply::BadCwd { errno: error.raw_os_error().unwrap_or_default() })?;
-        let mark = Mark::of(id).step("mark the command")?;
+        let mark = CommandMark::of(id).step("mark the command")?;
         let (streams, stdio) = match command.terminal {
             Some(size) => open_terminal(size, command.raw).step("open a terminal")?,
             None => open_pipes(command.takes_input).step("open pipes")?,
@@ -60,7 +60,7 @@ impl Spawner {
     fn confine(
         &self,
         command: &Start,
-        mark: Mark,
+        mark: CommandMark,
         cwd: &File,
         stdio: &[File; 3],
     ) -> io::Result<()> {

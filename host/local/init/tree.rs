@@ -14,9 +14,9 @@ use crate::{
 
 /// What the processes of one command carry.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark(u64);
+pub(crate) struct CommandMark(u64);
 
-impl Mark {
+impl CommandMark {
     /// Counts down from the init's own limit, since a limit can only be lowered.
     pub(crate) fn of(id: u64) -> io::Result<Self> {
         let value = process::hard_limit(process::SELF, MARK_LIMIT)?

@@ -22,7 +22,7 @@ mod provider;
 mod templates;
 
 #[cfg_attr(local_sandboxes, path = "linux/mod.rs")]
-#[cfg_attr(not(local_sandboxes), path = "elsewhere.rs")]
+#[cfg_attr(not(local_sandboxes), path = "unsupported.rs")]
 mod platform;
 
 pub use doctor::Check;

@@ -25,7 +25,7 @@ pub(crate) fn new(target: Option<&str>, pool: Option<u32>) -> wasmtime::Result<E
     if let Some(target) = target {
         config.target(target)?;
     }
-    #[cfg(feature = "test-winch")]
+    #[cfg(all(feature = "test-winch", debug_assertions))]
     if option_env!("SANDPLUG_TEST_CRANELIFT").is_none() {
         config.strategy(wasmtime::Strategy::Winch);
     }

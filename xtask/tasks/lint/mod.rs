@@ -45,8 +45,9 @@ fn rust() -> Result<()> {
     demo_shares_the_build()?;
     run(cargo("build --workspace --lib --bins --tests --examples").env(WRAPPER, &clippy))?;
     let mut guests = [rust_plugins()?, crates_in("tests/guests")?].concat();
-    // It is no component, so only the build above lints it.
-    guests.retain(|name| name != "extism-peer");
+    // It cannot be linked as a component, so it is only checked.
+    let peer: Vec<_> = guests.extract_if(.., |name| name == "extism-peer").collect();
+    run(cargo("check --profile guest").args(for_wasm(&peer)).env(WRAPPER, &clippy))?;
     let mut build = cargo("build --profile guest --package sandplug-guest");
     run(build.args(for_wasm(&guests)).env(WRAPPER, &clippy))
 }

@@ -35,7 +35,7 @@ record! {
 pub(super) struct Catalog(Store);
 
 /// An item that is neither deleted nor swept while this lasts.
-pub(super) struct Held {
+pub(super) struct LockedItem {
     pub(super) slot: StateFolder,
     pub(super) tag: Tag,
     pub(super) lock: File,
@@ -55,15 +55,15 @@ impl Catalog {
     }
 
     /// A new, empty item. It is swept once it is let go, unless it is published or used first.
-    pub(super) fn draft(&self, name: &str, below: Vec<String>) -> io::Result<Held> {
+    pub(super) fn draft(&self, name: &str, below: Vec<String>) -> io::Result<LockedItem> {
         let (slot, mut lock) = self.0.reserve()?;
         let tag = Tag { id: slot.id.clone(), name: name.into(), below };
         lock.write_all(&codec::to_stored(&tag)).inspect_err(|_| drop(slot.remove()))?;
-        Ok(Held { slot, tag, lock })
+        Ok(LockedItem { slot, tag, lock })
     }
 
     /// Gives a draft its name, or fails as `AlreadyExists`.
-    pub(super) fn publish(&self, draft: &Held) -> io::Result<Stored> {
+    pub(super) fn publish(&self, draft: &LockedItem) -> io::Result<Stored> {
         fs::hard_link(draft.slot.lock_path(), self.name_path(&draft.tag.name)?)?;
         Ok(Stored::new(&draft.tag.id, &draft.tag.name))
     }
@@ -81,23 +81,23 @@ impl Catalog {
     }
 
     /// Finds a published item, which others may hold too.
-    pub(super) fn hold(&self, id: &str) -> io::Result<Option<Held>> {
+    pub(super) fn hold(&self, id: &str) -> io::Result<Option<LockedItem>> {
         self.published(id, File::lock_shared)
     }
 
     /// Finds a published item, and waits until nobody else holds it.
-    pub(super) fn hold_alone(&self, id: &str) -> io::Result<Option<Held>> {
+    pub(super) fn hold_alone(&self, id: &str) -> io::Result<Option<LockedItem>> {
         self.published(id, File::lock)
     }
 
     /// Takes the name from an item that is held alone. Its folder goes when its last user has.
-    pub(super) fn withdraw(&self, item: Held) -> io::Result<()> {
+    pub(super) fn withdraw(&self, item: LockedItem) -> io::Result<()> {
         fs::remove_file(self.name_path(&item.tag.name)?)?;
         self.release(item)
     }
 
     /// Lets go of an item, and removes it if it has neither a name nor a user.
-    pub(super) fn release(&self, item: Held) -> io::Result<()> {
+    pub(super) fn release(&self, item: LockedItem) -> io::Result<()> {
         // A child that another thread has just forked may share the descriptor.
         item.lock.unlock()?;
         drop(item);
@@ -132,11 +132,15 @@ impl Catalog {
         slot.remove().map(|()| true)
     }
 
-    fn published(&self, id: &str, take: fn(&File) -> io::Result<()>) -> io::Result<Option<Held>> {
+    fn published(
+        &self,
+        id: &str,
+        take: fn(&File) -> io::Result<()>,
+    ) -> io::Result<Option<LockedItem>> {
         let holding = self.slot(id).and_then(|slot| {
             let lock = slot.open_lock()?;
             take(&lock)?;
-            Ok(Held { tag: read_tag(&slot.lock_path())?, slot, lock })
+            Ok(LockedItem { tag: read_tag(&slot.lock_path())?, slot, lock })
         });
         match unless_missing(holding)? {
             Some(item) if self.is_published(&item.tag)? => Ok(Some(item)),
@@ -155,7 +159,7 @@ impl Catalog {
     }
 }
 
-impl Held {
+impl LockedItem {
     /// Whether a published item has a user.
     pub(super) fn is_used(&self) -> io::Result<bool> {
         Ok(self.lock.metadata()?.nlink() > 2)

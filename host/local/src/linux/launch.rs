@@ -14,7 +14,7 @@ use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox};
 
 use super::{
     base::{Base, SYSTEM_FOLDERS},
-    catalog::{Catalog, Held, record_use},
+    catalog::{Catalog, LockedItem, record_use},
     diagnosis::kernel_is_recent,
     erase::erase_path,
     life::Life,
@@ -72,9 +72,9 @@ pub(super) struct Plan {
     /// It may be another sandbox's: what is particular to one is filled in.
     pub(super) record: Record,
     pub(super) life: Life,
-    pub(super) snapshot: Option<Arc<Held>>,
+    pub(super) snapshot: Option<Arc<LockedItem>>,
     /// Each with its path in the sandbox.
-    pub(super) volumes: Vec<(Held, String)>,
+    pub(super) volumes: Vec<(LockedItem, String)>,
 }
 
 /// A new sandbox, which is destroyed if its creator has stopped waiting for it.

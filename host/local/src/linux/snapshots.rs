@@ -11,7 +11,7 @@ use sandplug_sandbox::{
 
 use super::{
     blocking,
-    catalog::{Catalog, Held, record_use},
+    catalog::{Catalog, LockedItem, record_use},
     launch::{self, Plan, as_bytes},
     lifecycle::new_life,
     link::{Link, unexpected},
@@ -85,7 +85,7 @@ impl LocalSnapshots {
     }
 
     /// Copies a sandbox into a new layer, while its processes are held still.
-    async fn capture(&self, source: &Link, name: &str) -> Result<Held> {
+    async fn capture(&self, source: &Link, name: &str) -> Result<LockedItem> {
         let layers = source.record()?.layers;
         let (kept, merged) =
             if layers.len() < MAX_LAYERS { (layers, Vec::new()) } else { (Vec::new(), layers) };
@@ -111,7 +111,7 @@ impl LocalSnapshots {
         Ok(layer)
     }
 
-    async fn release(&self, layer: Held) {
+    async fn release(&self, layer: LockedItem) {
         let catalog = self.catalog();
         // What this leaves, the next sweep removes.
         let _ = blocking(move || catalog.release(layer)).await;
@@ -120,7 +120,7 @@ impl LocalSnapshots {
 
 fn fill(
     catalog: &Catalog,
-    layer: &Held,
+    layer: &LockedItem,
     source: &StateFolder,
     merged: &[String],
 ) -> io::Result<Reply> {

@@ -41,12 +41,12 @@ pub(crate) struct FileAction<'a> {
     pub(super) name: &'static str,
     pub(super) path: &'a SandboxPath,
     writes: bool,
-    reach: Reach,
+    links: LinkScope,
 }
 
 /// Which links an action can pass through.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum LinkScope {
     /// Those among the path's parents.
     Parents,
     /// The path itself too.
@@ -57,7 +57,7 @@ enum Reach {
 
 impl<'a> FileAction<'a> {
     pub(crate) fn read(name: &'static str, path: &'a SandboxPath) -> Self {
-        Self { name, path, writes: false, reach: Reach::Target }
+        Self { name, path, writes: false, links: LinkScope::Target }
     }
 
     pub(crate) fn write(name: &'static str, path: &'a SandboxPath) -> Self {
@@ -66,12 +66,12 @@ impl<'a> FileAction<'a> {
 
     /// For an action that takes a link as it is, and doesn't follow it.
     pub(crate) fn on_link(self) -> Self {
-        Self { reach: Reach::Parents, ..self }
+        Self { links: LinkScope::Parents, ..self }
     }
 
     /// For an action that may follow links under the path.
     pub(crate) fn on_tree(self) -> Self {
-        Self { reach: Reach::Tree, ..self }
+        Self { links: LinkScope::Tree, ..self }
     }
 
     fn need(self, path: &SandboxPath) -> Need<'_> {
@@ -148,7 +148,7 @@ async fn way_out(
     action: FileAction<'_>,
     is_granted: impl Fn(&SandboxPath) -> bool,
 ) -> Result<Option<SandboxPath>> {
-    let path = match action.path.parent().filter(|_| action.reach == Reach::Parents) {
+    let path = match action.path.parent().filter(|_| action.links == LinkScope::Parents) {
         Some(parent) => resolve(files, &parent).await?.join(action.path.name())?,
         None => resolve(files, action.path).await?,
     };
@@ -158,7 +158,7 @@ async fn way_out(
             return Ok(Some(path));
         }
         // A link under it can lead to another folder, with links of its own.
-        let enters = action.reach == Reach::Tree && seen.insert(path.clone());
+        let enters = action.links == LinkScope::Tree && seen.insert(path.clone());
         if enters && lookup(files, &path).await?.0 == EntryKind::Dir {
             let tree = files.list(&path, u32::MAX).await?;
             for link in tree.iter().filter(|entry| entry.kind == EntryKind::Symlink) {

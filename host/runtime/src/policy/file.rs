@@ -116,8 +116,8 @@ struct PolicyFile {
     sharing: Option<SharingGrant>,
     kept: Option<KeptGrant>,
     state: Option<StateGrant>,
-    processes: Option<Present>,
-    terminals: Option<Present>,
+    processes: Option<EmptyTable>,
+    terminals: Option<EmptyTable>,
     files: Access<Root>,
     folders: Access<FolderName>,
     http: Option<HttpGrant>,
@@ -136,7 +136,7 @@ struct Functions {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with no keys, such as `[processes]`")]
-struct Present {}
+struct EmptyTable {}
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table with `read` and `write`")]

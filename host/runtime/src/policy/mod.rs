@@ -1,9 +1,9 @@
 //! What an instance is granted.
 
 mod decide;
+mod external;
 mod file;
 mod grants;
-mod outside;
 mod platform;
 mod suggest;
 mod units;
@@ -13,10 +13,10 @@ use std::{collections::BTreeMap, time::Duration};
 use sandplug_sandbox::{Network, SandboxPath};
 use serde::Deserialize;
 
+pub use self::external::{GitSecret, HttpGrant, HttpSecret, RegistrySecret, SecretGrant};
 pub use self::grants::{
     KeptGrant, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
-pub use self::outside::{GitSecret, HttpGrant, HttpSecret, RegistrySecret, SecretGrant};
 pub use self::platform::{AccountGrant, PlatformGrant, TemplateGrant};
 pub(crate) use self::{
     decide::{Credential, Exposure, Need, too_many_kept},

@@ -9,7 +9,7 @@ use sandplug::{
     Level, Policy, Report, Start,
     sandbox::{FailureKind, SandboxState, feature},
 };
-use sandplug_test_guests::{PYTHON_PROBE, machine_has};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has, wants_slow_tests};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -21,7 +21,7 @@ use self::workbench::{
     a_language_server_reads_a_file, a_template_is_built_used_and_deleted,
     a_window_is_typed_into_and_photographed, the_platform_and_the_account_need_their_grants,
 };
-use super::rig::{Rig, assert_says, fetch, policy_in};
+use super::rig::{Rig, assert_says, edited_policy, fetch};
 
 /// Makes a test of each part of the scenario, for one guest.
 macro_rules! scenario {
@@ -104,7 +104,9 @@ impl Guest {
 }
 
 fn policy() -> Policy {
-    policy_in("tests/guests/sdk-rust")
+    // Winch's code is several times slower than Cranelift's, which the full tier holds to the default.
+    let more_time = ("[limits]", "[limits]\ncpu-time = '5m'");
+    edited_policy("tests/guests/sdk-rust", (!wants_slow_tests()).then_some(more_time).as_slice())
 }
 
 fn output(code: impl Into<Value>, stdout: &str, stderr: &str, dropped: u64) -> Value {

@@ -11,7 +11,7 @@ use crate::{
     sys::abi::POLLIN,
 };
 
-pub(crate) struct Lifecycle {
+pub(crate) struct Supervisor {
     life: Life,
     file: File,
     used_at: u64,
@@ -22,7 +22,7 @@ pub(crate) struct Lifecycle {
     holds: Vec<Peer>,
 }
 
-impl Lifecycle {
+impl Supervisor {
     pub(crate) fn new(life: Life, file: File) -> io::Result<Self> {
         life.save(&file)?;
         let (leases, holds) = (Vec::new(), Vec::new());
