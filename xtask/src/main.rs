@@ -36,7 +36,9 @@ fn main() -> ExitCode {
 }
 
 fn demo() -> Result<bool> {
-    eprintln!("Building the host and the repo-check plugin. The first build takes minutes.");
+    eprintln!(
+        "Building the host and the repo-check plugin. On two cores, a first build takes 6 minutes."
+    );
     let (plugin, demo) = thread::scope(|scope| {
         // Quietly, since two progress bars would overwrite each other.
         let words = "build --quiet --package repo-check --profile guest --target";
