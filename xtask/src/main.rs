@@ -37,7 +37,7 @@ fn main() -> ExitCode {
 
 fn demo() -> Result<bool> {
     eprintln!(
-        "Building the host and the repo-check plugin. On two cores, a first build takes 6 minutes."
+        "Building the host and the repo-check plugin. On two cores, a first build takes 6 or 7 minutes."
     );
     let (plugin, demo) = thread::scope(|scope| {
         // Quietly, since two progress bars would overwrite each other.
