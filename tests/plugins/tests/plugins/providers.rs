@@ -42,8 +42,9 @@ impl StandIn {
     }
 
     pub(crate) fn daytona(server: Option<SocketAddr>) -> Self {
-        // Every second habit.
-        let standin = daytona::StandIn::builder().home(home()).seed(0x5555);
+        // Every second habit, and a log that evicts nothing however slow its reader is.
+        let standin =
+            daytona::StandIn::builder().home(home()).seed(0x5555).max_log_bytes(usize::MAX);
         let standin =
             server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
         let standin = standin.start().unwrap();
