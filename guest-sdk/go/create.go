@@ -41,6 +41,8 @@ type SandboxOptions struct {
 	Network *NetworkRules
 	// PublicPorts makes its URLs work without their headers. Needs the policy's ports.public.
 	PublicPorts bool
+	// Disposable promises that it will never be kept, which makes a local one quicker.
+	Disposable bool
 	// Volumes maps a path to the name of the volume to mount there.
 	Volumes map[string]string
 	// These need the policy's max-cpus, max-memory and max-disk.
@@ -74,6 +76,7 @@ func withOptions[T any](o SandboxOptions, create func(*sandboxes.SandboxOptions)
 		setUnlessZero(options.SetTemplate, o.Template)
 		setUnlessZero(options.SetSnapshot, o.Snapshot)
 		setUnlessZero(options.SetPublicPorts, o.PublicPorts)
+		setUnlessZero(options.SetDisposable, o.Disposable)
 		setUnlessZero(options.SetCpus, o.CPUs)
 		setUnlessZero(options.SetMemoryMib, o.MemoryMiB)
 		setUnlessZero(options.SetDiskMib, o.DiskMiB)

@@ -55,6 +55,30 @@ func (f *Folder) CopyToSandbox(source string, to Files, destination string, excl
 	})
 }
 
+// RepositoryOptions are settings for [Folder.CopyRepositoryToSandbox].
+type RepositoryOptions struct {
+	// Exclude has .gitignore-style patterns for what to leave out.
+	Exclude []string
+	// IncludeIgnored also copies what git ignores and does not track.
+	IncludeIgnored bool
+}
+
+// CopiedRepository is what a copy of a repository moved, and what it did not.
+type CopiedRepository struct {
+	Copied
+	// Ignored has the first 100 paths that git ignores and that were left out.
+	Ignored []string
+}
+
+// CopyRepositoryToSandbox is CopyToSandbox without what git ignores and does not
+// track. Each .git goes in with its history, and without credentials, hooks or reflogs.
+func (f *Folder) CopyRepositoryToSandbox(source string, to Files, destination string, o RepositoryOptions) (CopiedRepository, error) {
+	done, err := copyWith(to, o.Exclude, func(to *files.Filesystem, options *folders.CopyOptions) result[folders.CopiedRepository] {
+		return f.handle.CopyRepositoryToSandbox(source, to, destination, options, o.IncludeIgnored)
+	})
+	return CopiedRepository{newCopied(done.Copied), done.Ignored}, err
+}
+
 // CopyFromSandbox copies the other way. It strips setuid and setgid bits, and
 // refuses links that lead out of the tree.
 func (f *Folder) CopyFromSandbox(from Files, source, destination string, exclude ...string) (Copied, error) {
@@ -63,10 +87,15 @@ func (f *Folder) CopyFromSandbox(from Files, source, destination string, exclude
 	})
 }
 
-type copier func(*files.Filesystem, *folders.CopyOptions) result[folders.Copied]
+type copier[T any] func(*files.Filesystem, *folders.CopyOptions) result[T]
 
-func copyTree(sandbox Files, exclude []string, run copier) (Copied, error) {
-	copied, err := withFiles(sandbox, func(handle *files.Filesystem) result[folders.Copied] {
+func copyTree(sandbox Files, exclude []string, run copier[folders.Copied]) (Copied, error) {
+	copied, err := copyWith(sandbox, exclude, run)
+	return newCopied(copied), err
+}
+
+func copyWith[T any](sandbox Files, exclude []string, run copier[T]) (T, error) {
+	return withFiles(sandbox, func(handle *files.Filesystem) result[T] {
 		options := folders.MakeCopyOptions()
 		defer options.Drop()
 		for _, pattern := range exclude {
@@ -74,5 +103,8 @@ func copyTree(sandbox Files, exclude []string, run copier) (Copied, error) {
 		}
 		return run(handle, options)
 	})
-	return Copied{int64(copied.Files), int64(copied.Bytes)}, err
+}
+
+func newCopied(copied folders.Copied) Copied {
+	return Copied{int64(copied.Files), int64(copied.Bytes)}
 }

@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/telemetry@0.1.0";
+import * as wit from "sandplug:host/telemetry@0.1.1";
 
 import type { Handle } from "./handle.ts";
 import { waitMillis, type WaitOptions } from "./waiting.ts";

@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/kept@0.1.0";
+import * as wit from "sandplug:host/kept@0.1.1";
 
 import { Handle } from "./handle.ts";
 import type { Sandbox } from "./sandbox.ts";

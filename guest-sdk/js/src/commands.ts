@@ -1,5 +1,5 @@
-import * as processes from "sandplug:host/processes@0.1.0";
-import * as terminals from "sandplug:host/terminals@0.1.0";
+import * as processes from "sandplug:host/processes@0.1.1";
+import * as terminals from "sandplug:host/terminals@0.1.1";
 
 import { toBytes, type Data } from "./bytes.ts";
 import { configured, type Handle } from "./handle.ts";

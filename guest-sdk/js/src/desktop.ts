@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/desktop@0.1.0";
+import * as wit from "sandplug:host/desktop@0.1.1";
 
 import type { Handle } from "./handle.ts";
 import { array, whole } from "./options.ts";

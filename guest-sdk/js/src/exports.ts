@@ -2,7 +2,7 @@
 
 import "./globals.ts";
 
-import type * as wit from "sandplug:host/failures@0.1.0";
+import type * as wit from "sandplug:host/failures@0.1.1";
 import { strictObject } from "zod";
 
 import { Failure } from "./failure.ts";

@@ -1,4 +1,4 @@
-import type * as wit from "sandplug:host/failures@0.1.0";
+import type * as wit from "sandplug:host/failures@0.1.1";
 
 /** What a caller can do about a failure. This list never grows; `code` does. */
 export type FailureKind = wit.FailureKind;

@@ -1,6 +1,6 @@
 // The engine's `fetch` speaks `wasi:http`, whose errors say less than the host can.
 
-import { takeFailure } from "sandplug:host/http@0.1.0";
+import { takeFailure } from "sandplug:host/http@0.1.1";
 
 import { fromWit } from "./failure.ts";
 

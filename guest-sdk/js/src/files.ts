@@ -1,4 +1,4 @@
-import type * as wit from "sandplug:host/files@0.1.0";
+import type * as wit from "sandplug:host/files@0.1.1";
 
 import { MAX_CALL_BYTES, concat, discard, toBytes, toText, type Data } from "./bytes.ts";
 import { Failure, fromWit, host } from "./failure.ts";

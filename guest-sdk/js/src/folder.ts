@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/folders@0.1.0";
+import * as wit from "sandplug:host/folders@0.1.1";
 
 import { MAX_CALL_BYTES, toBytes, toText, type Data } from "./bytes.ts";
 import { host } from "./failure.ts";
@@ -18,6 +18,18 @@ export interface Copied {
   files: number;
   /** The size of the files together. */
   bytes: number;
+}
+
+/** Settings for copying a repository. */
+export interface RepositoryOptions extends CopyOptions {
+  /** Also copies what git ignores and does not track. Default: no. */
+  includeIgnored?: boolean | undefined;
+}
+
+/** What a copy of a repository moved, and what it did not. */
+export interface CopiedRepository extends Copied {
+  /** The first 100 paths that git ignores and that were left out. A folder's ends in `/`. */
+  ignored: string[];
 }
 
 /**
@@ -63,8 +75,24 @@ export class Folder {
     options: CopyOptions = {},
   ): Copied {
     return this.#copy(files, (it, there) =>
-      it.copyToSandbox(source, there, destination, toWit(options)),
+      toCopied(it.copyToSandbox(source, there, destination, toWit(options))),
     );
+  }
+
+  /**
+   * Like `copyToSandbox`, without what git ignores and does not track. Each `.git` goes in with
+   * its history, and without credentials, hooks or reflogs.
+   */
+  copyRepositoryToSandbox(
+    source: string,
+    files: Files,
+    destination: string,
+    { includeIgnored = false, ...options }: RepositoryOptions = {},
+  ): CopiedRepository {
+    const { copied, ignored } = this.#copy(files, (it, there) =>
+      it.copyRepositoryToSandbox(source, there, destination, toWit(options), includeIgnored),
+    );
+    return { ...toCopied(copied), ignored };
   }
 
   /** Copies a file or a tree out of a sandbox. Strips setuid bits, and refuses links that lead out. */
@@ -75,13 +103,12 @@ export class Folder {
     options: CopyOptions = {},
   ): Copied {
     return this.#copy(files, (it, there) =>
-      it.copyFromSandbox(there, source, destination, toWit(options)),
+      toCopied(it.copyFromSandbox(there, source, destination, toWit(options))),
     );
   }
 
-  #copy(files: Files, copy: (folder: wit.Folder, there: wit.Filesystem) => wit.Copied): Copied {
-    const copied = this.#use((it) => files[withFilesystem]((there) => copy(it, there)));
-    return { files: Number(copied.files), bytes: Number(copied.bytes) };
+  #copy<T>(files: Files, copy: (folder: wit.Folder, there: wit.Filesystem) => T): T {
+    return this.#use((it) => files[withFilesystem]((there) => copy(it, there)));
   }
 
   #use<T>(call: (folder: wit.Folder) => T): T {
@@ -90,6 +117,10 @@ export class Folder {
       return call(folder);
     });
   }
+}
+
+function toCopied({ files, bytes }: wit.Copied): Copied {
+  return { files: Number(files), bytes: Number(bytes) };
 }
 
 function toWit({ exclude = [], ...unknown }: CopyOptions): wit.CopyOptions {

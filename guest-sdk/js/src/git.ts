@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/git@0.1.0";
+import * as wit from "sandplug:host/git@0.1.1";
 
 import { configured, type Handle } from "./handle.ts";
 import { array, duration, refuseUnknown, whole } from "./options.ts";

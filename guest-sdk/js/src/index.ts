@@ -24,7 +24,13 @@ export type {
 } from "./commands.ts";
 export { Failure, type FailureKind } from "./failure.ts";
 export type { Entry, Files, NewFile, TextMatch } from "./files.ts";
-export { Folder, type Copied, type CopyOptions } from "./folder.ts";
+export {
+  Folder,
+  type Copied,
+  type CopiedRepository,
+  type CopyOptions,
+  type RepositoryOptions,
+} from "./folder.ts";
 export { functions } from "./functions.ts";
 export type { Commit, ConfigScope, FileStatus, Git, GitStatus, TransferOptions } from "./git.ts";
 export type {

@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/interpreter@0.1.0";
+import * as wit from "sandplug:host/interpreter@0.1.1";
 
 import { Handle, configured } from "./handle.ts";
 import { duration, refuseUnknown } from "./options.ts";

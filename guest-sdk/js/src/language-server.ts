@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/language-servers@0.1.0";
+import * as wit from "sandplug:host/language-servers@0.1.1";
 
 import { Handle } from "./handle.ts";
 import { array, whole } from "./options.ts";

@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/network@0.1.0";
+import * as wit from "sandplug:host/network@0.1.1";
 
 import type { Handle } from "./handle.ts";
 import { array, refuseUnknown } from "./options.ts";

@@ -1,4 +1,4 @@
-import type * as wit from "sandplug:host/processes@0.1.0";
+import type * as wit from "sandplug:host/processes@0.1.1";
 
 import { concat } from "./bytes.ts";
 

@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/ports@0.1.0";
+import * as wit from "sandplug:host/ports@0.1.1";
 
 import type { Handle } from "./handle.ts";
 import { MAX_U16, whole } from "./options.ts";

@@ -1,5 +1,5 @@
-import type * as wit from "sandplug:host/processes@0.1.0";
-import { resize } from "sandplug:host/terminals@0.1.0";
+import type * as wit from "sandplug:host/processes@0.1.1";
+import { resize } from "sandplug:host/terminals@0.1.1";
 
 import { CHUNK_BYTES, chunksOf, concat, linesOf, type Data } from "./bytes.ts";
 import { Failure } from "./failure.ts";

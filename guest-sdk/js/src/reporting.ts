@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/reporting@0.1.0";
+import * as wit from "sandplug:host/reporting@0.1.1";
 import { getStderr } from "wasi:cli/stderr@0.2.0";
 import { getStdout } from "wasi:cli/stdout@0.2.0";
 

@@ -1,7 +1,7 @@
-import { Filesystem } from "sandplug:host/files@0.1.0";
-import * as kept from "sandplug:host/kept@0.1.0";
-import * as lifecycle from "sandplug:host/lifecycle@0.1.0";
-import * as wit from "sandplug:host/sandboxes@0.1.0";
+import { Filesystem } from "sandplug:host/files@0.1.1";
+import * as kept from "sandplug:host/kept@0.1.1";
+import * as lifecycle from "sandplug:host/lifecycle@0.1.1";
+import * as wit from "sandplug:host/sandboxes@0.1.1";
 
 import { BuildLog } from "./build-log.ts";
 import { Claim, ended, keepWith } from "./claim.ts";

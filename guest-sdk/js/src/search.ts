@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/sandboxes@0.1.0";
+import * as wit from "sandplug:host/sandboxes@0.1.1";
 
 import { host } from "./failure.ts";
 import { configured } from "./handle.ts";

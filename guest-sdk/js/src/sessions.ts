@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/sessions@0.1.0";
+import * as wit from "sandplug:host/sessions@0.1.1";
 
 import { Commands, type RunOptions } from "./commands.ts";
 import { Failure } from "./failure.ts";

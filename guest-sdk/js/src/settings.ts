@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/sandboxes@0.1.0";
+import * as wit from "sandplug:host/sandboxes@0.1.1";
 
 import { configured } from "./handle.ts";
 import { toRules, type NetworkRules } from "./network.ts";
@@ -64,6 +64,8 @@ export interface SandboxOptions extends Timers {
   spot?: boolean | undefined;
   /** Whether it has no lasting disk, and so can neither rest nor be forked. Default: no. */
   ephemeral?: boolean | undefined;
+  /** Promises that it will never be kept, which makes a local one quicker. Default: no. */
+  disposable?: boolean | undefined;
   /** Needs `sandboxes.max-gpus`. Default: none. */
   gpus?: number | undefined;
   /** Goes with `gpus`, in the provider's word. Default: its choice. */
@@ -93,6 +95,7 @@ export function toSettings({
   region,
   spot,
   ephemeral,
+  disposable,
   gpus,
   gpuType,
   os,
@@ -124,6 +127,7 @@ export function toSettings({
     if (region !== undefined) it.setRegion(region);
     if (spot !== undefined) it.setSpot(spot);
     if (ephemeral !== undefined) it.setEphemeral(ephemeral);
+    if (disposable !== undefined) it.setDisposable(disposable);
     if (gpus !== undefined || gpuType !== undefined) it.setGpus(whole("gpus", gpus ?? 0), gpuType);
     if (os !== undefined) it.setOs(os);
   });

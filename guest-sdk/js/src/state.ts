@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/state@0.1.0";
+import * as wit from "sandplug:host/state@0.1.1";
 
 import { toBytes, toText, type Data } from "./bytes.ts";
 import { host } from "./failure.ts";

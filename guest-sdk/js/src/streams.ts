@@ -1,4 +1,4 @@
-import type * as wit from "sandplug:host/files@0.1.0";
+import type * as wit from "sandplug:host/files@0.1.1";
 
 import { CHUNK_BYTES, chunksOf, discard, linesOf, type Data } from "./bytes.ts";
 import { Handle } from "./handle.ts";

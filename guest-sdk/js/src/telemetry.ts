@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/telemetry@0.1.0";
+import * as wit from "sandplug:host/telemetry@0.1.1";
 
 import { CHUNK_BYTES } from "./bytes.ts";
 import { invalid, refuseUnknown, whole } from "./options.ts";

@@ -1,4 +1,4 @@
-import * as wit from "sandplug:host/templates@0.1.0";
+import * as wit from "sandplug:host/templates@0.1.1";
 
 import { host } from "./failure.ts";
 import { array, MAX_U32, refuseUnknown } from "./options.ts";

@@ -29,7 +29,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import EntryInfo, Filesystem, TextMatch, WriteEntry
-from ._folders import Copied, Folder
+from ._folders import Copied, CopiedRepository, Folder
 from ._git import Branches, Commit, FileStatus, Git, GitStatus, TransferOptions
 from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider, supports
 from ._interpreter import Cell, CellEnd, CellError, CellResult, CodeContext, Execution, Interpreter
@@ -70,6 +70,7 @@ __all__ = [
     "Completion",
     "ConflictError",
     "Copied",
+    "CopiedRepository",
     "Definition",
     "DeniedError",
     "Desktop",

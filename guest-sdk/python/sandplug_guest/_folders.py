@@ -19,6 +19,13 @@ class Copied:
     bytes: int
 
 
+@dataclass(frozen=True)
+class CopiedRepository(Copied):
+    """Also the first 100 paths that git ignores and that were left out."""
+
+    ignored: list[str]
+
+
 class Folder(Handle[folders.Folder]):
     """A granted folder. Paths are relative to it, and cannot leave it."""
 
@@ -58,6 +65,25 @@ class Folder(Handle[folders.Folder]):
             text(source), files._files, text(destination), _options(exclude)
         )
         return Copied(copied.files, copied.bytes)
+
+    @host_call
+    def copy_repository_to_sandbox(
+        self,
+        source: Path,
+        files: Filesystem,
+        destination: Path,
+        *,
+        exclude: Iterable[str] = (),
+        include_ignored: bool = False,
+    ) -> CopiedRepository:
+        """Like `copy_to_sandbox`, without what git ignores and does not track.
+
+        Each `.git` goes in with its history, and without credentials, hooks or reflogs.
+        """
+        done = self._live.copy_repository_to_sandbox(
+            text(source), files._files, text(destination), _options(exclude), bool(include_ignored)
+        )
+        return CopiedRepository(done.copied.files, done.copied.bytes, done.ignored)
 
     @host_call
     def copy_from_sandbox(

@@ -64,6 +64,7 @@ class SandboxOptions(Timers, total=False):
             Default: the first of those, else the provider's choice.
         spot: Whether it is on cheaper capacity, which the provider may take back.
         ephemeral: Whether it has no lasting disk, and so can neither rest nor be forked.
+        disposable: Promises that it will never be kept, which makes a local one quicker.
         gpus: How many. Needs `sandboxes.max-gpus`.
         gpu_type: Goes with `gpus`, in the provider's word. Default: its choice.
         os: Default: `linux`. `macos` needs `sandboxes.macos`.
@@ -89,6 +90,7 @@ class SandboxOptions(Timers, total=False):
     region: str | None
     spot: bool | None
     ephemeral: bool | None
+    disposable: bool | None
     gpus: int | None
     gpu_type: str | None
     os: Literal["linux", "macos"] | None
@@ -151,6 +153,8 @@ def _place(settings: sandboxes.SandboxOptions, options: SandboxOptions) -> None:
         settings.set_spot(True)
     if options.get("ephemeral"):
         settings.set_ephemeral(True)
+    if options.get("disposable"):
+        settings.set_disposable(True)
     gpus, gpu_type = options.get("gpus"), options.get("gpu_type")
     if gpus is not None or gpu_type is not None:
         settings.set_gpus(unsigned(gpus or 0), None if gpu_type is None else text(gpu_type))

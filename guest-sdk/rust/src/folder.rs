@@ -1,7 +1,7 @@
 //! Folders of the host that the embedder has granted.
 
 use crate::{
-    Copied, Entry, Failure, Files,
+    Copied, CopiedRepository, Entry, Failure, Files,
     files::{MAX_CALL_BYTES, text},
     host::folders,
 };
@@ -50,6 +50,28 @@ impl Folder {
         options: &CopyOptions,
     ) -> Result<Copied, Failure> {
         Ok(self.0.copy_to_sandbox(source, &files.0, destination, options.to_wit())?)
+    }
+
+    /// Like [`copy_to_sandbox`](Self::copy_to_sandbox), without a working tree's usual secrets.
+    ///
+    /// What git ignores and does not track is left out, unless `include_ignored`. Each `.git` goes
+    /// in with its history, and without credentials, hooks or reflogs.
+    pub fn copy_repository_to_sandbox(
+        &self,
+        source: &str,
+        files: &Files,
+        destination: &str,
+        options: &CopyOptions,
+        include_ignored: bool,
+    ) -> Result<CopiedRepository, Failure> {
+        let options = options.to_wit();
+        Ok(self.0.copy_repository_to_sandbox(
+            source,
+            &files.0,
+            destination,
+            options,
+            include_ignored,
+        )?)
     }
 
     /// Copies a file or a tree out of a sandbox.

@@ -99,7 +99,7 @@ pub use waiting::{Waitable, wait_any};
 pub use host::{
     failures::FailureKind,
     files::{Change, ChangeKind, Entry, EntryKind, NewFile, TextMatch},
-    folders::Copied,
+    folders::{Copied, CopiedRepository},
     ports::PortUrl,
     processes::{ExitStatus, Output, ProcessEvent, ProcessInfo, Signal},
     reporting::Level,

@@ -24,6 +24,7 @@ pub struct SandboxOptions {
     region: Option<String>,
     spot: Option<bool>,
     ephemeral: Option<bool>,
+    disposable: Option<bool>,
     gpus: Option<u32>,
     gpu_type: Option<String>,
     os: Option<String>,
@@ -151,6 +152,11 @@ impl SandboxOptions {
         Self { ephemeral: Some(ephemeral), ..self }
     }
 
+    /// Promises that it will never be kept, which makes a local one quicker. Default: no.
+    pub fn disposable(self, disposable: bool) -> Self {
+        Self { disposable: Some(disposable), ..self }
+    }
+
     /// Needs `sandboxes.max-gpus`. Default: none.
     pub fn gpus(self, count: u32) -> Self {
         Self { gpus: Some(count), ..self }
@@ -256,6 +262,9 @@ impl SandboxOptions {
         }
         if let Some(spot) = self.spot {
             options.set_spot(spot);
+        }
+        if let Some(disposable) = self.disposable {
+            options.set_disposable(disposable);
         }
         if let Some(ephemeral) = self.ephemeral {
             options.set_ephemeral(ephemeral);

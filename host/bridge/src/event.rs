@@ -146,7 +146,7 @@ impl From<serde_json::Error> for Fault {
 impl Fault {
     /// A model's mistake, which it can be shown, and not the embedder's.
     pub(crate) fn input() -> Self {
-        let message = "the input has half of a surrogate pair, or is nested too deeply";
+        let message = "the input has half of a surrogate pair, or too many values or levels";
         Self { class: "InputError", failure: Failure::invalid("tool.input", message), reset: false }
     }
 }

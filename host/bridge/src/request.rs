@@ -39,6 +39,9 @@ pub(crate) async fn perform(
     tasks: &Tasks,
 ) -> Outcome {
     let is_call = request.starts_with(r#"{"call":"#);
+    if is_call && sandplug::check_json_size(&request).is_err() {
+        return Err(Fault::input());
+    }
     let request = serde_json::from_str(&{ request })
         .map_err(|error| if is_call { Fault::input() } else { error.into() })?;
     let objects: Vec<&Object> = objects.iter().map(Arc::as_ref).collect();

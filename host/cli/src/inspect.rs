@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use sandplug::{Host, Manifest, Plugin, Tool};
+use sandplug::{Manifest, Plugin, Tool};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{exit::Result, print};
+use crate::{compiler, exit::Result, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,7 +32,7 @@ struct Inspection<'a> {
 }
 
 pub(crate) async fn inspect(args: Args) -> Result {
-    let plugin = Host::builder().build()?.load(&args.plugin).await?;
+    let plugin = compiler::host().build()?.load(&args.plugin).await?;
     if args.json {
         let (warnings, policy) = (plugin.warnings(), plugin.suggested_policy());
         let (manifest, digest) = (plugin.manifest(), plugin.digest());

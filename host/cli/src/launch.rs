@@ -9,6 +9,7 @@ use std::{
 use sandplug::{Host, JsonLines, Plugin, Policy, Start, sandbox::Sandbox};
 
 use crate::{
+    compiler,
     exit::{Result, Stop},
     provider,
 };
@@ -92,7 +93,7 @@ impl Settings {
             loans.push((name.clone(), provider.open(id).await?));
         }
 
-        let mut host = Host::builder().shared_provider(provider);
+        let mut host = compiler::host().shared_provider(provider);
         if let Some(path) = &self.audit {
             host = host.audit(JsonLines::append(path).map_err(|error| {
                 Stop::usage(format!("cannot append to the audit file {}: {error}", path.display()))
@@ -111,7 +112,8 @@ impl Prepared {
 }
 
 impl Launcher {
-    pub(crate) fn start(&self) -> Start {
+    /// `tenant` is in place of the settings' own.
+    pub(crate) fn start(&self, tenant: Option<&str>) -> Start {
         let Grants { policy, loans, settings } = &self.grants;
         let mut start = self.plugin.start(Arc::clone(policy));
         for (name, path) in &settings.dirs {
@@ -123,7 +125,7 @@ impl Launcher {
         if let Some(name) = &settings.name {
             start = start.name(name);
         }
-        if let Some(tenant) = &settings.tenant {
+        if let Some(tenant) = tenant.or(settings.tenant.as_deref()) {
             start = start.tenant(tenant);
         }
         start

@@ -1,6 +1,7 @@
 //! The `sandplug` command.
 
 mod author;
+mod compiler;
 mod decoder;
 mod doctor;
 mod exit;
@@ -16,7 +17,7 @@ mod ship;
 mod template;
 mod trace;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
@@ -65,6 +66,9 @@ enum Cli {
 }
 
 fn main() -> ExitCode {
+    if env::args_os().skip(1).eq([compiler::ARGUMENT]) {
+        return sandplug::compile_for_parent();
+    }
     let cli = Cli::parse();
     let runtime = match Runtime::new() {
         Ok(runtime) => runtime,

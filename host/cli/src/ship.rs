@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandplug::Host;
 use tempfile::Builder;
 
 use crate::{
+    compiler,
     exit::{Result, Stop},
     print,
 };
@@ -55,7 +55,7 @@ pub(crate) struct CompileArgs {
 }
 
 pub(crate) async fn push(args: PushArgs) -> Result {
-    let host = Host::builder().build()?;
+    let host = compiler::host().build()?;
     let digest = host.push(host.fetch(&args.plugin, None).await?, &args.reference).await?;
     print::text(&format!("{digest}\n")).await
 }
@@ -65,12 +65,12 @@ pub(crate) async fn pull(args: PullArgs) -> Result {
     if !is_reference(source) {
         return Err(Stop::usage("write a reference as `oci://REGISTRY/NAME:TAG`"));
     }
-    let wasm = Host::builder().build()?.fetch(source, args.digest.as_deref()).await?;
+    let wasm = compiler::host().build()?.fetch(source, args.digest.as_deref()).await?;
     save(&args.output.unwrap_or_else(|| named_after(source, "wasm")), &wasm).await
 }
 
 pub(crate) async fn compile(args: CompileArgs) -> Result {
-    let host = Host::builder().build()?;
+    let host = compiler::host().build()?;
     let wasm = host.fetch(&args.plugin, args.digest.as_deref()).await?;
     // What is wrong with it should show here, and not on the machine that it is for.
     host.load_bytes(wasm.clone()).await?;

@@ -1,6 +1,6 @@
-//! Copies what a sandbox has written into a layer that others can lie on.
+//! Copies what a sandbox has written into a layer, or layers into a new sandbox.
 //!
-//! This is the program's other task, in a process of its own. A user namespace
+//! It runs in a process of its own. A user namespace
 //! lets it read files of any mode, and gives it no power over other users' files.
 //! The trees are hostile: each step takes one name in an open folder, and follows no link.
 
@@ -10,18 +10,15 @@ use std::{
     io::{self, Read, Seek, SeekFrom},
     os::{
         fd::AsRawFd,
-        unix::{
-            ffi::OsStrExt,
-            fs::{MetadataExt, symlink},
-        },
+        unix::fs::{FileTypeExt, MetadataExt, symlink},
     },
     path::{Path, PathBuf},
 };
 
 use crate::{
     isolate::{self, Step},
-    protocol::{MAX_DEPTH, Merge, Reply, UPPERS},
-    sys::{abi::ELOOP, files},
+    protocol::{COPY_FILES, MAX_DEPTH, Merge, Reply, UPPERS},
+    sys::{abi::ELOOP, files, mounts::clone_tree},
 };
 
 /// Marks a folder that hides those of the same name in the layers below.
@@ -31,10 +28,13 @@ const LINKED: &str = "linked";
 
 /// Merges the sources into the working folder.
 pub(crate) fn run(order: &Merge) -> Result<(), Reply> {
-    let sources = order.sources.iter().map(|path| File::open(OsStr::from_bytes(path)));
-    let sources = sources.collect::<io::Result<Vec<_>>>().step("open its layers")?;
-    isolate::as_copier(order.host_id)?;
-    copy_layers(&sources).step("copy its files")
+    // Through read-only mounts, so that reading changes no access time.
+    let open = || {
+        let sources = order.sources.iter().map(|path| clone_tree(path, true));
+        sources.collect::<io::Result<Vec<_>>>().step("open its layers")
+    };
+    let sources = isolate::as_copier(order.host_id, open)?;
+    copy_layers(&sources).step(COPY_FILES)
 }
 
 fn copy_layers(sources: &[File]) -> io::Result<()> {
@@ -98,22 +98,25 @@ fn open_layers(parents: &[File], name: &OsStr) -> io::Result<(Vec<File>, bool)> 
 }
 
 fn copy_leaf(folder: &File, name: &OsStr, found: &Metadata, target: &Path) -> io::Result<()> {
-    if found.is_symlink() {
-        symlink(fs::read_link(inside(folder, name))?, target)?;
-        return files::copy_times(found, target);
-    }
-    if !found.is_file() {
-        // A FIFO, a socket, or the device 0:0 that stands for a removed file.
-        return files::make_node(target, found.mode()).and_then(|()| finish(target, found));
-    }
-    let linked = (found.nlink() > 1).then(|| format!("{LINKED}/{}-{}", found.dev(), found.ino()));
-    if let Some(first) = linked.as_ref().filter(|first| Path::new(first).exists()) {
+    // The overlay links the marks of removed files together, however many there are.
+    let has_other_names = found.nlink() > 1 && !found.file_type().is_char_device();
+    let linked = has_other_names.then(|| format!("{LINKED}/{}-{}", found.dev(), found.ino()));
+    if let Some(first) = linked.as_ref().filter(|first| fs::symlink_metadata(first).is_ok()) {
         return fs::hard_link(first, target);
     }
-    let (source, copy) = (files::open_entry(folder, name)?, File::create_new(target)?);
-    copy_content(&source, &copy, found.len())?;
-    copy_attributes(&source, &copy)?;
-    finish(target, found)?;
+    if found.is_symlink() {
+        symlink(fs::read_link(inside(folder, name))?, target)?;
+        files::copy_times(found, target)?;
+    } else if found.is_file() {
+        let (source, copy) = (files::open_entry(folder, name)?, File::create_new(target)?);
+        copy_content(&source, &copy, found.len())?;
+        copy_attributes(&source, &copy)?;
+        finish(target, found)?;
+    } else {
+        // A FIFO, a socket, or the device 0:0 that stands for a removed file.
+        files::make_node(target, found.mode())?;
+        finish(target, found)?;
+    }
     linked.map_or(Ok(()), |first| fs::hard_link(target, first))
 }
 

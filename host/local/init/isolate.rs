@@ -52,17 +52,7 @@ impl<T> Step<T> for io::Result<T> {
 /// Forks. The child is the sandbox's first process; the parent gets nothing, and should exit.
 pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
     umask(0o022);
-    let folders = if let Some(id) = launch.host_id {
-        // Only root may be able to reach these. But a sandbox with root's uid, even
-        // with no capabilities, would own the host's files and its kernel settings.
-        let folders = HostFolders::open(launch)?;
-        privileges::become_user(id).step("switch to an unused host uid")?;
-        create_namespaces(NAMESPACES)?;
-        folders
-    } else {
-        create_namespaces(NAMESPACES)?;
-        HostFolders::open(launch)?
-    };
+    let folders = leave_host(launch.host_id, NAMESPACES, || HostFolders::open(launch))?;
     if process::fork().step("start the init")?.is_some() {
         return Ok(None);
     }
@@ -81,14 +71,33 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
 }
 
 /// Takes the sandbox's uid, with power over its files and nothing else. Ends when the host does.
-pub(crate) fn as_copier(host_id: Option<u32>) -> Result<(), Reply> {
+pub(crate) fn as_copier<T>(
+    host_id: Option<u32>,
+    open_folders: impl FnOnce() -> Result<T, Reply>,
+) -> Result<T, Reply> {
     umask(0o077);
-    host_id.map_or(Ok(()), privileges::become_user).step("switch to an unused host uid")?;
-    create_namespaces(CLONE_NEWUSER)?;
+    let folders = leave_host(host_id, CLONE_NEWUSER | CLONE_NEWNS, open_folders)?;
     process::hard_limit(process::SELF, RLIMIT_NOFILE)
         .and_then(|most| process::set_limit(RLIMIT_NOFILE, most))
         .and_then(|()| process::end_with_parent())
-        .step("set the limits")
+        .step("set the limits")?;
+    Ok(folders)
+}
+
+/// Enters new namespaces, and opens the host's folders at the moment when that is allowed.
+fn leave_host<T>(
+    host_id: Option<u32>,
+    namespaces: c_int,
+    open_folders: impl FnOnce() -> Result<T, Reply>,
+) -> Result<T, Reply> {
+    let Some(id) = host_id else {
+        return create_namespaces(namespaces).and_then(|()| open_folders());
+    };
+    // Only root may be able to reach these. But a sandbox with root's uid, even
+    // with no capabilities, would own the host's files and its kernel settings.
+    let folders = open_folders()?;
+    privileges::become_user(id).step("switch to an unused host uid")?;
+    create_namespaces(namespaces).map(|()| folders)
 }
 
 fn create_namespaces(namespaces: c_int) -> Result<(), Reply> {

@@ -110,11 +110,17 @@ impl Life {
         self.timers.on_timeout.unwrap_or(Phase::Ended)
     }
 
-    /// When its age or its retention ends it, if it stays as it is.
+    /// When its timers end it, if it stays as it is.
     pub(crate) fn ends_at(&self) -> Option<u64> {
         let retention = self.timers.retention_millis.filter(|_| self.phase != Phase::Running);
         let retained_until = retention.map(|millis| self.ran_until.saturating_add(millis));
-        retained_until.into_iter().chain(self.too_old_at).min()
+        // A crash stops it, but does not spare it the timeout that it was running to.
+        let has_crashed = matches!(
+            self.events.as_slice(),
+            [.., Event { phase: Phase::Running, .. }, Event { cause: Cause::Crash, .. }]
+        );
+        let timeout = (has_crashed && self.on_timeout() == Phase::Ended).then_some(self.timeout_at);
+        [retained_until, self.too_old_at, timeout].into_iter().flatten().min()
     }
 
     pub(crate) fn save(&self, file: &File) -> io::Result<()> {

@@ -15,6 +15,7 @@ mod isolate;
 mod job;
 mod life;
 mod mounts;
+mod overwrite;
 mod peer;
 mod procfs;
 mod protocol;
@@ -36,7 +37,7 @@ use server::Server;
 use supervisor::Supervisor;
 use sys::{process, sockets};
 
-/// Does the task that stdin describes: serves a sandbox until it stops or ends, or copies one.
+/// Does the task that stdin describes: serves a sandbox until it stops or ends, or copies files.
 pub fn main() -> io::Result<()> {
     process::detach_from_parent()?;
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -44,9 +45,8 @@ pub fn main() -> io::Result<()> {
     host.read_to_end(&mut frame)?;
     let (launch, life) = match codec::decode(&frame)? {
         Task::Launch { launch, life } => (launch, life),
-        Task::Merge { order } => {
-            return host.write_all(&codec::encode(&copy::run(&order).err().unwrap_or(Reply::Done)));
-        }
+        Task::Merge { order } => return answer(host, copy::run(&order)),
+        Task::Overwrite => return answer(host, overwrite::run().step("write the file")),
     };
 
     let life_file = io::stdout().as_fd().try_clone_to_owned()?.into();
@@ -57,9 +57,13 @@ pub fn main() -> io::Result<()> {
     let server = match entered {
         Ok(Some((inside, supervisor))) => Server::new(supervisor, launch.filter, inside)?,
         Ok(None) => return Ok(()),
-        Err(refusal) => return host.write_all(&codec::encode(&refusal)),
+        Err(refusal) => return answer(host, Err(refusal)),
     };
     sockets::send_with(&host, &codec::encode(&Reply::Done), &process::own_pidfd()?)?;
     drop(host);
     server.run()
+}
+
+fn answer(mut host: UnixStream, outcome: Result<(), Reply>) -> io::Result<()> {
+    host.write_all(&codec::encode(&outcome.err().unwrap_or(Reply::Done)))
 }

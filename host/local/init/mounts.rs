@@ -14,7 +14,7 @@ use std::{
 
 use crate::{
     isolate::Step,
-    protocol::{Launch, MOUNT_VOLUME, Reply, UPPERS, WORKS},
+    protocol::{HIDDEN, Launch, MOUNT_VOLUME, Reply, UPPERS, WORKS},
     sys::{
         abi::{MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_RDONLY, MS_REC, MS_REMOUNT},
         files,
@@ -37,6 +37,7 @@ pub(crate) struct HostFolders<'a> {
     layers: Vec<File>,
     read_only: Vec<(&'a Path, File)>,
     volumes: Vec<(&'a Path, File)>,
+    durable: bool,
 }
 
 impl<'a> HostFolders<'a> {
@@ -53,6 +54,7 @@ impl<'a> HostFolders<'a> {
             layers: layers.collect::<io::Result<_>>().step("open a snapshot")?,
             read_only: read_only.collect::<io::Result<_>>().step("open a read-only folder")?,
             volumes: volumes.collect::<io::Result<_>>().step("open a volume")?,
+            durable: launch.durable,
         })
     }
 
@@ -89,7 +91,8 @@ impl<'a> HostFolders<'a> {
         match self.overlay(UPPERS[1], WORKS[1], "base/usr:/usr", "root/usr") {
             // A folder with mounts inside it, as on WSL, cannot be a layer.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                attach(&clone_tree(b"/usr", true)?, "root/usr")
+                attach(&clone_tree(b"/usr", true)?, "root/usr")?;
+                cover_hidden()
             }
             result => result,
         }
@@ -100,13 +103,29 @@ impl<'a> HostFolders<'a> {
         fs::create_dir(work)?;
         let layers = (0..self.layers.len()).map(|number| format!("{number}/{upper}"));
         let lower = layers.chain([base.into()]).collect::<Vec<_>>().join(":");
-        // Without `volatile`, the end of a sandbox would flush the host's whole disk.
+        // With `volatile` a sync does nothing, and the unmount doesn't flush the host's whole disk.
+        let volatile = if self.durable { "" } else { ",volatile" };
         // An index would tie the upper layer to this base, which a resume may find replaced.
         let options = format!(
-            "lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile,index=off"
+            "lowerdir={lower},upperdir={upper},workdir={work},userxattr,index=off{volatile}"
         );
         mount("overlay", target, c"overlay", MS_NOSUID | MS_NODEV, &options)
     }
+}
+
+/// Hides what the base's layer would, for a `/usr` that is no overlay.
+fn cover_hidden() -> io::Result<()> {
+    let list = fs::read(Path::new("base").join(HIDDEN))?;
+    for path in list.split(|&byte| byte == 0).filter(|path| !path.is_empty()) {
+        let path = Path::new("root/usr").join(OsStr::from_bytes(path));
+        let target = path.to_str().ok_or(io::ErrorKind::InvalidFilename)?;
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.is_dir() => mount("tmpfs", target, c"tmpfs", MS_RDONLY, "mode=755")?,
+            Ok(found) if found.is_file() => mount("/dev/null", target, c"", MS_BIND, "")?,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn attach(tree: &File, folder: &str) -> io::Result<()> {

@@ -30,6 +30,11 @@ pub(crate) const WORKS: [&str; 2] = ["root.work", "usr.work"];
 /// How deep the folders of a snapshot may be.
 pub(crate) const MAX_DEPTH: usize = 512;
 
+/// In the base, the paths under `/usr` that sandboxes must not see. Each ends in NUL.
+pub(crate) const HIDDEN: &str = "hidden";
+
+/// The step that fails when there is no room for a copy.
+pub(crate) const COPY_FILES: &str = "copy its files";
 /// The step that fails when a volume's path is at fault.
 pub(crate) const MOUNT_VOLUME: &str = "mount a volume";
 
@@ -40,11 +45,13 @@ choice! {
         /// `Done` comes with the init's pidfd.
         0 => Launch { launch: Launch, life: Life },
         1 => Merge { order: Merge },
+        /// Gives the file that is stdout the content of the one that is stderr.
+        2 => Overwrite,
     }
 }
 
 record! {
-    /// What to copy into a new layer.
+    /// What to copy into a new layer, or into a new sandbox.
     struct Merge {
         host_id: Option<u32>,
         /// Host folders that hold [`UPPERS`], topmost first.
@@ -59,7 +66,7 @@ record! {
         host_id: Option<u32>,
         /// The host folder that holds the lowest layers, `root` and `usr`.
         base: Box<[u8]>,
-        /// The host folders of a snapshot's layers, topmost first.
+        /// The host folders of the layers that it shares with others, topmost first.
         layers: Vec<Box<[u8]>>,
         read_only: Vec<Box<[u8]>>,
         /// Host folders, and where they appear.
@@ -67,6 +74,8 @@ record! {
         /// The processors to stay on. None means all.
         processors: Vec<u32>,
         max_processes: u32,
+        /// Whether a sync in the sandbox reaches the disk.
+        durable: bool,
         /// The seccomp program for commands, one instruction each.
         filter: Vec<u64>,
     }
@@ -101,6 +110,8 @@ choice! {
         6 => Stop,
         7 => Resume { lifetime_millis: u64 },
         8 => Use { usage: Use },
+        /// Answered by `Counted`.
+        9 => CountProcesses,
     }
 }
 
@@ -150,5 +161,7 @@ choice! {
         12 => BadCwd { errno: i32 },
         13 => NotRunning,
         14 => Measured { cpu_ticks: u64, memory_bytes: u64 },
+        /// Without the init.
+        15 => Counted { processes: u64 },
     }
 }

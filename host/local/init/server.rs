@@ -165,6 +165,9 @@ impl Server {
                 return self.hand_over(peer, &reply, process::own_pidfd());
             }
             Request::Measure => procfs::measure(),
+            Request::CountProcesses => {
+                Reply::Counted { processes: procfs::pids().filter(|&pid| pid != 1).count() as u64 }
+            }
             Request::OpenSocket { ipv6 } => {
                 return self.hand_over(peer, &Reply::Done, sockets::tcp_socket(ipv6));
             }

@@ -87,6 +87,10 @@ impl Provider for Local {
         Ok(sandboxes)
     }
 
+    async fn flush(&self) -> Result<()> {
+        platform::flush(&self.settings).await
+    }
+
     fn snapshots(&self) -> Result<&dyn Snapshots> {
         self.storage.snapshots()
     }

@@ -47,6 +47,10 @@ pub(crate) async fn list(_: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
     Ok(Vec::new())
 }
 
+pub(crate) async fn flush(_: &Arc<Settings>) -> Result<()> {
+    Ok(())
+}
+
 pub(crate) async fn doctor(_: &Arc<Settings>) -> Vec<Check> {
     let fix = "run Sandplug in a Linux virtual machine (WSL 2 on Windows, Lima on macOS), \
                or use another provider";

@@ -1,7 +1,7 @@
 //! The changes under a watched folder, on their way from a platform's stream to their reader.
 
 use futures::{StreamExt, stream};
-use sandplug_sandbox::{Change, ChangeKind, ChangeStream, Failure, Result};
+use sandplug_sandbox::{Change, ChangeKind, ChangeStream, Failure, Result, is_draft};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -22,6 +22,7 @@ impl Queue {
         match name.as_str() {
             // The folder itself is not under the folder.
             "." => {}
+            name if is_draft(name) => {}
             _ if is_inside && self.changes.capacity() > 1 => {
                 self.ends_in_overflow = false;
                 self.send(Change { kind, path: name });

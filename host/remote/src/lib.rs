@@ -14,6 +14,7 @@ pub mod rules;
 pub mod settings;
 mod transfer;
 mod vendor_options;
+pub mod writing;
 
 pub use objects::Objects;
 pub use pages::collect;

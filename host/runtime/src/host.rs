@@ -14,6 +14,7 @@ use crate::{
     engine::{self, Ticker},
     ownership::{
         SharedHostState, artifacts,
+        backup::Backup,
         liveness::HostLiveness,
         orphans,
         quota::{HostCaps, SandboxCounter},
@@ -36,6 +37,8 @@ pub(crate) struct HostInner {
     pub(crate) audit: Option<Arc<dyn AuditSink>>,
     #[cfg(feature = "compiler")]
     pub(crate) max_plugin_size: u64,
+    #[cfg(feature = "compiler")]
+    pub(crate) compiler: Option<crate::load::compiler::Launcher>,
 }
 
 impl Host {
@@ -57,6 +60,8 @@ impl Host {
             max_plugin_size: 64 << 20,
             #[cfg(feature = "compiler")]
             max_cache_size: 2 << 30,
+            #[cfg(feature = "compiler")]
+            compiler: None,
         }
     }
 
@@ -69,7 +74,13 @@ impl Host {
     ///
     /// Sandboxes come first, as they may be using the rest.
     pub async fn orphans(&self) -> Result<Vec<Orphan>, Error> {
-        orphans::find(&self.0.state).await.map_err(Error::Provider)
+        Ok(orphans::find(&self.0.state).await.map_err(Error::Provider)?.orphans)
+    }
+
+    /// What would be an orphan, but that it may be kept in a state store other than today's, which
+    /// was lost or emptied. The first use of its key or name puts its record back.
+    pub async fn unrecorded(&self) -> Result<Vec<Orphan>, Error> {
+        Ok(orphans::find(&self.0.state).await.map_err(Error::Provider)?.unrecorded)
     }
 
     /// Destroys or deletes an orphan. Succeeds if it has gone already.
@@ -99,6 +110,8 @@ pub struct HostBuilder {
     max_plugin_size: u64,
     #[cfg(feature = "compiler")]
     max_cache_size: u64,
+    #[cfg(feature = "compiler")]
+    compiler: Option<crate::load::compiler::Launcher>,
 }
 
 impl HostBuilder {
@@ -156,10 +169,24 @@ impl HostBuilder {
         self
     }
 
-    /// The largest plugin to load, which bounds the cost of compiling. Default: 64 MiB.
+    /// The largest plugin to load. Default: 64 MiB.
     #[cfg(feature = "compiler")]
     pub fn max_plugin_size(mut self, bytes: u64) -> Self {
         self.max_plugin_size = bytes;
+        self
+    }
+
+    /// Compiles each plugin in a process of its own, which is held to limits on memory and time.
+    ///
+    /// The command must run [`compile_for_parent`](crate::compile_for_parent) of this same build,
+    /// as a hidden subcommand of your program can. Its output is trusted as native code. Default:
+    /// plugins are compiled in this process, once a check has found no function too complex.
+    #[cfg(feature = "compiler")]
+    pub fn compile_in(
+        mut self,
+        command: impl Fn() -> std::process::Command + Send + Sync + 'static,
+    ) -> Self {
+        self.compiler = Some(Arc::new(command));
         self
     }
 
@@ -181,9 +208,15 @@ impl HostBuilder {
         let provider = self.provider.map_or_else(|| default_provider(home.as_ref()), Ok)?;
         let store_facts = self.store.as_ref().map(|store| Namespace::new(store, &["store"]));
         let liveness = HostLiveness::new(home.as_ref(), store_facts);
+        let backup = home.as_ref().filter(|_| self.store.is_none()).map(Backup::new);
         let store = self.store.map_or_else(|| default_store(home.as_ref()), Ok)?;
-        let state =
-            Arc::new(SharedHostState { provider, store, caps: Mutex::new(self.caps), liveness });
+        let state = Arc::new(SharedHostState {
+            provider,
+            store,
+            backup,
+            caps: Mutex::new(self.caps),
+            liveness,
+        });
         let engine = engine::new(None, self.pool).map_err(|error| match self.pool {
             Some(count) => Error::Setting(format!(
                 "cannot reserve a pool of {count} instances ({error}); ask for fewer"
@@ -205,6 +238,8 @@ impl HostBuilder {
             audit: self.audit,
             #[cfg(feature = "compiler")]
             max_plugin_size: self.max_plugin_size,
+            #[cfg(feature = "compiler")]
+            compiler: self.compiler,
         })))
     }
 }

@@ -9,6 +9,19 @@ const MAX_DEPTH: u32 = 64;
 ///
 /// Returns its depth. The error completes a sentence about the text.
 pub(crate) fn check_size(text: &str) -> Result<u32, &'static str> {
+    check(text, MAX_VALUES, MAX_DEPTH)
+}
+
+/// Refuses JSON that is too large or too deep to be a tool's input in a request of some protocol.
+///
+/// Parsed, a value takes many times its text, so call this first. It allocates nothing. The error
+/// completes a sentence about the text.
+pub fn check_json_size(text: &str) -> Result<(), &'static str> {
+    const AROUND: (usize, u32) = (1000, 4);
+    check(text, MAX_VALUES + AROUND.0, MAX_DEPTH + AROUND.1).map(drop)
+}
+
+fn check(text: &str, max_values: usize, max_depth: u32) -> Result<u32, &'static str> {
     if text.len() > MAX_BYTES {
         return Err("is longer than 64 MiB; pass bulk data through a granted folder");
     }
@@ -25,10 +38,10 @@ pub(crate) fn check_size(text: &str) -> Result<u32, &'static str> {
             _ => {}
         }
         deepest = depth.max(deepest);
-        if depth > MAX_DEPTH {
+        if depth > max_depth {
             return Err("is nested more than 64 levels deep");
         }
-        if values > MAX_VALUES {
+        if values > max_values {
             return Err(
                 "holds more than a million values; pass bulk data through a granted folder",
             );

@@ -50,7 +50,10 @@ pub use error::Error;
 pub use gate::callbacks::Action;
 pub use host::{Host, HostBuilder};
 pub use instance::{Instance, Start};
+pub use json::check_json_size;
 pub use load::Plugin;
+#[cfg(feature = "compiler")]
+pub use load::compiler::compile_for_parent;
 pub use manifest::{Capability, Manifest, Tool};
 pub use ownership::{Kind as OrphanKind, labels, orphans::Orphan};
 pub use policy::{

@@ -37,7 +37,7 @@ pub use secrecy::{ExposeSecret, SecretString};
 
 pub use desktop::Desktop;
 pub use finding::{TextMatch, check_pattern, find_in_file, name_filter};
-pub use folder::{Copied, CopyOptions, HostFolder};
+pub use folder::{Copied, CopiedRepository, CopyOptions, HostFolder};
 pub use home::Home;
 pub use interpreter::Interpreter;
 pub use process::Process;
@@ -51,7 +51,10 @@ pub use types::{
     account::{AccountArea, AccountRequest},
     command::{Command, Program, Stdin, Terminal, TerminalSize, check_env},
     failure::{Failure, FailureKind, Result},
-    files::{ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, MAX_ENTRIES, NewFile},
+    files::{
+        ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, MAX_ENTRIES, NewFile,
+        draft_name, is_draft,
+    },
     lifecycle::{Expiry, Timers},
     network::{Destination, Hosts, Network},
     origin::Origin,

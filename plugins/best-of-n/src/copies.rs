@@ -20,29 +20,35 @@ pub(crate) type Texts = BTreeMap<String, String>;
 pub(crate) struct Preparation {
     pub(crate) folder: Option<String>,
     pub(crate) exclude: Vec<String>,
+    pub(crate) include_ignored: bool,
     pub(crate) files: Texts,
     pub(crate) setup: Option<String>,
 }
 
 impl Preparation {
-    /// Sets a sandbox up, and saves its files for [`start`].
-    pub(crate) fn save(self) -> Result<()> {
+    /// Sets a sandbox up, and saves its files for [`start`]. Returns the paths that git ignores.
+    pub(crate) fn save(self) -> Result<Vec<String>> {
         progress("Preparing a sandbox");
         let folder = self.folder.as_deref().map(Folder::open).transpose()?;
         let sandbox = Scratch(options().create()?);
         sandbox.files().create_dir_all(WORK)?;
-        if let Some(folder) = folder {
-            let options = CopyOptions::new().exclude(self.exclude);
-            folder
-                .copy_to_sandbox(".", &sandbox.files(), WORK, &options)
-                .context("cannot copy the folder")?;
-        }
+        let options = CopyOptions::new().exclude(self.exclude);
+        let copy = |folder: Folder| {
+            folder.copy_repository_to_sandbox(
+                ".",
+                &sandbox.files(),
+                WORK,
+                &options,
+                self.include_ignored,
+            )
+        };
+        let copied = folder.map(copy).transpose().context("cannot copy the folder")?;
         sandbox.write(&self.files)?;
         if let Some(setup) = self.setup {
             run_setup(&sandbox.script(&setup))?;
         }
         sandbox.snapshot(&SnapshotOptions::new().name(SNAPSHOT).memory(false))?;
-        Ok(())
+        Ok(copied.map(|copied| copied.ignored).unwrap_or_default())
     }
 }
 

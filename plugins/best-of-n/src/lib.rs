@@ -40,6 +40,9 @@ struct Candidate {
 struct Verdicts {
     /// One for each candidate, in their order.
     results: Vec<Verdict>,
+    /// Present if files of `folder` were left out because git ignores them: the first 100 paths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ignored: Vec<String>,
 }
 
 /// Prepares a sandbox once, then tries each candidate in a copy of its files, several at a time.
@@ -47,6 +50,7 @@ struct Verdicts {
 /// Paths and commands start in `/home/user/work`. Candidates cannot see each other, and nothing
 /// is kept afterwards. One that could not be tried is a `fault`, which says nothing of its worth.
 #[tool]
+#[allow(clippy::too_many_arguments, reason = "they are the tool's input")]
 fn run(
     /// From 1 to 256 of them.
     candidates: Vec<Candidate>,
@@ -55,6 +59,8 @@ fn run(
     /// What not to copy of it, as `.gitignore` patterns, such as `target/`.
     #[serde(default)]
     exclude: Vec<String>,
+    /// Also copies what git ignores, which may hold secrets, as `.env` does. Default: false.
+    include_ignored: Option<bool>,
     /// Text files that every candidate gets, by path.
     #[serde(default)]
     files: Texts,
@@ -69,8 +75,10 @@ fn run(
         let message = format!("give from 1 to {MAX_CANDIDATES} candidates");
         return Err(Failure::invalid("tool.input", message).into());
     }
-    if folder.is_none() && !exclude.is_empty() {
-        return Err(Failure::invalid("tool.input", "`exclude` needs a `folder`").into());
+    let include_ignored = include_ignored.unwrap_or_default();
+    if folder.is_none() && (include_ignored || !exclude.is_empty()) {
+        let message = "`exclude` and `include_ignored` need a `folder`";
+        return Err(Failure::invalid("tool.input", message).into());
     }
     let parallel = parallel.map_or(DEFAULT_PARALLEL, NonZeroU16::get).into();
     let timeout = timeout_ms.map_or(DEFAULT_TIMEOUT_MS, NonZeroU32::get);
@@ -78,9 +86,10 @@ fn run(
 
     // A cancelled call cannot clear everything away, so the next one does.
     copies::clear()?;
-    let results = Preparation { folder, exclude, files, setup }.save().and_then(|()| pool.run());
+    let saved = Preparation { folder, exclude, include_ignored, files, setup }.save();
+    let verdicts = saved.and_then(|ignored| Ok(Verdicts { results: pool.run()?, ignored }));
     if let Err(failure) = copies::clear() {
         log(Level::Warn, format!("the next call, or the host, will clean up: {failure}"));
     }
-    Ok(Verdicts { results: results? })
+    verdicts
 }

@@ -5,15 +5,16 @@ mod repository;
 mod tools;
 
 use std::{
+    collections::BTreeSet,
     num::{NonZeroU16, NonZeroU32},
     time::Duration,
 };
 
-use sandplug_guest::{Result, Sandbox, json, plugin, progress, progress_of, tool};
+use sandplug_guest::{Failure, Result, Sandbox, json, plugin, progress, progress_of, tool};
 
 use crate::{
     model::Conversation,
-    repository::{Checkout, Source},
+    repository::{Changes, Checkout, Source},
 };
 
 plugin! {
@@ -34,12 +35,18 @@ When you are done, answer with a short summary and no tool call.";
 struct Solution {
     /// All that changed, for `git apply`. Empty if nothing did.
     patch: String,
-    /// Whether the model said that it was done. If not, it ran out of steps.
+    /// Whether the model said that it was done. If not, it ran out of steps or there is an `error`.
     finished: bool,
     /// The model's last words.
     summary: String,
     /// How many times the model was asked.
     steps: u16,
+    /// Present if the endpoint failed after the model had changed something: its code and message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Present if stashes or branches of the model's conflict with its files, and are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    conflicting: Vec<String>,
 }
 
 /// Has a model do a task on a copy of a repository, in a sandbox, and returns the patch.
@@ -70,14 +77,31 @@ fn solve(
         progress("Fetching the repository");
         let checkout = Checkout::new(sandbox, repository.unwrap_or_default())?;
         let (mut steps, mut finished, mut summary) = (0, false, String::new());
+        let (mut written, mut failure) = (BTreeSet::new(), None);
         while !finished && steps < budget {
             progress_of("Asking the model", steps.into(), f64::from(budget));
-            let reply = chat.ask(&tools::definitions())?;
+            let reply = match chat.ask(&tools::definitions()) {
+                Ok(reply) => reply,
+                Err(error) => {
+                    failure = Some(Failure::from(error));
+                    break;
+                }
+            };
             for call in &reply.calls {
-                chat.answer(call, &tools::perform(sandbox, &call.function)?);
+                chat.answer(call, &tools::perform(sandbox, &call.function, &mut written)?);
             }
             (steps, finished, summary) = (steps + 1, reply.calls.is_empty(), reply.text);
         }
-        Ok(Solution { patch: checkout.patch()?, finished, summary, steps })
+        // The work so far is worth more than the failure, if there is any.
+        match (checkout.changes(&written), failure) {
+            (changes, Some(failure)) if changes.as_ref().map_or(true, |it| it.patch.is_empty()) => {
+                Err(failure.into())
+            }
+            (changes, failure) => {
+                let Changes { patch, conflicting } = changes?;
+                let error = failure.map(|it| format!("{}: {}", it.code(), it.message()));
+                Ok(Solution { patch, finished, summary, steps, error, conflicting })
+            }
+        }
     })
 }

@@ -1,6 +1,10 @@
 //! What the model can do in the sandbox.
 
-use std::{path::Path, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use sandplug_guest::{Failure, FailureKind, Sandbox, Value, json, progress, value};
 
@@ -44,13 +48,19 @@ pub(crate) fn definitions() -> Value {
 }
 
 /// What to tell the model, its own mistakes included. It fails only if the work cannot go on.
-pub(crate) fn perform(sandbox: &Sandbox, function: &Function) -> Result<String, Failure> {
+///
+/// The files that it writes are added to `written`.
+pub(crate) fn perform(
+    sandbox: &Sandbox,
+    function: &Function,
+    written: &mut BTreeSet<PathBuf>,
+) -> Result<String, Failure> {
     use FailureKind::{Cancelled, Gone, Unauthenticated, Unavailable};
 
     let step = function.arguments.parse().and_then(|arguments: Value| {
         serde_json::from_value(value!({ "name": function.name, "arguments": arguments }))
     });
-    match step.map(|step| take(sandbox, step)) {
+    match step.map(|step| take(sandbox, step, written)) {
         Ok(Ok(text)) => Ok(text),
         Ok(Err(it)) if matches!(it.kind(), Cancelled | Gone | Unauthenticated | Unavailable) => {
             Err(it)
@@ -60,8 +70,12 @@ pub(crate) fn perform(sandbox: &Sandbox, function: &Function) -> Result<String, 
     }
 }
 
-fn take(sandbox: &Sandbox, step: Step) -> Result<String, Failure> {
-    let within = |path: &str| Path::new(ROOT).join(path).to_string_lossy().into_owned();
+fn take(sandbox: &Sandbox, step: Step, written: &mut BTreeSet<PathBuf>) -> Result<String, Failure> {
+    let mut within = |path: &str| {
+        let path: PathBuf = Path::new(ROOT).join(path).components().collect();
+        written.insert(path.clone());
+        path.to_string_lossy().into_owned()
+    };
     match step {
         Step::Run { command } => run(sandbox, &command),
         Step::WriteFile { path, text } => {

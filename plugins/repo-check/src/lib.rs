@@ -2,7 +2,9 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use sandplug_guest::{Context, CopyOptions, Folder, Result, Sandbox, json, plugin, progress, tool};
+use sandplug_guest::{
+    Context, CopiedRepository, CopyOptions, Folder, Result, Sandbox, json, plugin, progress, tool,
+};
 
 plugin! {
     tools: [check],
@@ -29,6 +31,9 @@ struct Verdict {
     /// Present if the connection to the sandbox broke, so that output may be missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     interrupted: bool,
+    /// Present if files were left out because git ignores them: the first 100 paths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ignored: Vec<String>,
 }
 
 /// Copies the repository into a fresh sandbox and runs a command there, such as its tests.
@@ -44,18 +49,23 @@ fn check(
     /// What not to copy, as `.gitignore` patterns, such as `target/`. Default: nothing.
     #[serde(default)]
     exclude: Vec<String>,
+    /// Also copies what git ignores, which may hold secrets, as `.env` does. Default: false.
+    include_ignored: Option<bool>,
 ) -> Result<Verdict> {
     let repo = Folder::open("repo")?;
     let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
     progress("Creating a sandbox");
-    let output = Sandbox::options().with_sandbox(|sandbox| {
+    let (output, ignored) = Sandbox::options().with_sandbox(|sandbox| {
         progress("Copying the repository");
         let options = CopyOptions::new().exclude(exclude);
-        let copied = repo
-            .copy_to_sandbox(".", &sandbox.files(), COPY, &options)
+        let include_ignored = include_ignored.unwrap_or_default();
+        let CopiedRepository { copied, ignored } = repo
+            .copy_repository_to_sandbox(".", &sandbox.files(), COPY, &options, include_ignored)
             .context("cannot copy the repository")?;
         progress(format!("Running the command (files: {}, bytes: {})", copied.files, copied.bytes));
-        Ok(sandbox.shell(command).current_dir(COPY).timeout(timeout).output_live(KEPT_BYTES)?)
+        let output =
+            sandbox.shell(command).current_dir(COPY).timeout(timeout).output_live(KEPT_BYTES)?;
+        Ok((output, ignored))
     })?;
     Ok(Verdict {
         passed: output.status.success(),
@@ -65,5 +75,6 @@ fn check(
         stderr: output.stderr_text(),
         dropped_bytes: output.dropped_bytes,
         interrupted: output.interrupted,
+        ignored,
     })
 }

@@ -37,7 +37,7 @@ pub(crate) fn edit(
         let message = "`old_text` is empty; to create or replace a file, use `write_file`";
         return Err(Failure::invalid("tool.input", message).into());
     }
-    workspace::with(workspace, |sandbox| {
+    workspace::alone(workspace, |sandbox| {
         let files = sandbox.files();
         let content = read_text(&files, &path, MAX_EDIT_MIB)?;
         let starts = find(&to_lf(&content), &old, replace_all.unwrap_or_default(), &path)?;

@@ -107,7 +107,7 @@ pub(crate) fn write_file(
     if content.len() > (MAX_FILE_MIB << 20) as usize {
         return Err(too_large("the content", MAX_FILE_MIB).into());
     }
-    workspace::with(workspace, |sandbox| Ok(sandbox.files().write(&path, &content)?))?;
+    workspace::alone(workspace, |sandbox| Ok(sandbox.files().write(&path, &content)?))?;
     Ok(Written { size: content.len() })
 }
 

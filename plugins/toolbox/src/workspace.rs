@@ -43,6 +43,21 @@ pub(crate) fn with<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>)
     origin.advise(sandbox.and_then(|sandbox| job(&sandbox)))
 }
 
+/// Like [`with`], for a job that changes a file and must not overlap with another that does.
+pub(crate) fn alone<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
+    manage(key, |workspace| {
+        let _turn = match workspace {
+            // Without `[kept]` in the policy there is nothing to take turns by.
+            Workspace::Lent(sandbox) => match Claim::new(&format!("lent {}", sandbox.id())) {
+                Err(failure) if failure.kind() == FailureKind::Denied => None,
+                claim => Some(claim?),
+            },
+            Workspace::Own | Workspace::Kept { .. } => None,
+        };
+        job(&workspace.running()?)
+    })
+}
+
 /// Runs a job on a workspace itself, which nobody else can open or change meanwhile.
 pub(crate) fn manage<T>(key: Option<Key>, job: impl FnOnce(&Workspace) -> Result<T>) -> Result<T> {
     let workspace = Workspace::claim(key)?;
@@ -124,7 +139,7 @@ impl Workspace {
     pub(crate) fn replace(&self, options: SandboxOptions) -> Result<Sandbox> {
         self.refuse_if_lent("replace")?;
         let Self::Kept { claim, .. } = self else {
-            let new = options.create()?;
+            let new = options.disposable(true).create()?;
             OWN.replace(Some(new.clone())).inspect(discard);
             return Ok(new);
         };

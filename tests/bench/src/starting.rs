@@ -152,7 +152,7 @@ fn bare(wasm: &Path) -> wasmtime::Result<impl Fn() -> wasmtime::Result<String>> 
     linker.allow_shadowing(true).define_unknown_imports_as_traps(&component)?;
     wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
     let pre = linker.instantiate_pre(&component)?;
-    let tools = component.get_export_index(None, "sandplug:host/tools@0.1.0");
+    let tools = component.get_export_index(None, "sandplug:host/tools@0.1.1");
     let call = component.get_export_index(tools.as_ref(), "call");
     Ok(move || {
         let mut store = Store::new(&engine, Bare::default());

@@ -125,9 +125,11 @@ func folders(sandbox *sandplug.Sandbox, _ nothing) object {
 	check(folder.WriteFile("in/new.txt", []byte(strings.ToUpper(must(folder.ReadText("in/old.txt"))))))
 	sent := must(folder.CopyToSandbox("in", sandbox.Files(), "tree", "*.log"))
 	fetched := must(folder.CopyFromSandbox(sandbox.Files(), "tree", "out"))
+	repository := must(folder.CopyRepositoryToSandbox("in", sandbox.Files(), "r", sandplug.RepositoryOptions{}))
 	return object{
-		"sent":    []int64{sent.Files, sent.Bytes},
-		"fetched": []int64{fetched.Files, fetched.Bytes},
-		"out":     names(folder.ReadDir("out")),
+		"repository": []any{repository.Files, repository.Ignored},
+		"sent":       []int64{sent.Files, sent.Bytes},
+		"fetched":    []int64{fetched.Files, fetched.Bytes},
+		"out":        names(folder.ReadDir("out")),
 	}
 }

@@ -56,6 +56,8 @@ func main() {
 			inSandbox("desktop", "Opens a window, types into it, and returns the screenshot.", desktop),
 			inSandbox("complete", "Asks a language server about a file.", complete),
 			inSandbox("account", "Asks for what the policy leaves out, and for the account's secrets.", account),
+			inSandbox("vendor", "Calls each function of the account and of the services.", vendor),
+			inSandbox("remainder", "Calls the rest, with a desktop that was never started.", remainder),
 			sandplug.NewTool("random", "Returns a random number, as text.", random),
 			sandplug.NewTool("leak", "Leaks handles, and their sandbox.", leak),
 			sandplug.NewTool("report", "Prints, logs and reports progress.", report),

@@ -53,8 +53,11 @@ func complete(sandbox *sandplug.Sandbox, _ nothing) object {
 	server := must(sandbox.LanguageServer([]string{"pylsp"}, "."))
 	check(server.OpenFile("a.py", "python", ""))
 	seen := []any{must(server.Completions("a.py", 1, 3))[0].Label, must(server.DocumentSymbols("a.py"))[0].Path}
+	// This server has neither.
+	refused := []bool{errorOf(server.WorkspaceSymbols("crab")) != nil, errorOf(server.Request("a", nil)) != nil}
+	check(server.CloseFile("a.py"))
 	check(server.Close())
-	return object{"seen": seen}
+	return object{"seen": seen, "refused": refused}
 }
 
 func account(sandbox *sandplug.Sandbox, _ nothing) object {

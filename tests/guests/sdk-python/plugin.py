@@ -12,6 +12,7 @@ from scenario import (  # noqa: F401
     lasting,
     platform,
     processes,
+    remainder,
     runtime,
     workbench,
 )

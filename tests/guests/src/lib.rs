@@ -33,7 +33,7 @@ pub use crate::{
     },
     puppet::{Arguments, Manner, puppet},
     python::{PYTHON, PYTHON_FRAMEWORKS},
-    tiny::wat,
+    tiny::{wat, with_locals_and_loops},
     toolchain::{DESKTOP_PROBE, Installed, PYTHON_PROBE, Toolchain, machine_has, skip_test},
     wit::{Item, Operation, WIT, Wit},
 };

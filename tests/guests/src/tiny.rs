@@ -33,3 +33,14 @@ pub fn wat(manifest: &Value, extra: &str) -> String {
           (export "sandplug:host/tools@0.1.0" (instance $tools)))"#
     )
 }
+
+/// A core module for [`wat`]'s `extra`, whose one function keeps each local alive across each loop.
+pub fn with_locals_and_loops(count: usize) -> String {
+    let each =
+        |text: &str| (0..count).map(|n| text.replace('N', &n.to_string())).collect::<String>();
+    let (locals, uses) = (each("i32 "), each("local.get N i32.add "));
+    let loops = each("(loop (br_if 0 (local.tee N (i32.add (local.get N) (i32.const 1)))))");
+    format!(
+        "(core module (func (export \"f\") (result i32) (local {locals}) {loops} i32.const 0 {uses}))"
+    )
+}

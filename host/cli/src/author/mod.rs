@@ -10,6 +10,7 @@ use sandplug_build::{Error, Language, Project};
 
 pub(crate) use self::test::{TestArgs, test};
 use crate::{
+    compiler,
     exit::{Result, Stop},
     print,
 };
@@ -45,7 +46,7 @@ pub(crate) async fn new(NewArgs { folder, lang }: NewArgs) -> Result {
 }
 
 pub(crate) async fn build(BuildArgs { folder }: BuildArgs) -> Result {
-    let (path, _) = build_and_load(Project::open(&folder)?, &Host::builder().build()?).await?;
+    let (path, _) = build_and_load(Project::open(&folder)?, &compiler::host().build()?).await?;
     print::text(&format!("{}\n", path.display())).await
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use sandplug::{Host, Instance, Plugin, Policy};
+use sandplug::{Instance, Plugin, Policy};
 use sandplug_build::Project;
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
     cases::{self, Case},
 };
 use crate::{
+    compiler,
     exit::{Result, Stop, both},
     interrupt::Interrupt,
     print, provider,
@@ -43,7 +44,7 @@ pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {
     if cases.is_empty() {
         return Err(Stop::usage("tests.json has no case to run; add one, or change `--only`"));
     }
-    let host = Host::builder().shared_provider(args.provider.connect()?).build()?;
+    let host = compiler::host().shared_provider(args.provider.connect()?).build()?;
     let (_, plugin) = interrupt.cancels(build_and_load(project, &host)).await?;
 
     let (console, mut failed) = (Console::start(), 0);

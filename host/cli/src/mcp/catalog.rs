@@ -37,7 +37,7 @@ impl Catalog {
         let loaded = try_join_all(plugins.into_iter().map(async |(name, prepared)| {
             let launcher = prepared.load().await?;
             // A missing secret or folder should stop the server now, not fail every call later.
-            launcher.start().await?.close().await?;
+            launcher.start(None).await?.close().await?;
             Result::Ok((name, Arc::new(launcher)))
         }));
 

@@ -32,6 +32,8 @@ const MAX_CALLS: usize = 256;
 pub(super) struct Client {
     server: Arc<Server>,
     newest_version: ProtocolVersion,
+    /// That of its bearer token.
+    tenant: Option<String>,
     /// By plugin. An instance starts at its first call, and takes one call at a time.
     instances: Arc<Mutex<HashMap<String, Slot>>>,
     calls: Semaphore,
@@ -53,12 +55,17 @@ impl Client {
     /// Later versions have no sessions, so nothing would tell one HTTP client from another.
     pub(super) const WITH_SESSIONS: ProtocolVersion = ProtocolVersion::LATEST_WITH_INITIALIZE;
 
-    pub(super) fn new(server: &Arc<Server>, newest_version: ProtocolVersion) -> Self {
+    pub(super) fn new(
+        server: &Arc<Server>,
+        newest_version: ProtocolVersion,
+        tenant: Option<String>,
+    ) -> Self {
         let (left, instances) = (server.stopping.child_token(), Arc::default());
         server.janitors.spawn(close_when(left.clone(), Arc::clone(&instances)));
         Self {
             server: Arc::clone(server),
             newest_version,
+            tenant,
             instances,
             calls: Semaphore::new(MAX_CALLS),
             log_level: watch::Sender::new(LoggingLevel::Info),
@@ -79,7 +86,7 @@ impl Client {
         let mut slot = cancel.run_until_cancelled(slot.lock()).await?;
         let Running { instance, reports } = match &mut *slot {
             Some(running) => running,
-            empty => match start(route).await {
+            empty => match start(route, self.tenant.as_deref()).await {
                 Ok(running) => empty.insert(running),
                 Err(error) => return Some(Err(error)),
             },
@@ -97,9 +104,9 @@ impl Client {
     }
 }
 
-async fn start(route: &Route) -> Result<Running, Error> {
+async fn start(route: &Route, tenant: Option<&str>) -> Result<Running, Error> {
     let (sender, reports) = mpsc::unbounded_channel();
-    let start = route.launcher.upgrade().ok_or(Error::Ended)?.start();
+    let start = route.launcher.upgrade().ok_or(Error::Ended)?.start(tenant);
     let start = start.on_report(move |report| drop(sender.send(report)));
     Ok(Running { instance: start.await?, reports })
 }

@@ -10,6 +10,7 @@ use std::{
 use sandplug::Policy;
 use serde::Deserialize;
 
+use super::tokens::TokenSource;
 use crate::{
     exit::{Result, Stop},
     launch::Settings,
@@ -49,6 +50,8 @@ struct Config {
     version: Option<u32>,
     #[serde(default)]
     plugins: BTreeMap<String, Table>,
+    #[serde(default)]
+    tokens: Vec<TokenSource>,
 }
 
 #[derive(Deserialize)]
@@ -69,12 +72,12 @@ struct Table {
     audit: Option<PathBuf>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
+pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
     let mut text = String::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
         .map_err(|error| unreadable(path, &error))?;
-    let tables =
+    let Config { plugins, mut tokens, .. } =
         parse(&text).map_err(|reason| Stop::usage(format!("{}{reason}", path.display())))?;
 
     // A client starts its servers in a folder of its own choice.
@@ -102,11 +105,14 @@ pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
         }
         Ok(entry)
     };
-    tables.into_iter().map(entry).collect()
+    for token in &mut tokens {
+        token.from_file = token.from_file.take().map(beside);
+    }
+    Ok((plugins.into_iter().map(entry).collect::<Result<_>>()?, tokens))
 }
 
 /// The error is to follow the file's name.
-fn parse(text: &str) -> std::result::Result<BTreeMap<String, Table>, String> {
+fn parse(text: &str) -> std::result::Result<Config, String> {
     if text.len() as u64 > MAX_BYTES {
         return Err(": a config cannot be longer than 1 MiB".into());
     }
@@ -122,7 +128,8 @@ fn parse(text: &str) -> std::result::Result<BTreeMap<String, Table>, String> {
     {
         return Err(format!(": this host reads version {VERSION}, not {version}; upgrade it"));
     }
-    let Config { version, plugins } = toml::from_str(text).map_err(locate)?;
+    let config: Config = toml::from_str(text).map_err(locate)?;
+    let Config { version, plugins, .. } = &config;
     if version.is_none() {
         return Err(format!(": it has no version; make `version = {VERSION}` its first line"));
     }
@@ -135,7 +142,7 @@ fn parse(text: &str) -> std::result::Result<BTreeMap<String, Table>, String> {
     };
     match plugins.keys().find(|name| !is_fit(name)) {
         Some(name) => Err(format!(": `{name:.64}` is not 1 to 32 letters, digits, `-` and `_`")),
-        None => Ok(plugins),
+        None => Ok(config),
     }
 }
 
@@ -164,6 +171,30 @@ pub(super) fn check_out_of_reach(entries: &[Entry], config: Option<&Path>) -> Re
                     file.display()
                 )));
             }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses `[[tokens]]` where they would not keep tenants apart.
+pub(super) fn check_tokens(entries: &[Entry], tokens: &[TokenSource], is_http: bool) -> Result {
+    if tokens.is_empty() {
+        return Ok(());
+    }
+    if !is_http {
+        return Err(Stop::usage("the config has `[[tokens]]`, which need `--http`"));
+    }
+    if entries.iter().any(|entry| entry.settings.tenant.is_some()) {
+        return Err(Stop::usage(
+            "each of `[[tokens]]` has its tenant; remove the plugins' `tenant`",
+        ));
+    }
+    for file in tokens.iter().filter_map(|token| token.from_file.as_ref()?.canonicalize().ok()) {
+        let mut folders = entries.iter().flat_map(|entry| &entry.settings.dirs);
+        let holds = |folder: &Path| folder.canonicalize().is_ok_and(|it| file.starts_with(it));
+        if let Some((name, _)) = folders.find(|(_, folder)| holds(folder)) {
+            let fix = "move the file, or grant a narrower folder";
+            return Err(Stop::usage(format!("the folder `{name}` holds a token's file; {fix}")));
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
-//! The streamable HTTP transport, behind a bearer token.
+//! The streamable HTTP transport, behind bearer tokens.
 
 use std::{
-    env,
+    collections::HashMap,
     io::{Write, stderr},
     net::{Ipv4Addr, SocketAddr},
     num::NonZeroUsize,
@@ -10,30 +10,34 @@ use std::{
 };
 
 use axum::{
-    Router,
+    Extension, Json, Router, body,
     extract::{Request, State},
     http::{HeaderValue, StatusCode, Uri, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    serve::ListenerExt,
 };
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
 };
-use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
+use tower::ServiceExt;
 use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
 use super::{
     Client, Server,
+    connections::{self, Authenticated},
     liveness::{self, ClientLiveness, SESSION},
+    refusal,
+    tokens::{self, Token, TokenSource},
 };
 use crate::{
     exit::{Result, Stop},
     run::input,
 };
 
-const TOKEN: &str = "SANDPLUG_MCP_TOKEN";
+/// A client has one for its stream of events, and one for each request in flight.
+const CONNECTIONS_PER_CLIENT: usize = 3;
+const MIN_CONNECTIONS: usize = 64;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -51,7 +55,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "TIME", requires = "address", default_value = "10m")]
     idle_timeout: humantime::Duration,
 
-    /// The most clients at once
+    /// The most clients at once, for each token
     #[arg(long, value_name = "COUNT", requires = "address", default_value = "256")]
     max_clients: NonZeroUsize,
 }
@@ -73,19 +77,38 @@ fn origin(text: &str) -> std::result::Result<Uri, &'static str> {
     uri.filter(is_origin).ok_or("write a scheme and a host, such as `https://app.example.com`")
 }
 
-pub(super) async fn serve(server: &Arc<Server>, address: SocketAddr, args: &Args) -> Result {
+pub(super) async fn serve(
+    server: &Arc<Server>,
+    address: SocketAddr,
+    args: &Args,
+    tokens: &[TokenSource],
+) -> Result {
     if args.idle_timeout.is_zero() {
         return Err(Stop::usage("`--idle-timeout` would end every session at once; raise it"));
     }
     let unable = |error| Stop::usage(format!("cannot listen on {address}: {error}"));
     let listener = TcpListener::bind(address).await.map_err(unable)?;
     let address = listener.local_addr().map_err(unable)?;
-    let token = token()?;
+    let tokens = tokens::gather(tokens)?;
     if !address.ip().is_loopback() {
         let _ = writeln!(stderr(), "warning: this is plain HTTP; put a TLS proxy in front of it");
     }
     let _ = writeln!(stderr(), "Listening on http://{address}/mcp");
 
+    let most = args.max_clients.get().saturating_mul(CONNECTIONS_PER_CLIENT * tokens.len());
+    let service = |Token { digest, tenant }| (digest, service(server, address, args, tenant));
+    let services: HashMap<_, _> = tokens.into_iter().map(service).collect();
+    let routes = Router::new().fallback(dispatch).with_state(Arc::new(services)).layer(cors(args));
+    match connections::serve(listener, routes, most.max(MIN_CONNECTIONS)).await {}
+}
+
+/// Each token has its own sessions, so another's id is simply unknown to it.
+fn service(
+    server: &Arc<Server>,
+    address: SocketAddr,
+    args: &Args,
+    tenant: Option<String>,
+) -> Router {
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.keep_alive = Some(Duration::from(args.idle_timeout));
     // A call whose stream is cut is cancelled, so there is nothing to resume.
@@ -94,17 +117,41 @@ pub(super) async fn serve(server: &Arc<Server>, address: SocketAddr, args: &Args
     let liveness = ClientLiveness::new(Arc::clone(&sessions), args.max_clients.get());
 
     let server = Arc::clone(server);
-    let new_client = move || Ok(Client::new(&server, Client::WITH_SESSIONS));
-    let routes = Router::new()
+    let new_client = move || Ok(Client::new(&server, Client::WITH_SESSIONS, tenant.clone()));
+    Router::new()
         .route_service(
             "/mcp",
             StreamableHttpService::new(new_client, sessions, config(address, args)),
         )
+        .layer(middleware::from_fn(refuse_large_trees))
         .layer(middleware::from_fn_with_state(Arc::new(liveness), liveness::follow))
-        .layer(middleware::from_fn_with_state(Sha256::digest(token).into(), demand_token))
-        .layer(cors(args));
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(listener, routes).await.map_err(|error| Stop::failed(error.to_string()))
+}
+
+async fn dispatch(
+    State(services): State<Arc<HashMap<[u8; 32], Router>>>,
+    Extension(connection): Extension<Authenticated>,
+    request: Request,
+) -> Response {
+    let Some(service) = tokens::presented(request.headers()).and_then(|it| services.get(&it))
+    else {
+        let advice = "send the server's token as `Authorization: Bearer TOKEN`\n";
+        let headers = [(header::WWW_AUTHENTICATE, "Bearer"), (header::CONNECTION, "close")];
+        return (StatusCode::UNAUTHORIZED, headers, advice).into_response();
+    };
+    connection.set();
+    service.clone().oneshot(request).await.into_response()
+}
+
+async fn refuse_large_trees(request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(message) = body::to_bytes(body, input::MAX_BYTES).await else {
+        return (StatusCode::PAYLOAD_TOO_LARGE, "a message may have 64 MiB\n").into_response();
+    };
+    match refusal::if_too_large(&message) {
+        // With any other status, clients would not read the answer.
+        Some(refusal) => Json(refusal).into_response(),
+        None => next.run(Request::from_parts(head, message.into())).await,
+    }
 }
 
 fn config(address: SocketAddr, args: &Args) -> StreamableHttpServerConfig {
@@ -133,38 +180,4 @@ fn cors(args: &Args) -> CorsLayer {
         .allow_methods(AllowMethods::mirror_request())
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers([SESSION])
-}
-
-fn token() -> Result<String> {
-    let Some(given) = env::var_os(TOKEN) else {
-        let mut bytes = [0; 24];
-        getrandom::fill(&mut bytes)
-            .map_err(|error| Stop::failed(format!("cannot make a token: {error}")))?;
-        let token = hex::encode(bytes);
-        let _ = writeln!(stderr(), "Bearer token: {token}");
-        return Ok(token);
-    };
-    let is_fit = |text: &&str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
-    given.to_str().map(str::trim).filter(is_fit).map(Into::into).ok_or_else(|| {
-        Stop::usage(format!(
-            "{TOKEN} is empty, or not one word of ASCII; unset it to have one made"
-        ))
-    })
-}
-
-/// Digests are compared, so that the time it takes says nothing of the token.
-async fn demand_token(State(digest): State<[u8; 32]>, request: Request, next: Next) -> Response {
-    let header = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
-    match header.and_then(|header| header.split_once(' ')) {
-        Some((scheme, token))
-            if scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(token.trim()) == digest =>
-        {
-            next.run(request).await
-        }
-        _ => {
-            let advice = "send the server's token as `Authorization: Bearer TOKEN`\n";
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice)
-                .into_response()
-        }
-    }
 }

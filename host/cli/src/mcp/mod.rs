@@ -3,11 +3,14 @@
 mod catalog;
 mod client;
 mod config;
+mod connections;
 mod http;
 mod liveness;
+mod refusal;
 mod relay;
 mod results;
 mod stdio;
+mod tokens;
 
 use std::{future::pending, path::PathBuf, sync::Arc};
 
@@ -55,12 +58,15 @@ struct Server {
 }
 
 pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
-    let entries = match (&args.config, args.plugin, args.policy) {
+    let (entries, tokens) = match (&args.config, args.plugin, args.policy) {
         (Some(path), ..) => config::read(path)?,
-        (None, Some(plugin), Some(policy)) => vec![Entry::new(plugin, policy, args.settings)?],
+        (None, Some(plugin), Some(policy)) => {
+            (vec![Entry::new(plugin, policy, args.settings)?], Vec::new())
+        }
         _ => return Err(Stop::usage("give a plugin and `--policy`, or else `--config`")),
     };
     config::check_out_of_reach(&entries, args.config.as_deref())?;
+    config::check_tokens(&entries, &tokens, args.http.address.is_some())?;
 
     let server = Arc::new(Server::default());
     let work = interrupt.cancels(async {
@@ -75,7 +81,7 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
         };
         let serving = async {
             match args.http.address {
-                Some(address) => http::serve(&server, address, &args.http).await,
+                Some(address) => http::serve(&server, address, &args.http, &tokens).await,
                 None => stdio::serve(&server).await,
             }
         };

@@ -5,13 +5,13 @@ use std::{path::Path, sync::Arc};
 use futures::{SinkExt, StreamExt, channel::mpsc};
 use rmcp::{
     ErrorData,
-    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
     service::serve_directly,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Client, Server};
+use super::{Client, Server, refusal};
 use crate::{
     exit::Result,
     print,
@@ -22,7 +22,7 @@ pub(super) async fn serve(server: &Arc<Server>) -> Result {
     let ((mut requests, incoming), (mut outgoing, mut answers)) =
         (mpsc::channel(16), mpsc::channel(16));
     // Directly, so that a wrong first message gets an error like any other, and ends nothing.
-    let client = Client::new(server, Client::ANY_VERSION);
+    let client = Client::new(server, Client::ANY_VERSION, None);
     let service = serve_directly(client, (outgoing.clone(), incoming), None);
 
     let reading = async move {
@@ -47,18 +47,11 @@ pub(super) async fn serve(server: &Arc<Server>) -> Result {
     tokio::try_join!(reading, writing).map(drop)
 }
 
-#[derive(Deserialize)]
-struct WithId {
-    id: RequestId,
-}
-
 fn parse(line: &[u8]) -> std::result::Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
-    // The rest is only skimmed, so that even half a surrogate pair there leaves the id readable.
-    let refusal = |error| {
-        let is_object = line.trim_ascii_start().starts_with(b"{");
-        let id = input::parse(line).ok().filter(|_| is_object).map(|WithId { id }| id);
-        Box::new(ServerJsonRpcMessage::error(error, id))
-    };
+    if let Some(refusal) = refusal::if_too_large(line) {
+        return Err(refusal.into());
+    }
+    let refusal = |error| Box::new(refusal::of(line, error));
     let value: Value = input::parse(line)
         .map_err(|reason| refusal(ErrorData::parse_error(format!("the line {reason}"), None)))?;
     ClientJsonRpcMessage::deserialize(&value).map_err(|_| {

@@ -35,14 +35,20 @@ pub(crate) async fn read_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// The error is to follow the name of the input.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> std::result::Result<T, String> {
-    if bytes.len() > MAX_BYTES {
-        return Err("is larger than 64 MiB; pass large data in a folder, with `--dir`".into());
-    }
-    let text = str::from_utf8(without_bom(bytes)).map_err(|_| "is not UTF-8; save it as that")?;
+    let text = as_text(bytes)?;
+    sandplug::check_json_size(text)?;
     serde_json::from_str(text).map_err(|error| {
         let fault = if error.is_data() { "has the wrong shape" } else { "is not valid JSON" };
         format!("{fault}: {error}")
     })
+}
+
+/// The error is to follow the name of the input.
+pub(crate) fn as_text(bytes: &[u8]) -> std::result::Result<&str, &'static str> {
+    if bytes.len() > MAX_BYTES {
+        return Err("is larger than 64 MiB; pass large data in a folder, with `--dir`");
+    }
+    str::from_utf8(without_bom(bytes)).map_err(|_| "is not UTF-8; save it as that")
 }
 
 fn without_bom(bytes: &[u8]) -> &[u8] {

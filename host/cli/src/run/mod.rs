@@ -63,7 +63,7 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
                 Job::One(tool.as_deref().unwrap_or_default(), input::read(&args.input).await?)
             }
         };
-        let start = args.settings.prepare(&args.plugin, policy).await?.load().await?.start();
+        let start = args.settings.prepare(&args.plugin, policy).await?.load().await?.start(None);
         let start = if args.quiet { start } else { start.on_report(console.listener()) };
         Ok((job, start.await?))
     });

@@ -1,8 +1,11 @@
 //! `sandplug sandbox gc`.
 
-use std::sync::Arc;
+use std::{
+    io::{Write, stderr},
+    sync::Arc,
+};
 
-use sandplug::{Host, sandbox::Provider};
+use sandplug::{Host, Orphan, OrphanKind, sandbox::Provider};
 use serde_json::json;
 
 use crate::{
@@ -16,16 +19,27 @@ pub(super) struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    /// Also remove what may be kept in a state store that is lost
+    #[arg(long)]
+    unrecorded: bool,
+
     /// Print a JSON array
     #[arg(long)]
     json: bool,
 }
 
 /// One failure does not spare the others.
-pub(super) async fn gc(provider: Arc<dyn Provider>, Args { dry_run, json }: Args) -> Result {
+pub(super) async fn gc(provider: Arc<dyn Provider>, args: Args) -> Result {
+    let Args { dry_run, unrecorded, json } = args;
     let host = Host::builder().shared_provider(provider).build()?;
     let (mut report, mut outcome) = (Vec::new(), Ok(()));
-    for orphan in host.orphans().await? {
+    let (mut orphans, mut spared) = (host.orphans().await?, host.unrecorded().await?);
+    if unrecorded {
+        orphans.append(&mut spared);
+        orphans.sort_by_key(|orphan| orphan.kind != OrphanKind::Sandbox);
+    }
+    warn_of(&spared);
+    for orphan in orphans {
         let (kind, id) = (orphan.kind.as_str(), &orphan.id);
         let error = if dry_run { None } else { host.remove_orphan(&orphan).await.err() };
         if let Some(error) = &error {
@@ -44,4 +58,15 @@ pub(super) async fn gc(provider: Arc<dyn Provider>, Args { dry_run, json }: Args
         print::text("nothing to remove\n").await?;
     }
     outcome
+}
+
+fn warn_of(spared: &[Orphan]) {
+    for Orphan { kind, id, .. } in spared {
+        let _ = writeln!(stderr(), "spared {} {}", kind.as_str(), print::escape_controls(id));
+    }
+    if !spared.is_empty() {
+        let advice = "the state store is not the one that they belong to: `state.sqlite` was removed, \
+            emptied or replaced. Restore it, or use their keys again; `--unrecorded` removes them";
+        let _ = writeln!(stderr(), "warning: {advice}");
+    }
 }

@@ -43,6 +43,11 @@ enum Action {
         /// As `list` shows it
         id: String,
     },
+    /// End a sandbox's processes, and keep its files
+    Stop {
+        /// As `list` shows it
+        id: String,
+    },
     /// Run a paused or stopped sandbox again
     Resume {
         /// As `list` shows it
@@ -86,6 +91,10 @@ pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
         Action::Pause { id } => {
             let paused = async { Ok(provider.open(&id).await?.lifecycle()?.pause().await?) };
             interrupt.cancels(paused).await
+        }
+        Action::Stop { id } => {
+            let stopped = async { Ok(provider.open(&id).await?.lifecycle()?.stop().await?) };
+            interrupt.cancels(stopped).await
         }
         Action::Resume { id, lifetime } => {
             let resumed =

@@ -89,3 +89,40 @@ fn a_denial_exits_with_3_and_names_the_grant() {
     user.toolbox(&["list_dir", r#"{"path": "/"}"#]).ok();
     user.assert_nothing_is_left();
 }
+
+#[test]
+fn a_plugin_that_is_too_costly_to_compile_exits_with_2() {
+    use sandplug_test_guests::with_locals_and_loops;
+
+    let user = User::new();
+    let manifest = serde_json::json!({ "name": "a", "version": "1.0.0", "tools": [] });
+    let build = |extra: &str| {
+        user.write("a.wasm", wat::parse_str(sandplug_test_guests::wat(&manifest, extra)).unwrap())
+    };
+    build(&with_locals_and_loops(100));
+    user.run(&["inspect", "a.wasm"]).ok();
+
+    build(&with_locals_and_loops(8000));
+    for command in [&["inspect", "a.wasm"][..], &["compile", "a.wasm", "--output", "a.cwasm"]] {
+        user.run(command).assert_refused(2, &["8000 locals and 16000 branches"]);
+    }
+
+    // What no count of locals foresees: each of these branches passes a thousand values.
+    let (results, values) = ("i32 ".repeat(1000), "i32.const 0 ".repeat(1000));
+    let branches = "local.get 0 br_if 0 ".repeat(40_000);
+    build(&format!(
+        "(core module (func (export \"f\") (param i32) (result {results}) {values} {branches}))"
+    ));
+    user.run(&["inspect", "a.wasm"]).assert_refused(2, &["of memory or", "of processor time"]);
+}
+
+#[test]
+fn a_readable_folder_cannot_hold_the_state() {
+    let user = User::new();
+    user.add_plugin("repo-check");
+    for folder in ["repo=.", "repo=home"] {
+        let check = ["run", "repo-check.wasm", "--policy", "repo-check.toml", "--dir", folder];
+        let ended = user.run(&[&check[..], &["check", r#"{"command": "true"}"#]].concat());
+        ended.assert_refused(2, &["cache or state"]);
+    }
+}

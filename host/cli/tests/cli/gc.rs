@@ -165,3 +165,41 @@ fn it_goes_on_past_a_failure_and_then_exits_with_1() {
     assert_eq!(named("removed ", &gc(&user, &E2B, &[])).len(), 1);
     assert_eq!(account.things(), Things::new());
 }
+
+#[test]
+fn it_spares_what_a_lost_store_kept_and_a_key_finds_it_again() {
+    let standin = StandIn::start().unwrap();
+    for (provider, loss) in
+        [(&[][..], "rm state.sqlite*"), (&E2B, "rm state.sqlite*; : > state.sqlite")]
+    {
+        let user = User::beside(&standin);
+        let call = |tool: &str, input: Value| {
+            user.toolbox(&[&[tool, &input.to_string()], provider].concat()).json()
+        };
+        let exec = |key: &str, command: &str| {
+            call("exec", json!({ "workspace": key, "command": command }))
+        };
+        exec("used", "echo first > note");
+        let saved = call("checkpoint", json!({ "workspace": "used" }))["checkpoint"].take();
+        exec("used", "echo second > note");
+        exec("forgotten", "true");
+        exec("reset", "touch note");
+        call("reset", json!({ "workspace": "reset" }));
+        let script = format!("cd home/state; {loss}");
+        Ended::of(user.start(std::process::Command::new("sh").args(["-c", &script]))).ok();
+
+        let swept = gc(&user, provider, &[]);
+        assert_eq!(swept.ok(), "nothing to remove\n");
+        assert_eq!(swept.stderr().matches("spared ").count(), 3, "{swept:?}");
+        assert!(swept.stderr().contains("is not the one that they belong to"));
+
+        assert_eq!(exec("used", "cat note")["stdout"], "second\n");
+        call("rollback", json!({ "workspace": "used", "checkpoint": saved }));
+        assert_eq!(exec("used", "cat note")["stdout"], "first\n");
+        assert_eq!(exec("reset", "ls")["stdout"], "");
+        assert_eq!(named("removed ", &gc(&user, provider, &["--unrecorded"])).len(), 1);
+        for key in ["used", "reset"] {
+            call("reset", json!({ "workspace": key }));
+        }
+    }
+}

@@ -193,3 +193,33 @@ fn the_edge_host_runs_precompiled_code_on_e2b_with_no_disk_and_refuses_other_cod
     user.run(&["inspect", "toolbox.cwasm"]).assert_refused(2, &["precompiled"]);
     user.run(&["compile", "small.wasm", "--target", "arm"]).assert_refused(2, &["triple"]);
 }
+
+#[test]
+fn a_registrys_endless_answer_is_cut_short() {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        net::TcpListener,
+    };
+
+    let user = User::new();
+    for (endless, words) in
+        [("/token", "token is larger than 1MiB"), ("/manifests/", "manifest is larger than 4MiB")]
+    {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = server.local_addr().unwrap();
+        std::thread::spawn(move || {
+            for mut stream in server.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head: String = lines.take_while(|line| !line.is_empty()).collect();
+                let challenge =
+                    format!("401 No\r\nWWW-Authenticate: Bearer realm=\"http://{address}/token\"");
+                let is_let_in =
+                    head.starts_with("GET /token?scope=") || head.contains("Bearer t0k3n");
+                let status = if is_let_in { "200 OK" } else { &challenge };
+                let _ = write!(stream, "HTTP/1.0 {status}\r\n\r\n{{\"token\": \"t0k3n\"}}");
+                while head.contains(endless) && stream.write_all(&[b' '; 8192]).is_ok() {}
+            }
+        });
+        user.run(&["inspect", &format!("oci://{address}/team/a:1")]).assert_refused(1, &[words]);
+    }
+}

@@ -149,8 +149,9 @@ impl User {
         // Listing could sweep up, so it comes last.
         assert!(!self.sleeper_runs(), "a process is left");
         let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut left: Vec<_> =
-            entries(self.path("home/state")).flat_map(|part| entries(part.path())).collect();
+        let parts =
+            entries(self.path("home/state")).filter(|part| part.file_name() != "local-base");
+        let mut left: Vec<_> = parts.flat_map(|part| entries(part.path())).collect();
         left.retain(|entry| entry.file_name() != "home-id.v1");
         let marks = self.path("home/state/hosts");
         let (marks, left): (Vec<_>, Vec<_>) =

@@ -98,6 +98,7 @@ impl Record {
 
 impl From<Record> for SandboxInfo {
     fn from(record: Record) -> Self {
+        let has_public_ports = record.has_label(labels::PUBLIC_PORTS);
         let (is_mac, is_persistent) = (record.is_mac(), record.is_persistent());
         let is_base = record.has_label(labels::BASE);
         let origin = record.image.or(record.snapshot).map(|it| it.name.unwrap_or(it.id));
@@ -109,6 +110,7 @@ impl From<Record> for SandboxInfo {
         let rests = matches!(info.state, SandboxState::Paused | SandboxState::Stopped);
         let timeout = record.lifecycle_policy.and_then(|policy| policy.timeout_at);
         info.expires_at = timeout.filter(|_| !rests).map(|time| time.0);
+        info.public_ports = has_public_ports;
         info.labels = labels::visible(record.labels.unwrap_or_default());
 
         // A core is two processors, but on a Mac.

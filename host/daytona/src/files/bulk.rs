@@ -13,6 +13,7 @@ use reqwest::{
 use sandplug_remote::{
     finding::Programs,
     http::{Replay, header},
+    writing::Uploads,
 };
 use sandplug_sandbox::{Files, NewFile, Result, SandboxPath};
 use serde::Deserialize;
@@ -38,7 +39,7 @@ struct UploadedFile {
 }
 
 impl DaytonaFiles {
-    pub(super) async fn upload_many(&self, mut files: &[NewFile]) -> Vec<Result<()>> {
+    pub(super) async fn upload_in_batches(&self, mut files: &[NewFile]) -> Vec<Result<()>> {
         let mut results = Vec::with_capacity(files.len());
         while let Some(batch) = files.split_off(..batch_length(files)).filter(|it| !it.is_empty()) {
             let confirmed = self.upload_batch(batch).await;
@@ -46,7 +47,7 @@ impl DaytonaFiles {
             for file in batch {
                 written.push(match confirmed.get(file.path.as_str()) {
                     Some(&bytes) if bytes == file.content.len() => Ok(()),
-                    _ => self.write(&file.path, file.content.clone()).await,
+                    _ => self.upload_whole(&file.path, file.content.clone()).await,
                 });
             }
             self.set_modes(batch, &mut written).await;

@@ -15,6 +15,7 @@ use sandplug_remote::{
         check_depth, check_mode, check_target, failure, from_stderr, invalid, of_kind, refuse_root,
     },
     finding::{self, Programs},
+    writing,
 };
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, Files, NewFile, Output, Result, SandboxPath,
@@ -109,15 +110,15 @@ impl Files for DaytonaFiles {
     }
 
     async fn write_stream(&self, path: &SandboxPath, content: ByteStream) -> Result<u64> {
-        self.upload_stream(path, content).await
+        writing::write_stream(self, path, content).await
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
-        self.upload_whole(path, content).await
+        writing::write(self, path, content).await
     }
 
     async fn write_many(&self, files: Vec<NewFile>) -> Vec<Result<()>> {
-        self.upload_many(&files).await
+        writing::write_many(self, &files).await
     }
 
     async fn stat(&self, path: &SandboxPath) -> Result<Entry> {

@@ -1,13 +1,15 @@
 //! Replacing text, done in the sandbox.
 
 use reqwest::Method;
-use sandplug_remote::{file_failures::diagnose, http::Replay};
+use sandplug_remote::{file_failures::diagnose, http::Replay, writing::Draft};
 use sandplug_sandbox::{Result, SandboxPath, check_pattern};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::DaytonaFiles;
 use crate::http::DAYTONA;
+
+const COPY: &str = r#"umask 077 && cat "$1" > "$2""#;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -33,9 +35,20 @@ impl DaytonaFiles {
         check_pattern(old)?;
         let mut results = Vec::with_capacity(paths.len());
         for path in paths {
-            results.push(self.replace_in(path, old, new).await);
+            results.push(self.replace_in_copy(path, old, new).await);
         }
         Ok(results)
+    }
+
+    /// Whether Daytona rewrites a file in place is not published, so it gets a draft.
+    async fn replace_in_copy(&self, path: &SandboxPath, old: &str, new: &str) -> Result<()> {
+        let draft = Draft::beside(self, path)?;
+        let filling = async {
+            self.script(path, COPY, &[path.as_str(), draft.path().as_str()]).await?;
+            self.replace_in(draft.path(), old, new).await
+        };
+        let filled = filling.await;
+        draft.finish(filled).await
     }
 
     async fn replace_in(&self, path: &SandboxPath, old: &str, new: &str) -> Result<()> {

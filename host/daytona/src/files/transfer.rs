@@ -5,8 +5,8 @@ use reqwest::{
     Body, Method,
     multipart::{Form, Part},
 };
-use sandplug_remote::{file_failures::refuse_root, http::Replay, time_limit_for};
-use sandplug_sandbox::{ByteStream, Bytes, Result, SandboxPath};
+use sandplug_remote::{file_failures::refuse_root, http::Replay, time_limit_for, writing::Uploads};
+use sandplug_sandbox::{ByteStream, Bytes, NewFile, Result, SandboxPath, async_trait};
 
 use super::DaytonaFiles;
 use crate::http::{DAYTONA, Error};
@@ -35,8 +35,25 @@ impl DaytonaFiles {
         Ok(chunks.boxed())
     }
 
+    async fn upload(&self, path: SandboxPath, content: Part) -> Result<(), Error> {
+        let request = self.toolbox.transfer(Method::POST, "/files/upload");
+        let request = request.query(&[("path", path.as_str())]);
+        let request = request.multipart(Form::new().part("file", content.file_name("file")));
+        self.toolbox.send(request, Replay::Unsafe).await.map(drop)
+    }
+
+    async fn prepare(&self, path: &SandboxPath) -> Result<SandboxPath> {
+        let parent = refuse_root(path)?;
+        let printed = self.script(path, PREPARE, &[parent.as_str(), path.as_str()]).await?;
+        let resolved = str::from_utf8(&printed).ok().and_then(|text| text.strip_suffix('\0'));
+        Ok(resolved.and_then(|text| SandboxPath::parse(text).ok()).unwrap_or_else(|| path.clone()))
+    }
+}
+
+#[async_trait]
+impl Uploads for DaytonaFiles {
     /// Usually one request. Only after a refusal is the way prepared.
-    pub(super) async fn upload_whole(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
+    async fn upload_whole(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
         let time_limit = time_limit_for(&content, self.toolbox.api.timeout);
         let send = |to| DAYTONA.within(time_limit, self.upload(to, Part::stream(content.clone())));
         match send(path.clone()).await? {
@@ -52,11 +69,7 @@ impl DaytonaFiles {
         }
     }
 
-    pub(super) async fn upload_stream(
-        &self,
-        path: &SandboxPath,
-        content: ByteStream,
-    ) -> Result<u64> {
+    async fn upload_stream(&self, path: &SandboxPath, content: ByteStream) -> Result<u64> {
         let destination = self.prepare(path).await?;
         let send = |body| async {
             match self.upload(destination, Part::stream(Body::wrap_stream(body))).await {
@@ -67,17 +80,7 @@ impl DaytonaFiles {
         DAYTONA.upload(content, self.toolbox.api.timeout, send).await
     }
 
-    async fn upload(&self, path: SandboxPath, content: Part) -> Result<(), Error> {
-        let request = self.toolbox.transfer(Method::POST, "/files/upload");
-        let request = request.query(&[("path", path.as_str())]);
-        let request = request.multipart(Form::new().part("file", content.file_name("file")));
-        self.toolbox.send(request, Replay::Unsafe).await.map(drop)
-    }
-
-    async fn prepare(&self, path: &SandboxPath) -> Result<SandboxPath> {
-        let parent = refuse_root(path)?;
-        let printed = self.script(path, PREPARE, &[parent.as_str(), path.as_str()]).await?;
-        let resolved = str::from_utf8(&printed).ok().and_then(|text| text.strip_suffix('\0'));
-        Ok(resolved.and_then(|text| SandboxPath::parse(text).ok()).unwrap_or_else(|| path.clone()))
+    async fn upload_many(&self, files: &[NewFile]) -> Vec<Result<()>> {
+        self.upload_in_batches(files).await
     }
 }

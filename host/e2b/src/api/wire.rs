@@ -130,6 +130,7 @@ impl From<Record> for SandboxInfo {
         }
         info.state = state;
         info.labels = record.metadata.unwrap_or_default();
+        info.public_ports = record.network.and_then(|it| it.allow_public_traffic) == Some(true);
         info.size.cpus = record.cpu_count;
         info.size.memory_mib = record.memory_mb;
         info.size.disk_mib = record.disk_size_mb;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use reqwest::multipart::{Form, Part};
+use sandplug_remote::writing::Uploads;
 use sandplug_sandbox::{Failure, NewFile, Result};
 
 use super::{E2bFiles, failures::check_mode};
@@ -14,7 +15,7 @@ const BATCH_BYTES: usize = 8 << 20;
 const BATCH_PATH_BYTES: usize = 96 << 10;
 
 impl E2bFiles {
-    pub(super) async fn upload_many(&self, files: &[NewFile]) -> Vec<Result<()>> {
+    pub(super) async fn upload_in_batches(&self, files: &[NewFile]) -> Vec<Result<()>> {
         let mut results = Vec::with_capacity(files.len());
         let mut rest = files;
         while !rest.is_empty() {

@@ -14,7 +14,7 @@ mod watch;
 use std::io::ErrorKind;
 
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
-use sandplug_remote::finding;
+use sandplug_remote::{finding, writing};
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, Files, NewFile, Result, SandboxPath,
     TextMatch, async_trait,
@@ -101,15 +101,15 @@ impl Files for E2bFiles {
     }
 
     async fn write_stream(&self, path: &SandboxPath, content: ByteStream) -> Result<u64> {
-        self.upload_stream(path, content).await
+        writing::write_stream(self, path, content).await
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
-        self.upload_whole(path, content).await
+        writing::write(self, path, content).await
     }
 
     async fn write_many(&self, files: Vec<NewFile>) -> Vec<Result<()>> {
-        self.upload_many(&files).await
+        writing::write_many(self, &files).await
     }
 
     async fn stat(&self, path: &SandboxPath) -> Result<Entry> {

@@ -12,7 +12,8 @@ use reqwest::{
     header::{CONTENT_ENCODING, CONTENT_TYPE},
     multipart::{Form, Part},
 };
-use sandplug_sandbox::{ByteStream, Bytes, Failure, Result, SandboxPath};
+use sandplug_remote::writing::Uploads;
+use sandplug_sandbox::{ByteStream, Bytes, Failure, NewFile, Result, SandboxPath, async_trait};
 use serde::de::IgnoredAny;
 
 use super::{E2bFiles, failures::explain, gzip};
@@ -23,8 +24,9 @@ use crate::{
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
-impl E2bFiles {
-    pub(super) async fn upload_whole(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
+#[async_trait]
+impl Uploads for E2bFiles {
+    async fn upload_whole(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
         if !self.envd.has(Feature::OctetStream) {
             return self.upload_form(path, Some(path), lone_part(content.into()), 1).await;
         }
@@ -36,6 +38,31 @@ impl E2bFiles {
         self.deliver_whole(path, self.raw_upload(path)?, body, 1).await
     }
 
+    async fn upload_stream(&self, path: &SandboxPath, content: ByteStream) -> Result<u64> {
+        let send = |body| async {
+            let request = if self.gzip {
+                self.raw_upload(path)?.body(Body::wrap_stream(gzip::compress(body)))
+            } else if self.envd.has(Feature::OctetStream) {
+                self.raw_upload(path)?.body(Body::wrap_stream(body))
+            } else {
+                self.upload(Some(path))?.multipart(lone_part(Body::wrap_stream(body)))
+            };
+            self.deliver(path, request, Replay::Unsafe, 1).await
+        };
+        E2B.upload(content, self.envd.request_timeout(), send).await
+    }
+
+    async fn upload_many(&self, files: &[NewFile]) -> Vec<Result<()>> {
+        self.upload_in_batches(files).await
+    }
+
+    /// envd writes as root, whoever is to own the file.
+    fn as_uploader(&self) -> Self {
+        self.clone().as_user("root")
+    }
+}
+
+impl E2bFiles {
     /// Sends a form of `count` files. `place` overrides their names, and a failure names `subject`.
     pub(super) async fn upload_form(
         &self,
@@ -49,26 +76,6 @@ impl E2bFiles {
         let body = gather(subject, form.into_stream().map_err(io::Error::other)).await?;
         let request = self.upload(place)?.header(CONTENT_TYPE, content_type);
         self.deliver_whole(subject, request, body, count).await
-    }
-
-    pub(super) async fn upload_stream(
-        &self,
-        path: &SandboxPath,
-        content: ByteStream,
-    ) -> Result<u64> {
-        // A stream can be sent only once, so a call that can be repeated finds the sandbox first.
-        self.describe(&SandboxPath::root()).await?;
-        let send = |body| async {
-            let request = if self.gzip {
-                self.raw_upload(path)?.body(Body::wrap_stream(gzip::compress(body)))
-            } else if self.envd.has(Feature::OctetStream) {
-                self.raw_upload(path)?.body(Body::wrap_stream(body))
-            } else {
-                self.upload(Some(path))?.multipart(lone_part(Body::wrap_stream(body)))
-            };
-            self.deliver(path, request, Replay::Unsafe, 1).await
-        };
-        E2B.upload(content, self.envd.request_timeout(), send).await
     }
 
     fn upload(&self, path: Option<&SandboxPath>) -> Result<RequestBuilder> {

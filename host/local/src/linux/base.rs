@@ -1,6 +1,7 @@
 //! The lower layers that all sandboxes share: `root`, and `usr`, which lies on the host's `/usr`.
 //!
-//! They are built once, and again when the host's software changes.
+//! They are built once, and again when the host's software changes. Running sandboxes need
+//! them, so they lie in the state folder and not in the cache.
 
 use std::{
     fs::{self, File, Permissions},
@@ -10,16 +11,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::{
+    fs::{CWD, FileType, Mode, XattrFlags, mknodat, setxattr},
+    io::Errno,
+};
 use sandplug_sandbox::Home;
 
 use super::{
+    durability::sync_disk,
     erase::erase_path,
-    protocol::USER_ID,
+    hidden,
+    protocol::{HIDDEN, USER_ID},
     store::{create_private, unless_missing},
 };
 
 /// Changes with what the layers hold.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// Every init holds a shared lock on this file of its layers.
 const IN_USE: &str = "in-use";
 
@@ -57,16 +64,16 @@ pub(super) struct Base {
 impl Base {
     /// Finds or builds the layers. `owner` is the sandboxes' host uid, unless that is ours.
     pub(super) fn obtain(home: &Home, owner: Option<u32>) -> io::Result<Self> {
-        let cache = home.cache().join("local");
-        let path = cache.join(format!("base-{FORMAT}-{:016x}", fingerprint(owner)));
+        let bases = home.state().join("local-base");
+        let path = bases.join(format!("base-{FORMAT}-{:016x}", fingerprint(owner)));
         if let Some(base) = Self::hold(&path)? {
             return Ok(base);
         }
-        create_private(&cache)?;
-        let builders = File::open(&cache)?;
+        create_private(&bases)?;
+        let builders = File::open(&bases)?;
         builders.lock()?;
         if !path.join(IN_USE).exists() {
-            remove_unused(&cache)?;
+            remove_unused(&bases)?;
             Builder { owner }.build(&path)?;
         }
         Self::hold(&path)?.ok_or_else(|| io::ErrorKind::NotFound.into())
@@ -82,19 +89,20 @@ impl Base {
 
 /// Changes when software is installed or removed.
 fn fingerprint(owner: Option<u32>) -> u64 {
-    let witnesses = "/usr /usr/bin /usr/lib /usr/share /usr/local /usr/local/bin /usr/local/lib \
-                     /etc/alternatives /etc/ld.so.cache /etc/ssl/certs";
+    let witnesses = "/usr /usr/bin /usr/lib /usr/share /usr/local /etc/alternatives /etc/ld.so.cache /etc/ssl/certs";
     let mut hasher = DefaultHasher::new();
     (env!("CARGO_PKG_VERSION"), owner).hash(&mut hasher);
-    for path in witnesses.split(' ') {
+    // A program there may have gained a file of settings, which must be hidden.
+    let installed = names_in(Path::new("/usr/local")).map(|name| format!("/usr/local/{name}"));
+    for path in witnesses.split(' ').map(String::from).chain(installed) {
         fs::metadata(path).and_then(|metadata| metadata.modified()).ok().hash(&mut hasher);
     }
     hasher.finish()
 }
 
 /// Removes outdated layers that no sandbox uses, and half-built ones.
-fn remove_unused(cache: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(cache)? {
+fn remove_unused(bases: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(bases)? {
         let entry = entry?;
         if !entry.file_name().as_encoded_bytes().starts_with(b"base-") {
             continue;
@@ -122,8 +130,31 @@ impl Builder {
         for pattern in WRITABLE_IN_USR {
             self.repeat_folders(Path::new("/usr"), &usr, pattern)?;
         }
+        let mut list = Vec::new();
+        for path in hidden::in_usr() {
+            self.hide(&Path::new("/usr").join(&path), &usr.join(&path))?;
+            list.extend(path.as_os_str().as_encoded_bytes().iter().chain(b"\0"));
+        }
+        fs::write(base.join(HIDDEN), list).and_then(|()| self.adopt(&base.join(HIDDEN), 0o644))?;
         // Last, since it also says that the layers are whole.
+        sync_disk(base)?;
         File::create(base.join(IN_USE)).map(drop)
+    }
+
+    /// Makes `path` cover the host's entry: a folder as an empty one, so that installers find it.
+    fn hide(&self, hosts: &Path, path: &Path) -> io::Result<()> {
+        erase_path(path)?;
+        path.parent().map_or(Ok(()), |parent| self.folder(parent))?;
+        if is_public_folder(hosts) {
+            self.folder(path)?;
+            match setxattr(path, "user.overlay.opaque", b"y", XattrFlags::empty()) {
+                // As on a tmpfs before Linux 6.6.
+                Err(Errno::NOTSUP) => fs::remove_dir(path)?,
+                marked => return Ok(marked?),
+            }
+        }
+        // To an overlay, the device 0:0 stands for a removed entry.
+        Ok(mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?)
     }
 
     fn build_root(&self, root: &Path) -> io::Result<()> {

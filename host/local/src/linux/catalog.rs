@@ -15,6 +15,7 @@ use sandplug_sandbox::{Home, Stored, check_name};
 
 use super::{
     codec::{self, Wire, record},
+    durability::sync,
     store::{StateFolder, Store, acquired, unless_missing},
 };
 
@@ -69,7 +70,18 @@ impl Catalog {
     }
 
     pub(super) fn id_of(&self, name: &str) -> io::Result<Option<String>> {
-        Ok(unless_missing(self.name_path(name).and_then(|path| read_tag(&path)))?.map(|tag| tag.id))
+        let tag = self.name_path(name).and_then(|path| read_tag(&path));
+        Ok(unless_missing(tag)?.map(|tag| tag.id))
+    }
+
+    /// The name that an item was given, whether or not it still has it.
+    pub(super) fn name_of(&self, id: &str) -> io::Result<String> {
+        Ok(read_tag(&self.slot(id)?.lock_path())?.name)
+    }
+
+    /// Saves the names, and so what has been published.
+    pub(super) fn sync_names(&self) -> io::Result<()> {
+        sync(&self.0.path)
     }
 
     pub(super) fn list(&self, prefix: &str) -> io::Result<Vec<Stored>> {
@@ -106,6 +118,11 @@ impl Catalog {
 
     /// Removes what has no name, user or holder.
     pub(super) fn sweep(&self) -> io::Result<()> {
+        for path in self.0.stems(NAME)?.iter().filter_map(|name| self.name_path(name).ok()) {
+            if fs::metadata(&path).is_ok_and(|tag| tag.len() == 0) {
+                unless_missing(fs::remove_file(path))?;
+            }
+        }
         let mut slots = self.0.slots()?;
         // A layer that goes may have been the last user of another.
         loop {
@@ -175,6 +192,8 @@ pub(super) fn record_use(item: &StateFolder, user: &StateFolder) -> io::Result<(
     }
 }
 
+/// An empty tag is what a power cut leaves of an item that was never synced: `NotFound`.
 fn read_tag(path: &Path) -> io::Result<Tag> {
-    codec::from_stored(&fs::read(path)?)
+    let bytes = fs::read(path)?;
+    if bytes.is_empty() { Err(io::ErrorKind::NotFound.into()) } else { codec::from_stored(&bytes) }
 }

@@ -90,7 +90,7 @@ fn fix(refusal: &Refusal, settings: &Settings) -> &'static str {
     let in_container = ["/.dockerenv", "/run/.containerenv"].iter().any(|m| Path::new(m).exists());
 
     match () {
-        () if about("state folder") || about("cache folder") => {
+        () if about("state folder") => {
             if errno == Some(libc::EINVAL) {
                 NOT_ROOT
             } else {

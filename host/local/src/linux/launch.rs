@@ -16,15 +16,16 @@ use super::{
     base::{Base, SYSTEM_FOLDERS},
     catalog::{Catalog, LockedItem, record_use},
     diagnosis::kernel_is_recent,
+    durability::{is_durable, make_durable, sync_disk, sync_life},
     erase::erase_path,
     life::Life,
     link::Link,
     liveness::{self, Stopped},
     processors, program,
-    protocol::{Launch, MOUNT_VOLUME, Reply, SOCKET, Task, WORKS},
+    protocol::{COPY_FILES, Launch, MOUNT_VOLUME, Reply, SOCKET, Task, WORKS},
     record::Record,
     sandbox::LocalSandbox,
-    seccomp,
+    seccomp, snapshots,
     store::{StateFolder, Store, host_id, unless_missing},
     sweep_if_due,
 };
@@ -62,6 +63,9 @@ impl From<Refusal> for Failure {
             let fix = "its path must lead to a folder that can be made, outside /proc and /dev";
             return Self::invalid("volume.mount", format!("the sandbox {refusal}; {fix}"));
         }
+        if refusal.step == COPY_FILES {
+            return snapshots::copy_failure(&refusal.error);
+        }
         let message = format!("a local sandbox {refusal}; run `sandplug doctor` for the fix");
         Self::new(FailureKind::Unavailable, "local.unavailable", message)
     }
@@ -72,6 +76,7 @@ pub(super) struct Plan {
     /// It may be another sandbox's: what is particular to one is filled in.
     pub(super) record: Record,
     pub(super) life: Life,
+    pub(super) durable: bool,
     pub(super) snapshot: Option<Arc<LockedItem>>,
     /// Each with its path in the sandbox.
     pub(super) volumes: Vec<(LockedItem, String)>,
@@ -121,16 +126,18 @@ pub(super) async fn create(settings: &Arc<Settings>, plan: Plan) -> Result<Uncla
         let store = Store::sandboxes(&settings.home);
         let (slot, lock) = store.reserve().map_err(Refusal::at(USE_STATE))?;
         let life = plan.life.clone();
-        let started = write_record(&slot, plan)
-            .map_err(Refusal::at(USE_STATE))
+        let started = prepare(&settings, &slot, &lock, plan)
             .and_then(|record| start(&settings, &slot, record, life, lock, base));
         let init = started.inspect_err(|_| drop(slot.remove()))?;
-        Ok(Unclaimed { sandbox: LocalSandbox::new(settings, Link::new(slot)), init: Some(init) })
+        let sandbox = LocalSandbox::new(settings, Link::new(slot));
+        let unclaimed = Unclaimed { sandbox, init: Some(init) };
+        sync_life(&unclaimed.sandbox.link.slot).map_err(Refusal::at(USE_STATE))?;
+        Ok(unclaimed)
     });
     creating.await.map_err(|error| Refusal::new(START_INIT, error.into()))?
 }
 
-/// Blocks. If it fails, the sandbox stays stopped.
+/// Blocks. If it fails, the sandbox stays stopped. Having rested, it is durable from now on.
 pub(super) fn restart(
     settings: &Settings,
     slot: &StateFolder,
@@ -142,6 +149,9 @@ pub(super) fn restart(
         lock.lock()?;
         unless_missing(fs::remove_file(slot.path.join(SOCKET)))?;
         WORKS.iter().try_for_each(|work| erase_path(&slot.path.join(work)))?;
+        if !is_durable(slot) {
+            make_durable(slot).and_then(|()| sync_disk(&slot.path))?;
+        }
         Record::read(&slot.path)
     };
     let record = clear().map_err(Refusal::at(USE_STATE))?;
@@ -149,20 +159,32 @@ pub(super) fn restart(
 }
 
 fn obtain_base(settings: &Settings) -> Result<Base, Refusal> {
-    Base::obtain(&settings.home, host_id()).map_err(Refusal::at("use its cache folder"))
+    Base::obtain(&settings.home, host_id()).map_err(Refusal::at(USE_STATE))
 }
 
-/// Writes the record of a new sandbox, and makes it a user of its snapshot and volumes.
-fn write_record(slot: &StateFolder, plan: Plan) -> io::Result<Record> {
-    let Plan { mut record, snapshot, volumes, .. } = plan;
-    for item in volumes.iter().map(|(volume, _)| volume).chain(snapshot.as_deref()) {
-        record_use(&item.slot, slot)?;
-    }
-    let layers = snapshot.iter().flat_map(|top| [&top.tag.id].into_iter().chain(&top.tag.below));
-    record.layers = layers.cloned().collect();
-    record.volumes = volumes.into_iter().map(|(volume, path)| (volume.tag.id, path)).collect();
-    record.stamp()?;
-    record.write(&slot.path).map(|()| record)
+/// Gives a new sandbox its snapshot's files and its record, and makes it a user of its volumes.
+fn prepare(
+    settings: &Settings,
+    slot: &StateFolder,
+    lock: &File,
+    plan: Plan,
+) -> Result<Record, Refusal> {
+    let Plan { mut record, durable, snapshot, volumes, .. } = plan;
+    let catalog = Catalog::snapshots(&settings.home);
+    let layers = snapshot.as_ref().map(|it| snapshots::restore(&catalog, it, slot, lock));
+    record.layers = layers.transpose().map_err(Refusal::at(COPY_FILES))?.unwrap_or_default();
+    record.volumes = volumes.iter().map(|(it, path)| (it.tag.id.clone(), path.clone())).collect();
+    let mut write = || {
+        volumes.iter().try_for_each(|(volume, _)| record_use(&volume.slot, slot))?;
+        if durable {
+            make_durable(slot)?;
+        }
+        if durable && snapshot.is_some() {
+            sync_disk(&slot.path)?;
+        }
+        record.stamp().and_then(|()| record.write(slot))
+    };
+    write().map_err(Refusal::at(USE_STATE)).map(|()| record)
 }
 
 /// Returns the init's pidfd.
@@ -192,8 +214,9 @@ fn start(
         filter: seccomp::filter(!processors.is_empty()),
         processors,
         max_processes: record.max_processes,
+        durable: is_durable(slot),
     };
-    let outcome = program::run(&Task::Launch { launch, life }, slot, lock, base.lock.into());
+    let outcome = program::run(&Task::Launch { launch, life }, &slot.path, lock, base.lock.into());
     match outcome.map_err(Refusal::at(START_INIT))? {
         (Reply::Done, Some(pidfd)) => Ok(pidfd),
         (Reply::Failed { step, errno }, _) => {

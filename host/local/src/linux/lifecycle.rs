@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use sandplug_sandbox::{Expiry, Failure, FailureKind, Lifecycle, Result, Timers, async_trait};
 
 use super::{
+    durability::sync_life,
     launch,
     life::{self, Cause, Life, Phase, millis, now},
     link::unexpected,
@@ -59,7 +60,7 @@ impl LocalSandbox {
         instead: impl FnOnce(&StateFolder, Stopped) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let directing = self.link.manage(move |slot| {
-            Ok(match liveness::ask(slot, &request)? {
+            let outcome = match liveness::ask(slot, &request)? {
                 Answer::Stopped(stopped) => instead(slot, stopped),
                 Answer::Init(Reply::Done) => Ok(()),
                 // Only a stop is refused.
@@ -69,7 +70,8 @@ impl LocalSandbox {
                     Err(Failure::new(FailureKind::Conflict, "sandbox.paused", message))
                 }
                 Answer::Init(other) => Err(unexpected(other)),
-            })
+            };
+            sync_life(slot).map(|()| outcome)
         });
         directing.await?
     }
@@ -89,6 +91,12 @@ pub(super) fn new_life(lifetime: Duration, timers: &Timers, max_age: Option<Dura
     };
     life.run_for(millis(lifetime), Cause::Creation);
     life
+}
+
+/// Whether one of its timers pauses or stops it.
+pub(super) fn may_rest(life: &Life) -> bool {
+    let on_idle = life.timers.idle.map(|(_, phase)| phase);
+    [life.timers.on_timeout, on_idle].into_iter().flatten().any(|phase| phase != Phase::Ended)
 }
 
 pub(super) fn lifetime_millis(lifetime: Duration) -> Result<u64> {

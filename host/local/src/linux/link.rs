@@ -113,7 +113,7 @@ impl Link {
             let _turn = slot.take_turn()?;
             let mut record = Record::read(&slot.path)?;
             match change(&mut record) {
-                Ok(()) => record.write(&slot.path).map(Ok),
+                Ok(()) => record.write(slot).map(Ok),
                 refused => Ok(refused),
             }
         });

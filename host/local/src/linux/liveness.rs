@@ -19,6 +19,7 @@ use rustix::{
 
 use super::{
     codec,
+    durability::is_durable,
     life::{Cause, Life, Phase, now},
     protocol::{Reply, Request},
     socket::{self, INIT_TIMEOUT},
@@ -96,7 +97,7 @@ fn settle(slot: &StateFolder, mut lock: &File) -> io::Result<Option<Life>> {
     lock.read_to_end(&mut bytes)?;
     // It is empty until the first init runs, and again once the removal has begun.
     let life = (!bytes.is_empty()).then(|| codec::from_stored(&bytes)).transpose()?;
-    let Some(mut life) = life.filter(is_kept) else {
+    let Some(mut life) = life.filter(|life| is_kept(slot, life)) else {
         // It has ended, whether or not all of it can be removed now.
         let _ = remove(slot, lock);
         return Ok(None);
@@ -108,9 +109,11 @@ fn settle(slot: &StateFolder, mut lock: &File) -> io::Result<Option<Life>> {
     Ok(Some(life))
 }
 
-fn is_kept(life: &Life) -> bool {
+fn is_kept(slot: &StateFolder, life: &Life) -> bool {
     let would_rest = match life.phase {
-        Phase::Running => life.on_timeout() != Phase::Ended,
+        Phase::Running => {
+            life.on_timeout() != Phase::Ended || (is_durable(slot) && now() < life.timeout_at)
+        }
         Phase::Paused | Phase::Stopped => true,
         Phase::Ended => false,
     };

@@ -5,8 +5,10 @@ mod catalog;
 #[path = "../../init/codec.rs"]
 mod codec;
 mod diagnosis;
+mod durability;
 mod erase;
 mod files;
+mod hidden;
 mod launch;
 #[path = "../../init/life.rs"]
 mod life;
@@ -130,7 +132,9 @@ pub(crate) async fn create(
 /// Without the spec's snapshot and volumes.
 fn plan(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Plan {
     let life = lifecycle::new_life(spec.lifetime, &spec.timers, spec.max_age);
-    Plan { record: Record::new(settings, spec, cpus), life, snapshot: None, volumes: Vec::new() }
+    let durable = spec.durable || lifecycle::may_rest(&life);
+    let record = Record::new(settings, spec, cpus);
+    Plan { record, life, durable, snapshot: None, volumes: Vec::new() }
 }
 
 pub(crate) async fn open(settings: &Arc<Settings>, id: &str) -> Result<Arc<dyn Sandbox>> {
@@ -155,6 +159,11 @@ pub(crate) async fn list(settings: &Arc<Settings>) -> Result<Vec<SandboxInfo>> {
         }
     }
     Ok(sandboxes)
+}
+
+pub(crate) async fn flush(settings: &Arc<Settings>) -> Result<()> {
+    let state = settings.home.state().to_owned();
+    on_state(move || durability::sync_disk(&state)).await
 }
 
 async fn find(settings: &Settings, id: &str) -> Result<(Link, Life)> {

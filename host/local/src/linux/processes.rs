@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::{
     life::millis,
     link::{Exchange, Link, unexpected},
-    protocol::{Reply, Start, Use},
+    protocol::{Reply, Request, Start, Use},
     sandbox::{LocalSandbox, user_name},
 };
 
@@ -71,6 +71,14 @@ impl Processes for LocalSandbox {
         }
         let message = "the running commands add up to more than 64 MiB; end some of them";
         Err(Failure::new(FailureKind::Limit, "process.too-many", message))
+    }
+
+    async fn is_idle(&self) -> Result<bool> {
+        match self.link.send(Request::CountProcesses).await?.reply().await? {
+            Reply::Counted { processes } => Ok(processes == 0),
+            // An init from before that request knows only the commands themselves.
+            _ => Ok(self.list().await?.is_empty()),
+        }
     }
 
     async fn kill(&self, id: &str) -> Result<()> {

@@ -8,6 +8,7 @@ use std::{
         fd::OwnedFd,
         unix::{net::UnixStream, process::CommandExt},
     },
+    path::Path,
     process::{Command, Stdio},
     sync::OnceLock,
 };
@@ -20,30 +21,24 @@ use rustix::{
 use super::{
     codec,
     erase::path_of,
-    protocol::Task,
+    protocol::{Reply, Task},
     socket::{self, Received},
-    store::StateFolder,
 };
 
 const INIT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/init"));
 
-/// Runs a task in the folder of `slot`. The program keeps both locks open.
-pub(super) fn run(
-    task: &Task,
-    slot: &StateFolder,
-    lock: File,
-    other_lock: Stdio,
-) -> io::Result<Received> {
+/// Runs a task in `folder`. The program keeps both files open, and so any lock on them.
+pub(super) fn run(task: &Task, folder: &Path, stdout: File, stderr: Stdio) -> io::Result<Received> {
     let (mut ours, theirs) = UnixStream::pair()?;
     // No code of ours runs between fork and exec, so this is safe in a threaded process.
     let mut process = Command::new(path_of(executable()?))
         .arg0("sandplug-init")
-        .arg(&slot.id)
+        .args(folder.file_name())
         .env_clear()
-        .current_dir(&slot.path)
+        .current_dir(folder)
         .stdin(OwnedFd::from(theirs))
-        .stdout(lock)
-        .stderr(other_lock)
+        .stdout(stdout)
+        .stderr(stderr)
         .spawn()?;
     let sent = ours.write_all(&codec::encode(task));
     let ended = ours.shutdown(Shutdown::Write);
@@ -52,6 +47,15 @@ pub(super) fn run(
     let _ = process.wait();
     sent.and(ended)?;
     socket::receive(&ours)
+}
+
+/// Like [`run`], for a task that ends with its work.
+pub(super) fn finish(task: &Task, folder: &Path, stdout: File, stderr: Stdio) -> io::Result<()> {
+    match run(task, folder, stdout, stderr)?.0 {
+        Reply::Done => Ok(()),
+        Reply::Failed { errno, .. } => Err(io::Error::from_raw_os_error(errno)),
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
 }
 
 /// The init, in memory and sealed, so that no sandbox can change it for the next.

@@ -12,9 +12,10 @@ use sandplug_sandbox::{Destination, Network, Result, SandboxSpec};
 
 use super::{
     codec::{self, Wire, record},
+    durability::{is_durable, sync},
     launch::as_bytes,
     life::now,
-    store::random,
+    store::{StateFolder, random},
 };
 use crate::provider::Settings;
 
@@ -35,7 +36,7 @@ record! {
         /// These two are its creator's settings, whichever process resumes it.
         max_processes: u32,
         read_only: Vec<Box<[u8]>>,
-        /// The ids of its snapshot's layers, topmost first.
+        /// The ids of the layers that it shares with others, topmost first.
         layers: Vec<String>,
         /// The id of each volume, and its path in the sandbox.
         volumes: Vec<(String, String)>,
@@ -78,12 +79,15 @@ impl Record {
     }
 
     /// Readers see the old record or the new one, also after a crash. Writers must take turns.
-    pub(super) fn write(&self, folder: &Path) -> io::Result<()> {
-        let draft = folder.join(DRAFT);
+    pub(super) fn write(&self, slot: &StateFolder) -> io::Result<()> {
+        let draft = slot.path.join(DRAFT);
         let mut file =
             File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
         file.write_all(&codec::to_stored(self))?;
-        fs::rename(draft, folder.join(FILE))
+        let save = |path: &Path| if is_durable(slot) { sync(path) } else { Ok(()) };
+        save(&draft)?;
+        fs::rename(draft, slot.path.join(FILE))?;
+        save(&slot.path)
     }
 
     pub(super) fn network(&self) -> Result<Network> {

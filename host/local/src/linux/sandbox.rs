@@ -15,6 +15,7 @@ use sandplug_sandbox::{
 use super::{
     blocking,
     catalog::Catalog,
+    durability::sync_life,
     files::LocalFiles,
     life::{Life, Phase, now},
     lifecycle::lifetime_millis,
@@ -53,7 +54,8 @@ impl Sandbox for LocalSandbox {
 
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()> {
         let at_millis = now().saturating_add(lifetime_millis(lifetime)?);
-        self.link.order(Request::Expire { at_millis }).await.map(drop)
+        self.link.order(Request::Expire { at_millis }).await?;
+        self.link.manage(sync_life).await
     }
 
     async fn destroy(&self) -> Result<()> {
@@ -152,6 +154,7 @@ pub(super) fn info(link: &Link, life: &Life) -> Result<SandboxInfo> {
     info.expires_at = timeout.into_iter().chain(life.ends_at()).min().map(time);
     info.labels = record.labels.into_iter().collect();
     info.size.cpus = record.cpus;
+    info.public_ports = record.public_ports;
     Ok(info)
 }
 

@@ -1,7 +1,10 @@
-//! Snapshots and forks. A snapshot is a copy of what a sandbox has written, which
-//! new sandboxes take as a lower layer, together with the layers that it lay on.
+//! Snapshots and forks. A snapshot is a layer: a copy of what a sandbox has written, which lies
+//! on the layers of that sandbox's template.
+//!
+//! A new sandbox shares the template's layers, and gets its own copy of the rest. An overlay could
+//! share those too, but it can't rename a folder of a shared layer, and splits its hard links.
 
-use std::{io, process::Stdio, sync::Arc};
+use std::{fs::File, io, process::Stdio, sync::Arc};
 
 use futures::{StreamExt, stream};
 use sandplug_sandbox::{
@@ -12,14 +15,15 @@ use sandplug_sandbox::{
 use super::{
     blocking,
     catalog::{Catalog, LockedItem, record_use},
+    durability::{is_durable, sync_disk},
     launch::{self, Plan, as_bytes},
     lifecycle::new_life,
-    link::{Link, unexpected},
+    link::Link,
     on_state, program,
-    protocol::{MAX_DEPTH, Merge, Reply, Task, Use},
+    protocol::{MAX_DEPTH, Merge, Task, Use},
     store::{StateFolder, host_id},
 };
-use crate::provider::Settings;
+use crate::{provider::Settings, templates::LAYER_PREFIX};
 
 /// Each layer slows a start and every lookup, so a snapshot that would have more merges them.
 const MAX_LAYERS: usize = 16;
@@ -38,8 +42,8 @@ impl Snapshots for LocalSnapshots {
             return Err(name_taken(name));
         }
         let layer = self.capture(&source, name).await?;
-        // Not in the blocking task, so that a caller who has given up gets no snapshot.
-        let published = self.catalog().publish(&layer);
+        let is_lasting = is_durable(&source.slot) || name.starts_with(LAYER_PREFIX);
+        let published = self.publish(&layer, is_lasting).await;
         self.release(layer).await;
         published.map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => name_taken(name),
@@ -67,7 +71,7 @@ impl Snapshots for LocalSnapshots {
         let starting = stream::iter(0..spec.count).map(|_| {
             let life = new_life(spec.lifetime, &Timers::default(), spec.max_age);
             let (record, snapshot) = (record.clone(), Some(Arc::clone(&layer)));
-            let plan = Plan { record, life, snapshot, volumes: Vec::new() };
+            let plan = Plan { record, life, durable: spec.durable, snapshot, volumes: Vec::new() };
             async { launch::create(&self.0, plan).await?.connect().await }
         });
         // None is claimed before all have started, so that giving up leaves none.
@@ -99,16 +103,22 @@ impl LocalSnapshots {
         // If the source was stopped or destroyed meanwhile, the copy may lack anything.
         let whole = stillness.check().await;
         drop(stillness);
-        let outcome = whole.and_then(|()| match filled.map_err(|error| copy_failure(&error))? {
-            Reply::Done => Ok(()),
-            Reply::Failed { errno, .. } => Err(copy_failure(&io::Error::from_raw_os_error(errno))),
-            other => Err(unexpected(other)),
-        });
-        if let Err(failure) = outcome {
+        if let Err(failure) = whole.and_then(|()| filled.map_err(|error| copy_failure(&error))) {
             self.release(layer).await;
             return Err(failure);
         }
         Ok(layer)
+    }
+
+    /// One that `is_lasting` is on the disk before it has a name, so that it is never found damaged.
+    async fn publish(&self, layer: &LockedItem, is_lasting: bool) -> io::Result<Stored> {
+        let (catalog, folder) = (self.catalog(), layer.slot.path.clone());
+        if is_lasting {
+            blocking(move || sync_disk(&folder)).await?;
+        }
+        // With no wait after it, so that a caller who has given up gets no snapshot.
+        let stored = catalog.publish(layer)?;
+        if is_lasting { catalog.sync_names().map(|()| stored) } else { Ok(stored) }
     }
 
     async fn release(&self, layer: LockedItem) {
@@ -123,16 +133,46 @@ fn fill(
     layer: &LockedItem,
     source: &StateFolder,
     merged: &[String],
-) -> io::Result<Reply> {
+) -> io::Result<()> {
     if let Some(below) = layer.tag.below.first() {
         record_use(&catalog.slot(below)?, &layer.slot)?;
     }
-    let mut sources = vec![as_bytes(&source.path)];
+    let mut sources = vec![source.clone()];
     for id in merged {
-        sources.push(as_bytes(&catalog.slot(id)?.path));
+        sources.push(catalog.slot(id)?);
     }
+    merge(&sources, &layer.slot, &layer.lock)
+}
+
+/// Gives a new sandbox the files of a snapshot. Returns the layers that it shares, topmost first.
+pub(super) fn restore(
+    catalog: &Catalog,
+    snapshot: &LockedItem,
+    sandbox: &StateFolder,
+    lock: &File,
+) -> io::Result<Vec<String>> {
+    let (mut copied, mut shared) = (Vec::new(), Vec::new());
+    for id in [&snapshot.tag.id].into_iter().chain(&snapshot.tag.below) {
+        if shared.is_empty() && !catalog.name_of(id)?.starts_with(LAYER_PREFIX) {
+            copied.push(catalog.slot(id)?);
+        } else {
+            shared.push(id.clone());
+        }
+    }
+    if let Some(top) = shared.first() {
+        record_use(&catalog.slot(top)?, sandbox)?;
+    }
+    if !copied.is_empty() {
+        merge(&copied, sandbox, lock)?;
+    }
+    Ok(shared)
+}
+
+/// `sources` are topmost first. The copier holds the lock of `target`.
+fn merge(sources: &[StateFolder], target: &StateFolder, lock: &File) -> io::Result<()> {
+    let sources = sources.iter().map(|source| as_bytes(&source.path)).collect();
     let task = Task::Merge { order: Merge { host_id: host_id(), sources } };
-    Ok(program::run(&task, &layer.slot, layer.lock.try_clone()?, Stdio::null())?.0)
+    program::finish(&task, &target.path, lock.try_clone()?, Stdio::null())
 }
 
 fn refuse_memory(memory: Option<bool>) -> Result<()> {
@@ -148,7 +188,7 @@ fn name_taken(name: &str) -> Failure {
     Failure::new(FailureKind::Conflict, "snapshot.exists", message)
 }
 
-fn copy_failure(error: &io::Error) -> Failure {
+pub(super) fn copy_failure(error: &io::Error) -> Failure {
     match error.raw_os_error() {
         Some(libc::ENOSPC | libc::EDQUOT) => {
             let message = "the disk has no room for a copy of the sandbox; delete some snapshots";

@@ -18,11 +18,12 @@ impl Volumes for LocalVolumes {
         let (catalog, wanted) = (self.catalog(), name.to_owned());
         let creating = on_state(move || {
             let draft = catalog.draft(&wanted, Vec::new())?;
+            draft.lock.sync_all()?;
             match catalog.publish(&draft) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                     draft.slot.remove().map(|()| None)
                 }
-                published => published.map(Some),
+                published => catalog.sync_names().and(published).map(Some),
             }
         });
         creating.await?.ok_or_else(|| {

@@ -19,7 +19,8 @@ use self::register::{Built, TemplateIndex};
 use crate::{Local, platform};
 
 const BASE: &str = "base";
-const LAYER_PREFIX: &str = "sandplug-layer-";
+/// Starts the name of each snapshot that is a step of a template.
+pub(crate) const LAYER_PREFIX: &str = "sandplug-layer-";
 
 #[async_trait]
 impl Templates for Local {

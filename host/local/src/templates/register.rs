@@ -86,9 +86,10 @@ impl TemplateIndex {
             let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
             io::Write::write_all(&mut draft, &serde_json::to_vec(&entry)?)?;
             draft.as_file().sync_all()?;
-            io::Result::Ok(draft.persist(self.path(name).ok_or(io::ErrorKind::InvalidInput)?)?)
+            draft.persist(self.path(name).ok_or(io::ErrorKind::InvalidInput)?)?;
+            File::open(&self.folder)?.sync_all()
         };
-        write().map(drop).map_err(unusable)
+        write().map_err(unusable)
     }
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {

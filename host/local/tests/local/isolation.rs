@@ -165,3 +165,42 @@ async fn files_that_only_root_may_read_stay_unread() {
     assert!(files.watch(&path(&folder), true).await.is_err());
     set_mode(&folder, 0o700);
 }
+
+#[test]
+fn only_programs_show_of_the_hosts_usr() {
+    if !fixture::is_root() {
+        return;
+    }
+    // In a mount namespace, whose `/usr` has more than the machine's. Then with a mount inside it.
+    let script = r#"set -e; cd "$1"; mkdir upper work; shift; umask 022
+        mount -t overlay overlay -o lowerdir=/usr,upperdir=upper,workdir=work /usr
+        cd /usr; mkdir -p src/a local/etc local/site local/tool/bin local/tool/conf
+        echo stand-in-secret | tee src/a/b local/etc/a local/site/a local/a.txt \
+            local/tool/conf/a local/tool/credentials.toml
+        echo program > local/tool/bin/a; cd /
+        "$@"; mount -t tmpfs tmpfs /usr/local/share; exec "$@""#;
+    let folder = fixture::public_folder();
+    let mut looker = std::process::Command::new("unshare");
+    looker.args(["--mount", "sh", "-c", script, "sh"]).arg(folder.path());
+    looker.arg(std::env::current_exe().unwrap()).args(fixture::role("isolation::looker"));
+    let output = looker.env("HAS_MORE_IN_USR", "1").output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert_eq!(
+        report.matches("1 passed").count(),
+        2,
+        "{report}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+#[tokio::test]
+#[ignore = "a part of only_programs_show_of_the_hosts_usr"]
+async fn looker() {
+    if std::env::var_os("HAS_MORE_IN_USR").is_none() {
+        return;
+    }
+    let home = fixture::public_folder();
+    let machine = Machine::on(&fixture::local_at(home.path())).await;
+    let look = "cd /usr; grep -rs -e secret -e program src local/{etc,site,tool,a.txt}; true";
+    assert_eq!(machine.sh(look).await, "local/tool/bin/a:program\n");
+}

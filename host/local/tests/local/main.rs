@@ -10,6 +10,7 @@ mod lifetime;
 mod network;
 mod processes;
 mod resting;
+mod restoring;
 mod seccomp;
 mod settings;
 mod snapshots;

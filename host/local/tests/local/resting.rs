@@ -239,3 +239,28 @@ async fn two_hundred_sandboxes_run_at_once() {
     let listed = local.list(&Labels::new()).await.unwrap();
     assert_eq!(listed.iter().filter(|info| info.state == Running).count(), 200);
 }
+
+#[tokio::test]
+async fn a_durable_sandbox_survives_a_crash_until_its_timeout() {
+    let local = fixture::builder().build().unwrap();
+    let machine = Machine::with(&local, &spec(|spec| spec.durable = true)).await;
+    machine.sh("echo kept > note").await;
+
+    machine.kill_init();
+    let is_stopped = async || machine.info().await.unwrap().state == Stopped;
+    eventually("it is found stopped", is_stopped).await;
+    machine.resume().await;
+    assert_eq!(machine.sh("cat note").await, "kept\n");
+
+    machine.set_lifetime(Duration::from_secs(3)).await.unwrap();
+    machine.kill_init();
+    eventually("it ends", async || machine.info().await.is_err()).await;
+}
+
+#[tokio::test]
+async fn nothing_that_a_sandbox_needs_is_in_the_cache() {
+    let home = fixture::public_folder();
+    let machine = Machine::on(&fixture::local_at(home.path())).await;
+    let _ = std::fs::remove_dir_all(home.path().join("cache"));
+    assert_eq!(machine.sh("id -un; test -d /var/log").await, "user\n");
+}

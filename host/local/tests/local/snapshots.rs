@@ -126,7 +126,6 @@ async fn a_snapshot_is_of_one_moment() {
     source.sh("size=$(wc -c < a/n); while [ $(wc -c < a/n) = $size ]; do :; done").await;
 }
 
-/// These cross two merges of layers, and their number stays bounded.
 #[tokio::test]
 async fn rounds_of_checkpoint_and_rollback_match_a_sandbox_that_had_none() {
     let home = public_folder();
@@ -148,10 +147,8 @@ async fn rounds_of_checkpoint_and_rollback_match_a_sandbox_that_had_none() {
 
         let all = "{ find . /var /opt -printf '%p %y\n'; grep -r . . /var /opt; } 2>&1 | sort";
         assert_eq!(rolled.sh(all).await, plain.sh(all).await, "after {script}");
-        assert!(entries(home.path(), LAYERS) <= 2 * 16);
+        assert_eq!(entries(home.path(), LAYERS), 0);
     }
-    drop(rolled);
-    assert_eq!(entries(home.path(), LAYERS), 0);
 }
 
 #[tokio::test]
@@ -249,7 +246,7 @@ async fn copier() {
 }
 
 #[test]
-fn a_full_disk_fails_a_snapshot_and_harms_nothing() {
+fn a_full_disk_fails_a_snapshot_or_a_write_and_harms_nothing() {
     if !fixture::is_root() {
         return;
     }
@@ -264,7 +261,7 @@ fn a_full_disk_fails_a_snapshot_and_harms_nothing() {
 }
 
 #[tokio::test]
-#[ignore = "a part of a_full_disk_fails_a_snapshot_and_harms_nothing"]
+#[ignore = "a part of a_full_disk_fails_a_snapshot_or_a_write_and_harms_nothing"]
 async fn filler() {
     let Some(home) = env::var_os("SMALL_HOME") else { return };
     let (home, local) = (Path::new(&home), local_at(home.as_ref()));
@@ -280,8 +277,23 @@ async fn filler() {
         assert_eq!(entries(home, LAYERS), whole);
     }
 
+    let restoring = spec(|spec| spec.snapshot = Some(older.clone()));
+    assert!(local.create(&restoring).await.is_err());
+
+    // Room for part of a draft, and then for a whole one but not for its copy in place.
+    source.sh("truncate -s -1M rest; ln large again").await;
+    for (name, size) in [("note", 2 << 20), ("again", 36 << 20)] {
+        assert_code(source.fs().write(&path(name), vec![1; size].into()).await, "file.disk-full");
+    }
+    source.sh("ln note twin").await;
+    assert_code(
+        source.fs().write(&path("note"), vec![1; 700 << 10].into()).await,
+        "file.disk-full",
+    );
+
     source.stop().await;
     source.resume().await;
-    assert_eq!(source.sh("rm rest; wc -c < large").await, "36700160\n");
+    let left = source.sh("rm rest; wc -c < large; cat note; ls -A | xargs").await;
+    assert_eq!(left, "36700160\nold\nagain large note twin\n");
     assert_eq!(restore(&local, &older).await.sh("cat *").await, "old\n");
 }

@@ -56,6 +56,7 @@ pub(super) async fn replace(
         return Ok(Vec::new());
     }
     let files = gate.files().admit(filesystem, &actions).await?;
+    let _turn = gate.files().take_turn(filesystem).await?;
     gate.wait(files.replace_text(paths, old, new)).await
 }
 

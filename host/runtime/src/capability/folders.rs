@@ -1,12 +1,29 @@
 //! `folders`: granted folders of the host.
 
-use sandplug_sandbox::{Copied, CopyOptions};
+use std::sync::Arc;
+
+use sandplug_sandbox::{Copied, CopiedRepository, CopyOptions, Files, HostFolder, SandboxPath};
 use wasmtime::component::Resource;
 
 use super::{Draft, HostResult, InstanceState, check_transfer, read_limit, wit::folders as wit};
 use crate::gate::{FileAction, Filesystem, FolderHandle};
 
 pub type CopyDraft = Draft<CopyOptions>;
+
+impl InstanceState {
+    async fn admit_copy_in(
+        &mut self,
+        folder: &Resource<FolderHandle>,
+        source: &str,
+        fs: &Resource<Filesystem>,
+        destination: &str,
+    ) -> HostResult<(HostFolder, Arc<dyn Files>, SandboxPath)> {
+        let (folder, to) = (self.table.get(folder)?, self.table.get(fs)?.path(destination)?);
+        let folder = self.gate.folders().admit_read("folders.copy-from", folder, source).await?;
+        let files = self.files(fs, &[FileAction::write("files.copy-to", &to).on_tree()]).await?;
+        Ok((folder, files, to))
+    }
+}
 
 impl wit::Host for InstanceState {
     async fn open(&mut self, name: String) -> HostResult<Resource<FolderHandle>> {
@@ -60,17 +77,26 @@ impl wit::HostFolder for InstanceState {
         destination: String,
         options: Resource<CopyDraft>,
     ) -> HostResult<wit::Copied> {
-        let (options, destination) =
-            (self.take(options)?, self.table.get(&fs)?.path(&destination)?);
-        let folder = self
-            .gate
-            .folders()
-            .admit_read("folders.copy-from", self.table.get(&folder)?, &source)
-            .await?;
-        let files =
-            self.files(&fs, &[FileAction::write("files.copy-to", &destination).on_tree()]).await?;
-        let copy = folder.copy_to_sandbox(&source, &*files, &destination, &options);
-        Ok(self.gate.wait(copy).await?.into())
+        let options = self.take(options)?;
+        let (folder, files, to) = self.admit_copy_in(&folder, &source, &fs, &destination).await?;
+        Ok(self.gate.wait(folder.copy_to_sandbox(&source, &*files, &to, &options)).await?.into())
+    }
+
+    async fn copy_repository_to_sandbox(
+        &mut self,
+        folder: Resource<FolderHandle>,
+        source: String,
+        fs: Resource<Filesystem>,
+        destination: String,
+        options: Resource<CopyDraft>,
+        include_ignored: bool,
+    ) -> HostResult<wit::CopiedRepository> {
+        let options = self.take(options)?;
+        let (folder, files, to) = self.admit_copy_in(&folder, &source, &fs, &destination).await?;
+        let copy =
+            folder.copy_repository_to_sandbox(&source, &*files, &to, &options, include_ignored);
+        let CopiedRepository { copied, ignored, .. } = self.gate.wait(copy).await?;
+        Ok(wit::CopiedRepository { copied: copied.into(), ignored })
     }
 
     async fn copy_from_sandbox(

@@ -56,7 +56,7 @@ use crate::{
 };
 
 /// The version of the WIT package.
-pub(crate) const API_VERSION: &str = "0.1.0";
+pub(crate) const API_VERSION: &str = "0.1.1";
 
 mod bindings {
     wasmtime::component::bindgen!({

@@ -73,7 +73,7 @@ impl wit::HostProcess for InstanceState {
         wait_millis: u32,
     ) -> HostResult<Option<wit::ProcessEvent>> {
         let process = self.table.get(&process)?;
-        let next = process.observe().read(read_limit(max_bytes));
+        let next = self.gate.processes().follow(process).read(read_limit(max_bytes));
         let event = self.gate.wait_up_to(wait_millis, next).await?;
         if let Some(ProcessEvent::Exited(_)) = event {
             self.gate.processes().note_exit(process);
@@ -111,7 +111,8 @@ impl wit::HostProcess for InstanceState {
         wait_millis: u32,
     ) -> HostResult<Option<wit::ExitStatus>> {
         let process = self.table.get(&process)?;
-        let status = self.gate.wait_up_to(wait_millis, process.observe().wait()).await?;
+        let status =
+            self.gate.wait_up_to(wait_millis, self.gate.processes().follow(process).wait()).await?;
         Ok(status.inspect(|_| self.gate.processes().note_exit(process)).map(Into::into))
     }
 
@@ -128,7 +129,7 @@ impl wit::HostProcess for InstanceState {
         &mut self,
         process: Resource<ProcessHandle>,
     ) -> wasmtime::Result<Resource<Waitable>> {
-        let process = self.table.get(&process)?.observe();
+        let process = self.gate.processes().follow(self.table.get(&process)?);
         self.add(Waitable::on(process, |process| async move { process.readable().await }))
     }
 
@@ -136,7 +137,7 @@ impl wit::HostProcess for InstanceState {
         &mut self,
         process: Resource<ProcessHandle>,
     ) -> wasmtime::Result<Resource<Waitable>> {
-        let process = self.table.get(&process)?.observe();
+        let process = self.gate.processes().follow(self.table.get(&process)?);
         self.add(Waitable::on(process, |process| async move { drop(process.wait().await) }))
     }
 
@@ -147,7 +148,7 @@ impl wit::HostProcess for InstanceState {
 
 async fn finish(gate: &Gate, process: &ProcessHandle) -> HostResult<wit::Output> {
     let Output { status, stdout, stderr, dropped_bytes, interrupted, .. } =
-        gate.wait(process.observe().finish()).await?;
+        gate.wait(gate.processes().follow(process).finish()).await?;
     gate.processes().note_exit(process);
     Ok(wit::Output { status: status.into(), stdout, stderr, dropped_bytes, interrupted })
 }

@@ -165,6 +165,15 @@ impl wit::HostSandboxOptions for InstanceState {
         self.amend(&options, 0, |spec| spec.placement.spot = spot)
     }
 
+    async fn set_disposable(
+        &mut self,
+        options: Resource<SandboxOptions>,
+        disposable: bool,
+    ) -> wasmtime::Result<()> {
+        let durable = !disposable && self.gate.sandboxes().default_spec().durable;
+        self.amend(&options, 0, |spec| spec.durable = durable)
+    }
+
     async fn set_ephemeral(
         &mut self,
         options: Resource<SandboxOptions>,

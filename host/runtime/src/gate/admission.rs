@@ -5,7 +5,7 @@ use std::fmt::Display;
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde_json::Value;
 
-use super::Gate;
+use super::{Gate, usage::is_use};
 use crate::{Action, Capability, limits::limit_exceeded, lock, policy::Need};
 
 /// What an action is done to, in the trail's words.
@@ -40,7 +40,7 @@ impl Gate {
     }
 
     /// Counts and audits a decision, once the approver has had its say.
-    pub(super) async fn conclude<T>(
+    pub(super) async fn conclude<T: Send>(
         &self,
         action: &'static str,
         decision: Result<T>,
@@ -51,7 +51,7 @@ impl Gate {
     }
 
     /// The same, with arguments that the approver sees and the trail does not.
-    pub(super) async fn conclude_with<T>(
+    pub(super) async fn conclude_with<T: Send>(
         &self,
         name: &'static str,
         mut decision: Result<T>,
@@ -69,6 +69,9 @@ impl Gate {
             decision = Box::pin(self.wait(approver.ask(action))).await.and(decision);
         }
         self.trail().record(name, sandbox, target, decision.as_ref().err())?;
+        if let Some(id) = sandbox.filter(|_| decision.is_ok() && is_use(name)) {
+            self.note_use(id).await?;
+        }
         decision
     }
 

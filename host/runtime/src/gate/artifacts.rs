@@ -16,7 +16,7 @@ use crate::{
         ledger::{Entry, Ledger, Record, StoredFacts},
         owned::{OwnedResources, may_have_succeeded},
     },
-    policy::{Need, too_many_kept},
+    policy::{LastingGrant, LastingGrants, Need, too_many_kept},
 };
 
 /// Settings for a snapshot, a volume or a template.
@@ -31,6 +31,7 @@ pub struct ArtifactOptions {
 /// A snapshot or a volume that the instance can reach.
 pub(super) struct FoundArtifact {
     pub(super) stored: Stored,
+    pub(super) grants: LastingGrants,
     pub(super) kept: Option<(Ledger, Entry<StoredFacts>)>,
 }
 
@@ -43,16 +44,19 @@ pub(super) struct Reservation {
     /// If it is to be kept.
     ledger: Option<Ledger>,
     most: u32,
+    grants: LastingGrants,
 }
 
 impl Reservation {
     /// Makes it the instance's or the scope's, or else deletes it. Returns the plugin's name for it.
     pub(super) async fn fulfil(self, stored: Stored) -> Result<String> {
-        let Self { owned, call, kind, name, ledger, most } = self;
-        owned.artifacts.add(kind, name.clone(), stored.clone());
+        let Self { owned, call, kind, name, ledger, most, grants } = self;
+        owned.artifacts.add(kind, name.clone(), stored.clone(), grants.clone());
+        let facts = StoredFacts { provider_name: stored.name.clone(), grants };
+        let record = Record { id: stored.id.clone(), facts };
         let outcome = match ledger {
             _ if call.is_cancelled() => Err(cancelled()),
-            Some(ledger) => keep(&ledger, kind, &name, &stored, most).await,
+            Some(ledger) => keep(&owned, &ledger, kind, &name, &record, most).await,
             None => return Ok(name),
         };
         match outcome {
@@ -74,7 +78,12 @@ impl ArtifactGate<'_> {
             Some(_) => (Kind::Snapshot, "snapshots.create"),
             None => (Kind::Volume, "volumes.create"),
         };
-        let reservation = self.reserve(kind, action, source, &options, Ok(())).await?;
+        let mut reservation = self.reserve(kind, action, source, &options, Ok(())).await?;
+        if let Some(source) = source {
+            let ownership = self.gate.wait(self.gate.find_ownership(source.id())).await?;
+            reservation.grants = ownership.map(|it| it.grants()).unwrap_or_default();
+            reservation.grants.retain(LastingGrant::is_for_files);
+        }
         let source = source.map(|source| source.id().to_owned());
         let work = async move {
             let stored = make(&reservation.owned, kind, source.as_deref(), options.memory).await?;
@@ -111,7 +120,8 @@ impl ArtifactGate<'_> {
         }
 
         let (owned, call) = (Arc::clone(&self.gate.owned), self.gate.live_call()?);
-        Ok(Reservation { owned, call, kind, name, ledger, most: self.gate.policy.max_kept(kind) })
+        let (most, grants) = (self.gate.policy.max_kept(kind), LastingGrants::new());
+        Ok(Reservation { owned, call, kind, name, ledger, most, grants })
     }
 
     pub(crate) async fn list(self, kind: Kind) -> Result<Vec<String>> {
@@ -136,7 +146,7 @@ impl ArtifactGate<'_> {
             Kind::Template => "templates.delete",
             _ => "snapshots.delete",
         };
-        let FoundArtifact { stored, kept } = self.find(action, kind, name).await?;
+        let FoundArtifact { stored, kept, .. } = self.find(action, kind, name).await?;
         let owned = Arc::clone(&self.gate.owned);
         let work = async move {
             owned.artifacts.delete(&*owned.host.provider, kind, &stored.id).await?;
@@ -161,8 +171,8 @@ impl ArtifactGate<'_> {
     }
 
     pub(super) async fn lookup(self, kind: Kind, name: &str) -> Result<Option<FoundArtifact>> {
-        if let Some(stored) = self.gate.owned.artifacts.find(kind, name) {
-            return Ok(Some(FoundArtifact { stored, kept: None }));
+        if let Some((stored, grants)) = self.gate.owned.artifacts.find(kind, name) {
+            return Ok(Some(FoundArtifact { stored, grants, kept: None }));
         }
         let Some(ledger) = self.gate.ledger(kind).filter(|_| check_name(name).is_ok()) else {
             return Ok(None);
@@ -170,6 +180,7 @@ impl ArtifactGate<'_> {
         let entry = self.gate.wait(ledger.get::<StoredFacts>(name)).await?;
         Ok(entry.map(|entry| FoundArtifact {
             stored: entry.record.clone().into(),
+            grants: entry.record.facts.grants.clone(),
             kept: Some((ledger, entry)),
         }))
     }
@@ -196,9 +207,16 @@ async fn make(
 }
 
 /// Other instances of the scope may have taken the name, or the last place, meanwhile.
-async fn keep(ledger: &Ledger, kind: Kind, name: &str, stored: &Stored, most: u32) -> Result<()> {
-    let facts = StoredFacts { provider_name: stored.name.clone() };
-    match ledger.swap(name, None, Some(&Record { id: stored.id.clone(), facts })).await? {
+async fn keep(
+    owned: &OwnedResources,
+    ledger: &Ledger,
+    kind: Kind,
+    name: &str,
+    record: &Record<StoredFacts>,
+    most: u32,
+) -> Result<()> {
+    owned.host.provider.flush().await?;
+    match ledger.swap(name, None, Some(record)).await? {
         Written::Done => Ok(()),
         Written::Mismatch => Err(exists(kind, name)),
         Written::OverQuota => Err(too_many_kept(kind, most as usize)),

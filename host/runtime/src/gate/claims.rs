@@ -59,16 +59,9 @@ impl KeptGate<'_> {
         let end = self.note_claim(&key)?;
 
         let host = Arc::clone(&self.gate.owned.host);
-        let mut lease = Lease::new(host, self.kept_namespace("claims"), key.clone());
+        let lease = Lease::new(host, self.kept_namespace("claims"), key.clone());
         let ((tell, acquired), until) = (oneshot::channel(), end.clone());
-        let task = self.gate.leases.spawn(async move {
-            let outcome = lease.acquire(wait, &until).await;
-            let is_held = matches!(outcome, Ok(true));
-            let _ = tell.send(outcome);
-            if is_held {
-                lease.hold(&until).await;
-            }
-        });
+        let task = self.gate.leases.spawn(async move { lease.take(wait, &until, tell).await });
         let mut claim = Claim { key, seen: None, ledger, end, holding: Some((task, slot)) };
         if !self.gate.wait(acquired.map(|told| told.unwrap_or_else(|_| Err(cancelled())))).await? {
             return Err(held(&claim.key, "another instance; try again later"));

@@ -11,12 +11,13 @@ use sandplug_sandbox::{Expiry, Failure, ForkSpec, Result, SandboxSpec, Timers, f
 use serde_json::{Value, json};
 
 use super::{
-    SandboxHandle, admission::Target, ownership::Ownership, rules_as_text, views::SandboxGate,
+    SandboxHandle, admission::Target, claims::KEEP, ownership::Ownership, rules_as_text,
+    views::SandboxGate,
 };
 use crate::{
     lock,
     ownership::{Kind, labels, owned::CreationFacts, quota::SandboxPermit},
-    policy::Need,
+    policy::{LastingGrant, LastingGrants, Need},
 };
 
 pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
@@ -35,6 +36,8 @@ impl SandboxGate<'_> {
             spec.placement.region = grant.regions.first().cloned();
         }
         spec.network = self.gate.policy.network();
+        // A sandbox can't be made durable later, so each that could be kept starts as one.
+        spec.durable = self.gate.decide(KEEP).is_ok();
         spec
     }
 
@@ -48,17 +51,15 @@ impl SandboxGate<'_> {
             return Err(Failure::invalid("sandbox.template", message));
         }
         let origin = spec.snapshot.clone().unwrap_or_else(|| spec.template.clone());
-        let mut decision = Ok(());
+        let (mut decision, mut grants) = (Ok(()), LastingGrants::new());
         if spec.snapshot.is_none() {
-            decision = self.gate.templates().resolve_template(&mut spec.template).await?;
+            let template = self.gate.templates().resolve_template(&mut spec.template).await?;
+            decision = template.map(|grant| grants.extend([grant]));
         }
-        decision = decision
-            .and_then(|()| self.gate.decide(Need::Spec(&spec)))
-            .and_then(|()| self.gate.platform().decide_extras(&spec));
-        if spec.public_ports {
-            decision = decision.and_then(|()| self.gate.decide(Need::PublicPorts));
-        }
-        let mounts_owned = decision.is_ok() && self.resolve_names(&mut spec).await?;
+        decision = decision.and_then(|()| self.decide_settings(&spec)).map(|it| grants.extend(it));
+        let mounts_owned = decision.is_ok() && self.resolve_names(&mut spec, &mut grants).await?;
+        // A snapshot may have been kept under a wider policy.
+        decision = decision.and_then(|()| self.decide_grants(&grants));
 
         let scope = &self.gate.trail().scope;
         spec = spec
@@ -77,6 +78,9 @@ impl SandboxGate<'_> {
         let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.gate.policy.max_lifetime(),
+            has_own_lifetime: spec.lifetime != self.default_spec().lifetime,
+            is_durable: spec.durable,
+            grants,
             may_rest: lets_rest(&spec.timers),
             mounts_owned,
             _mark: None,
@@ -100,7 +104,7 @@ impl SandboxGate<'_> {
         let mut mark = String::new();
         if decision.is_ok() {
             let mut info = self.gate.wait(source.0.info()).await?;
-            decision = self.gate.decide(Need::Fork(&info.placement));
+            decision = self.gate.decide(Need::Existing(&info));
             // Forks have their source's labels, so `gc` takes them for its creator's.
             mark = info.labels.remove(labels::HOST).unwrap_or_default();
         }
@@ -108,9 +112,15 @@ impl SandboxGate<'_> {
         let permits = self
             .take_permits(action, decision, count, Some(source.id()), &count, || Value::Null)
             .await?;
+        spec.durable = !matches!(&ownership, Ownership::Owned(it) if !it.creation.is_durable);
+        let mut grants = ownership.grants();
+        grants.remove(&LastingGrant::Volumes);
         let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.gate.policy.max_lifetime(),
+            has_own_lifetime: spec.lifetime != self.default_spec().lifetime,
+            is_durable: spec.durable,
+            grants,
             // Some providers pass the source's timers on.
             may_rest: !matches!(ownership, Ownership::Owned(tracked) if !tracked.creation.may_rest),
             mounts_owned: false,
@@ -124,6 +134,25 @@ impl SandboxGate<'_> {
             self.gate.live_call()?,
         );
         Ok(self.gate.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
+    }
+
+    /// Decides on all of a new sandbox but what it starts from. Returns the grants that last.
+    fn decide_settings(self, spec: &SandboxSpec) -> Result<LastingGrants> {
+        self.gate.decide(Need::Spec(spec))?;
+        let mut grants = self.gate.platform().decide_extras(spec)?;
+        if spec.public_ports {
+            self.gate.decide(Need::PublicPorts)?;
+            grants.insert(LastingGrant::PublicPorts);
+        }
+        if spec.timers.wake_on_request == Some(true) {
+            grants.insert(LastingGrant::WakeOnRequest);
+        }
+        Ok(grants)
+    }
+
+    /// Whether the policy still gives what an earlier one may have.
+    pub(super) fn decide_grants(self, grants: &LastingGrants) -> Result<()> {
+        grants.iter().try_for_each(|grant| self.gate.policy.decide(grant.need()))
     }
 
     /// When the provider is to end a sandbox that still rests, if it can be told.
@@ -161,15 +190,16 @@ impl SandboxGate<'_> {
     }
 
     /// Puts in the provider's words for the plugin's. Returns whether a volume is an owned one.
-    async fn resolve_names(self, spec: &mut SandboxSpec) -> Result<bool> {
+    async fn resolve_names(
+        self,
+        spec: &mut SandboxSpec,
+        grants: &mut LastingGrants,
+    ) -> Result<bool> {
         if let Some(name) = &mut spec.snapshot {
-            *name = self
-                .gate
-                .artifacts()
-                .find("snapshots.restore", Kind::Snapshot, name)
-                .await?
-                .stored
-                .id;
+            let found =
+                self.gate.artifacts().find("snapshots.restore", Kind::Snapshot, name).await?;
+            *name = found.stored.id;
+            grants.extend(found.grants);
         }
         let mut mounts_owned = false;
         for mount in &mut spec.volumes {
@@ -177,6 +207,7 @@ impl SandboxGate<'_> {
                 self.gate.artifacts().find("volumes.mount", Kind::Volume, &mount.volume).await?;
             mounts_owned |= found.kept.is_none();
             mount.volume = found.stored.name;
+            grants.insert(LastingGrant::Volumes);
         }
         Ok(mounts_owned)
     }

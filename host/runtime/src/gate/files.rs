@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use sandplug_sandbox::{EntryKind, Failure, Files, Result, SandboxPath, feature};
+use tokio_util::sync::DropGuard;
 
 use super::{SandboxHandle, views::FileGate};
 use crate::{Capability, limits::Charge, ownership::Kind, policy::Need};
@@ -18,7 +19,7 @@ pub struct Filesystem {
 
 enum Place {
     Sandbox(SandboxHandle),
-    Volume { name: String, files: Arc<dyn Files> },
+    Volume { name: String, id: String, files: Arc<dyn Files> },
 }
 
 impl Filesystem {
@@ -92,7 +93,7 @@ impl FileGate<'_> {
             Place::Volume { .. } if user.is_some() => {
                 return Err(Failure::unsupported(feature::FILES_USER, "a volume has no users"));
             }
-            Place::Volume { name, files } => {
+            Place::Volume { name, files, .. } => {
                 for FileAction { name: action, path, .. } in actions {
                     self.gate
                         .admit(action, Need::Use(Kind::Volume), None, &format!("{name}:{path}"))
@@ -106,6 +107,18 @@ impl FileGate<'_> {
             self.gate.conclude(action.name, decision, Some(sandbox.id()), action.path).await?;
         }
         sandbox.0.files(user)
+    }
+
+    /// Waits until no other instance is rewriting these files, if any other can reach them.
+    pub(crate) async fn take_turn(self, filesystem: &Filesystem) -> Result<Option<DropGuard>> {
+        let id = match &filesystem.place {
+            Place::Sandbox(sandbox) if self.gate.owned.find(sandbox.id()).is_some() => {
+                return Ok(None);
+            }
+            Place::Sandbox(sandbox) => sandbox.id(),
+            Place::Volume { id, .. } => id,
+        };
+        self.gate.take_turn("replace", id).await.map(Some)
     }
 
     /// Decides by where the action would really land. Fails itself if that cannot be found out.
@@ -129,7 +142,7 @@ impl FileGate<'_> {
         let volume = self.gate.artifacts().find("volumes.open", Kind::Volume, &name).await?.stored;
         let files =
             self.gate.wait(self.gate.owned.host.provider.volumes()?.files(&volume.id)).await?;
-        Ok(Filesystem { place: Place::Volume { name, files }, user: None })
+        Ok(Filesystem { place: Place::Volume { name, id: volume.id, files }, user: None })
     }
 
     /// Whether a link could carry this action past a rule that nothing else gets around.

@@ -52,15 +52,10 @@ impl HttpGate<'_> {
             Some(_) => Need::Http,
             None => Need::Reach(origin.server()),
         });
-        let (slot, mut addresses) = (self.gate.stream_slot()?, Vec::new());
-        if decision.is_ok() {
-            addresses = self.gate.wait(resolve(url)).await?;
-        }
-        if decision.is_ok() && preview.is_none() {
-            let permits = |address| self.gate.decide(Need::Connect(url.domain(), address));
-            let refusal = addresses.first().map_or(Ok(()), |&first| permits(first));
-            addresses.retain(|&address| permits(address).is_ok());
-            decision = if addresses.is_empty() { refusal } else { Ok(()) };
+        let (slot, is_checked) = (self.gate.stream_slot()?, preview.is_none());
+        // An address needs no lookup, so the approver is spared one that the policy refuses.
+        if decision.is_ok() && is_checked && url.domain().is_none() {
+            decision = self.permitted(url, self.gate.wait(resolve(url)).await?).map(drop);
         }
 
         // The query may hold what a header should.
@@ -78,7 +73,25 @@ impl HttpGate<'_> {
                 (!headers.is_empty()).then(|| self.gate.given.secrets.redactor().clone());
             (headers, redactor)
         };
+
+        // Only now, since a lookup takes the name out of the host, and a name can carry data.
+        let mut addresses = self.gate.wait(resolve(url)).await?;
+        if is_checked {
+            let permitted = self.permitted(url, addresses);
+            if let Err(denial) = &permitted {
+                self.gate.trail().record("http.request", None, &target, Some(denial))?;
+            }
+            addresses = permitted?;
+        }
         Ok(Route { addresses, headers, redactor, slot })
+    }
+
+    /// Those of a server's addresses that the policy allows, or the denial of the first.
+    fn permitted(self, url: &Url, mut addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>> {
+        let permits = |address| self.gate.decide(Need::Connect(url.domain(), address));
+        let first = addresses.first().map_or(Ok(()), |&first| permits(first));
+        addresses.retain(|&address| permits(address).is_ok());
+        if addresses.is_empty() { first.and(Ok(addresses)) } else { Ok(addresses) }
     }
 
     /// One address can serve many sandboxes, which the headers then tell apart.

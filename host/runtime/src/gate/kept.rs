@@ -1,8 +1,11 @@
 //! The gate for sandboxes that outlive the instance.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, SystemTime},
+};
 
-use sandplug_sandbox::{Failure, FailureKind, Result};
+use sandplug_sandbox::{Failure, FailureKind, Result, SandboxInfo, SandboxState};
 
 use super::{
     Claim, SandboxHandle, claims::KEEP, network::rules_as_text, ownership::Ownership,
@@ -14,8 +17,9 @@ use crate::{
         Kind, artifacts,
         ledger::{Entry, Ledger, Record, SandboxFacts},
         owned::OwnedResources,
+        renewals::Term,
     },
-    policy::too_many_kept,
+    policy::{Need, too_many_kept},
     store::namespace::{Namespace, encode},
 };
 
@@ -39,6 +43,10 @@ impl KeptGate<'_> {
         let old = self.entry_to_end("kept.keep", claim).await?;
         let tracked = match ownership {
             Ownership::Kept(_, entry) if entry.name == claim.key => return Ok(()),
+            Ownership::Owned(tracked) if !tracked.creation.is_durable => {
+                let message = "a disposable sandbox can't be kept; create one without that setting";
+                return Err(Failure::new(FailureKind::Conflict, "sandbox.disposable", message));
+            }
             Ownership::Owned(tracked) if !tracked.creation.mounts_owned => tracked,
             Ownership::Owned(_) => {
                 let message = "it mounts a volume that ends with the instance; mount a kept one";
@@ -54,10 +62,17 @@ impl KeptGate<'_> {
             lifetime: tracked.creation.lifetime,
             max_lifetime: tracked.creation.max_lifetime,
             network: rules_as_text(&self.gate.policy.network()),
+            network_is_changing: false,
+            has_own_lifetime: tracked.creation.has_own_lifetime,
+            grants: tracked.creation.grants,
         };
         let record = Record { id: sandbox.id().into(), facts };
         let (owned, lost_keys) = (Arc::clone(&self.gate.owned), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
+
+        // Its setup must be on the disk before the ledger names it, or what it replaces has gone.
+        self.gate.wait(self.gate.owned.host.provider.flush()).await?;
+        self.gate.owned.pins.watch(&sandbox.0);
 
         // From here on, a trap must not destroy what the ledger may already name.
         self.gate.live_call()?;
@@ -124,12 +139,54 @@ impl KeptGate<'_> {
                 {
                     return Err(lost(&entry.name));
                 }
-                opened => SandboxHandle(opened?),
+                opened => opened?,
             };
-        if !self.gate.is_lent(sandbox.id()) {
-            self.gate.network().bind(&sandbox, ledger, entry).await?;
+        if self.gate.is_lent(sandbox.id()) {
+            return Ok(SandboxHandle(sandbox));
         }
-        Ok(sandbox)
+        let info = match self.gate.wait(sandbox.info()).await {
+            Err(failure) if failure.kind() == FailureKind::Gone => return Err(lost(&entry.name)),
+            info => info?,
+        };
+        let facts = &entry.record.facts;
+        if let Err(denial) = self.decide_reuse(&info, facts) {
+            self.gate.trail().record("kept.open", Some(&info.id), &entry.name, Some(&denial))?;
+            return Err(denial);
+        }
+        self.gate.owned.pins.watch(&sandbox);
+        let sandbox = SandboxHandle(sandbox);
+        self.gate.network().bind(&sandbox, ledger).await?;
+        self.renew(&sandbox, &info, facts).await.map(|()| sandbox)
+    }
+
+    /// Holds a kept sandbox to today's policy. One that doesn't fit is denied, and left as it is.
+    fn decide_reuse(self, info: &SandboxInfo, facts: &SandboxFacts) -> Result<()> {
+        self.gate.sandboxes().decide_grants(&facts.grants)?;
+        self.gate.decide(Need::Existing(info))?;
+        if info.public_ports {
+            self.gate.policy.decide(Need::PublicPorts)?;
+        }
+        self.gate.decide(Need::Lifetime(Duration::from_secs(facts.age().as_secs())))
+    }
+
+    /// Opening it is a use, and comes before the resume that a timeout could otherwise overtake.
+    async fn renew(
+        self,
+        sandbox: &SandboxHandle,
+        info: &SandboxInfo,
+        facts: &SandboxFacts,
+    ) -> Result<()> {
+        if facts.has_own_lifetime {
+            return Ok(());
+        }
+        let most = facts.max_lifetime.min(self.gate.policy.max_lifetime());
+        let term = Term::new(facts.lifetime, most.saturating_sub(facts.age()));
+        let left = match info.expires_at.filter(|_| info.state == SandboxState::Running) {
+            Some(timeout) => timeout.duration_since(SystemTime::now()).unwrap_or_default(),
+            None => facts.lifetime,
+        };
+        self.gate.owned.renewals.add(&sandbox.0, Weak::new(), term, left);
+        self.gate.note_use(sandbox.id()).await
     }
 
     /// A part of the state store for this scope's keys on this provider.

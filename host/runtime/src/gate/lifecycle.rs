@@ -8,7 +8,7 @@ use sandplug_sandbox::{Failure, Labels, Result, Timers, check_env, check_labels}
 use super::{SandboxHandle, creating::lets_rest, ownership::Ownership, views::LifecycleGate};
 use crate::{
     ownership::{Kind, labels},
-    policy::Need,
+    policy::{LastingGrant, Need},
 };
 
 const SANDBOXES: Need<'_> = Need::Use(Kind::Sandbox);
@@ -17,6 +17,7 @@ impl LifecycleGate<'_> {
     pub(crate) async fn set_lifetime(self, sandbox: &SandboxHandle, left: Duration) -> Result<()> {
         let ownership = self.gate.ownership(sandbox).await?;
         self.admit_time("sandboxes.set-lifetime", sandbox, &ownership, left).await?;
+        self.gate.owned.renewals.remove(sandbox.id());
         let tracked = match ownership {
             Ownership::Owned(tracked) if !tracked.creation.may_rest => tracked,
             _ => return self.gate.wait(sandbox.0.set_lifetime(left)).await,
@@ -46,6 +47,9 @@ impl LifecycleGate<'_> {
         lifetime: Option<Duration>,
     ) -> Result<()> {
         let ownership = self.gate.ownership(sandbox).await?;
+        if lifetime.is_some_and(|lifetime| lifetime != ownership.lifetime()) {
+            self.gate.owned.renewals.remove(sandbox.id());
+        }
         let lifetime = lifetime.unwrap_or_else(|| {
             let left = self.gate.policy.max_lifetime().saturating_sub(ownership.age());
             // With no time left, the denial should say how much the policy would need.
@@ -64,7 +68,16 @@ impl LifecycleGate<'_> {
         if lets_rest(timers) {
             self.gate.owned.let_rest(sandbox.id());
         }
-        self.gate.wait(sandbox.0.lifecycle()?.set_timers(timers)).await
+        // It is noted for longer than it holds, never for shorter.
+        let waking = LastingGrant::WakeOnRequest;
+        if timers.wake_on_request == Some(true) {
+            self.gate.change_grants(sandbox, |grants| grants.extend([waking.clone()])).await?;
+        }
+        self.gate.wait(sandbox.0.lifecycle()?.set_timers(timers)).await?;
+        if timers.wake_on_request == Some(false) {
+            self.gate.change_grants(sandbox, |grants| grants.retain(|it| *it != waking)).await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn reset_idle_timer(self, sandbox: &SandboxHandle) -> Result<()> {

@@ -32,6 +32,7 @@ mod secrets;
 mod sharing;
 mod state;
 mod templates;
+mod usage;
 mod views;
 
 use std::{
@@ -79,7 +80,7 @@ pub(crate) struct Gate {
     owned: Arc<OwnedResources>,
     given: EmbedderInputs,
     previews: Mutex<http::Previews>,
-    /// The tasks that hold claims.
+    /// The tasks that hold claims and turns.
     leases: TaskTracker,
     streams: Arc<Semaphore>,
     /// A build holds its context on disk, so there is one at a time.
@@ -149,6 +150,8 @@ impl Gate {
 
     /// Releases the claims that the plugin has left.
     pub(crate) async fn end_call(&self) {
+        self.owned.renewals.end_call();
+        self.owned.pins.end_call();
         lock(&self.call).claims.drain().for_each(|(_, end)| end.cancel());
         if !self.leases.is_empty() {
             let _ = tokio::time::timeout(RELEASE_TIME, self.leases.wait()).await;

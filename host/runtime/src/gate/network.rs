@@ -1,13 +1,25 @@
 //! The gate for what goes out of a sandbox.
+//!
+//! Instances with different policies can share a kept sandbox, and no command may run under wider
+//! rules than its own policy's. So an instance pins the sandbox and then reads whose rules it has;
+//! one that would widen them marks them as changing and then looks for pins. Whatever the order,
+//! one of the two sees the other. Narrowing the rules harms nobody, and never waits for a pin.
 
-use sandplug_sandbox::{Network, Result};
+use std::{sync::Arc, time::Duration};
+
+use sandplug_sandbox::{Failure, FailureKind, Network, Result, SandboxState};
+use tokio::time::{Instant, sleep};
 
 use super::{SandboxHandle, ownership::Ownership, views::NetworkGate};
 use crate::{
-    Written,
-    ownership::ledger::{Entry, Ledger, SandboxFacts},
+    ownership::ledger::{Ledger, SandboxFacts},
     policy::Need,
 };
+
+const IN_USE: &str = "network.in-use";
+/// How long an instance that would widen the rules waits for the others. A pin lingers for less.
+const WIDENING_WAIT: Duration = Duration::from_secs(3);
+const WIDENING_PAUSE: Duration = Duration::from_millis(250);
 
 impl NetworkGate<'_> {
     /// With no `rules`, goes back to the policy's.
@@ -19,54 +31,116 @@ impl NetworkGate<'_> {
             self.gate.admit_change("network.set", need, sandbox, &allowed.join(" ")).await?;
         self.gate.policy.add_denials(&mut rules);
         rules.check()?;
-        if let Ownership::Kept(ledger, entry) = ownership {
-            // First, so that an instance with another policy never trusts rules that we have set.
-            self.gate.wait(self.note_network(&ledger, &entry)).await?;
+        match ownership {
+            Ownership::Kept(ledger, _) => self.change(sandbox, &ledger, &rules).await,
+            _ => self.gate.wait(sandbox.0.egress()?.set_rules(&rules)).await,
         }
-        self.gate.wait(sandbox.0.egress()?.set_rules(&rules)).await
     }
 
-    /// Holds a kept sandbox to this instance's policy, if it was last under another.
-    pub(super) async fn bind(
+    /// Holds a kept sandbox to this instance's policy, until the end of the call at least.
+    pub(super) async fn bind(self, sandbox: &SandboxHandle, ledger: &Ledger) -> Result<()> {
+        let (id, pins, rules) = (sandbox.id(), &self.gate.owned.pins, self.gate.policy.network());
+        let ours = rules_as_text(&rules);
+        let binding = async {
+            self.gate.wait(pins.take(id, &ours)).await?;
+            let entry = self.gate.wait(ledger.find::<SandboxFacts>(id)).await?;
+            let facts = entry.map(|entry| entry.record.facts);
+            if facts.is_none_or(|facts| facts.network == ours && !facts.network_is_changing) {
+                return Ok(());
+            }
+            // Or two that wait would wait for each other.
+            pins.release(id);
+            self.gate.trail().record("network.set", Some(id), &"the policy has changed", None)?;
+            self.change(sandbox, ledger, &rules).await
+        };
+        // Since a pin says that the rules are ours, the next use must find none.
+        binding.await.inspect_err(|_| pins.release(id))
+    }
+
+    /// Sets the rules of a kept sandbox, and records them as this policy's.
+    async fn change(self, sandbox: &SandboxHandle, ledger: &Ledger, rules: &Network) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            match self.try_to_change(sandbox, ledger, rules).await {
+                Err(failure) if failure.code() == IN_USE && started.elapsed() < WIDENING_WAIT => {
+                    self.gate
+                        .wait(async {
+                            sleep(WIDENING_PAUSE).await;
+                            Ok(())
+                        })
+                        .await?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn try_to_change(
         self,
         sandbox: &SandboxHandle,
         ledger: &Ledger,
-        entry: &Entry<SandboxFacts>,
+        rules: &Network,
     ) -> Result<()> {
-        let rules = self.gate.policy.network();
-        if entry.record.facts.network == rules_as_text(&rules) {
-            return Ok(());
+        let (id, policys) = (sandbox.id(), self.gate.policy.network());
+        let turn = Arc::new(self.gate.take_turn("network", id).await?);
+        let entry = self.gate.wait(ledger.find::<SandboxFacts>(id)).await?;
+        let before = entry.ok_or_else(|| Failure::gone(id))?.record.facts;
+        let mark = |is_changing| ledger.update(id, move |it| it.network_is_changing = is_changing);
+        self.gate.wait(mark(true)).await?;
+
+        let [allow, deny] = &before.network;
+        let is_wider = !Network::parse(allow, deny).is_ok_and(|theirs| theirs.includes(&policys));
+        if is_wider && let Err(refusal) = self.check_unused(sandbox).await {
+            return self.gate.wait(mark(before.network_is_changing)).await.and(Err(refusal));
         }
-        self.gate.trail().record(
-            "network.set",
-            Some(sandbox.id()),
-            &"the policy has changed",
-            None,
-        )?;
-        let egress = sandbox.0.egress()?;
-        match self.gate.wait(egress.set_rules(&rules)).await {
+
+        // The turn lasts until the provider has answered, even if the call is cancelled.
+        let set = || {
+            let (sandbox, rules, turn) = (Arc::clone(&sandbox.0), rules.clone(), Arc::clone(&turn));
+            self.gate.wait(self.gate.owned.finish(async move {
+                let _turn = turn;
+                sandbox.egress()?.set_rules(&rules).await
+            }))
+        };
+        match set().await {
             // Some providers change the rules of running sandboxes only.
             Err(failure) if failure.code() == "sandbox.not-running" => {
                 self.gate.lifecycle().resume(sandbox, None).await?;
-                self.gate.wait(egress.set_rules(&rules)).await?;
+                set().await?;
             }
-            set => set?,
+            outcome => outcome?,
         }
-        self.gate.wait(self.note_network(ledger, entry)).await
+        let ours = rules_as_text(&policys);
+        self.gate.wait(self.gate.owned.pins.take(id, &ours)).await?;
+        let settle = |facts: &mut SandboxFacts| {
+            (facts.network, facts.network_is_changing) = (ours.clone(), false);
+        };
+        self.gate.wait(ledger.update(id, settle)).await
     }
 
-    async fn note_network(self, ledger: &Ledger, entry: &Entry<SandboxFacts>) -> Result<()> {
-        let (mut entry, ours) = (entry.clone(), rules_as_text(&self.gate.policy.network()));
-        while entry.record.facts.network != ours {
-            let mut record = entry.record.clone();
-            record.facts.network.clone_from(&ours);
-            let written = ledger.swap(&entry.name, Some(&entry), Some(&record)).await?;
-            match ledger.find(&record.id).await? {
-                Some(changed) if matches!(written, Written::Mismatch) => entry = changed,
-                _ => break,
-            }
+    /// Fails if anything runs under the present rules, or is about to.
+    async fn check_unused(self, sandbox: &SandboxHandle) -> Result<()> {
+        let (id, ours) = (sandbox.id(), rules_as_text(&self.gate.policy.network()));
+        let refuse = |cause: &str| {
+            let message = format!("cannot give sandbox {id} this policy's network: {cause}");
+            Err(Failure::new(FailureKind::Conflict, IN_USE, message))
+        };
+        if self.gate.wait(self.gate.owned.pins.has_other(id, &ours)).await? {
+            return refuse("an instance with narrower rules is using it; try again later");
         }
-        Ok(())
+        match self.gate.wait(sandbox.0.info()).await?.state {
+            SandboxState::Stopped => return Ok(()),
+            // Its processes can't be listed meanwhile.
+            SandboxState::Paused => self.gate.lifecycle().resume(sandbox, None).await?,
+            _ => {}
+        }
+        match sandbox.0.processes() {
+            Ok(processes) if !self.gate.wait(processes.is_idle()).await? => refuse(&format!(
+                "processes still run there under narrower rules; wait for them, \
+                 or end them with `sandplug sandbox stop {id}`"
+            )),
+            _ => Ok(()),
+        }
     }
 }
 

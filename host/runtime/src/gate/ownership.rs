@@ -11,7 +11,7 @@ use crate::{
         ledger::{Entry, Ledger, SandboxFacts},
         owned::OwnedSandbox,
     },
-    policy::Need,
+    policy::{LastingGrants, Need},
 };
 
 pub(super) enum Ownership {
@@ -36,6 +36,14 @@ impl Ownership {
             Self::Lent => Duration::ZERO,
         };
         Duration::from_secs(age.as_secs())
+    }
+
+    pub(super) fn grants(&self) -> LastingGrants {
+        match self {
+            Self::Owned(tracked) => tracked.creation.grants.clone(),
+            Self::Kept(_, entry) => entry.record.facts.grants.clone(),
+            Self::Lent => LastingGrants::new(),
+        }
     }
 
     /// The lifetime that it was created with.
@@ -73,6 +81,20 @@ impl Gate {
         }
         let Some(ledger) = self.ledger(Kind::Sandbox) else { return Ok(None) };
         Ok(ledger.find(id).await?.map(|entry| Ownership::Kept(ledger, entry)))
+    }
+
+    /// Notes a change in what a sandbox goes on using.
+    pub(super) async fn change_grants(
+        &self,
+        sandbox: &SandboxHandle,
+        change: impl Fn(&mut LastingGrants) + Sync,
+    ) -> Result<()> {
+        let id = sandbox.id();
+        let is_owned = self.owned.update(id, |tracked| change(&mut tracked.creation.grants));
+        match self.ledger(Kind::Sandbox).filter(|_| is_owned.is_none()) {
+            Some(ledger) => self.wait(ledger.update(id, |facts| change(&mut facts.grants))).await,
+            None => Ok(()),
+        }
     }
 
     /// Admits a change to a sandbox, which must not be a lent one.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{SandboxHandle, views::PlatformGate};
 use crate::{
     ownership::Kind,
-    policy::{Need, PlatformNeed},
+    policy::{LastingGrant, LastingGrants, Need, PlatformNeed},
 };
 
 impl PlatformGate<'_> {
@@ -49,6 +49,10 @@ impl PlatformGate<'_> {
                 arguments.clone()
             })
             .await?;
+        if let Service::AttachSecrets { names } = &request {
+            let attached = || names.iter().cloned().map(LastingGrant::PlatformSecret);
+            self.gate.change_grants(sandbox, |grants| grants.extend(attached())).await?;
+        }
         if let Service::PullVolume { volume, .. } = &mut request {
             *volume =
                 self.gate.artifacts().find("volumes.pull", Kind::Volume, volume).await?.stored.id;
@@ -73,21 +77,26 @@ impl PlatformGate<'_> {
         Ok(self.gate.http().note_preview(sandbox, way))
     }
 
-    pub(super) fn decide_extras(self, spec: &SandboxSpec) -> Result<()> {
-        let outbound = &spec.outbound;
+    /// The grants for a new sandbox's outbound settings and vendor options, if it has them all.
+    pub(super) fn decide_extras(self, spec: &SandboxSpec) -> Result<LastingGrants> {
+        use LastingGrant::{Audience, HeaderRules, PlatformSecret, Proxy, VendorOption};
+
+        let (outbound, mut grants) = (&spec.outbound, LastingGrants::new());
+        let mut add =
+            |grant: LastingGrant| self.gate.decide(grant.need()).map(|()| grants.extend([grant]));
         let proxy = outbound.proxy.iter().flat_map(|proxy| {
             let secret = match &proxy.login {
-                Some(ProxyLogin::PlatformSecret(name)) => Some(PlatformNeed::Secret(name)),
+                Some(ProxyLogin::PlatformSecret(name)) => Some(PlatformSecret(name.clone())),
                 _ => None,
             };
-            [PlatformNeed::Proxy(&proxy.url)].into_iter().chain(secret)
+            [Proxy(proxy.url.clone())].into_iter().chain(secret)
         });
-        let mut needs = (outbound.headers.iter().map(|_| PlatformNeed::HeaderRules))
-            .chain(outbound.identities.values().map(|audience| PlatformNeed::Audience(audience)))
-            .chain(outbound.secrets.values().map(|name| PlatformNeed::Secret(name)))
-            .chain(spec.vendor_options.keys().map(|name| PlatformNeed::VendorOption(name)))
-            .chain(proxy);
-        needs.try_for_each(|need| self.allow(need))?;
+        (outbound.headers.iter().map(|_| HeaderRules))
+            .chain(outbound.identities.values().cloned().map(Audience))
+            .chain(outbound.secrets.values().cloned().map(PlatformSecret))
+            .chain(spec.vendor_options.keys().cloned().map(VendorOption))
+            .chain(proxy)
+            .try_for_each(&mut add)?;
 
         // The provider would fill in any of the account's secrets.
         let texts =
@@ -95,14 +104,15 @@ impl PlatformGate<'_> {
         texts.flat_map(|text| text.split("${").skip(1)).try_for_each(|rest| {
             let inner = rest.split_once('}').map_or("", |(inner, _)| inner);
             match (inner.strip_prefix("e2b.secrets."), inner.strip_prefix("e2b.identity.tokens.")) {
-                (Some(name), _) => self.allow(PlatformNeed::Secret(name)),
+                (Some(name), _) => add(PlatformSecret(name.into())),
                 (_, Some(name)) if outbound.identities.contains_key(name) => Ok(()),
                 _ => Err(Failure::invalid(
                     "sandbox.outbound",
                     "a `${…}` names neither a platform secret nor one of the sandbox's identities",
                 )),
             }
-        })
+        })?;
+        Ok(grants)
     }
 
     fn allow(self, need: PlatformNeed<'_>) -> Result<()> {

@@ -154,6 +154,12 @@ impl ProcessGate<'_> {
         self.gate.wait(process.write(bytes)).await
     }
 
+    /// The process, to read or wait for. That is a use of its sandbox, though no new decision.
+    pub(crate) fn follow(self, handle: &ProcessHandle) -> &Arc<Process> {
+        self.gate.owned.renewals.note_use(&handle.sandbox);
+        &handle.process
+    }
+
     /// Spares a process that has ended, and what it left running, if the call is cancelled.
     pub(crate) fn note_exit(self, handle: &ProcessHandle) {
         lock(&self.gate.call).started.remove(&(handle.sandbox.clone(), handle.process.id().into()));

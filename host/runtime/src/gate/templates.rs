@@ -13,7 +13,7 @@ use super::{ArtifactOptions, artifacts::Reservation, views::TemplateGate};
 use crate::{
     error::cancelled,
     ownership::{Kind, artifacts},
-    policy::{Exposure, Need},
+    policy::{Exposure, LastingGrant, Need},
 };
 
 const MAX_UNREAD_BYTES: usize = 1 << 20;
@@ -83,7 +83,9 @@ impl TemplateGate<'_> {
             Base::Image(image, _) => {
                 decision = decision.and_then(|()| self.gate.decide(Need::Image(image)));
             }
-            Base::Template(name) => decision = decision.and(self.resolve_template(name).await?),
+            Base::Template(name) => {
+                decision = decision.and(self.resolve_template(name).await?.map(drop))
+            }
             _ => {}
         }
         let reservation = self
@@ -117,14 +119,14 @@ impl TemplateGate<'_> {
     }
 
     /// Puts in the provider's name for a template that the plugin has built, or decides on another.
-    pub(super) async fn resolve_template(self, name: &mut String) -> Result<Result<()>> {
+    pub(super) async fn resolve_template(self, name: &mut String) -> Result<Result<LastingGrant>> {
         if self.gate.policy.templates.is_some()
             && let Some(found) = self.gate.artifacts().lookup(Kind::Template, name).await?
         {
             *name = found.stored.id;
-            return Ok(Ok(()));
+            return Ok(Ok(LastingGrant::BuiltTemplate));
         }
-        Ok(self.gate.decide(Need::Template(name)))
+        Ok(self.gate.decide(Need::Template(name)).map(|()| LastingGrant::Template(name.clone())))
     }
 
     /// Each is an action, as it would be in a sandbox.

@@ -173,7 +173,8 @@ impl IntoFuture for Start {
     }
 }
 
-/// A plugin that could write to the compile cache could run native code on the host.
+/// A plugin that could write to the compile cache could run native code on the host, and one that
+/// could read the state would see other scopes' data.
 fn open_folder(
     path: &Path,
     name: &str,
@@ -181,21 +182,21 @@ fn open_folder(
     home: Option<&Home>,
 ) -> io::Result<HostFolder> {
     let path = path.canonicalize()?;
-    let home = home.filter(|_| policy.may_write_folder(name));
+    let is_granted = policy.may_read_folder(name) || policy.may_write_folder(name);
+    let home = home.filter(|_| is_granted);
     for ours in home.into_iter().flat_map(|home| [home.cache(), home.state()]) {
         // Ours may not exist yet, and may be reached through links that lie in the folder.
         let ours = std::path::absolute(ours)?;
         let holds = |step: &Path| step.canonicalize().is_ok_and(|step| step.starts_with(&path));
         if ours.ancestors().any(holds) || ours.canonicalize().is_ok_and(|o| path.starts_with(o)) {
             return Err(io::Error::other(
-                "a writable folder cannot overlap Sandplug's cache or state; \
+                "a granted folder cannot overlap Sandplug's cache or state; \
                  grant a narrower one, or move SANDPLUG_HOME",
             ));
         }
     }
     let mut files = policy.secrets.values().filter_map(|secret| secret.from_file.as_ref());
-    if (policy.may_read_folder(name) || policy.may_write_folder(name))
-        && files.any(|file| file.canonicalize().is_ok_and(|file| file.starts_with(&path)))
+    if is_granted && files.any(|file| file.canonicalize().is_ok_and(|file| file.starts_with(&path)))
     {
         return Err(io::Error::other(
             "a granted folder cannot hold a secret's file; move the file",

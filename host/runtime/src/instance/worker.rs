@@ -131,6 +131,7 @@ async fn race<T>(
         // Epochs only interrupt running wasm, so time spent waiting needs its own clock.
         () = sleep(limit) => true,
         _ = cancel => false,
+        never = gate.renew_while_used() => match never {},
     };
 
     let (returned, ()) = tokio::join!(timeout(GRACE, guest), gate.cancel_call());

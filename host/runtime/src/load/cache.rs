@@ -30,18 +30,18 @@ impl Cache {
         Self { folder: root.join(format!("{FOLDERS}{:016x}", compiler.finish())), max_size }
     }
 
-    /// Compiles `wasm`, unless some process already has. A cache that can't be used is skipped.
-    pub(crate) fn compile(
+    /// Loads what `compile` gives, unless some process already has. An unusable cache is skipped.
+    pub(crate) fn load_or_compile(
         &self,
         engine: &Engine,
         digest: &str,
-        wasm: &[u8],
-    ) -> wasmtime::Result<Component> {
+        compile: impl FnOnce() -> Result<Vec<u8>, String>,
+    ) -> Result<Component, String> {
         let skip = |error: io::Error| {
             tracing::warn!(%error, folder = %self.folder.display(), "cannot use the compile cache");
         };
         if self.prepare().map_err(skip).is_err() {
-            return Component::from_binary(engine, wasm);
+            return load_fresh(engine, &compile()?);
         }
         let entry = self.entry(digest, "cwasm");
         if let Some(component) = load(engine, &entry) {
@@ -53,8 +53,8 @@ impl Cache {
         let _held = File::create(&turn).and_then(|file| file.lock().map(|()| file)).map_err(skip);
         let compiled = load(engine, &entry).map_or_else(
             || {
-                let component = Component::from_binary(engine, wasm)?;
-                let mut code = component.serialize()?;
+                let mut code = compile()?;
+                let component = load_fresh(engine, &code)?;
                 code.extend(crc32fast::hash(&code).to_le_bytes());
                 let _ = self.store(&entry, &code).map_err(skip);
                 Ok(component)
@@ -163,4 +163,11 @@ fn load(engine: &Engine, entry: &Path) -> Option<Component> {
     // SAFETY: only this user can write to the folder, no plugin is granted it, and `store`
     // puts nothing there but Wasmtime's own output, which it never modifies afterwards.
     unsafe { Component::deserialize_file(engine, entry) }.ok()
+}
+
+#[expect(unsafe_code, reason = "loading compiled code trusts it")]
+fn load_fresh(engine: &Engine, code: &[u8]) -> Result<Component, String> {
+    // SAFETY: Wasmtime has just made it, here or in a process that the embedder chose.
+    let loaded = unsafe { Component::deserialize(engine, code) };
+    loaded.map_err(|error| format!("it cannot be loaded: {}", error.root_cause()))
 }

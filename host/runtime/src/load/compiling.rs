@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use wasmtime::component::Component;
 
-use super::{blocking, precompiled, unusable};
+use super::{blocking, compiler, precompiled, unusable};
 use crate::{Error, Host, Plugin, digest, engine, policy::Size};
 
 const SCHEME: &str = "oci://";
@@ -68,9 +68,10 @@ impl Host {
             let example = "give a triple such as `aarch64-unknown-linux-gnu`";
             Error::Setting(format!("cannot compile for that target ({error}); {example}"))
         })?;
-        let target = target.map(Into::into);
+        let (target, launcher) = (target.map(String::from), self.0.compiler.clone());
         blocking(move || {
-            let code = engine.precompile_component(&wasm).map_err(|it| damaged(LABEL, &it))?;
+            let code = compiler::compile(&engine, target.as_deref(), launcher.as_ref(), &wasm);
+            let code = code.map_err(|reason| unusable(LABEL, reason))?;
             Ok(precompiled::pack(digest::of(&wasm), target, &code))
         })
         .await
@@ -106,14 +107,10 @@ impl Host {
         wasm: &[u8],
         digest: String,
     ) -> Result<(Component, String), Error> {
-        let component = self.0.cache.compile(&self.0.engine, &digest, wasm);
-        Ok((component.map_err(|error| damaged(label, &error))?, digest))
+        let compile = || compiler::compile(&self.0.engine, None, self.0.compiler.as_ref(), wasm);
+        let component = self.0.cache.load_or_compile(&self.0.engine, &digest, compile);
+        Ok((component.map_err(|reason| unusable(label, reason))?, digest))
     }
-}
-
-fn damaged(label: &str, error: &wasmtime::Error) -> Error {
-    let cause = error.root_cause();
-    unusable(label, format!("it is truncated or damaged ({cause}); build or copy it again"))
 }
 
 pub(crate) fn check_header(label: &str, wasm: &[u8], max_size: u64) -> Result<(), Error> {

@@ -3,11 +3,17 @@
 #[cfg(feature = "compiler")]
 pub(crate) mod cache;
 #[cfg(feature = "compiler")]
+pub(crate) mod compiler;
+#[cfg(feature = "compiler")]
 mod compiling;
+#[cfg(feature = "compiler")]
+mod complexity;
 #[cfg(feature = "oci")]
 mod oci;
 mod plugin;
 mod precompiled;
+#[cfg(feature = "oci")]
+mod registry;
 pub(crate) mod schema;
 
 pub use self::plugin::Plugin;

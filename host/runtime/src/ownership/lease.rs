@@ -7,7 +7,10 @@ use std::{
 
 use sandplug_sandbox::Result;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{SharedHostState, ids::random_id};
@@ -42,12 +45,26 @@ impl Lease {
         Self { host, space, key, ours: None }
     }
 
-    /// Tries at least once, then until `wait` has passed or `end` is cancelled.
-    pub(crate) async fn acquire(
-        &mut self,
+    /// Tells whether it was acquired within `wait`, and if so holds it until `end`.
+    pub(crate) async fn take(
+        mut self,
         wait: Duration,
         end: &CancellationToken,
-    ) -> Result<bool> {
+        tell: oneshot::Sender<Result<bool>>,
+    ) {
+        let outcome = self.acquire(wait, end).await;
+        let is_held = matches!(outcome, Ok(true));
+        // If nobody is listening, nobody would ever end it.
+        if tell.send(outcome).is_err() || !is_held {
+            end.cancel();
+        }
+        if is_held {
+            self.hold(end).await;
+        }
+    }
+
+    /// Tries at least once, then until `wait` has passed or `end` is cancelled.
+    async fn acquire(&mut self, wait: Duration, end: &CancellationToken) -> Result<bool> {
         let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
             let theirs = self.space.get(&self.key).await?;
@@ -63,7 +80,7 @@ impl Lease {
     }
 
     /// Renews it until `end`, and then releases it. If another has taken it, cancels `end`.
-    pub(crate) async fn hold(mut self, end: &CancellationToken) {
+    async fn hold(mut self, end: &CancellationToken) {
         while end.run_until_cancelled(sleep(RENEWAL)).await.is_some() {
             let ours = self.ours.clone();
             if self.replace(ours.as_deref()).await.is_ok_and(|renewed| !renewed) {
@@ -73,6 +90,15 @@ impl Lease {
         if let Err(failure) = self.space.swap(&self.key, self.ours.as_deref(), None).await {
             tracing::warn!(%failure, "cannot release a claim; it is left to run out");
         }
+    }
+
+    /// Whether anyone holds it. The record of a holder that has ended is removed.
+    pub(crate) async fn is_held(&self) -> Result<bool> {
+        let theirs = self.space.get(&self.key).await?;
+        if !self.is_free(theirs.as_deref()).await? {
+            return Ok(true);
+        }
+        Ok(self.space.swap(&self.key, theirs.as_deref(), None).await? == Written::Mismatch)
     }
 
     async fn is_free(&self, value: Option<&[u8]>) -> Result<bool> {

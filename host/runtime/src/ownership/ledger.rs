@@ -8,12 +8,19 @@ use std::time::{Duration, SystemTime};
 use sandplug_sandbox::{Result, Stored};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Kind, SharedHostState};
+use super::{
+    Kind, SharedHostState,
+    backup::{EntryCopy, LedgerBackup},
+};
 use crate::{
     Written,
     audit::Scope,
+    policy::LastingGrants,
     store::namespace::{Namespace, decode, encode},
 };
+
+/// A key of an index that no id can be.
+const RESTORED: &str = "\nrestored";
 
 /// A kept thing: its provider's id, and what else its kind needs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +38,14 @@ pub(crate) struct SandboxFacts {
     pub(crate) max_lifetime: Duration,
     /// The policy's allow and deny lists when its rules were last set.
     pub(crate) network: [Vec<String>; 2],
+    /// Whether a change of its rules has begun, and has not been seen to end.
+    #[serde(default)]
+    pub(crate) network_is_changing: bool,
+    /// Whether the plugin chose its lifetime, so that use does not put its timeout off.
+    #[serde(default)]
+    pub(crate) has_own_lifetime: bool,
+    #[serde(default)]
+    pub(crate) grants: LastingGrants,
 }
 
 impl SandboxFacts {
@@ -46,6 +61,9 @@ impl SandboxFacts {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredFacts {
     pub(crate) provider_name: String,
+    /// For a snapshot, those that its source's files needed.
+    #[serde(default)]
+    pub(crate) grants: LastingGrants,
 }
 
 impl From<Record<StoredFacts>> for Stored {
@@ -77,21 +95,45 @@ struct NoFacts {}
 pub(crate) struct Ledger {
     entries: Namespace,
     index: Namespace,
+    backup: Option<LedgerBackup>,
 }
 
 impl Ledger {
     pub(crate) fn new(host: &SharedHostState, scope: &Scope, kind: Kind, max_entries: u32) -> Self {
         let parts = ["kept", host.provider.name(), kind.as_str(), &scope.plugin, &scope.tenant];
-        let entries = Namespace::new(&host.store, &parts).max_keys(max_entries);
-        Self { entries, index: index(host, kind) }
+        Self::of(host, kind, Namespace::new(&host.store, &parts).max_keys(max_entries))
+    }
+
+    fn of(host: &SharedHostState, kind: Kind, entries: Namespace) -> Self {
+        let backup = host.backup.as_ref().map(|backup| backup.of(&entries.name));
+        Self { entries, index: index(host, kind), backup }
     }
 
     pub(crate) async fn names(&self) -> Result<Vec<String>> {
-        self.entries.keys("").await
+        let names = self.entries.keys("").await?;
+        let Some(backup) = &self.backup else { return Ok(names) };
+        let missing = backup.other_than(&names).await?;
+        for copy in &missing {
+            self.restore(backup, &copy.name).await?;
+        }
+        if missing.is_empty() { Ok(names) } else { self.entries.keys("").await }
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<Entry<T>>> {
-        read(&self.entries, name).await
+        let entry = read(&self.entries, name).await?;
+        match &self.backup {
+            Some(backup) if entry.is_none() && backup.has(name) => {
+                self.restore(backup, name).await?;
+                read(&self.entries, name).await
+            }
+            Some(backup) if entry.is_some() && !backup.has(name) => {
+                if let Ok(_lock) = backup.lock().await {
+                    self.back_up(backup, name).await;
+                }
+                Ok(entry)
+            }
+            _ => Ok(entry),
+        }
     }
 
     pub(crate) async fn all<T: DeserializeOwned>(&self) -> Result<Vec<Entry<T>>> {
@@ -103,15 +145,79 @@ impl Ledger {
     }
 
     pub(crate) async fn find<T: DeserializeOwned>(&self, id: &str) -> Result<Option<Entry<T>>> {
-        let found = locate(&self.index, id).await?;
+        let mut found = locate(&self.index, id).await?;
+        if found.is_none() && self.backup.is_some() {
+            // That restores whatever the store has lost.
+            self.names().await?;
+            found = locate(&self.index, id).await?;
+        }
         Ok(found.filter(|(space, _)| *space == self.entries.name).map(|(_, entry)| entry))
     }
 
+    /// Changes the facts of a sandbox, if it is still kept.
+    pub(crate) async fn update(&self, id: &str, change: impl Fn(&mut SandboxFacts)) -> Result<()> {
+        while let Some(entry) = self.find::<SandboxFacts>(id).await? {
+            let mut record = entry.record.clone();
+            change(&mut record.facts);
+            if encode(&record)? == entry.raw
+                || self.swap(&entry.name, Some(&entry), Some(&record)).await? != Written::Mismatch
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Replaces the entry for `name`, if it is still `old`.
-    ///
+    pub(crate) async fn swap<T: Serialize>(
+        &self,
+        name: &str,
+        old: Option<&Entry<T>>,
+        new: Option<&Record<T>>,
+    ) -> Result<Written> {
+        let Some(backup) = &self.backup else { return self.swap_in_store(name, old, new).await };
+        let _lock = backup.lock().await?;
+        backup.remove(name).await?;
+        let written = self.swap_in_store(name, old, new).await;
+        self.back_up(backup, name).await;
+        written
+    }
+
+    /// The caller holds the lock. If this fails, the next read of the entry tries again.
+    async fn back_up(&self, backup: &LedgerBackup, name: &str) {
+        let copying = async {
+            let Some(Entry { name, record, raw }) = read::<NoFacts>(&self.entries, name).await?
+            else {
+                return Ok(());
+            };
+            backup.put(&EntryCopy { name, id: record.id, entry: decode(&raw)? }).await
+        };
+        if let Err(failure) = copying.await {
+            tracing::warn!(%failure, "cannot back up the record of something that is kept");
+        }
+    }
+
+    /// Puts an entry back that the store has lost, whatever the quota.
+    async fn restore(&self, backup: &LedgerBackup, name: &str) -> Result<()> {
+        let _lock = backup.lock().await?;
+        let (None, Some(copy)) = (self.entries.get(name).await?, backup.get(name).await?) else {
+            return Ok(());
+        };
+        tracing::warn!("the state store has lost the record of something kept; restoring it");
+        self.index.put(RESTORED, Some(&[])).await?;
+        self.point_to(&copy.id, name).await?;
+        let unlimited = self.entries.sibling(self.entries.name.clone());
+        unlimited.swap(name, None, Some(&encode(&copy.entry)?)).await.map(drop)
+    }
+
+    async fn point_to(&self, id: &str, name: &str) -> Result<()> {
+        let pointer = Pointer { space: self.entries.name.clone(), name: name.into() };
+        self.index.put(id, Some(&encode(&pointer)?)).await.map(drop)
+    }
+
     /// A pointer is written before its entry and removed after it, so
     /// no crash can make something that is kept look like an orphan.
-    pub(crate) async fn swap<T: Serialize>(
+    async fn swap_in_store<T: Serialize>(
         &self,
         name: &str,
         old: Option<&Entry<T>>,
@@ -119,8 +225,7 @@ impl Ledger {
     ) -> Result<Written> {
         let (old_id, new_id) = (old.map(|old| &old.record.id), new.map(|new| &new.id));
         if let Some(id) = new_id {
-            let pointer = Pointer { space: self.entries.name.clone(), name: name.into() };
-            self.index.put(id, Some(&encode(&pointer)?)).await?;
+            self.point_to(id, name).await?;
         }
         let value = new.map(encode).transpose()?;
         let written = self.entries.swap(name, old.map(|old| &*old.raw), value.as_deref()).await?;
@@ -134,7 +239,19 @@ impl Ledger {
 
 /// Whether any scope keeps it.
 pub(crate) async fn is_kept(host: &SharedHostState, kind: Kind, id: &str) -> Result<bool> {
-    Ok(locate::<NoFacts>(&index(host, kind), id).await?.is_some())
+    let index = index(host, kind);
+    let Some((space, entry)) = locate::<NoFacts>(&index, id).await? else { return Ok(false) };
+    // Reading it through its ledger backs it up.
+    Ledger::of(host, kind, index.sibling(space)).get::<NoFacts>(&entry.name).await.and(Ok(true))
+}
+
+/// Whether the store has ever been found to have lost an entry.
+pub(super) async fn was_restored(host: &SharedHostState) -> Result<bool> {
+    let mut was = false;
+    for kind in [Kind::Sandbox, Kind::Snapshot, Kind::Volume, Kind::Template] {
+        was |= index(host, kind).get(RESTORED).await?.is_some();
+    }
+    Ok(was)
 }
 
 /// Whether it is a kept sandbox that is past its `max-lifetime`. Not every provider ends those.

@@ -21,6 +21,8 @@ use crate::store::namespace::Namespace;
 
 const DIGITS: usize = 12;
 const MARK_BYTES: usize = 2 * DIGITS + 1;
+/// Starts the second part of a mark. Those of 0.1.0, which made no backups, have a hex digit there.
+const WITH_BACKUP: char = 'k';
 const HOME_ID: &str = "home-id.v1";
 
 pub(crate) struct HostLiveness {
@@ -47,7 +49,7 @@ impl HostLiveness {
     pub(crate) async fn mark(&self) -> Option<&str> {
         let folder = self.folder.as_ref()?;
         let announce = || async {
-            let mark = format!("{}-{}", self.lineage().await?, random_id(DIGITS));
+            let mark = format!("{}-{WITH_BACKUP}{}", self.lineage().await?, random_id(DIGITS - 1));
             let (folder, path) = (folder.clone(), folder.join(&mark));
             let hold = on_disk(move || sweep(&folder).and_then(|()| MarkLock::take(path))).await?;
             Ok::<_, Failure>((mark, hold))
@@ -121,7 +123,13 @@ impl Drop for MarkLock {
 
 /// Marks come back from providers, and must not act as paths.
 fn is_mark(text: &str) -> bool {
-    text.len() == MARK_BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    text.len() == MARK_BYTES
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
+/// Whether the host with this mark made a [backup](super::backup) of what it kept.
+pub(super) fn made_backups(mark: &str) -> bool {
+    mark.contains(WITH_BACKUP)
 }
 
 fn home_id(folder: &Path) -> io::Result<Vec<u8>> {
@@ -130,6 +138,7 @@ fn home_id(folder: &Path) -> io::Result<Vec<u8>> {
         fs::create_dir_all(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(random_id(32).as_bytes())?;
+        file.as_file().sync_all()?;
         // If another process was first, its id stands.
         let _ = file.persist_noclobber(&path);
     }
@@ -166,7 +175,7 @@ fn remove_unless_held(path: &Path) -> io::Result<bool> {
     }
 }
 
-async fn on_disk<T: Send + 'static>(
+pub(super) async fn on_disk<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into())).map_err(|error| {

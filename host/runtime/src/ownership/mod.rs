@@ -3,6 +3,8 @@
 //! Nothing here asks the policy. The gate decides, and then calls this.
 
 pub(crate) mod artifacts;
+pub(crate) mod backup;
+mod handles;
 pub(crate) mod ids;
 mod kind;
 pub mod labels;
@@ -12,7 +14,9 @@ pub(crate) mod liveness;
 pub(crate) mod orphans;
 pub(crate) mod owned;
 mod owned_artifacts;
+pub(crate) mod pins;
 pub(crate) mod quota;
+pub(crate) mod renewals;
 mod shared;
 
 pub use self::kind::Kind;

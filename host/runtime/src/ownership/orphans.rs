@@ -5,7 +5,8 @@ use sandplug_sandbox::{FailureKind, Labels, Result};
 use super::{
     Kind, SharedHostState, artifacts,
     labels::{self, PREFIX},
-    ledger::{is_kept, is_overdue},
+    ledger::{is_kept, is_overdue, was_restored},
+    liveness::made_backups,
 };
 
 /// A sandbox, snapshot, volume or template that no instance owns any more, and no scope keeps.
@@ -20,7 +21,46 @@ pub struct Orphan {
     pub id: String,
 }
 
-pub(crate) async fn find(host: &SharedHostState) -> Result<Vec<Orphan>> {
+/// What ended hosts have left, and the state store does not keep.
+#[derive(Default)]
+pub(crate) struct Leftovers {
+    pub(crate) orphans: Vec<Orphan>,
+    /// Those that may have been kept in a store that is lost.
+    pub(crate) unrecorded: Vec<Orphan>,
+}
+
+pub(crate) async fn find(host: &SharedHostState) -> Result<Leftovers> {
+    let (mut found, mut unkept, mut knows_old_hosts) = (Leftovers::default(), Vec::new(), false);
+    for (orphan, mark) in list_marked(host).await? {
+        // In this order, since a host that still runs may keep it at any moment.
+        let has_ended = host.liveness.has_ended(&mark).await?;
+        if is_kept(host, orphan.kind, &orphan.id).await? {
+            knows_old_hosts |= !made_backups(&mark);
+            if orphan.kind == Kind::Sandbox && is_overdue(host, &orphan.id).await? {
+                found.orphans.push(orphan);
+            }
+        } else if has_ended {
+            unkept.push((orphan, mark));
+        }
+    }
+    host.liveness.sweep().await?;
+
+    if let Some(backup) = &host.backup {
+        // Where a host made no backups, only something else of such a host's vouches for the store.
+        let (ids, trusts_store) =
+            (backup.ids().await?, knows_old_hosts && !was_restored(host).await?);
+        let may_be_kept = |(orphan, mark): &mut (Orphan, String)| {
+            ids.contains(&orphan.id) || !(made_backups(mark) || trusts_store)
+        };
+        found.unrecorded.extend(unkept.extract_if(.., may_be_kept).map(|(orphan, _)| orphan));
+    }
+    found.orphans.extend(unkept.into_iter().map(|(orphan, _)| orphan));
+    found.orphans.sort_by_key(|orphan| orphan.kind != Kind::Sandbox);
+    Ok(found)
+}
+
+/// All at the provider that a host has made, with that host's mark.
+async fn list_marked(host: &SharedHostState) -> Result<Vec<(Orphan, String)>> {
     let ours = Labels::from([(labels::OWNER.into(), PREFIX.into())]);
     let mut marked = Vec::new();
     for mut info in host.provider.list(&ours).await? {
@@ -38,14 +78,5 @@ pub(crate) async fn find(host: &SharedHostState) -> Result<Vec<Orphan>> {
             );
         }
     }
-
-    let mut orphans = Vec::new();
-    for (kind, id, mark) in marked {
-        // In this order, since a host that still runs may keep it at any moment.
-        let is_left = host.liveness.has_ended(&mark).await? && !is_kept(host, kind, &id).await?;
-        if is_left || (kind == Kind::Sandbox && is_overdue(host, &id).await?) {
-            orphans.push(Orphan { kind, id });
-        }
-    }
-    host.liveness.sweep().await.and(Ok(orphans))
+    Ok(marked.into_iter().map(|(kind, id, mark)| (Orphan { kind, id }, mark)).collect())
 }

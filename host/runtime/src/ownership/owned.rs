@@ -23,9 +23,11 @@ use super::{
     labels,
     liveness::MarkLock,
     owned_artifacts::OwnedArtifacts,
+    pins::Pins,
     quota::{SandboxCounter, SandboxPermit},
+    renewals::{Renewals, Term},
 };
-use crate::{audit::Trail, error::cancelled, lock};
+use crate::{audit::Trail, error::cancelled, lock, policy::LastingGrants};
 
 /// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
 const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
@@ -38,6 +40,8 @@ pub(crate) struct OwnedResources {
     pub(crate) trail: Trail,
     pub(crate) counter: Mutex<SandboxCounter>,
     pub(crate) artifacts: OwnedArtifacts,
+    pub(crate) renewals: Renewals,
+    pub(crate) pins: Pins,
     /// Work that must finish even if nobody waits for it, or something would leak.
     tasks: TaskTracker,
     /// Oldest first. A sandbox leaves only once it is destroyed or kept.
@@ -61,6 +65,11 @@ pub(crate) struct OwnedSandbox {
 pub(crate) struct CreationFacts {
     pub(crate) lifetime: Duration,
     pub(crate) max_lifetime: Duration,
+    /// Whether the plugin chose its lifetime, so that use does not put its timeout off.
+    pub(crate) has_own_lifetime: bool,
+    /// Whether it would survive a power cut, as it must to be kept.
+    pub(crate) is_durable: bool,
+    pub(crate) grants: LastingGrants,
     /// Whether it may be there after its timeout, paused or stopped.
     pub(crate) may_rest: bool,
     /// Whether it mounts a volume that ends with the instance.
@@ -76,6 +85,8 @@ impl OwnedResources {
         tasks.close();
         let (counter, sandboxes, unconfirmed) = Default::default();
         Self {
+            pins: Pins::new(Arc::clone(&host)),
+            renewals: Renewals::default(),
             host,
             trail,
             counter,
@@ -217,6 +228,7 @@ impl OwnedResources {
             let _ = self.destroy_each(self.sandboxes(), reason).await;
             self.wait_for_tasks().await;
             self.destroy_strays().await;
+            self.pins.release_all().await;
             self.destroy_known(reason).await
         };
         timeout(CLEAN_UP_TIME, everything).await.unwrap_or_else(|_| {
@@ -301,11 +313,19 @@ impl OwnedResources {
     ) {
         permit.set_end(if creation.may_rest { creation.max_lifetime } else { creation.lifetime });
         self.trail.note("sandboxes.created", Some(sandbox.id()), &origin);
+        if !creation.has_own_lifetime {
+            let term = Term::new(creation.lifetime, creation.max_lifetime);
+            self.renewals.add(sandbox, Arc::downgrade(&permit), term, creation.lifetime);
+        }
         let (sandbox, created) = (Arc::clone(sandbox), Instant::now());
         self.own(OwnedSandbox { sandbox, created, creation, permit, destroy_requested: false });
     }
 
-    fn update<T>(&self, id: &str, change: impl FnOnce(&mut OwnedSandbox) -> T) -> Option<T> {
+    pub(crate) fn update<T>(
+        &self,
+        id: &str,
+        change: impl FnOnce(&mut OwnedSandbox) -> T,
+    ) -> Option<T> {
         lock(&self.sandboxes).iter_mut().find(|tracked| tracked.sandbox.id() == id).map(change)
     }
 

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use sandplug_sandbox::{FailureKind, Provider, Result, Stored};
 
 use super::{Kind, artifacts};
-use crate::{audit::Trail, lock};
+use crate::{audit::Trail, lock, policy::LastingGrants};
 
 #[derive(Default)]
 pub(crate) struct OwnedArtifacts(Mutex<Vec<Item>>);
@@ -17,6 +17,7 @@ struct Item {
     /// The plugin's name for it.
     name: String,
     stored: Stored,
+    grants: LastingGrants,
 }
 
 impl OwnedArtifacts {
@@ -29,14 +30,14 @@ impl OwnedArtifacts {
         items.iter().filter(|item| item.kind == kind).map(|item| item.name.clone()).collect()
     }
 
-    pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<Stored> {
+    pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<(Stored, LastingGrants)> {
         let items = lock(&self.0);
         let item = items.iter().find(|item| item.kind == kind && item.name == name)?;
-        Some(item.stored.clone())
+        Some((item.stored.clone(), item.grants.clone()))
     }
 
-    pub(crate) fn add(&self, kind: Kind, name: String, stored: Stored) {
-        lock(&self.0).push(Item { kind, name, stored });
+    pub(crate) fn add(&self, kind: Kind, name: String, stored: Stored, grants: LastingGrants) {
+        lock(&self.0).push(Item { kind, name, stored, grants });
     }
 
     /// Gives one up, so that no clean-up deletes it.
@@ -55,7 +56,7 @@ impl OwnedArtifacts {
         reason: &str,
     ) -> Result<()> {
         let items = lock(&self.0).clone();
-        let deleted = items.iter().map(async |Item { kind, name, stored }| {
+        let deleted = items.iter().map(async |Item { kind, name, stored, .. }| {
             let action = match kind {
                 Kind::Volume => "volumes.clean-up",
                 Kind::Template => "templates.clean-up",

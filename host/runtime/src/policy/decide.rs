@@ -4,8 +4,8 @@ use std::{fmt::Display, net::SocketAddr, time::Duration};
 
 use humantime::format_duration;
 use sandplug_sandbox::{
-    AccountArea, Destination, Failure, FailureKind, Network, Os, Placement, Result, SandboxPath,
-    SandboxSpec, Timers,
+    AccountArea, Destination, Failure, FailureKind, Network, Os, Placement, Result, SandboxInfo,
+    SandboxPath, SandboxSpec, Size, Timers,
 };
 use toml::Value;
 
@@ -25,8 +25,8 @@ pub(crate) enum Need<'a> {
     Image(&'a str),
     /// All of a new sandbox but its template.
     Spec(&'a SandboxSpec),
-    /// A copy of a sandbox that is placed so.
-    Fork(&'a Placement),
+    /// A sandbox that exists, or a copy of it. It may have been kept under a wider policy.
+    Existing(&'a SandboxInfo),
     /// Room for `count` more sandboxes.
     NewSandboxes {
         count: usize,
@@ -45,6 +45,7 @@ pub(crate) enum Need<'a> {
     /// A sandbox that lasts this long from its creation.
     Lifetime(Duration),
     Timers(&'a Timers),
+    WakeOnRequest,
     Network(&'a Network),
     Ports,
     PublicPorts,
@@ -106,7 +107,8 @@ impl Need<'_> {
             Self::Account(..) => Capability::Account,
             Self::Spec(_)
             | Self::Template(_)
-            | Self::Fork(_)
+            | Self::Existing(_)
+            | Self::WakeOnRequest
             | Self::NewSandboxes { .. }
             | Self::Lifetime(_)
             | Self::Timers(_)
@@ -147,7 +149,8 @@ impl Policy {
             Need::Platform(need) => self.decide_platform(need),
             Need::Account(area, writes) => self.decide_account(area, writes),
             Need::Spec(spec) => sandboxes()?.decide(spec),
-            Need::Fork(placement) => sandboxes()?.decide_fork(placement),
+            Need::Existing(info) => sandboxes()?.decide_existing(info),
+            Need::WakeOnRequest => sandboxes()?.decide_waking(),
             Need::NewSandboxes { count, usage } => sandboxes()?.decide_room(count, usage),
             Need::NewArtifact { kind, live } if live < self.max_live(kind)? as usize => Ok(()),
             Need::NewArtifact { kind, live } => {
@@ -208,18 +211,18 @@ impl SandboxGrant {
         self.decide_timers(&spec.timers)?;
         self.decide_network(&spec.network)?;
         self.decide_placement(&spec.placement)?;
-        let sizes = [
-            ("sandboxes.max-cpus", spec.size.cpus, self.max_cpus, None),
-            ("sandboxes.max-memory", spec.size.memory_mib, self.max_memory_mib, Some("MiB")),
-            ("sandboxes.max-disk", spec.size.disk_mib, self.max_disk_mib, Some("MiB")),
-        ];
-        for (key, asked, most, unit) in sizes {
-            if let Some(asked) = asked.filter(|asked| *asked > most.unwrap_or(0)) {
-                let value = unit.map_or(asked.into(), |unit| format!("{asked}{unit}").into());
-                return Err(needs_line(key, "create a sandbox of that size", &value));
-            }
-        }
-        Ok(())
+        let is_over = |it: &Ceiling| it.size.is_some_and(|size| size > it.most.unwrap_or(0));
+        let exceeded = self.ceilings(&spec.size).into_iter().find(is_over);
+        exceeded.map_or(Ok(()), |ceiling| Err(ceiling.denial("create a sandbox of that size")))
+    }
+
+    fn ceilings(&self, size: &Size) -> [Ceiling; 3] {
+        [
+            ("sandboxes.max-cpus", size.cpus, self.max_cpus, None),
+            ("sandboxes.max-memory", size.memory_mib, self.max_memory_mib, Some("MiB")),
+            ("sandboxes.max-disk", size.disk_mib, self.max_disk_mib, Some("MiB")),
+        ]
+        .map(|(key, size, most, unit)| Ceiling { key, size, most, unit })
     }
 
     fn decide_placement(&self, placement: &Placement) -> Result<()> {
@@ -236,9 +239,12 @@ impl SandboxGrant {
         Ok(())
     }
 
-    /// Its source may have been kept under a wider policy.
-    fn decide_fork(&self, source: &Placement) -> Result<()> {
-        let mut placement = source.clone();
+    fn decide_existing(&self, info: &SandboxInfo) -> Result<()> {
+        let is_over = |it: &Ceiling| it.most.is_some_and(|most| it.size.is_none_or(|it| it > most));
+        if let Some(ceiling) = self.ceilings(&info.size).into_iter().find(is_over) {
+            return Err(ceiling.denial("use a sandbox of that size"));
+        }
+        let mut placement = info.placement.clone();
         // With no list, the region is the provider's choice. With one, it must be known.
         placement.region = (!self.regions.is_empty())
             .then(|| placement.region.take().unwrap_or_else(|| "unknown".into()));
@@ -261,11 +267,16 @@ impl SandboxGrant {
     }
 
     fn decide_timers(&self, timers: &Timers) -> Result<()> {
-        if timers.wake_on_request == Some(true) && !self.wake_on_request {
-            let act = "let requests wake a sandbox";
-            return Err(needs_line("sandboxes.wake-on-request", act, &true.into()));
+        if timers.wake_on_request == Some(true) {
+            self.decide_waking()?;
         }
         timers.retention.map_or(Ok(()), |retention| self.decide_lifetime(retention))
+    }
+
+    fn decide_waking(&self) -> Result<()> {
+        let denial =
+            || needs_line("sandboxes.wake-on-request", "let requests wake a sandbox", &true.into());
+        self.wake_on_request.then_some(()).ok_or_else(denial)
     }
 
     fn decide_network(&self, network: &Network) -> Result<()> {
@@ -286,6 +297,25 @@ impl SandboxGrant {
             act,
             &format_duration(lifetime).to_string().into(),
         ))
+    }
+}
+
+/// One measure of a sandbox's size, beside the most that the policy gives.
+struct Ceiling {
+    key: &'static str,
+    size: Option<u32>,
+    most: Option<u32>,
+    unit: Option<&'static str>,
+}
+
+impl Ceiling {
+    fn denial(&self, act: &str) -> Failure {
+        let Self { key, size, unit, .. } = *self;
+        let Some(size) = size else {
+            let message = format!("may not {act}: it has no cap, so the policy can't have `{key}`");
+            return Failure::new(FailureKind::Denied, format!("policy.{key}"), message);
+        };
+        needs_line(key, act, &unit.map_or(size.into(), |unit| format!("{size}{unit}").into()))
     }
 }
 

@@ -4,6 +4,7 @@ mod decide;
 mod external;
 mod file;
 mod grants;
+mod lasting;
 mod platform;
 mod suggest;
 mod units;
@@ -20,6 +21,7 @@ pub use self::grants::{
 pub use self::platform::{AccountGrant, PlatformGrant, TemplateGrant};
 pub(crate) use self::{
     decide::{Credential, Exposure, Need, too_many_kept},
+    lasting::{LastingGrant, LastingGrants},
     platform::PlatformNeed,
     suggest::{suggest, warnings},
     units::Size,

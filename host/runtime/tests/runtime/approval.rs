@@ -63,3 +63,16 @@ async fn an_approver_that_crashes_or_never_answers_approves_nothing() -> Result<
     assert_eq!(rig.provider.count("create"), 0);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_name_is_not_looked_up_before_its_request_is_approved() -> Result<()> {
+    let rig = Rig::new().await?;
+    let start = rig.start("[http]\nallow = ['*.localhost']");
+    let mut instance = start.approve(|_| ready(Err("no".into()))).await?;
+    // The lookup would give a loopback address, which the policy refuses.
+    let request = json!({ "do": "http", "url": "http://data.localhost:1" });
+    instance.assert_fails(request.clone(), "approval.refused").await;
+    let mut approved = rig.start("[http]\nallow = ['*.localhost']").await?;
+    approved.assert_fails(request, "policy.http.allow").await;
+    Ok(())
+}

@@ -96,6 +96,11 @@ impl Provider for Recording {
         self.local.list(labels).await
     }
 
+    async fn flush(&self) -> Result<()> {
+        self.note("flush");
+        self.local.flush().await
+    }
+
     fn snapshots(&self) -> Result<&dyn Snapshots> {
         Ok(self)
     }

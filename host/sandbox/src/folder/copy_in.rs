@@ -1,6 +1,6 @@
 //! Copying from the host into a sandbox.
 
-use std::{io::Read, mem, sync::Arc};
+use std::{collections::BTreeSet, io::Read, mem, sync::Arc};
 
 use cap_std::fs::{Dir, File};
 use futures::{StreamExt, TryStreamExt, future, stream};
@@ -10,7 +10,8 @@ use tokio_util::io::ReaderStream;
 
 use super::{
     disk::{self, At, Caller, blocking, relative},
-    options::{Copied, IN_FLIGHT},
+    options::{Copied, CopiedRepository, IN_FLIGHT},
+    repository::{self, Filter, Verdict},
 };
 use crate::{EntryKind, Files, NewFile, Result, SandboxPath};
 
@@ -18,6 +19,7 @@ use crate::{EntryKind, Files, NewFile, Result, SandboxPath};
 const SMALL_BYTES: usize = 1 << 20;
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_FILES: usize = 256;
+const MAX_IGNORED: usize = 100;
 /// What a folder gets when a provider creates it.
 const USUAL_FOLDER_MODE: u32 = 0o755;
 
@@ -29,11 +31,13 @@ enum Upload {
 }
 
 /// What has to wait for the files: a link could redirect them, and a mode could keep them out.
+/// Also what was left out.
 #[derive(Default)]
 struct Deferred {
     links: Vec<(SandboxPath, String)>,
     /// Parents come before their children.
     modes: Vec<(SandboxPath, u32)>,
+    ignored: BTreeSet<String>,
 }
 
 pub(super) async fn copy(
@@ -42,11 +46,12 @@ pub(super) async fn copy(
     files: &dyn Files,
     destination: &SandboxPath,
     exclusions: Gitignore,
-) -> Result<Copied> {
+    filter: Filter,
+) -> Result<CopiedRepository> {
     let (uploads, mut ready) = mpsc::channel(1);
     let packer = Packer { dir, exclusions, uploads, batch: Vec::new(), batch_bytes: 0 };
     let destination = destination.clone();
-    let packing = blocking(move |caller| packer.pack(source, destination, caller));
+    let packing = blocking(move |caller| packer.pack(source, destination, filter, caller));
     let delivering = async move {
         let mut copied = Copied::default();
         while let Some(upload) = ready.recv().await {
@@ -75,7 +80,7 @@ pub(super) async fn copy(
     for (path, mode) in closed.into_iter().rev() {
         files.chmod(&path, mode).await?;
     }
-    Ok(copied)
+    Ok(CopiedRepository { copied, ignored: finish.ignored.into_iter().collect() })
 }
 
 async fn deliver(upload: Upload, files: &dyn Files, copied: &mut Copied) -> Result<()> {
@@ -107,9 +112,15 @@ struct Packer {
 }
 
 impl Packer {
-    fn pack(mut self, source: SandboxPath, to: SandboxPath, caller: &Caller) -> Result<Deferred> {
+    fn pack(
+        mut self,
+        source: SandboxPath,
+        to: SandboxPath,
+        filter: Filter,
+        caller: &Caller,
+    ) -> Result<Deferred> {
         let finish = if self.dir.metadata(relative(&source)).at(&source)?.is_dir() {
-            self.pack_tree(&source, to, caller)?
+            self.pack_tree(&source, to, filter, caller)?
         } else {
             self.pack_file(source, to)?;
             Deferred::default()
@@ -122,11 +133,12 @@ impl Packer {
         &mut self,
         top: &SandboxPath,
         to: SandboxPath,
+        filter: Filter,
         caller: &Caller,
     ) -> Result<Deferred> {
         let mut finish = Deferred::default();
-        let mut folders = vec![(top.clone(), to)];
-        while let Some((from, to)) = folders.pop() {
+        let mut folders = vec![(top.clone(), to, filter)];
+        while let Some((from, to, filter)) = folders.pop() {
             let inside = std::path::Path::new(from.relative_to(top).unwrap_or_default());
             let mut is_empty = true;
             for child in self.dir.read_dir(relative(&from)).at(&from)? {
@@ -136,16 +148,35 @@ impl Packer {
                 if self.exclusions.matched(inside.join(child.file_name()), is_dir).is_ignore() {
                     continue;
                 }
+                let verdict = filter.judge(&child.file_name(), is_dir);
+                if verdict == Verdict::Ignored {
+                    let path = inside.join(child.file_name());
+                    finish.ignored.insert(format!(
+                        "{}{}",
+                        path.display(),
+                        if is_dir { "/" } else { "" }
+                    ));
+                    if finish.ignored.len() > MAX_IGNORED {
+                        finish.ignored.pop_last();
+                    }
+                }
+                if matches!(verdict, Verdict::Ignored | Verdict::Private) {
+                    continue;
+                }
                 let entry = disk::describe(&self.dir, &from, &child)?;
                 let to = to.join(entry.path.name())?;
                 match entry.kind {
+                    EntryKind::File if verdict == Verdict::Config => {
+                        self.pack_config(&entry.path, to)?;
+                    }
                     EntryKind::File => self.pack_file(entry.path, to)?,
                     EntryKind::Symlink => finish.links.push((to, entry.target.unwrap_or_default())),
                     EntryKind::Dir => {
                         if entry.mode != USUAL_FOLDER_MODE {
                             finish.modes.push((to.clone(), entry.mode));
                         }
-                        folders.push((entry.path, to));
+                        let filter = filter.enter(entry.path.name()).at(&entry.path)?;
+                        folders.push((entry.path, to, filter));
                     }
                     EntryKind::Other => continue,
                 }
@@ -167,8 +198,17 @@ impl Packer {
         }
         let mut content = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
         file.take(metadata.len()).read_to_end(&mut content).at(&from)?;
-        self.batch_bytes += content.len();
-        self.batch.push(NewFile::new(to, content).mode(mode));
+        self.add(NewFile::new(to, content).mode(mode))
+    }
+
+    fn pack_config(&mut self, from: &SandboxPath, to: SandboxPath) -> Result<()> {
+        let config = repository::public_config(disk::open_file(&self.dir, from)?.0).at(from)?;
+        self.add(NewFile::new(to, config))
+    }
+
+    fn add(&mut self, file: NewFile) -> Result<()> {
+        self.batch_bytes += file.content.len();
+        self.batch.push(file);
         if self.batch.len() == BATCH_FILES || self.batch_bytes >= BATCH_BYTES {
             self.send_batch()?;
         }

@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsString,
-    hash::{BuildHasher, RandomState},
     io::{self, Write},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
@@ -12,7 +11,7 @@ use std::{
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, DirEntry, File, Metadata, OpenOptions};
 
-use crate::{Entry, EntryKind, Failure, FailureKind, Result, SandboxPath};
+use crate::{Entry, EntryKind, Failure, FailureKind, Result, SandboxPath, draft_name};
 
 /// Whoever waits for blocking work, which cannot be stopped from outside.
 pub(super) struct Caller(Weak<()>);
@@ -153,8 +152,7 @@ pub(super) struct Draft {
 impl Draft {
     /// Creates the parents too.
     pub(super) fn new(dir: Arc<Dir>, path: PathBuf, mode: Option<u32>) -> io::Result<Self> {
-        let name = format!(".sandplug-{:016x}", RandomState::new().hash_one(&path));
-        let temporary = path.with_file_name(name);
+        let temporary = path.with_file_name(draft_name());
         let create = || dir.open_with(&temporary, OpenOptions::new().write(true).create_new(true));
         let file = if let Some(file) = if_found(create())? {
             file
@@ -170,6 +168,10 @@ impl Draft {
     }
 
     pub(super) fn publish(self) -> io::Result<()> {
+        // Or a power cut could leave neither the old content nor the new.
+        if self.dir.symlink_metadata(&self.path).is_ok() {
+            self.file.sync_data()?;
+        }
         self.dir.rename(&self.temporary, &self.dir, &self.path)
     }
 }

@@ -7,6 +7,7 @@ mod links;
 mod options;
 mod plan;
 mod quota;
+mod repository;
 
 use std::{
     io::{self, Read, Write},
@@ -17,10 +18,11 @@ use std::{
 use bytes::Bytes;
 use cap_std::{ambient_authority, fs::Dir};
 
-pub use self::options::{Copied, CopyOptions};
+pub use self::options::{Copied, CopiedRepository, CopyOptions};
 use self::{
     disk::{At, Draft, blocking, relative},
     quota::WriteQuota,
+    repository::Filter,
 };
 use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath};
 
@@ -30,6 +32,8 @@ use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath
 #[derive(Clone, Debug)]
 pub struct HostFolder {
     dir: Arc<Dir>,
+    /// Only for asking what git would ignore, which also depends on what lies above.
+    location: Arc<Path>,
     quota: Arc<WriteQuota>,
 }
 
@@ -38,7 +42,8 @@ impl HostFolder {
     /// and then fail with `folder.too-large`.
     pub fn open(path: &Path, max_written: u64) -> io::Result<Self> {
         let dir = Arc::new(Dir::open_ambient_dir(path, ambient_authority())?);
-        Ok(Self { dir, quota: Arc::new(WriteQuota::new(max_written)) })
+        let location = std::path::absolute(path)?.into();
+        Ok(Self { dir, location, quota: Arc::new(WriteQuota::new(max_written)) })
     }
 
     /// Returns a whole file. One larger than `max_bytes` is `file.too-large`.
@@ -139,7 +144,30 @@ impl HostFolder {
         options: &CopyOptions,
     ) -> Result<Copied> {
         let (dir, source) = (Arc::clone(&self.dir), parse(source)?);
-        copy_in::copy(dir, source, files, destination, options.exclusions()?).await
+        let copy =
+            copy_in::copy(dir, source, files, destination, options.exclusions()?, Filter::All);
+        Ok(copy.await?.copied)
+    }
+
+    /// Like [`copy_to_sandbox`](Self::copy_to_sandbox), without a working tree's usual secrets.
+    ///
+    /// What git ignores and does not track is left out, unless `include_ignored`. Each `.git` goes
+    /// in with its history, and without credentials, hooks or reflogs. Git itself is not run.
+    pub async fn copy_repository_to_sandbox(
+        &self,
+        source: &str,
+        files: &dyn Files,
+        destination: &SandboxPath,
+        options: &CopyOptions,
+        include_ignored: bool,
+    ) -> Result<CopiedRepository> {
+        let (Self { dir, location, .. }, source) = (self.clone(), parse(source)?);
+        let (top, inside) = (source.clone(), Arc::clone(&dir));
+        let finding = blocking(move |_| {
+            let path = location.join(inside.canonicalize(relative(&top)).at(&top)?);
+            Filter::for_tree(&path, include_ignored).at(&top)
+        });
+        copy_in::copy(dir, source, files, destination, options.exclusions()?, finding.await?).await
     }
 
     /// The reverse of [`copy_to_sandbox`](Self::copy_to_sandbox), for a tree that is not trusted.

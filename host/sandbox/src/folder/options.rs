@@ -42,3 +42,13 @@ pub struct Copied {
     /// The size of the files together.
     pub bytes: u64,
 }
+
+/// What a copy of a repository moved, and what it did not.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopiedRepository {
+    /// What it moved.
+    pub copied: Copied,
+    /// The first 100 paths that git ignores and that were left out, sorted. A folder's ends in `/`.
+    pub ignored: Vec<String>,
+}

@@ -24,7 +24,8 @@ pub trait Files: Send + Sync + 'static {
 
     /// Creates or replaces a file and creates its parents. Returns its size.
     ///
-    /// If `content` fails, so does this, and the file may be left partly written.
+    /// The file has its old content until all of the new has come, so a failure loses nothing. It
+    /// keeps its mode, its owner and its other names. If `content` fails, so does this.
     async fn write_stream(&self, path: &SandboxPath, content: ByteStream) -> Result<u64>;
 
     /// Describes a path.

@@ -59,6 +59,12 @@ pub trait Provider: Send + Sync + 'static {
         query.page(self.list(&query.labels).await?)
     }
 
+    /// Returns once all that it holds on this machine is on the disk, so that a power cut loses none
+    /// of it. A provider that holds nothing here has nothing to do.
+    async fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Its snapshots and forks.
     fn snapshots(&self) -> Result<&dyn Snapshots> {
         Err(Failure::unsupported(feature::SNAPSHOTS, "use another provider"))

@@ -77,6 +77,11 @@ pub trait Processes: Send + Sync {
     /// The running processes that were started through this interface.
     async fn list(&self) -> Result<Vec<ProcessInfo>>;
 
+    /// Whether nothing runs that a command has started, as far as the provider can see.
+    async fn is_idle(&self) -> Result<bool> {
+        Ok(self.list().await?.is_empty())
+    }
+
     /// Kills a process and its children, attached or not. Succeeds if there is none.
     async fn kill(&self, id: &str) -> Result<()>;
 

@@ -1,6 +1,9 @@
 //! Files, folders and changes to them.
 
-use std::time::SystemTime;
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::SystemTime,
+};
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
@@ -9,6 +12,20 @@ use crate::{Result, SandboxPath};
 
 /// The most entries that one listing returns.
 pub const MAX_ENTRIES: usize = 100_000;
+
+const DRAFT_PREFIX: &str = ".sandplug-draft-";
+
+/// A new name for a file that holds another's content until that is whole.
+#[doc(hidden)]
+pub fn draft_name() -> String {
+    format!("{DRAFT_PREFIX}{:016x}", RandomState::new().hash_one(()))
+}
+
+/// Whether the last part of `path` came from [`draft_name`]. A watch leaves those out.
+#[doc(hidden)]
+pub fn is_draft(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with(DRAFT_PREFIX))
+}
 
 /// A file's content, in chunks of at most a few MiB.
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;

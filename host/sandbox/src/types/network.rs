@@ -52,6 +52,14 @@ impl Network {
         self.allow.is_empty()
     }
 
+    /// Whether these rules plainly let through all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        let is_allowed = |rule| self.allow.iter().any(|ours| ours.covers(rule));
+        let is_denied_too = |rule| other.deny.iter().any(|theirs| theirs.matches(rule));
+        other.is_closed()
+            || (other.allow.iter().all(is_allowed) && self.deny.iter().all(is_denied_too))
+    }
+
     /// Whether a name may be looked up. Its addresses must then pass [`permits`](Self::permits).
     pub fn permits_name(&self, name: &str, port: u16) -> bool {
         let Some(name) = normal_name(name) else { return false };

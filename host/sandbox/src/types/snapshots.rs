@@ -37,11 +37,14 @@ pub struct ForkSpec {
     pub max_age: Option<Duration>,
     /// Whether they have the source's processes too. Default: where the provider can.
     pub memory: Option<bool>,
+    /// Whether they are [durable](crate::SandboxSpec::durable). Default: no.
+    pub durable: bool,
 }
 
 impl Default for ForkSpec {
     fn default() -> Self {
-        Self { count: 1, lifetime: Duration::from_mins(5), max_age: None, memory: None }
+        let lifetime = Duration::from_mins(5);
+        Self { count: 1, lifetime, max_age: None, memory: None, durable: false }
     }
 }
 

@@ -57,6 +57,9 @@ pub struct SandboxSpec {
     pub network: Network,
     /// Whether the URLs of its ports work without their headers. Default: no.
     pub public_ports: bool,
+    /// Whether what its programs sync must survive a power cut of this machine. Default: only if its
+    /// timers let it rest. A sandbox that runs elsewhere loses nothing by such a cut.
+    pub durable: bool,
     /// The volumes that it has.
     pub volumes: Vec<Mount>,
     /// What the provider does to its connections on their way out. Default: nothing.
@@ -80,6 +83,7 @@ impl Default for SandboxSpec {
             placement: Placement::default(),
             network: Network::default(),
             public_ports: false,
+            durable: false,
             volumes: Vec::new(),
             outbound: crate::Outbound::default(),
             vendor_options: serde_json::Map::new(),
@@ -244,6 +248,8 @@ pub struct SandboxInfo {
     pub size: Size,
     /// Where it runs, and on what.
     pub placement: Placement,
+    /// Whether the provider says that the URLs of its ports work without their headers.
+    pub public_ports: bool,
 }
 
 impl SandboxInfo {
@@ -263,6 +269,7 @@ impl SandboxInfo {
             expires_at: Some(expires_at),
             size: Size::default(),
             placement: Placement::default(),
+            public_ports: false,
         }
     }
 

@@ -11,6 +11,8 @@ mod network;
 mod paths;
 mod recipes;
 #[cfg(unix)]
+mod repositories;
+#[cfg(unix)]
 mod scripted;
 mod search;
 

@@ -54,6 +54,7 @@ pub(crate) struct Scripted {
     /// Each entry, with the folder whose listing holds it.
     pub(crate) entries: Vec<(SandboxPath, Entry)>,
     pub(crate) calls: Mutex<Vec<String>>,
+    pub(crate) written: Mutex<Vec<NewFile>>,
 }
 
 impl Scripted {
@@ -103,6 +104,7 @@ impl Files for Scripted {
     }
     async fn write_many(&self, files: Vec<NewFile>) -> Vec<Result<()>> {
         self.note(format!("batch {}", files.len()));
+        self.written.lock().unwrap().extend(files.clone());
         files.iter().map(|_| Ok(())).collect()
     }
     async fn make_dir(&self, path: &SandboxPath) -> Result<()> {

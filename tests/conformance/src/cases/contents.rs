@@ -76,12 +76,79 @@ pub(crate) async fn a_large_file_streams_both_ways(trial: &Trial) {
     assert!(chunks.concat() == content, "the content changed");
 }
 
-pub(crate) async fn a_failing_source_fails_the_write(trial: &Trial) {
+pub(crate) async fn a_failing_source_fails_the_write_and_leaves_the_old_content(trial: &Trial) {
     let files = trial.machine().await.fs();
-    let chunks = [Ok("start".into()), Err(Failure::invalid("test.source", "the source broke"))];
-    assert!(files.write_stream(&path("f"), stream::iter(chunks).boxed()).await.is_err());
-    files.write(&path("f"), "again".into()).await.unwrap();
-    assert_eq!(files.read(&path("f"), 100).await.unwrap(), b"again");
+    let failing = || {
+        let failure = Failure::invalid("test.source", "the source broke");
+        stream::iter([Ok(noise(2 << 20).into()), Err(failure)]).boxed()
+    };
+    assert!(files.write_stream(&path("d/f"), failing()).await.is_err());
+    assert!(!files.exists(&path("d/f")).await.unwrap());
+    files.write(&path("d/f"), "old".into()).await.unwrap();
+    assert!(files.write_stream(&path("d/f"), failing()).await.is_err());
+    assert_eq!(files.read(&path("d/f"), 100).await.unwrap(), b"old");
+}
+
+pub(crate) async fn a_write_keeps_every_name_of_the_file(trial: &Trial) {
+    let machine = trial.machine().await;
+    let setup = "mkdir d closed; echo old > d/one; chmod 640 d/one; ln -s ../d/one closed/link
+        echo old > d/first; chmod 600 d/first; ln d/first second; touch closed/f; chmod 555 closed";
+    machine.sh(setup).await;
+    let (files, names) = (machine.fs(), ["closed/link", "d/first", "closed/f"]);
+    let look = "cat d/one second closed/f; stat -c ' %a %h %U' d/one second; ls -A d closed";
+
+    for text in ["longer than before", "", "x"] {
+        for name in names {
+            files.write(&path(name), text.into()).await.unwrap();
+        }
+        let listing = "closed:
+f
+link
+
+d:
+first
+one
+";
+        let expected = format!(
+            "{} 640 1 user
+ 600 2 user
+{listing}",
+            text.repeat(3)
+        );
+        assert_eq!(machine.sh(look).await, expected);
+    }
+    let chunks = stream::iter([Ok("y".into())]).boxed();
+    files.write_stream(&path("second"), chunks).await.unwrap();
+    let batch = vec![NewFile::new(path("d/one"), "z").mode(0o700)];
+    files.write_many(batch).await.into_iter().for_each(Result::unwrap);
+    assert_eq!(
+        machine.sh("cat d/first closed/link; stat -c %a d/one").await,
+        "yz700
+"
+    );
+}
+
+pub(crate) async fn a_reader_sees_the_old_file_or_the_new(trial: &Trial) {
+    let (files, file) = (trial.machine().await.fs(), path("f"));
+    let version = |number: u8| vec![number; 1 << 20];
+    files.write(&file, version(0).into()).await.unwrap();
+    let writing = async {
+        for number in 1..=8 {
+            files.write(&file, version(number).into()).await.unwrap();
+            let batch = vec![NewFile::new(file.clone(), version(number + 100))];
+            files.write_many(batch).await.into_iter().for_each(Result::unwrap);
+        }
+    };
+    let reading = async {
+        loop {
+            let content = files.read(&file, 2 << 20).await.unwrap();
+            assert!(content.first().is_some_and(|&first| content == version(first)), "a mix");
+        }
+    };
+    tokio::select! {
+        () = writing => {}
+        () = reading => {}
+    }
 }
 
 pub(crate) async fn many_files_are_written_in_order_with_a_result_each(trial: &Trial) {

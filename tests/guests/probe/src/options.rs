@@ -32,6 +32,7 @@ pub(crate) fn sandbox(step: &Value) -> SandboxOptions {
     }
     rules(step).inspect(|rules| options.set_network(rules));
     step["public"].as_bool().inspect(|public| options.set_public_ports(*public));
+    step["disposable"].as_bool().inspect(|disposable| options.set_disposable(*disposable));
     given(step, "seconds").inspect(|seconds| options.set_lifetime_seconds(*seconds));
     given(step, "cpus").inspect(|count| options.set_cpus(*count));
     given(step, "memory").inspect(|mib| options.set_memory_mib(*mib));

@@ -127,7 +127,9 @@ export const folders = tool({
     folder.write("in/new.txt", folder.read("in/old.txt").toUpperCase());
     const sent = folder.copyToSandbox("in", sandbox.files, "tree", { exclude: ["*.log"] });
     const fetched = folder.copyFromSandbox(sandbox.files, "tree", "out");
+    const repository = folder.copyRepositoryToSandbox("in", sandbox.files, "r");
     return {
+      repository: [repository.files, repository.ignored],
       sent: [sent.files, sent.bytes],
       fetched: [fetched.files, fetched.bytes],
       out: names(folder.list("out")),

@@ -11,6 +11,7 @@ import * as language from "./language.ts";
 import * as lasting from "./lasting.ts";
 import * as platform from "./platform.ts";
 import * as processes from "./processes.ts";
+import * as remainder from "./remainder.ts";
 import * as runtime from "./runtime.ts";
 import * as workbench from "./workbench.ts";
 
@@ -25,6 +26,7 @@ export default plugin({
     ...kept,
     ...agents,
     ...workbench,
+    ...remainder,
     ...language,
     ...additions,
   },

@@ -11,7 +11,7 @@ import {
   waitAny,
   z,
 } from "@sandplug/guest";
-import { SandboxOptions } from "sandplug:host/sandboxes@0.1.0";
+import { SandboxOptions } from "sandplug:host/sandboxes@0.1.1";
 
 import { caught, code } from "./caught.ts";
 

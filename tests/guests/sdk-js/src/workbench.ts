@@ -48,7 +48,11 @@ export const complete = tool({
     sandbox.files.write("a.py", "crab = 1\ncra");
     server.openFile("a.py", "python");
     const label = server.completions("a.py", 1, 3)[0]?.label;
-    return { seen: [label, server.documentSymbols("a.py")[0]?.path] };
+    const seen = [label, server.documentSymbols("a.py")[0]?.path];
+    // This server has neither.
+    const codes = [code(() => server.workspaceSymbols("crab")), code(() => server.request("a"))];
+    server.closeFile("a.py");
+    return { seen, refused: codes.map((it) => it !== null) };
   },
 });
 

@@ -93,7 +93,9 @@ def folders() -> Json:
         folder.write("in/new.txt", folder.read("in/old.txt").upper())
         sent = folder.copy_to_sandbox("in", sandbox.files, "tree", exclude=["*.log"])
         fetched = folder.copy_from_sandbox(sandbox.files, "tree", "out")
+        repository = folder.copy_repository_to_sandbox("in", sandbox.files, "r")
         return {
+            "repository": [repository.files, repository.ignored],
             "sent": [sent.files, sent.bytes],
             "fetched": [fetched.files, fetched.bytes],
             "out": [entry.name for entry in folder.list("out")],

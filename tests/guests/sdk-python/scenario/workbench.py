@@ -45,7 +45,11 @@ def complete() -> Json:
         sandbox.files.write("a.py", "crab = 1\ncra")
         server.open_file("a.py", "python")
         label = server.completions("a.py", 1, 3)[0].label
-        return {"seen": [label, server.document_symbols("a.py")[0].path]}
+        seen = [label, server.document_symbols("a.py")[0].path]
+        # This server has neither.
+        codes = [code(lambda: server.workspace_symbols("crab")), code(lambda: server.request("a"))]
+        server.close_file("a.py")
+        return {"seen": seen, "refused": [it is not None for it in codes]}
 
 
 @tool

@@ -125,7 +125,10 @@ pub(crate) fn folders() -> Result<Value> {
         let without_logs = CopyOptions::new().exclude(["*.log"]);
         let sent = folder.copy_to_sandbox("in", &files, "tree", &without_logs)?;
         let fetched = folder.copy_from_sandbox(&files, "tree", "out", &CopyOptions::new())?;
+        let repository =
+            folder.copy_repository_to_sandbox("in", &files, "r", &CopyOptions::new(), false)?;
         Ok(value!({
+            "repository": [repository.copied.files, repository.ignored],
             "sent": [sent.files, sent.bytes],
             "fetched": [fetched.files, fetched.bytes],
             "out": names(folder.list_dir("out")?),

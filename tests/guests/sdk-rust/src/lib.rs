@@ -10,6 +10,7 @@ mod kept;
 mod lasting;
 mod platform;
 mod processes;
+mod remainder;
 mod runtime;
 mod workbench;
 
@@ -57,6 +58,8 @@ sandplug_guest::plugin! {
         workbench::desktop,
         workbench::complete,
         workbench::account,
+        remainder::vendor,
+        remainder::remainder,
     ],
     capabilities: [
         Sandboxes,

@@ -46,7 +46,12 @@ pub(crate) fn complete() -> Result<Value> {
         let server = sandbox.language_server(&["pylsp"], ".")?;
         server.open_file("a.py", "python", None)?;
         let label = server.completions("a.py", 1, 3)?.remove(0).label;
-        Ok(value!({ "seen": [label, server.document_symbols("a.py")?.remove(0).path] }))
+        let seen = value!([label, server.document_symbols("a.py")?.remove(0).path]);
+        // This server has neither.
+        let refused =
+            [server.workspace_symbols("crab").is_err(), server.request("a", &Value::Null).is_err()];
+        server.close_file("a.py")?;
+        Ok(value!({ "seen": seen, "refused": refused }))
     })
 }
 

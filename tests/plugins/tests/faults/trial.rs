@@ -33,9 +33,7 @@ use crate::{
 
 const LIFECYCLES_PER_HOST: u64 = 10;
 
-pub(crate) fn run() -> Result<()> {
-    let setting = |name, usual| env::var(name).map_or(Ok(usual), |text| text.parse::<u64>());
-    let (count, seed) = (setting("SANDPLUG_LIFECYCLES", 90)?, setting("SANDPLUG_SEED", 1)?);
+pub(crate) fn run(count: u64, seed: u64) -> Result<()> {
     // What outlives a host becomes this process's child, and so can't hide.
     set_child_subreaper(Some(getpid()))?;
     let (probe, mounts) = (sandplug_test_guests::rust("probe"), fs::read("/proc/self/mountinfo")?);
@@ -221,11 +219,16 @@ impl Trial {
         ensure!(eventually(is_empty).await, "{name}: a sandbox is left");
 
         let folders = fs::read_dir(self.folder.path().join("state"))?.map(|it| it.unwrap().path());
+        let folders = folders.filter(|path| !path.ends_with("local-base"));
+        // Each ledger's backup keeps its folder, and the lock in that.
+        let ledgers =
+            fs::read_dir(self.folder.path().join("state/kept"))?.map(|it| it.unwrap().path());
+        let folders = folders.filter(|path| !path.ends_with("kept")).chain(ledgers);
         let folders = folders.chain([self.folder.path().join("tmp")]).filter(|path| path.is_dir());
         let mut files: Vec<_> =
             folders.flat_map(|it| it.read_dir().unwrap()).map(|it| it.unwrap().path()).collect();
         // The home's id, and the mark of this host.
-        files.retain(|path| !path.ends_with("home-id.v1"));
+        files.retain(|path| !path.ends_with("home-id.v1") && !path.ends_with("lock"));
         ensure!(
             files.len() == 1 && files[0].parent().unwrap().ends_with("hosts"),
             "{name}: {files:?} are left"

@@ -175,3 +175,26 @@ async fn bad_input_a_failed_setup_and_a_cancel_each_leave_nothing() {
     assert_nothing_is_left(&rig).await;
     rig.close().await;
 }
+
+#[tokio::test]
+async fn a_candidate_can_rename_a_folder_and_sees_ignored_files_only_on_request() {
+    let repo = TempDir::new().unwrap();
+    fs::create_dir(repo.path().join("src")).unwrap();
+    for (name, text) in [("src/a", ""), (".env", "hunter2"), (".gitignore", ".env")] {
+        fs::write(repo.path().join(name), text).unwrap();
+    }
+    let (component, folder) =
+        (sandplug_test_guests::rust("best-of-n"), Some(("repo", repo.path())));
+    let mut rig = Rig::start(component, policy_in("plugins/best-of-n"), folder).await;
+    // `mv` would fall back to copying, which gives the file another inode.
+    let moves = "a=$(stat -c %i src/a); mv src lib; test $a = $(stat -c %i lib/a)";
+    let mut input = json!({ "folder": "repo", "candidates": commands(&[moves, "cat .env"]) });
+
+    let output = rig.ok("run", input.clone()).await;
+    assert_eq!(column(&output, "status"), json!(["passed", "failed"]));
+    assert_eq!(output["ignored"], json!([".env"]));
+
+    input["include_ignored"] = true.into();
+    assert_eq!(column(&rig.ok("run", input).await, "stdout"), json!(["", "hunter2"]));
+    rig.close().await;
+}

@@ -187,3 +187,69 @@ async fn a_models_mistakes_go_back_to_it_until_its_steps_are_spent() {
     assert_eq!(server.sh(&apply).unwrap(), " 63 61 66 e9 0a\n");
     rig.close().await;
 }
+
+/// The patch of a model that runs one script, applied to the repository.
+async fn applied(repo: &Path, script: &str, last: Reply) -> (Value, Vec<String>) {
+    let model = endpoint(vec![calling("run", &json!({ "command": script })), last]);
+    let mut rig = start_at(&Tenant::new(), &model, repo, &[]).await;
+    let solution = rig.ok("solve", task(&model)).await;
+    rig.close().await;
+    fs::write(repo.join(".git/patch"), solution["patch"].as_str().unwrap()).unwrap();
+    assert!(sh(repo, "git apply .git/patch"), "{script}: {solution}");
+    (solution, results(&model))
+}
+
+#[tokio::test]
+async fn the_patch_holds_the_work_whatever_the_model_does_with_git() {
+    let commit = "git -c user.name=M -c user.email=m@m.invalid";
+    for then in [
+        "true",
+        "rm -rf .git",
+        "git update-index --assume-unchanged kept.log; git config diff.noprefix true",
+        "git rm -q --cached kept.log; echo '*' > .git/info/exclude",
+        "git init -q new; git -C new add .",
+        &format!("git checkout -qb fix; git add .; {commit} commit -qm m; git checkout -q -"),
+        &format!("{commit} stash -u"),
+    ] {
+        let Some(repo) = repository() else { return };
+        assert!(sh(
+            repo.path(),
+            "echo '*.log' > .gitignore; echo a > kept.log; git add -f kept.log"
+        ));
+        let work =
+            format!("echo b >> kept.log; mkdir new; echo c > new/f; touch scratch.log; {then}");
+
+        applied(repo.path(), &work, saying("done")).await;
+
+        let check = r#"test "$(cat kept.log new/f | xargs)" = 'a b c' && ! test -e scratch.log"#;
+        assert!(sh(repo.path(), check), "{then}");
+    }
+}
+
+#[tokio::test]
+async fn ignored_files_never_reach_the_model_and_a_late_failure_keeps_the_work() {
+    let Some(repo) = repository() else { return };
+    assert!(sh(repo.path(), "echo .env > .gitignore; echo KEY=hunter2 > .env"));
+
+    let script = "grep -r hunter[2] .; echo a > made; echo b > .env.new";
+    let (solution, results) = applied(repo.path(), script, Reply::new(400, "no more")).await;
+
+    assert_eq!(results, ["[exit code 0]"]);
+    assert_eq!((&solution["finished"], &solution["steps"]), (&json!(false), &json!(1)));
+    assert!(solution["error"].as_str().unwrap().starts_with("model.refused: "), "{solution}");
+    assert!(repo.path().join("made").exists());
+}
+
+#[tokio::test]
+async fn an_ignored_file_that_the_model_writes_is_in_the_patch() {
+    let Some(repo) = repository() else { return };
+    fs::write(repo.path().join(".gitignore"), "dist/").unwrap();
+    let write = calling("write_file", &json!({ "path": "./dist/a b", "text": "a" }));
+    let model = endpoint(vec![write, saying("done")]);
+    let mut rig = start_at(&Tenant::new(), &model, repo.path(), &[]).await;
+
+    let solution = rig.ok("solve", task(&model)).await;
+
+    assert!(solution["patch"].as_str().unwrap().contains("+++ b/dist/a b"), "{solution}");
+    rig.close().await;
+}

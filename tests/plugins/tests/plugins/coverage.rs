@@ -1,6 +1,10 @@
-//! The tables in `tests/coverage`, against the sources that they name.
+//! What the tests claim to cover, against the sources: vendors' operations, and SDKs' functions.
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use sandplug_test_guests::workspace;
 
@@ -79,4 +83,51 @@ fn every_operation_names_what_exists_and_the_manual_has_the_totals() {
         assert!(manual.contains(&totals), "{totals}");
     }
     assert!(!has_item(&rust, "Files::fork") && has_item(&rust, "Snapshots::fork"));
+}
+
+/// The scenario's tools are all called twice, so this is what makes that hold for each function.
+#[test]
+fn the_scenario_names_every_function_of_every_sdk() {
+    // What only the SDK itself, or its language, calls.
+    let internal = "constructor describe finish ifOpen of_fields readinto take use writable \
+                    Input RoundTrip sp_input_json";
+    let sdks: [(_, _, _, &[_]); 5] = [
+        ("rust/src", ".rs", "sdk-rust/src", &["pub fn ", "    pub fn "]),
+        ("python/sandplug_guest", ".py", "sdk-python/scenario", &["    def "]),
+        ("js/src", ".ts", "sdk-js/src", &["  static ", "  *", "  "]),
+        ("go", ".go", "sdk-go", &["func "]),
+        ("c/src", ".c", "probe-c/src", &[]),
+    ];
+    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    let read = |folder: PathBuf, ending: &str| -> String {
+        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let paths = paths.filter(|path| path.to_string_lossy().ends_with(ending));
+        let paths = paths.filter(|path| !path.to_string_lossy().ends_with("_test.go"));
+        paths.map(|path| fs::read_to_string(path).unwrap()).collect()
+    };
+    for (sdk, ending, guest, starts) in sdks {
+        let source = read(workspace().join("guest-sdk").join(sdk), ending);
+        let header = read(workspace().join("guest-sdk/c"), ".h");
+        let scenario = read(workspace().join("tests/guests").join(guest), ending);
+        let called: HashSet<_> =
+            scenario.split(|it| !is_word(it)).chain(internal.split(' ')).collect();
+
+        let declarations = source.lines().filter_map(|line| {
+            let rest = starts.iter().find_map(|start| line.strip_prefix(start))?;
+            // In Go, a method's receiver comes first.
+            let rest =
+                rest.split_once(") ").filter(|_| rest.starts_with('(')).map_or(rest, |it| it.1);
+            let (name, after) = rest.split_at(rest.find(|it| !is_word(it))?);
+            let is_public =
+                name.starts_with(if sdk == "go" { char::is_uppercase } else { char::is_lowercase });
+            (is_public && after.starts_with(['(', '<', '[']) && !line.ends_with(';'))
+                .then_some(name)
+        });
+        let of_c = header.split(|it| !is_word(it) && it != '(').filter_map(|it| it.split_once('('));
+        let of_c = of_c.map(|it| it.0).filter(|name| starts.is_empty() && name.starts_with("sp_"));
+        let functions: HashSet<_> = declarations.chain(of_c).collect();
+        assert!(functions.len() > 20, "{sdk}: {functions:?}");
+        let missing: Vec<_> = functions.difference(&called).collect();
+        assert!(missing.is_empty(), "tests/guests/{guest} does not call {missing:?}");
+    }
 }

@@ -3,9 +3,11 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::{PermissionsExt, symlink},
+    process::Command,
 };
 
 use sandplug::{Report, sandbox::FailureKind};
+use sandplug_test_guests::machine_has;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::timeout;
@@ -111,5 +113,31 @@ async fn a_missing_grant_is_a_denial_and_leaves_no_sandbox() {
     assert_eq!(error.kind(), FailureKind::Denied);
     assert_eq!(rig.reported().stdout, b"");
     assert_eq!(rig.sandboxes().await.len(), 0);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn ignored_files_and_credentials_stay_on_the_host_and_the_history_does_not() {
+    if !machine_has("git --version") {
+        return;
+    }
+    let (mut rig, repo) = start().await;
+    let setup =
+        "git init -q && printf '.env\\ntarget/' > .gitignore && echo hunter1 > .env && git add . &&
+        git -c user.name=A -c user.email=a@a.invalid commit -qm first &&
+        git remote add origin https://me:hunter2@a.invalid/r.git &&
+        git config http.extraHeader 'Authorization: hunter3' &&
+        git config url.https://hunter4@a.invalid.insteadOf https://a.invalid &&
+        echo https://hunter5@a.invalid | tee .git/FETCH_HEAD .git/hooks/pre-push >> .git/logs/HEAD";
+    assert!(Command::new("sh").args(["-c", setup]).current_dir(&repo).status().unwrap().success());
+    let look = "grep -rho hunter. .; git log --format=%s; git remote get-url origin; git status -s";
+
+    let verdict = rig.ok("check", json!({ "command": look })).await;
+    assert_eq!(verdict["stdout"], "first\nhttps://a.invalid/r.git\n", "{verdict}");
+    assert_eq!(verdict["ignored"], json!([".env", "target/"]));
+
+    let verdict = rig.ok("check", json!({ "command": look, "include_ignored": true })).await;
+    assert_eq!(verdict["stdout"], "hunter1\nfirst\nhttps://a.invalid/r.git\n");
+    assert!(verdict["ignored"].is_null());
     rig.close().await;
 }

@@ -169,6 +169,13 @@ impl Rig {
         result.unwrap_or_else(|error| panic!("`{tool}` failed with {}: {error}", error.code()))
     }
 
+    /// The result of a call that must give the same when it is made again.
+    pub(crate) async fn twice(&mut self, tool: &str, input: Value) -> Value {
+        let first = self.ok(tool, input.clone()).await;
+        assert_eq!(self.ok(tool, input).await, first, "the second `{tool}`");
+        first
+    }
+
     /// The error of a call that must fail with `code`.
     pub(crate) async fn fails(&mut self, tool: &str, input: Value, code: &str) -> Error {
         let error = self.instance.call(tool, input).await.expect_err(code);

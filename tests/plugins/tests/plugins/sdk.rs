@@ -1,4 +1,4 @@
-//! The SDK scenario. A guest in any language must give these results.
+//! The SDK scenario. A guest in any language must give these results, also at the second call.
 
 mod agents;
 mod workbench;
@@ -20,6 +20,7 @@ use self::agents::{
 use self::workbench::{
     a_language_server_reads_a_file, a_template_is_built_used_and_deleted,
     a_window_is_typed_into_and_photographed, the_platform_and_the_account_need_their_grants,
+    the_remaining_functions_can_be_called_again,
 };
 use super::rig::{Rig, assert_says, edited_policy, fetch};
 
@@ -65,6 +66,7 @@ macro_rules! scenario {
             a_window_is_typed_into_and_photographed
             a_language_server_reads_a_file
             the_platform_and_the_account_need_their_grants
+            the_remaining_functions_can_be_called_again
         );
     };
     ($language:ident: $component:expr => $($part:ident)*) => {
@@ -131,7 +133,10 @@ async fn the_manifest_follows_from_the_source(rig: &mut Rig, _: &Guest) {
     assert_eq!(echo.input_schema["properties"]["text"]["description"], "What to repeat.");
     assert_eq!(echo.output_schema.as_ref().unwrap()["properties"]["text"]["type"], "string");
 
-    assert_eq!(rig.ok("echo", json!({ "text": "é", "times": 2 })).await, json!({ "text": "éé" }));
+    assert_eq!(
+        rig.twice("echo", json!({ "text": "é", "times": 2 })).await,
+        json!({ "text": "éé" })
+    );
     for bad in [json!({}), json!({ "text": 1 }), json!({ "text": "", "tims": 2 })] {
         assert!(rig.fails("echo", bad, "tool.input").await.is_usage());
     }
@@ -147,7 +152,7 @@ async fn commands_honour_every_setting(rig: &mut Rig, _: &Guest) {
         "login": true,
         "missing": 127,
     });
-    assert_eq!(rig.ok("commands", json!({})).await, expected);
+    assert_eq!(rig.twice("commands", json!({})).await, expected);
 }
 
 async fn a_process_streams_both_ways_across_a_detach(rig: &mut Rig, _: &Guest) {
@@ -159,18 +164,18 @@ async fn a_process_streams_both_ways_across_a_detach(rig: &mut Rig, _: &Guest) {
         "end": output(0, "", "done\n", 0),
         "split": "🦀",
     });
-    assert_eq!(rig.ok("streaming", json!({})).await, expected);
+    assert_eq!(rig.twice("streaming", json!({})).await, expected);
 }
 
 async fn live_output_is_all_shown_and_its_end_is_kept(rig: &mut Rig, _: &Guest) {
     let input = json!({ "script": "printf a🦀🦀; printf e >&2; exit 2", "keep": 6 });
-    assert_eq!(rig.ok("live", input).await, output(2, "🦀", "e", 5));
+    assert_eq!(rig.twice("live", input).await, output(2, "🦀", "e", 5));
     let shown = rig.reported();
-    assert_eq!((&*shown.stdout, &*shown.stderr), ("a🦀🦀".as_bytes(), &b"e"[..]));
+    assert_eq!((&*shown.stdout, &*shown.stderr), ("a🦀🦀a🦀🦀".as_bytes(), &b"ee"[..]));
 }
 
 async fn signals_reach_a_process(rig: &mut Rig, _: &Guest) {
-    assert_eq!(rig.ok("signals", json!({})).await, json!({ "handled": 7, "killed": null }));
+    assert_eq!(rig.twice("signals", json!({})).await, json!({ "handled": 7, "killed": null }));
 }
 
 async fn a_terminal_resizes_and_can_be_raw(rig: &mut Rig, _: &Guest) {
@@ -180,17 +185,17 @@ async fn a_terminal_resizes_and_can_be_raw(rig: &mut Rig, _: &Guest) {
         "after": "40 120\r\nhéllo\r\n",
         "raw": [3, 13, 10],
     });
-    assert_eq!(rig.ok("terminal", json!({})).await, expected);
+    assert_eq!(rig.twice("terminal", json!({})).await, expected);
 }
 
 async fn wait_any_tells_which_processes_are_ready(rig: &mut Rig, _: &Guest) {
     let expected = json!({ "idle": [], "readable": [1], "first": [2], "then": [0, 2] });
-    assert_eq!(rig.ok("parallel", json!({})).await, expected);
+    assert_eq!(rig.twice("parallel", json!({})).await, expected);
 }
 
 async fn a_timeout_keeps_the_output_so_far(rig: &mut Rig, _: &Guest) {
     let expected = json!({ "timed_out": true, "output": output(Value::Null, "a\n", "", 0) });
-    assert_eq!(rig.ok("timeout", json!({})).await, expected);
+    assert_eq!(rig.twice("timeout", json!({})).await, expected);
 }
 
 async fn files_keep_their_bytes_and_names(rig: &mut Rig, _: &Guest) {
@@ -210,16 +215,18 @@ async fn files_keep_their_bytes_and_names(rig: &mut Rig, _: &Guest) {
         "removed": null,
         "exists": false,
     });
-    assert_eq!(rig.ok("files", json!({})).await, expected);
+    assert_eq!(rig.twice("files", json!({})).await, expected);
 }
 
 async fn a_watch_sees_one_level_or_all(rig: &mut Rig, _: &Guest) {
-    assert_eq!(rig.ok("watch", json!({})).await, json!({ "created": ["né", "sub/deep"] }));
+    assert_eq!(rig.twice("watch", json!({})).await, json!({ "created": ["né", "sub/deep"] }));
 }
 
 async fn a_file_larger_than_memory_streams_through(rig: &mut Rig, _: &Guest) {
-    let expected = json!({ "written": 300 << 20, "intact": true, "left": 0 });
-    assert_eq!(rig.ok("big_file", json!({ "mib": 300 })).await, expected);
+    for mib in [300, 1] {
+        let expected = json!({ "written": mib << 20, "intact": true, "left": 0 });
+        assert_eq!(rig.ok("big_file", json!({ "mib": mib })).await, expected);
+    }
 }
 
 async fn whole_files_can_be_larger_than_one_host_call(rig: &mut Rig, _: &Guest) {
@@ -234,15 +241,23 @@ async fn trees_are_copied_to_and_from_a_host_folder(rig: &mut Rig, guest: &Guest
     fs::create_dir(data.join("in")).unwrap();
     fs::write(data.join("in/old.txt"), "né").unwrap();
     fs::write(data.join("in/noise.log"), "left out").unwrap();
+    fs::write(data.join(".gitignore"), "*.log").unwrap();
+    fs::create_dir(data.join(".git")).unwrap();
+    fs::write(data.join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();
 
-    let expected = json!({ "sent": [2, 6], "fetched": [2, 6], "out": ["new.txt", "old.txt"] });
-    assert_eq!(rig.ok("folders", json!({})).await, expected);
+    let expected = json!({
+        "sent": [2, 6],
+        "fetched": [2, 6],
+        "out": ["new.txt", "old.txt"],
+        "repository": [2, ["noise.log"]],
+    });
+    assert_eq!(rig.twice("folders", json!({})).await, expected);
     assert_eq!(fs::read_to_string(data.join("out/new.txt")).unwrap(), "NÉ");
 }
 
 async fn a_denial_can_be_caught(rig: &mut Rig, _: &Guest) {
     let expected = json!({ "kind": "denied", "code": "policy.files.write", "written": false });
-    assert_eq!(rig.ok("denial", json!({})).await, expected);
+    assert_eq!(rig.twice("denial", json!({})).await, expected);
 }
 
 async fn a_failure_keeps_its_kind_and_code_out_of_the_tool(rig: &mut Rig, _: &Guest) {
@@ -262,7 +277,7 @@ async fn a_crash_is_explained_and_leaves_no_sandbox(rig: &mut Rig, _: &Guest) {
     let error = rig.instance.call("panic", json!({})).await.unwrap_err();
     assert_says(&error, "on purpose");
     assert_eq!(rig.sandboxes().await.len(), 0);
-    assert_eq!(rig.ok("echo", json!({ "text": "back" })).await["text"], "back");
+    assert_eq!(rig.twice("echo", json!({ "text": "back" })).await["text"], "back");
 }
 
 async fn a_sandbox_goes_through_its_life(rig: &mut Rig, _: &Guest) {
@@ -280,7 +295,7 @@ async fn a_sandbox_goes_through_its_life(rig: &mut Rig, _: &Guest) {
             "policy.sandboxes.max-disk",
         ],
     });
-    assert_eq!(rig.ok("sandboxes", json!({})).await, expected);
+    assert_eq!(rig.twice("sandboxes", json!({})).await, expected);
 }
 
 async fn random_numbers_differ_between_instances(rig: &mut Rig, guest: &Guest) {
@@ -303,15 +318,17 @@ async fn leaked_handles_leak_no_sandbox(rig: &mut Rig, _: &Guest) {
 }
 
 async fn prints_logs_and_progress_reach_the_embedder(rig: &mut Rig, _: &Guest) {
-    assert_eq!(rig.ok("report", json!({})).await, Value::Null);
-    let reported = rig.reported();
-    assert_eq!((&*reported.stdout, &*reported.stderr), ("out 🦀".as_bytes(), &b"err\n"[..]));
     let expected = [
         Report::Log { level: Level::Warn, message: "careful".into() },
         Report::Progress { message: "starting".into(), done: None, total: None },
         Report::Progress { message: "halfway".into(), done: Some(1.0), total: Some(2.0) },
     ];
-    assert_eq!(reported.messages, expected);
+    for _ in 0..2 {
+        assert_eq!(rig.ok("report", json!({})).await, Value::Null);
+        let reported = rig.reported();
+        assert_eq!((&*reported.stdout, &*reported.stderr), ("out 🦀".as_bytes(), &b"err\n"[..]));
+        assert_eq!(reported.messages, expected);
+    }
 }
 
 async fn a_sandbox_rests_and_changes(rig: &mut Rig, _: &Guest) {
@@ -323,8 +340,9 @@ async fn a_sandbox_rests_and_changes(rig: &mut Rig, _: &Guest) {
         "stopped": "stopped",
         "log": "1",
     });
-    assert_eq!(rig.ok("rest", json!({})).await, expected);
+    assert_eq!(rig.twice("rest", json!({})).await, expected);
 
+    rig.ok("amend", json!({})).await;
     let amended = rig.ok("amend", json!({})).await;
     let expected = json!({
         "labels": rig.provider.supports(feature::SANDBOX_RELABEL).then(|| json!({ "k": "v" })),
@@ -339,20 +357,21 @@ async fn a_sandbox_rests_and_changes(rig: &mut Rig, _: &Guest) {
 
 async fn snapshots_and_forks_hold_the_files_of_their_moment(rig: &mut Rig, _: &Guest) {
     let expected = json!({ "forks": ["b", "b"], "restored": "a", "before": ["one"], "after": [] });
-    assert_eq!(rig.ok("copy", json!({})).await, expected);
+    assert_eq!(rig.twice("copy", json!({})).await, expected);
 }
 
 async fn a_volume_carries_files_both_ways(rig: &mut Rig, _: &Guest) {
     let has_files = rig.provider.supports(feature::VOLUMES_FILES);
     let (seen, written) = if has_files { ("in", Some("out")) } else { ("", None) };
     let expected = json!({ "seen": seen, "written": written, "before": ["data"], "after": [] });
-    assert_eq!(rig.ok("volume", json!({})).await, expected);
+    assert_eq!(rig.twice("volume", json!({})).await, expected);
 }
 
 async fn a_server_answers_after_the_call_has_returned(rig: &mut Rig, _: &Guest) {
     if !machine_has(PYTHON_PROBE) {
         return;
     }
+    rig.ok("serve", json!({})).await;
     let served = rig.ok("serve", json!({})).await;
     // The E2B stand-in cannot hide the egress proxy of the local sandbox that it runs.
     let ports = if rig.provider.name() == "e2b" { json!([8000, 61080]) } else { json!([8000]) };
@@ -371,7 +390,7 @@ async fn a_session_keeps_its_state_and_output_is_replayed(rig: &mut Rig, _: &Gue
         "closed": "session.not-found",
         "replayed": can_replay.then_some(["again\n", "process.not-found"]),
     });
-    assert_eq!(rig.ok("session", json!({})).await, expected);
+    assert_eq!(rig.twice("session", json!({})).await, expected);
 }
 
 async fn text_is_found_and_replaced(rig: &mut Rig, _: &Guest) {
@@ -381,10 +400,11 @@ async fn text_is_found_and_replaced(rig: &mut Rig, _: &Guest) {
         "missing": "file.not-found",
         "text": "one\n2 é\n2\n",
     });
-    assert_eq!(rig.ok("find", json!({})).await, expected);
+    assert_eq!(rig.twice("find", json!({})).await, expected);
 }
 
 async fn signed_urls_and_tokens_let_others_in(rig: &mut Rig, _: &Guest) {
+    rig.ok("share", json!({})).await;
     let shared = rig.ok("share", json!({})).await;
     let get = async |url: &Value| fetch(&json!({ "url": url, "headers": {} }), "").await;
     let features = [feature::SHARING, feature::SHARING_PORTS, feature::SHARING_TOKENS];
@@ -420,7 +440,7 @@ async fn a_placement_is_honoured_or_refused(rig: &mut Rig, _: &Guest) {
         "refused": ["policy.sandboxes.regions", "policy.sandboxes.max-gpus", "policy.sandboxes.macos"],
         "placed": rig.provider.supports(feature::SANDBOX_SPOT).then_some(placed),
     });
-    assert_eq!(rig.ok("place", json!({})).await, expected);
+    assert_eq!(rig.twice("place", json!({})).await, expected);
 }
 
 async fn a_kept_sandbox_is_found_by_the_next_instance(rig: &mut Rig, _: &Guest) {
@@ -438,7 +458,9 @@ async fn a_kept_sandbox_is_found_by_the_next_instance(rig: &mut Rig, _: &Guest) 
 
     kept.destroy().await.unwrap();
     rig.fails("workspace", key.clone(), "sandbox.lost").await;
-    assert_eq!(rig.ok("forget", key).await, json!({ "keys": [] }));
+    assert_eq!(rig.ok("forget", key.clone()).await, json!({ "keys": [] }));
+    assert_eq!(rig.ok("workspace", key.clone()).await["log"], "su");
+    assert_eq!(rig.twice("forget", key).await, json!({ "keys": [] }));
 }
 
 async fn state_changes_only_as_expected(rig: &mut Rig, _: &Guest) {
@@ -448,7 +470,7 @@ async fn state_changes_only_as_expected(rig: &mut Rig, _: &Guest) {
         "value": "z",
         "removed": true,
     });
-    assert_eq!(rig.ok("remember", json!({})).await, expected);
+    assert_eq!(rig.twice("remember", json!({})).await, expected);
 }
 
 async fn a_lent_sandbox_can_be_used_but_not_ended(rig: &mut Rig, _: &Guest) {
@@ -457,7 +479,7 @@ async fn a_lent_sandbox_can_be_used_but_not_ended(rig: &mut Rig, _: &Guest) {
     let mut borrower = rig.tenant.start(rig.plugin.clone(), policy(), lend).await;
 
     let expected = json!({ "note": "héllo", "refused": "sandbox.lent", "other": false });
-    assert_eq!(borrower.ok("borrow", json!({})).await, expected);
+    assert_eq!(borrower.twice("borrow", json!({})).await, expected);
 
     borrower.close().await;
     assert_eq!(desk.info().await.unwrap().state, SandboxState::Running);

@@ -5,9 +5,9 @@ use std::{
 };
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{READY, TOOLBOX, exec, hello, stdout};
+use super::{READY, TOOLBOX, assert_refuses_zeros, call, exec, hello, many_zeros, stdout};
 use crate::user::{User, eventually, send};
 
 struct Server {
@@ -19,10 +19,15 @@ struct Server {
 
 impl Server {
     fn start(user: &User, args: &[&str]) -> Self {
-        let mut child = user.spawn(&[&TOOLBOX[..], &["--http=0"], args].concat());
+        Self::of(user.spawn(&[&TOOLBOX[..], &["--http=0"], args].concat()), None)
+    }
+
+    /// With no `token`, it is the one that the server makes.
+    fn of(mut child: Child, token: Option<&str>) -> Self {
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         let mut lines = (&mut stderr).lines().map(Result::unwrap);
-        let token = lines.next().unwrap().strip_prefix("Bearer token: ").unwrap().to_owned();
+        let made = || lines.next().unwrap().strip_prefix("Bearer token: ").unwrap().to_owned();
+        let token = token.map_or_else(made, String::from);
         let address = lines.next().unwrap().split('/').nth(2).unwrap().to_owned();
         assert!(address.starts_with("127.0.0.1:"), "{address}");
         Self {
@@ -92,7 +97,9 @@ fn only_the_token_and_an_allowed_origin_get_in() {
         assert_eq!(server.send("POST", headers, &exec("true")).0, status, "{headers:?}");
     }
     assert_eq!(server.send("POST", &[&session, token], "{not json").0, 400);
-    assert!(user.sandboxes().is_empty());
+    let (status, answer) = server.send("POST", &[&session, token], &many_zeros());
+    assert_refuses_zeros(&serde_json::from_str(answer.lines().last().unwrap()).unwrap());
+    assert!(status == 200 && user.sandboxes().is_empty());
 
     let allowed = [&session, token, "Origin: https://app.example.com"];
     let (status, answer) = server.send("POST", &allowed, &exec("true"));
@@ -154,4 +161,83 @@ fn a_client_with_no_connection_is_gone_after_the_idle_timeout() {
     let server = Server::start(&user, &["--idle-timeout=3s"]);
     assert_eq!(stdout(&server.ask(&server.join(), &exec("sleep 4; echo late"))), "late\n");
     eventually(|| user.sandboxes().is_empty());
+}
+
+const TENANTS: &str = "version = 1
+[plugins.box]
+path = 'toolbox.wasm'
+policy = 'toolbox.toml'
+[[tokens]]
+tenant = 'ann'
+from-env = 'ANNS_TOKEN'
+[[tokens]]
+tenant = 'bob'
+from-file = 'bobs-token'
+";
+
+#[test]
+fn each_token_has_its_own_workspaces_and_sessions() {
+    let mut user = User::new();
+    user.write("mcp.toml", TENANTS);
+    user.write("bobs-token", "\u{feff}second\r\n");
+    user.env.insert("ANNS_TOKEN".into(), "first".into());
+    let mut server =
+        Server::of(user.spawn(&["mcp", "--config=mcp.toml", "--http=0"]), Some("first"));
+    let in_chat = |command: &str| call("exec", &json!({ "workspace": "chat", "command": command }));
+    let anns = server.join();
+    server.ask(&anns, &in_chat("touch anns"));
+    assert_eq!(stdout(&server.ask(&server.join(), &in_chat("ls"))), "anns\n");
+
+    server.authorization = "Authorization: Bearer second".into();
+    assert_eq!(stdout(&server.ask(&server.join(), &in_chat("ls"))), "");
+    for method in ["POST", "GET", "DELETE"] {
+        assert_ne!(server.send(method, &[&server.authorization, &anns], &exec("true")).0, 200);
+    }
+
+    server.authorization = "Authorization: Bearer first".into();
+    assert_eq!(stdout(&server.ask(&anns, &in_chat("ls"))), "anns\n");
+    for sandbox in user.sandboxes() {
+        user.run(&["sandbox", "kill", sandbox["id"].as_str().unwrap()]).ok();
+    }
+}
+
+#[test]
+fn tokens_that_would_not_keep_tenants_apart_are_refused() {
+    let mut user = User::new();
+    user.env.insert("ANNS_TOKEN".into(), "first".into());
+    user.write("bobs-token", "second");
+    user.write("same", "first");
+    for (old, new, words) in [
+        ("'bobs-token'", "'same'", "listed twice"),
+        ("'bobs-token'", "'missing'", "cannot be read"),
+        ("ANNS_TOKEN", "UNSET", "`ann` is not in its variable"),
+        ("from-env = 'ANNS_TOKEN'", "", "exactly one of"),
+        ("'ann'", "''", "1 to 128 bytes"),
+        ("path =", "tenant = 'all'\npath =", "remove the plugins' `tenant`"),
+        ("path =", "folders = { all = '.' }\npath =", "holds a token's file"),
+    ] {
+        user.write("mcp.toml", TENANTS.replace(old, new));
+        user.run(&["mcp", "--config=mcp.toml", "--http=0"]).assert_refused(2, &[words]);
+    }
+    user.write("mcp.toml", TENANTS);
+    user.run(&["mcp", "--config=mcp.toml"]).assert_refused(2, &["need `--http`"]);
+    user.env.insert("SANDPLUG_MCP_TOKEN".into(), "third".into());
+    user.run(&["mcp", "--config=mcp.toml", "--http=0"]).assert_refused(2, &["unset SANDPLUG"]);
+}
+
+#[test]
+fn silent_connections_are_closed_and_keep_nobody_out() {
+    let user = User::new();
+    let server = Server::start(&user, &["--max-clients=1"]);
+    let connect = |_| TcpStream::connect(&server.address).unwrap();
+    let mut silent: Vec<_> = (0..100).map(connect).collect();
+    silent[99].write_all(b"POST /mcp HTTP/1.1\r\nHost:").unwrap();
+
+    server.join();
+
+    for mut connection in silent {
+        connection.set_read_timeout(Some(std::time::Duration::from_mins(1))).unwrap();
+        let ending = connection.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
+        assert!(matches!(ending, Ok(_) | Err(std::io::ErrorKind::ConnectionReset)), "{ending:?}");
+    }
 }

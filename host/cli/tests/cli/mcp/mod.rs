@@ -29,6 +29,16 @@ fn exec(command: &str) -> String {
     call("exec", &json!({ "command": command }))
 }
 
+/// A call whose input is 4 MiB of zeros in one array.
+fn many_zeros() -> String {
+    call("exec", &json!({ "a": ["zeros"] })).replace(r#""zeros""#, &vec!["0"; 2 << 20].join(","))
+}
+
+fn assert_refuses_zeros(answer: &Value) {
+    assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(1), &json!(-32600)));
+    assert!(answer["error"]["message"].as_str().unwrap().contains("a million values"), "{answer}");
+}
+
 fn stdout(answer: &Value) -> &Value {
     &answer["result"]["structuredContent"]["stdout"]
 }

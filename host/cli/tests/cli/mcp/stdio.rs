@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
-use super::{READY, TOOLBOX, call, exec, hello, request, stdout};
+use super::{READY, TOOLBOX, assert_refuses_zeros, call, exec, hello, many_zeros, request, stdout};
 use crate::user::{Ended, User, eventually, send};
 
 pub(super) struct Server {
@@ -62,11 +62,12 @@ fn mistakes_are_protocol_errors_and_cost_nothing() {
     assert!(server.ask(&hello())["result"].is_object());
     server.ask(&exec("echo kept > note"));
 
+    assert_refuses_zeros(&server.ask(&many_zeros()));
     let half = server.ask(r#"{"params": {"command": "\ud83d"}, "id": 77}"#);
     assert_eq!((&half["id"], &half["error"]["code"]), (&json!(77), &json!(-32700)));
     for (line, code, words) in [
         ("{not json", -32700, ""),
-        (&"[".repeat(100_000), -32700, ""),
+        (&"[".repeat(100_000), -32600, "64 levels"),
         (r#"{"jsonrpc": "2.0", "id": 1}"#, -32600, ""),
         (&call("no_such", &json!({})), -32602, "no tool `no_such`"),
         (&call("exec", &json!({ "command": 7 })), -32602, "command"),

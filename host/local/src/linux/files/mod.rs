@@ -1,5 +1,6 @@
 //! The files of a sandbox or a volume, which the host reaches through a descriptor of their root.
 
+mod draft;
 mod listing;
 mod moving;
 mod root;
@@ -24,7 +25,10 @@ use tokio::{
     task::{JoinHandle, spawn_blocking},
 };
 
-use self::root::Root;
+use self::{
+    draft::{Draft, Syncing},
+    root::Root,
+};
 use super::{
     link::{Lease, Link},
     protocol::Use,
@@ -154,10 +158,10 @@ fn read_chunk(file: &File) -> io::Result<Bytes> {
     Ok(chunk.into())
 }
 
-fn write_whole(root: &Root, new: &NewFile) -> io::Result<()> {
-    let mut file = root.create(&new.path)?;
-    file.write_all(&new.content)?;
-    new.mode.map_or(Ok(()), |mode| root::set_mode(&file, mode))
+fn write_whole(root: &Root, new: &NewFile, syncing: Syncing) -> io::Result<()> {
+    let draft = Draft::begin(root, &new.path)?;
+    draft.file().write_all(&new.content)?;
+    draft.commit(root, new.mode, syncing)
 }
 
 #[async_trait]
@@ -180,25 +184,31 @@ impl Files for LocalFiles {
 
     async fn write_stream(&self, path: &SandboxPath, mut content: ByteStream) -> Result<u64> {
         let opening = self.keeping(path, |root, path, access| {
-            Ok(OpenFile::new(root.create(path)?, path, access))
+            let draft = Draft::begin(root, path)?;
+            Ok((OpenFile::new(draft.file().try_clone()?, path, access), draft))
         });
-        let file = opening.await?;
+        let (file, draft) = opening.await?;
         let mut size = 0;
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
             file.outcome(file.begin(move |mut file| file.write_all(&chunk))).await?;
         }
-        file.access.check().await.map(|()| size)
+        file.access.check().await?;
+        self.at(path, move |root, _| draft.commit(root, None, Syncing::Always)).await.map(|()| size)
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
-        self.at(path, move |root, path| root.create(path)?.write_all(&content)).await
+        let new = NewFile::new(path.clone(), content);
+        self.at(path, move |root, _| write_whole(root, &new, Syncing::Always)).await
     }
 
     async fn write_many(&self, files: Vec<NewFile>) -> Vec<Result<()>> {
         let count = files.len();
         let writing = self.confined(move |root, _| {
-            let write = |new| write_whole(root, new).map_err(|e| Failure::file(&new.path, &e));
+            let write = |new| {
+                write_whole(root, new, Syncing::IfReplacing)
+                    .map_err(|e| Failure::file(&new.path, &e))
+            };
             Ok(files.iter().map(write).collect())
         });
         writing.await.unwrap_or_else(|failure| vec![Err(failure); count])

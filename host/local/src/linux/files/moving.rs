@@ -12,8 +12,10 @@ use rustix::{
     io::Errno,
 };
 
+use sandplug_sandbox::draft_name;
+
 use super::root::{invalid, reopen, unmounted};
-use crate::platform::{erase::path_of, protocol::MAX_DEPTH, store::random};
+use crate::platform::{erase::path_of, protocol::MAX_DEPTH};
 
 const UNFOLLOWED: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
@@ -33,7 +35,7 @@ pub(super) fn move_entry(from: Place, to: Place, depth: usize) -> io::Result<()>
     let (kind, mode) = (FileType::from_raw_mode(stat.st_mode), Mode::from_raw_mode(stat.st_mode));
 
     // Made beside the target and renamed, so that the kernel decides what may be replaced.
-    let draft = format!(".moving-{:016x}", random()?);
+    let draft = draft_name();
     let make = || -> io::Result<()> {
         match kind {
             FileType::Directory => fs::mkdirat(to.0, &draft, Mode::RWXU)?,
@@ -44,6 +46,8 @@ pub(super) fn move_entry(from: Place, to: Place, depth: usize) -> io::Result<()>
                 let original = reopen(source.try_clone()?, OFlags::RDONLY)?;
                 io::copy(&mut original.take(stat.st_size.unsigned_abs()), &mut copy)?;
                 fs::fchmod(&copy, mode)?;
+                // The original is about to go.
+                copy.sync_data()?;
             }
             _ => return Err(invalid("it is not a regular file; use a command")),
         }

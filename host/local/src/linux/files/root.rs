@@ -5,11 +5,15 @@
 //! and never follow it.
 
 use std::{
-    ffi::CString,
+    ffi::{CString, OsStr},
     fs::File,
     io,
     marker::PhantomData,
-    os::fd::{AsFd, OwnedFd},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::{Path, PathBuf},
 };
 
 use rustix::{
@@ -26,6 +30,8 @@ use crate::platform::{
     store::unless_missing,
 };
 
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
 /// For a file that may have been swapped for a FIFO or a terminal.
 const CAUTIOUSLY: OFlags = OFlags::NONBLOCK.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
@@ -58,17 +64,17 @@ impl Root {
 
     /// Follows links to whatever is there, without opening it.
     pub(super) fn find(&self, path: &SandboxPath) -> io::Result<OwnedFd> {
-        self.resolve(path, OFlags::PATH, Mode::empty())
+        self.resolve(path.as_str().as_ref(), OFlags::PATH)
     }
 
     pub(super) fn find_folder(&self, path: &SandboxPath) -> io::Result<OwnedFd> {
-        self.resolve(path, OFlags::PATH | OFlags::DIRECTORY, Mode::empty())
+        self.resolve(path.as_str().as_ref(), OFlags::PATH | OFlags::DIRECTORY)
     }
 
-    fn resolve(&self, path: &SandboxPath, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
+    fn resolve(&self, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
         let confined = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
         let open =
-            || fs::openat2(&self.folder, path.as_str(), flags | OFlags::CLOEXEC, mode, confined);
+            || fs::openat2(&self.folder, path, flags | OFlags::CLOEXEC, Mode::empty(), confined);
         // A rename anywhere on the machine can make the kernel doubt a `..`, and ask again.
         let outcome = (0..64).map(|_| open()).find(|found| !matches!(found, Err(Errno::AGAIN)));
         outside_proc(outcome.unwrap_or(Err(Errno::AGAIN))?)
@@ -118,21 +124,23 @@ impl Root {
         reopen(self.find(path)?, OFlags::RDONLY)
     }
 
-    /// Opens an empty file for writing, and creates its parents.
-    pub(super) fn create(&self, path: &SandboxPath) -> io::Result<File> {
-        let found = match self.find(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.make_parent(path)?;
-                let flags = OFlags::WRONLY | OFlags::CREATE | CAUTIOUSLY;
-                let file = regular(self.resolve(path, flags, Mode::from_raw_mode(0o644))?)?;
-                if fs::fstat(&file)?.st_size == 0 {
-                    return Ok(file.into());
-                }
-                file
-            }
-            found => found?,
-        };
-        reopen(found, OFlags::WRONLY | OFlags::TRUNC)
+    /// The folder and the name that a write to `path` lands in, behind any links.
+    ///
+    /// Creates the parents of `path`, but not those of a link's target.
+    pub(super) fn find_destination(&self, path: &SandboxPath) -> io::Result<(OwnedFd, CString)> {
+        let (mut folder, mut path) = (self.make_parent(path)?, PathBuf::from(path.as_str()));
+        for _ in 0..MAX_LINKS {
+            let name = CString::new(path.file_name().ok_or(Errno::ISDIR)?.as_bytes())?;
+            let target = match fs::readlinkat(&folder, &name, []) {
+                Err(Errno::INVAL | Errno::NOENT) => return Ok((folder, name)),
+                target => target?,
+            };
+            // A `..` stays in the text, for the kernel to resolve.
+            path = path.with_file_name(OsStr::from_bytes(target.as_bytes()));
+            let parent = path.parent().ok_or(Errno::ISDIR)?;
+            folder = self.resolve(parent, OFlags::PATH | OFlags::DIRECTORY)?;
+        }
+        Err(Errno::LOOP.into())
     }
 
     pub(super) fn rename(&self, source: &SandboxPath, target: &SandboxPath) -> io::Result<()> {
@@ -181,7 +189,7 @@ pub(super) fn set_mode(file: impl AsFd, mode: u32) -> io::Result<()> {
 }
 
 /// Opens a folder under `top` for reading, through no link.
-pub(super) fn open_below(top: &OwnedFd, relative: &std::path::Path) -> io::Result<OwnedFd> {
+pub(super) fn open_below(top: &OwnedFd, relative: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let path = if relative.as_os_str().is_empty() { ".".as_ref() } else { relative };
     let confined = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
@@ -211,7 +219,7 @@ pub(super) fn reopen(found: OwnedFd, flags: OFlags) -> io::Result<File> {
     Ok(fs::open(path_of(&regular(found)?), flags | CAUTIOUSLY, Mode::empty())?.into())
 }
 
-fn regular(found: OwnedFd) -> io::Result<OwnedFd> {
+pub(super) fn regular(found: OwnedFd) -> io::Result<OwnedFd> {
     match FileType::from_raw_mode(fs::fstat(&found)?.st_mode) {
         FileType::RegularFile => Ok(found),
         FileType::Directory => Err(Errno::ISDIR.into()),

@@ -20,7 +20,7 @@ use rustix::{
     },
     io::{Errno, retry_on_intr},
 };
-use sandplug_sandbox::{Change, ChangeKind, ChangeStream, Failure, Result, SandboxPath};
+use sandplug_sandbox::{Change, ChangeKind, ChangeStream, Failure, Result, SandboxPath, is_draft};
 use tokio::sync::mpsc;
 
 use super::{
@@ -183,7 +183,9 @@ impl Watcher {
 
     fn report(&self, kind: ChangeKind, path: &Path) {
         let path = path.to_string_lossy().into_owned();
-        // With the stream dropped, `run` ends at its next turn.
-        let _ = self.changes.blocking_send(Ok(Change { kind, path }));
+        if !is_draft(&path) {
+            // With the stream dropped, `run` ends at its next turn.
+            let _ = self.changes.blocking_send(Ok(Change { kind, path }));
+        }
     }
 }

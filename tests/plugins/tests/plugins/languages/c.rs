@@ -40,7 +40,7 @@ async fn values_survive_the_way_in_and_out() {
 
     let lossy = format!("a{}z{}", "\u{fffd}".repeat(6), "\u{fffd}".repeat(2));
     let expected = json!({ "items": [null, {}, lossy], "left open": { "closed": true } });
-    assert_eq!(rig.ok("nested", json!({})).await, expected);
+    assert_eq!(rig.twice("nested", json!({})).await, expected);
     rig.close().await;
 }
 
@@ -85,7 +85,7 @@ async fn commands_terminals_and_files_work_and_failures_can_be_caught() {
         "denied": "policy.files.write", "skipped": true, "not_text": "text.encoding",
         "no_program": "command.program", "bindings": true, "destroyed": "sandbox.gone",
     });
-    assert_eq!(rig.ok("work", json!({})).await, expected);
+    assert_eq!(rig.twice("work", json!({})).await, expected);
     rig.close().await;
 }
 

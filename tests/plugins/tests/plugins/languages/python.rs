@@ -3,11 +3,12 @@
 use std::{collections::HashSet, fs};
 
 use sandplug_build::{Language, Project};
+use sandplug_standin::web::{Reply, Web};
 use sandplug_test_guests::{project, tool_cache};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::local::rig::{Rig, assert_says, policy_in};
+use crate::local::rig::{Rig, assert_says, edited_policy, policy_in};
 
 const SCENARIO: &str = "tests/guests/sdk-python";
 
@@ -143,4 +144,21 @@ fn a_plugin_that_needs_the_host_at_import_is_told_where() {
     let error = project.build(&tool_cache()).unwrap_err().to_string();
     assert!(error.contains("File \"plugin.py\", line 3"), "{error}");
     assert!(error.ends_with("call it from a tool"), "{error}");
+}
+
+#[tokio::test]
+async fn a_response_that_is_never_closed_does_no_harm() {
+    let Some(component) = project(SCENARIO) else { return };
+    let web = Web::start(|_| Reply::new(200, "[1]")).unwrap();
+    let grant = format!("[http]\nallow = ['{}']\n[state]", web.address());
+    let mut rig =
+        Rig::start(component, edited_policy("tests/guests/sdk-rust", &[("[state]", &grant)]), None)
+            .await;
+    for _ in 0..40 {
+        assert_eq!(
+            rig.ok("post_json", json!({ "url": web.url() })).await,
+            json!({ "answer": [1] })
+        );
+    }
+    rig.close().await;
 }

@@ -28,7 +28,7 @@ pub(super) async fn git_records_and_moves_commits(rig: &mut Rig, _: &Guest) {
         "config": ["A", null],
         "store": "policy.secrets.git.store",
     });
-    assert_eq!(rig.ok("git", json!({})).await, expected);
+    assert_eq!(rig.twice("git", json!({})).await, expected);
 }
 
 pub(super) async fn cells_share_variables_and_stream(rig: &mut Rig, _: &Guest) {
@@ -44,7 +44,7 @@ pub(super) async fn cells_share_variables_and_stream(rig: &mut Rig, _: &Guest) {
         "isolated": "NameError",
         "own": ["'/tmp'", true, "NameError", "context.not-found"],
     });
-    assert_eq!(rig.ok("cells", json!({})).await, expected);
+    assert_eq!(rig.twice("cells", json!({})).await, expected);
 }
 
 pub(super) async fn requests_secrets_and_functions_reach_outside(rig: &mut Rig, _: &Guest) {
@@ -74,7 +74,7 @@ pub(super) async fn requests_secrets_and_functions_reach_outside(rig: &mut Rig, 
         "functions": [["twice"], ["é", "é"], "policy.functions.allow"],
     });
     assert_eq!(
-        agent.ok("outside", json!({ "url": web.url(), "other": other.url() })).await,
+        agent.twice("outside", json!({ "url": web.url(), "other": other.url() })).await,
         expected
     );
     assert_eq!((&*web.visits()[0].headers["x-key"], other.visits().len()), ("hunter2", 0));

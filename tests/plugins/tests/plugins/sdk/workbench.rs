@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use sandplug::{Start, sandbox::feature};
-use sandplug_test_guests::{DESKTOP_PROBE, machine_has};
+use sandplug_test_guests::{DESKTOP_PROBE, PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use super::{
@@ -19,7 +19,7 @@ pub(super) async fn a_template_is_built_used_and_deleted(rig: &mut Rig, guest: &
     let mut builder = rig.tenant.start(rig.plugin.clone(), policy, with_data).await;
     let image = if rig.provider.supports(feature::TEMPLATES_IMAGES) { "debian" } else { "" };
 
-    let built = builder.ok("template", json!({ "image": image })).await;
+    let built = builder.twice("template", json!({ "image": image })).await;
 
     assert_eq!(built["seen"], json!([true, "ab42\n", ["own"], []]));
     builder.close().await;
@@ -29,6 +29,7 @@ pub(super) async fn a_window_is_typed_into_and_photographed(rig: &mut Rig, _: &G
     if !machine_has(DESKTOP_PROBE) {
         return;
     }
+    rig.ok("desktop", json!({ "text": "Hi" })).await;
     let mut shown = rig.ok("desktop", json!({ "text": "Hello from a plugin" })).await;
 
     assert_eq!(shown["seen"], json!(["pad", 30, "Hello from a plugin\n"]));
@@ -41,7 +42,8 @@ pub(super) async fn a_window_is_typed_into_and_photographed(rig: &mut Rig, _: &G
 
 pub(super) async fn a_language_server_reads_a_file(rig: &mut Rig, _: &Guest) {
     if machine_has("test -x /usr/bin/pylsp") {
-        assert_eq!(rig.ok("complete", json!({})).await["seen"], json!(["crab", "/home/user/a.py"]));
+        let expected = json!({ "seen": ["crab", "/home/user/a.py"], "refused": [true, true] });
+        assert_eq!(rig.twice("complete", json!({})).await, expected);
     }
 }
 
@@ -53,5 +55,25 @@ pub(super) async fn the_platform_and_the_account_need_their_grants(rig: &mut Rig
         "mcp": "policy.platform.mcp",
         "secrets": [lacking, "policy.account.write"],
     });
-    assert_eq!(rig.ok("account", json!({})).await, expected);
+    assert_eq!(rig.twice("account", json!({})).await, expected);
+}
+
+pub(super) async fn the_remaining_functions_can_be_called_again(rig: &mut Rig, _: &Guest) {
+    let codes = rig.twice("vendor", json!({})).await;
+    let is_about = |list: &str, words: &[&str]| {
+        let failures = codes[list].as_array().unwrap().iter().filter_map(|code| code.as_str());
+        failures.filter(|code| words.iter().any(|word| code.starts_with(word))).count()
+    };
+    assert!(is_about("account", &["policy.account."]) >= 30, "{codes}");
+    assert!(is_about("services", &["policy.platform.secrets"]) == 1, "{codes}");
+
+    if machine_has("git --version") && machine_has(PYTHON_PROBE) {
+        let expected = json!({
+            "kept": [false, "sandbox.disposable"],
+            "pointed": false,
+            "conflicts": false,
+            "built": false,
+        });
+        assert_eq!(rig.twice("remainder", json!({})).await, expected);
+    }
 }

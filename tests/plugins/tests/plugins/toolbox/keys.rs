@@ -185,3 +185,42 @@ async fn with_every_workspace_in_use_a_rollback_works_and_a_new_key_leaves_nothi
     }
     rig.close().await;
 }
+
+#[tokio::test]
+async fn a_command_that_crosses_the_timeout_runs_once_and_returns() {
+    let mut rig = start_with(policy_with(&[("lifetime = \"1h\"", "lifetime = '6s'")])).await;
+    let mut other = rig.sibling(policy_with(&[("lifetime = \"1h\"", "lifetime = '6s'")])).await;
+    let command = "printf a >> log; sleep 8; cat log";
+
+    let printed = tokio::join!(rig.sh_in(None, command), other.sh_in("chat-1", command));
+
+    assert_eq!(printed, ("a".into(), "a".into()));
+    other.ok("reset", chat()).await;
+    other.leave().await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn edits_from_several_hosts_are_all_kept() {
+    let mut rig = start().await;
+    rig.sh_in("chat-1", "seq -f '<%g 0>' 4 > f; seq 20000 >> f").await;
+
+    join_all((1..=4).map(async |line| {
+        let mut editor = elsewhere(&rig).await;
+        for count in 0..5 {
+            let [old, new] = [count, count + 1].map(|count| format!("<{line} {count}>"));
+            let edit =
+                json!({ "workspace": "chat-1", "path": "f", "old_text": old, "new_text": new });
+            editor.ok("edit", edit).await;
+        }
+        editor.leave().await;
+    }))
+    .await;
+
+    assert_eq!(
+        rig.sh_in("chat-1", "head -4 f | xargs; wc -l < f").await,
+        "<1 5> <2 5> <3 5> <4 5>\n20004\n"
+    );
+    rig.ok("reset", chat()).await;
+    rig.close().await;
+}
