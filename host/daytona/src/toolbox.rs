@@ -97,6 +97,10 @@ impl Toolbox {
         &self.target.id
     }
 
+    pub(crate) fn has_given_token(&self) -> bool {
+        self.target.given_token.is_some()
+    }
+
     pub(crate) fn proxy_url(&self) -> Option<String> {
         self.target.address.borrow().as_ref().map(|address| address.proxy_url.clone())
     }

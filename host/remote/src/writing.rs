@@ -37,6 +37,11 @@ pub trait Uploads: Programs + Clone {
     /// Uploads files in order and sets their modes, with a result for each.
     async fn upload_many(&self, files: &[NewFile]) -> Vec<Result<()>>;
 
+    /// Whether it may run the script. If not, it writes in place.
+    async fn can_commit(&self) -> bool {
+        true
+    }
+
     /// The same files, for programs that must have the rights of an upload.
     #[must_use]
     fn as_uploader(&self) -> Self {
@@ -46,7 +51,7 @@ pub trait Uploads: Programs + Clone {
 
 /// [`Files::write`](sandplug_sandbox::Files::write).
 pub async fn write(files: &impl Uploads, path: &SandboxPath, content: Bytes) -> Result<()> {
-    if is_the_kernels(path) {
+    if is_the_kernels(path) || !files.can_commit().await {
         return files.upload_whole(path, content).await;
     }
     let upload = async |draft: Draft<_>| {
@@ -72,14 +77,12 @@ pub async fn write_stream(
     content: ByteStream,
 ) -> Result<u64> {
     // A stream can be sent only once, so a call that can be repeated finds the sandbox first.
-    match files.stat(path).await {
-        Ok(entry) if entry.kind == EntryKind::Dir => {
-            return Err(of_kind(path, ErrorKind::IsADirectory));
-        }
+    let is_special = match files.stat(path).await.map(|entry| entry.kind) {
+        Ok(EntryKind::Dir) => return Err(of_kind(path, ErrorKind::IsADirectory)),
         Err(failure) if !failure.code().starts_with("file.") => return Err(failure),
-        _ => {}
-    }
-    if is_the_kernels(path) {
+        kind => kind.is_ok_and(|kind| kind == EntryKind::Other),
+    };
+    if is_special || is_the_kernels(path) {
         return files.upload_stream(path, content).await;
     }
     let draft = Draft::beside(files, path)?;
@@ -90,6 +93,9 @@ pub async fn write_stream(
 /// [`Files::write_many`](sandplug_sandbox::Files::write_many). A new file has nothing to lose, so
 /// it gets no draft, and a tree costs few commands.
 pub async fn write_many(files: &impl Uploads, mut new: &[NewFile]) -> Vec<Result<()>> {
+    if !files.can_commit().await {
+        return files.upload_many(new).await;
+    }
     let (count, mut results) = (new.len(), Vec::new());
     while let Some(batch) = new.split_off(..batch_length(new)).filter(|it| !it.is_empty()) {
         match write_batch(files, batch).await {

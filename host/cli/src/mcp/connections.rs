@@ -60,7 +60,7 @@ pub(super) async fn serve(
         }
         match accepted {
             Ok((stream, _)) if open.len() < max_connections => {
-                open.push_back(start(stream, &routes))
+                open.push_back(start(stream, &routes));
             }
             Ok(_) => {}
             Err(_) => sleep(PAUSE_AFTER_ERROR).await,

@@ -95,9 +95,9 @@ fn a_plugin_that_is_too_costly_to_compile_exits_with_2() {
     use sandplug_test_guests::with_locals_and_loops;
 
     let user = User::new();
-    let manifest = serde_json::json!({ "name": "a", "version": "1.0.0", "tools": [] });
+    let manifest = serde_json::json!({ "name": "a", "version": "1.0.0", "capabilities": [], "tools": [] });
     let build = |extra: &str| {
-        user.write("a.wasm", wat::parse_str(sandplug_test_guests::wat(&manifest, extra)).unwrap())
+        user.write("a.wasm", wat::parse_str(sandplug_test_guests::wat(&manifest, extra)).unwrap());
     };
     build(&with_locals_and_loops(100));
     user.run(&["inspect", "a.wasm"]).ok();
@@ -123,6 +123,6 @@ fn a_readable_folder_cannot_hold_the_state() {
     for folder in ["repo=.", "repo=home"] {
         let check = ["run", "repo-check.wasm", "--policy", "repo-check.toml", "--dir", folder];
         let ended = user.run(&[&check[..], &["check", r#"{"command": "true"}"#]].concat());
-        ended.assert_refused(2, &["cache or state"]);
+        ended.assert_refused(2, &["overlaps Sandplug's state"]);
     }
 }

@@ -1,7 +1,11 @@
 //! Replacing text, done in the sandbox.
 
 use reqwest::Method;
-use sandplug_remote::{file_failures::diagnose, http::Replay, writing::Draft};
+use sandplug_remote::{
+    file_failures::diagnose,
+    http::Replay,
+    writing::{Draft, Uploads},
+};
 use sandplug_sandbox::{Result, SandboxPath, check_pattern};
 use serde::Deserialize;
 use serde_json::json;
@@ -42,6 +46,9 @@ impl DaytonaFiles {
 
     /// Whether Daytona rewrites a file in place is not published, so it gets a draft.
     async fn replace_in_copy(&self, path: &SandboxPath, old: &str, new: &str) -> Result<()> {
+        if !self.can_commit().await {
+            return self.replace_in(path, old, new).await;
+        }
         let draft = Draft::beside(self, path)?;
         let filling = async {
             self.script(path, COPY, &[path.as_str(), draft.path().as_str()]).await?;

@@ -5,7 +5,9 @@ use reqwest::{
     Body, Method,
     multipart::{Form, Part},
 };
-use sandplug_remote::{file_failures::refuse_root, http::Replay, time_limit_for, writing::Uploads};
+use sandplug_remote::{
+    file_failures::refuse_root, finding::Programs, http::Replay, time_limit_for, writing::Uploads,
+};
 use sandplug_sandbox::{ByteStream, Bytes, NewFile, Result, SandboxPath, async_trait};
 
 use super::DaytonaFiles;
@@ -82,5 +84,12 @@ impl Uploads for DaytonaFiles {
 
     async fn upload_many(&self, files: &[NewFile]) -> Vec<Result<()>> {
         self.upload_in_batches(files).await
+    }
+
+    /// A token of the caller's own may be for files alone.
+    async fn can_commit(&self) -> bool {
+        let (is_ours, root) = (!self.toolbox.has_given_token(), SandboxPath::root());
+        is_ours
+            || !self.program(&root, &["true"]).await.is_err_and(|it| it.code() == "sandbox.token")
     }
 }

@@ -118,7 +118,7 @@ async fn many_creators_share_a_new_deep_private_home() {
         machine.sh("true").await;
     }
     assert_eq!(local_at(&home).list(&Labels::new()).await.unwrap().len(), 8);
-    assert_eq!(fs::read_dir(home.join("cache/local")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(home.join("state/local-base")).unwrap().count(), 1);
     drop(machines);
     assert_eq!(state_entries(&home), 0);
 }

@@ -146,7 +146,7 @@ async fn a_stop_leaves_no_process_and_racing_resumes_start_one_init() {
     machine.stop().await;
     assert!(!host_runs(machine.id()));
     // As after an upgrade of the host's software.
-    fs::remove_dir_all(home.path().join("cache")).unwrap();
+    fs::remove_dir_all(home.path().join("state/local-base")).unwrap();
 
     join_all((0..8).map(|_| machine.resume())).await;
 

@@ -14,6 +14,7 @@ use crate::{
     policy::{LastingGrants, Need},
 };
 
+#[expect(clippy::large_enum_variant, reason = "it is never stored")]
 pub(super) enum Ownership {
     Owned(OwnedSandbox),
     Kept(Ledger, Entry<SandboxFacts>),

@@ -84,7 +84,7 @@ impl TemplateGate<'_> {
                 decision = decision.and_then(|()| self.gate.decide(Need::Image(image)));
             }
             Base::Template(name) => {
-                decision = decision.and(self.resolve_template(name).await?.map(drop))
+                decision = decision.and(self.resolve_template(name).await?.map(drop));
             }
             _ => {}
         }

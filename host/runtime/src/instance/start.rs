@@ -183,16 +183,17 @@ fn open_folder(
 ) -> io::Result<HostFolder> {
     let path = path.canonicalize()?;
     let is_granted = policy.may_read_folder(name) || policy.may_write_folder(name);
-    let home = home.filter(|_| is_granted);
-    for ours in home.into_iter().flat_map(|home| [home.cache(), home.state()]) {
+    let state = home.filter(|_| is_granted).map(Home::state);
+    let cache = home.filter(|_| policy.may_write_folder(name)).map(Home::cache);
+    for (what, ours) in [("state", state), ("cache", cache)] {
+        let Some(ours) = ours else { continue };
         // Ours may not exist yet, and may be reached through links that lie in the folder.
         let ours = std::path::absolute(ours)?;
         let holds = |step: &Path| step.canonicalize().is_ok_and(|step| step.starts_with(&path));
         if ours.ancestors().any(holds) || ours.canonicalize().is_ok_and(|o| path.starts_with(o)) {
-            return Err(io::Error::other(
-                "a granted folder cannot overlap Sandplug's cache or state; \
-                 grant a narrower one, or move SANDPLUG_HOME",
-            ));
+            return Err(io::Error::other(format!(
+                "it overlaps Sandplug's {what}; grant a narrower folder, or move SANDPLUG_HOME"
+            )));
         }
     }
     let mut files = policy.secrets.values().filter_map(|secret| secret.from_file.as_ref());

@@ -62,6 +62,7 @@ pub(crate) struct OwnedSandbox {
 
 /// What the gate knows of a sandbox from its create.
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "the facts are independent")]
 pub(crate) struct CreationFacts {
     pub(crate) lifetime: Duration,
     pub(crate) max_lifetime: Duration,

@@ -58,7 +58,7 @@ async fn a_later_wit_loads_unless_the_plugin_uses_something_new() -> Result<()> 
 
     let error = load(plain(&import("teleport"))).await.unwrap_err();
     assert!(error.is_usage());
-    assert_says(&error, "plugin.too-new", "needs the API 0.1.9, but this host has 0.1.0");
+    assert_says(&error, "plugin.too-new", "needs the API 0.1.9, but this host has 0.1.1");
     Ok(())
 }
 

@@ -19,12 +19,13 @@ async fn the_key_never_goes_to_the_toolbox_even_when_a_token_is_refused() {
     let (sandbox, key) = (rig.sandbox().await, rig.standin.env()["DAYTONA_API_KEY"].clone());
     sandbox.filesystem().write(&path("f"), "text".into()).await.unwrap();
     assert!(!sh(&rig.daytona.get(sandbox.id()).await.unwrap(), "env").await.contains(&key));
+    let before = rig.sent("POST", "/processes").len();
     rig.standin.inject(Rule::on("POST", "/toolbox").always(), refusal(401, "UNAUTHORIZED", "no"));
 
     let refused = sandbox.commands().run(&Command::shell("true")).await;
 
     assert_fails(refused, Unauthenticated, "sandbox.token");
-    assert_eq!(rig.sent("POST", "/processes").len(), 3, "one more try, with a new token");
+    assert_eq!(rig.sent("POST", "/processes").len(), before + 2, "one more try, with a new token");
     for request in rig.standin.requests() {
         assert_eq!(format!("{request:?}").contains(&key), !request.path.starts_with("/toolbox/"));
     }

@@ -25,7 +25,10 @@ impl Disk {
     pub(crate) fn new() -> Result<Self> {
         let disk = Self(TempDir::new()?);
         File::create(disk.image())?.set_len(BYTES)?;
-        run(disk.0.path(), "mkfs.ext4 -q -b 4096 -m 0 -E lazy_itable_init=0 image; mkdir mounted")?;
+        run(
+            disk.0.path(),
+            "/sbin/mkfs.ext4 -q -b 4096 -m 0 -E lazy_itable_init=0 image; mkdir mounted",
+        )?;
         disk.mount().map(|()| disk)
     }
 

@@ -38,7 +38,7 @@ pub(crate) fn launch() -> Result<()> {
         eprintln!("SKIPPED: full disks and power cuts need root and loop devices");
         return Ok(());
     }
-    if sandplug_test_guests::machine_has("command -v mkfs.ext4") {
+    if sandplug_test_guests::machine_has("test -x /sbin/mkfs.ext4") {
         let status = process::Command::new("unshare")
             .arg("--mount")
             .arg(env::current_exe()?)
@@ -143,9 +143,11 @@ impl Trial {
         let words: Vec<_> = line.split(' ').collect();
         match words[..] {
             ["edited", number, count] => {
-                drop(self.counts.insert(number.into(), count.parse().unwrap()))
+                self.counts.insert(number.into(), count.parse().unwrap());
             }
-            ["synced", note] => drop(self.notes.insert(note.into())),
+            ["synced", note] => {
+                self.notes.insert(note.into());
+            }
             _ => {}
         }
         self.count(words[0]);

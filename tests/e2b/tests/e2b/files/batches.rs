@@ -7,14 +7,24 @@ fn numbered(count: usize) -> Vec<NewFile> {
 }
 
 #[tokio::test]
-async fn a_batch_is_one_upload_and_one_command_for_each_mode() {
+async fn a_new_batch_is_one_check_one_upload_and_one_command_for_each_mode() {
     let fixture = Fixture::new().await;
     let modes = [0o600, 0o4755].into_iter().cycle();
     let batch = numbered(200).into_iter().zip(modes).map(|(file, mode)| file.mode(mode));
     fixture.files.write_many(batch.collect()).await.into_iter().for_each(Result::unwrap);
-    assert_eq!(fixture.calls(), ["files", "Start", "Start"]);
+    assert_eq!(fixture.calls(), ["Start", "files", "Start", "Start"]);
     assert_eq!(fixture.text("d/é 199;%22").await, "199");
     assert_eq!(fixture.sh("stat -c %a d/* | sort | uniq -c | xargs").await, "100 4755 100 600\n");
+}
+
+#[tokio::test]
+async fn a_batch_that_replaces_files_is_one_check_one_upload_and_one_commit() {
+    let fixture = Fixture::new().await;
+    fixture.files.write_many(numbered(200)).await.into_iter().for_each(Result::unwrap);
+    fixture.requests();
+    fixture.files.write_many(numbered(200)).await.into_iter().for_each(Result::unwrap);
+    assert_eq!(fixture.calls(), ["Start", "files", "Start"]);
+    assert_eq!(fixture.sh("ls -A d | wc -l").await, "200\n");
 }
 
 #[tokio::test]
@@ -25,7 +35,7 @@ async fn a_repeated_path_or_an_awkward_name_starts_another_request() {
         names.iter().zip(0..).map(|(name, n)| NewFile::new(path(name), format!("{n}"))).collect();
     batch[0].mode = Some(0o700);
     fixture.files.write_many(batch).await.into_iter().for_each(Result::unwrap);
-    assert_eq!(fixture.calls(), ["files", "Start", "files", "files", "files"]);
+    assert_eq!(fixture.calls(), ["Start", "files", "Start", "files", "files", "files"]);
     assert_eq!([fixture.text("a").await, fixture.text("x\r\ny").await], ["2", "4"]);
     assert_eq!(fixture.files.stat(&path("a")).await.unwrap().mode, 0o700);
 }
@@ -49,5 +59,5 @@ async fn a_dead_sandbox_fails_the_rest_without_a_request_each() {
     let codes: Vec<_> =
         fixture.files.write_many(numbered(600)).await.into_iter().map(code).collect();
     assert_eq!(codes, ["sandbox.gone"; 600]);
-    assert_eq!(fixture.calls().iter().filter(|call| *call == "files").count(), 1);
+    assert_eq!(fixture.calls().iter().filter(|call| *call == "Start").count(), 1);
 }

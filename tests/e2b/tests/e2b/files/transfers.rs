@@ -3,17 +3,17 @@
 use super::*;
 
 #[tokio::test]
-async fn a_plain_write_read_or_stat_is_one_request() {
+async fn a_read_or_a_stat_is_one_request_and_a_write_two() {
     let fixture = Fixture::new().await;
     fixture.files.write(&path("f"), "x".into()).await.unwrap();
     assert_eq!(fixture.text("f").await, "x");
     fixture.files.stat(&path("f")).await.unwrap();
     fixture.files.list(&path("d/.."), 1).await.unwrap();
-    assert_eq!(fixture.calls(), ["files", "files", "Stat", "ListDir"]);
+    assert_eq!(fixture.calls(), ["files", "Start", "files", "Stat", "ListDir"]);
 
     // A stream cannot be sent again if the sandbox has moved, so that is found out first.
     fixture.files.write_stream(&path("f"), source(["y"])).await.unwrap();
-    assert_eq!(fixture.calls(), ["Stat", "files"]);
+    assert_eq!(fixture.calls(), ["Stat", "files", "Start"]);
 }
 
 #[tokio::test]
@@ -77,7 +77,7 @@ async fn only_what_is_in_memory_is_sent_again() {
         fixture.inject("POST", "/files", fault.clone());
         let batch = vec![NewFile::new(path("b"), "1"), NewFile::new(path("c"), "2")];
         fixture.files.write_many(batch).await.into_iter().for_each(Result::unwrap);
-        assert_eq!(fixture.calls(), ["files"; 6]);
+        assert_eq!(fixture.transfers().len(), 6);
 
         fixture.inject("POST", "/files", fault);
         assert!(fixture.files.write_stream(&path("d"), source(["once"])).await.is_err());
@@ -91,12 +91,13 @@ async fn a_source_that_fails_midway_fails_the_upload_in_its_own_words() {
         let (file, (chunks, content)) = (path("f"), mpsc::unbounded());
         let breaking = async {
             chunks.unbounded_send(Ok(noise(1 << 20))).unwrap();
-            eventually(async || fixture.files.exists(&file).await.unwrap()).await;
+            eventually(async || fixture.sh("ls -A").await.contains(".sandplug-draft-")).await;
             chunks.unbounded_send(Err(Failure::invalid("test.source", "it broke"))).unwrap();
         };
         let (written, ()) =
             tokio::join!(fixture.files.write_stream(&file, content.boxed()), breaking);
         assert_eq!(code(written), "test.source");
+        eventually(async || !fixture.sh("ls -A").await.contains(".sandplug-draft-")).await;
     }
 }
 
@@ -117,6 +118,10 @@ async fn an_upload_counts_only_once_envd_confirms_it() {
     }
     fixture.inject("POST", "/files", answer(507, &json!({ "code": 507, "message": "full" })));
     assert_eq!(code(fixture.files.write(&path("f"), "x".into()).await), "file.disk-full");
+
+    fixture.sh("touch file").await;
+    let failure = fixture.files.write(&path("file/under"), "x".into()).await.unwrap_err();
+    assert!(failure.message().starts_with("/home/user/file/under:"), "not the draft: {failure}");
 }
 
 #[tokio::test]
