@@ -6,6 +6,7 @@ response.
 
 import io
 import json
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -56,7 +57,9 @@ class Response(io.BufferedReader):
 
 class _Body(io.RawIOBase):
     def __init__(self, body: types.IncomingBody) -> None:
-        self._body, self._stream = body, body.stream()
+        self._stream = body.stream()
+        # This keeps both from the collector, which would drop them in any order.
+        self._release = weakref.finalize(self, _drop_in_order, self._stream, body)
 
     def readable(self) -> bool:
         return True
@@ -74,11 +77,14 @@ class _Body(io.RawIOBase):
         return len(chunk)
 
     def close(self) -> None:
-        # In this order, or the host traps.
-        if not self.closed:
-            self._stream.__exit__(None, None, None)
-            self._body.__exit__(None, None, None)
+        self._release()
         super().close()
+
+
+def _drop_in_order(stream: streams.InputStream, body: types.IncomingBody) -> None:
+    """The host traps if a body goes before its stream."""
+    stream.__exit__(None, None, None)
+    body.__exit__(None, None, None)
 
 
 @host_call

@@ -95,7 +95,8 @@ fn a_plugin_that_is_too_costly_to_compile_exits_with_2() {
     use sandplug_test_guests::with_locals_and_loops;
 
     let user = User::new();
-    let manifest = serde_json::json!({ "name": "a", "version": "1.0.0", "capabilities": [], "tools": [] });
+    let manifest =
+        serde_json::json!({ "name": "a", "version": "1.0.0", "capabilities": [], "tools": [] });
     let build = |extra: &str| {
         user.write("a.wasm", wat::parse_str(sandplug_test_guests::wat(&manifest, extra)).unwrap());
     };

@@ -121,7 +121,7 @@ def _python_alone(sandbox: Sandbox) -> None:
 
 
 @tool
-def post_json(url: str) -> Json:
+def post_json(url: str, times: int) -> Json:
     """Leaves its responses for the collector to close."""
     http.request("GET", url)
-    return {"answer": http.post(url, json={"a": 1}).json()}
+    return {"sum": sum(http.post(url, json={"a": 1}).json()[0] for _ in range(times))}

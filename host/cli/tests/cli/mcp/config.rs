@@ -71,12 +71,14 @@ fn no_tool_is_given_a_way_to_rewrite_a_policy() {
     user.write("out/inside.toml", policy);
     symlink("../outside.toml", user.path("out/link.toml")).unwrap();
     symlink("out/inside.toml", user.path("link.toml")).unwrap();
-    let args = |policy| ["mcp", "toolbox.wasm", "--dir=in=.", "--dir=out=out", "--policy", policy];
+    fs::create_dir(user.path("in")).unwrap();
+    user.write("in/readable.toml", policy);
+    let args = |policy| ["mcp", "toolbox.wasm", "--dir=in=in", "--dir=out=out", "--policy", policy];
 
     for policy in ["out/inside.toml", "out/link.toml", "link.toml"] {
         user.run(&args(policy)).assert_refused(2, &["a tool could change", policy]);
     }
-    let mut server = Server::greeted(&user, &args("out/../outside.toml"));
+    let mut server = Server::greeted(&user, &args("out/../in/readable.toml"));
     assert!(server.ask(&request("tools/list", &json!({})))["result"]["tools"].is_array());
     server.end().ok();
 }

@@ -154,11 +154,10 @@ async fn a_response_that_is_never_closed_does_no_harm() {
     let mut rig =
         Rig::start(component, edited_policy("tests/guests/sdk-rust", &[("[state]", &grant)]), None)
             .await;
-    for _ in 0..40 {
-        assert_eq!(
-            rig.ok("post_json", json!({ "url": web.url() })).await,
-            json!({ "answer": [1] })
-        );
+    // The last is more than the policy's handles.
+    for times in [1, 1, 1, 1, 300] {
+        let input = json!({ "url": web.url(), "times": times });
+        assert_eq!(rig.ok("post_json", input).await["sum"], times);
     }
     rig.close().await;
 }

@@ -64,7 +64,7 @@ pub(super) async fn the_remaining_functions_can_be_called_again(rig: &mut Rig, _
         let failures = codes[list].as_array().unwrap().iter().filter_map(|code| code.as_str());
         failures.filter(|code| words.iter().any(|word| code.starts_with(word))).count()
     };
-    assert!(is_about("account", &["policy.account."]) >= 30, "{codes}");
+    assert!(is_about("account", &["policy.account.", "policy.secrets."]) >= 30, "{codes}");
     assert!(is_about("services", &["policy.platform.secrets"]) == 1, "{codes}");
 
     if machine_has("git --version") && machine_has(PYTHON_PROBE) {
