@@ -66,13 +66,14 @@ class _Body(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:  # noqa: ANN401
         chunk = b""
-        while len(buffer) and not chunk:
+        while len(buffer) and not chunk and self._release.alive:
             try:
                 chunk = self._stream.blocking_read(min(len(buffer), CHUNK_BYTES))
             except Err as error:
-                if isinstance(error.value, streams.StreamError_Closed):
-                    return 0
-                raise _failure() from None
+                if not isinstance(error.value, streams.StreamError_Closed):
+                    raise _failure() from None
+                # At once, since the traceback can keep this frame until the next collection.
+                self._release()
         buffer[: len(chunk)] = chunk
         return len(chunk)
 

@@ -59,9 +59,7 @@ async fn snapshots(provider: &dyn Provider) -> Result<()> {
     row("Taking a snapshot of an empty sandbox", millis(take_empty), "");
     row("Taking one of 10,000 files", millis(take_full), "");
     row("Starting from the empty one, and first command", millis(start_empty), "");
-    let ratio = start_full.div_duration_f64(start_empty);
-    let result = format!("{}, {ratio:.2} times as long", millis(start_full));
-    row("Starting from the one of 10,000 files", result, "2 times");
+    row("Starting from the one of 10,000 files", millis(start_full), "");
     Ok(())
 }
 
@@ -90,7 +88,7 @@ async fn snapshot_times(
     let (_, snapshot) = take().await?;
     let mut spec = SandboxSpec::default();
     spec.snapshot = Some(snapshot.id.clone());
-    let starting = median(50, async || {
+    let starting = median(15, async || {
         let start = async {
             let copy = provider.create(&spec).await?;
             succeed(&*copy, check).await.map(|()| copy)

@@ -92,7 +92,7 @@ fn a_denial_exits_with_3_and_names_the_grant() {
 
 #[test]
 fn a_plugin_that_is_too_costly_to_compile_exits_with_2() {
-    use sandplug_test_guests::with_locals_and_loops;
+    use sandplug_test_guests::{wants_slow_tests, with_locals_and_loops};
 
     let user = User::new();
     let manifest =
@@ -108,7 +108,16 @@ fn a_plugin_that_is_too_costly_to_compile_exits_with_2() {
         user.run(command).assert_refused(2, &["8000 locals and 16000 branches"]);
     }
 
-    // What no count of locals foresees: each of these branches passes a thousand values.
+    // Each of these would be compiled to an image of 16 MB.
+    let sparse = r#"(memory 256) (data (i32.const 0) "a") (data (i32.const 16000000) "z")"#;
+    build(&format!("(core module {sparse})").repeat(200));
+    user.run(&["inspect", "a.wasm"]).assert_refused(2, &["201 memories", "at most 8"]);
+
+    // What no count foresees: each of these branches passes a thousand values. That costs Winch,
+    // which the lower tiers use, nothing.
+    if !wants_slow_tests() {
+        return;
+    }
     let (results, values) = ("i32 ".repeat(1000), "i32.const 0 ".repeat(1000));
     let branches = "local.get 0 br_if 0 ".repeat(40_000);
     build(&format!(

@@ -123,5 +123,6 @@ def _python_alone(sandbox: Sandbox) -> None:
 @tool
 def post_json(url: str, times: int) -> Json:
     """Leaves its responses for the collector to close."""
-    http.request("GET", url)
+    for _ in range(times):
+        http.request("GET", url)
     return {"sum": sum(http.post(url, json={"a": 1}).json()[0] for _ in range(times))}
