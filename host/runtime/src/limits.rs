@@ -87,13 +87,16 @@ pub(crate) async fn within_cpu_time<T>(
     limit: Duration,
     guest: impl Future<Output = wasmtime::Result<T>>,
 ) -> wasmtime::Result<T> {
+    /// From here on, the time that other programs take is worth a system call to leave out.
+    const LONG_CALL: Duration = Duration::from_millis(20);
     let mut guest = pin!(guest);
     let mut used = Duration::ZERO;
     // The guest yields at every epoch, so no single poll is long.
     poll_fn(|context| {
-        let started = Instant::now();
+        let (started, before) = (Instant::now(), (used > LONG_CALL).then(thread_time).flatten());
         let polled = guest.as_mut().poll(context);
-        used += started.elapsed();
+        let on_processor = before.and_then(|before| thread_time()?.checked_sub(before));
+        used += on_processor.unwrap_or_else(|| started.elapsed());
         if polled.is_pending() && used > limit {
             return Poll::Ready(Err(
                 limit_exceeded("cpu-time", humantime::format_duration(limit)).into()
@@ -102,4 +105,12 @@ pub(crate) async fn within_cpu_time<T>(
         polled
     })
     .await
+}
+
+/// The processor time that this thread has had, where the system tells.
+fn thread_time() -> Option<Duration> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    return rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().ok();
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    None
 }
