@@ -36,7 +36,10 @@ impl Provider for Pool {
         let is_stored = [feature::SNAPSHOTS, feature::VOLUMES, feature::TEMPLATES, "account."]
             .iter()
             .any(|it| name.starts_with(it));
-        !is_stored && self.members.iter().all(|member| member.supports(name))
+        // So would an image, which is where local sandboxes have separate users.
+        !is_stored
+            && name != feature::SEPARATE_USERS
+            && self.members.iter().all(|member| member.supports(name))
     }
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {

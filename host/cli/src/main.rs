@@ -5,6 +5,7 @@ mod compiler;
 mod decoder;
 mod doctor;
 mod exit;
+mod image;
 mod inspect;
 mod interrupt;
 mod launch;
@@ -56,6 +57,9 @@ enum Cli {
     Sandbox(sandbox::Args),
     /// Build, list or delete what sandboxes start from
     Template(template::Args),
+    /// Pull, import, list or remove the container images of local sandboxes
+    #[command(subcommand)]
+    Image(image::Action),
     /// Check that this machine can run local sandboxes, and say what to fix
     Doctor,
     /// Print the script that completes this command in a shell
@@ -89,6 +93,7 @@ async fn execute(cli: Cli) -> Result {
         Cli::Inspect(args) => interrupt.cancels(inspect::inspect(args)).await,
         Cli::Sandbox(args) => sandbox::sandbox(args, &interrupt).await,
         Cli::Template(args) => template::template(args, &interrupt).await,
+        Cli::Image(action) => interrupt.cancels(image::image(action)).await,
         Cli::New(args) => author::new(args).await,
         Cli::Build(args) => interrupt.cancels(author::build(args)).await,
         Cli::Test(args) => author::test(args, &interrupt).await,

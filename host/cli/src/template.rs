@@ -1,11 +1,6 @@
 //! `sandplug template`.
 
-use std::{
-    env,
-    fs::File,
-    io::{Read, Write, stderr},
-    path::PathBuf,
-};
+use std::{env, fs::File, io::Read, path::PathBuf};
 
 use sandplug::sandbox::{
     HostFolder, Templates,
@@ -14,9 +9,9 @@ use sandplug::sandbox::{
 
 use crate::{
     exit::{Result, Stop},
+    image::show_progress,
     interrupt::Interrupt,
-    print::{self, escape_controls},
-    provider,
+    print, provider,
 };
 
 #[derive(clap::Args)]
@@ -55,7 +50,7 @@ struct Build {
     #[arg(long, short, value_name = "FILE")]
     file: Option<PathBuf>,
 
-    /// Build on a template in place of the Dockerfile's image, as `local` must: `--base base`
+    /// Build on a template in place of the Dockerfile's image, such as `base`
     #[arg(long, value_name = "TEMPLATE", conflicts_with = "login_env")]
     base: Option<String>,
 
@@ -129,14 +124,8 @@ async fn build(templates: &dyn Templates, args: Build) -> Result {
     }
     recipe.base = args.base.map_or(recipe.base, Base::Template);
 
-    let show = |text: &str| drop(stderr().write_all(escape_controls(text).as_bytes()));
-    match templates.build(&args.name, &recipe, &show).await {
+    match templates.build(&args.name, &recipe, &show_progress).await {
         Ok(()) => print::text(&format!("{}\n", args.name)).await,
-        Err(failure) if failure.code() == sandplug::sandbox::feature::TEMPLATES_IMAGES => {
-            Err(Stop::usage(
-                "this provider pulls no images; add `--base base` to run the steps on its own system",
-            ))
-        }
         // The rest of it is the log, which has just been shown.
         Err(failure) if failure.code() == "template.build-failed" => {
             Err(Stop::failed(failure.message().lines().next().unwrap_or_default()))

@@ -10,7 +10,7 @@ use std::{
     io::{self, Read, Seek, SeekFrom},
     os::{
         fd::AsRawFd,
-        unix::fs::{FileTypeExt, MetadataExt, symlink},
+        unix::fs::{FileTypeExt, MetadataExt, lchown, symlink},
     },
     path::{Path, PathBuf},
 };
@@ -33,7 +33,7 @@ pub(crate) fn run(order: &Merge) -> Result<(), Reply> {
         let sources = order.sources.iter().map(|path| clone_tree(path, true));
         sources.collect::<io::Result<Vec<_>>>().step("open its layers")
     };
-    let sources = isolate::as_copier(order.host_id, open)?;
+    let sources = isolate::as_copier(order.ids, open)?;
     copy_layers(&sources).step(COPY_FILES)
 }
 
@@ -106,7 +106,7 @@ fn copy_leaf(folder: &File, name: &OsStr, found: &Metadata, target: &Path) -> io
     }
     if found.is_symlink() {
         symlink(fs::read_link(inside(folder, name))?, target)?;
-        files::copy_times(found, target)?;
+        copy_owner(found, target).and_then(|()| files::copy_times(found, target))?;
     } else if found.is_file() {
         let (source, copy) = (files::open_entry(folder, name)?, File::create_new(target)?);
         copy_content(&source, &copy, found.len())?;
@@ -148,8 +148,17 @@ fn copy_attributes(source: &File, copy: &File) -> io::Result<()> {
 }
 
 fn finish(target: &Path, original: &Metadata) -> io::Result<()> {
+    copy_owner(original, target)?;
     fs::set_permissions(target, original.permissions())?;
     files::copy_times(original, target)
+}
+
+fn copy_owner(original: &Metadata, target: &Path) -> io::Result<()> {
+    match lchown(target, Some(original.uid()), Some(original.gid())) {
+        // A sandbox with one uid can meet a group that it has no id for.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        given => given,
+    }
 }
 
 /// A path of fixed length to an entry of an open folder.

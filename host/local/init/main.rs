@@ -8,9 +8,12 @@
 
 #![cfg(local_sandboxes)]
 
+mod adapt;
 mod codec;
 mod copy;
+mod erase;
 mod freezer;
+mod ids;
 mod isolate;
 mod job;
 mod life;
@@ -25,6 +28,7 @@ mod spawn;
 mod supervisor;
 mod sys;
 mod tree;
+mod unpack;
 
 use std::{
     io::{self, Read, Write},
@@ -37,7 +41,7 @@ use server::Server;
 use supervisor::Supervisor;
 use sys::{process, sockets};
 
-/// Does the task that stdin describes: serves a sandbox until it stops or ends, or copies files.
+/// Does the task that stdin describes: serves a sandbox until it stops or ends, or works on its files.
 pub fn main() -> io::Result<()> {
     process::detach_from_parent()?;
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -47,6 +51,9 @@ pub fn main() -> io::Result<()> {
         Task::Launch { launch, life } => (launch, life),
         Task::Merge { order } => return answer(host, copy::run(&order)),
         Task::Overwrite => return answer(host, overwrite::run().step("write the file")),
+        Task::Unpack { order } => return answer(host, unpack::run(&order)),
+        Task::Adapt { order } => return answer(host, adapt::run(&order)),
+        Task::Erase { ids, name } => return answer(host, erase::run(ids, name.as_deref())),
     };
 
     let life_file = io::stdout().as_fd().try_clone_to_owned()?.into();

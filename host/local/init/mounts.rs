@@ -3,18 +3,21 @@
 use std::{
     env,
     ffi::OsStr,
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io,
     os::{
         fd::AsRawFd,
-        unix::{ffi::OsStrExt, fs::symlink},
+        unix::{
+            ffi::OsStrExt,
+            fs::{PermissionsExt, chown, symlink},
+        },
     },
     path::{Path, PathBuf},
 };
 
 use crate::{
-    isolate::Step,
-    protocol::{HIDDEN, Launch, MOUNT_VOLUME, Reply, UPPERS, WORKS},
+    isolate::{self, Step},
+    protocol::{HIDDEN, Launch, MOUNT_VOLUME, Reply, Stack, UPPERS, WORKS},
     sys::{
         abi::{MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_RDONLY, MS_REC, MS_REMOUNT},
         files,
@@ -33,15 +36,18 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 
 /// The host's folders that the sandbox is made from, as mounts that need no path to reach.
 pub(crate) struct HostFolders<'a> {
-    base: File,
+    /// An image has none.
+    base: Option<File>,
     layers: Vec<File>,
     read_only: Vec<(&'a Path, File)>,
     volumes: Vec<(&'a Path, File)>,
     durable: bool,
+    has_owners: bool,
 }
 
 impl<'a> HostFolders<'a> {
     pub(crate) fn open(launch: &'a Launch) -> Result<Self, Reply> {
+        let base = launch.base.as_ref().map(|base| clone_tree(base, true));
         let layers = launch.layers.iter().map(|layer| clone_tree(layer, true));
         let read_only = launch
             .read_only
@@ -50,18 +56,19 @@ impl<'a> HostFolders<'a> {
         let volumes = launch.volumes.iter();
         let volumes = volumes.map(|(from, to)| Ok((Path::new(to), clone_tree(from, false)?)));
         Ok(Self {
-            base: clone_tree(&launch.base, true).step("mount the base layer")?,
+            base: base.transpose().step("mount the base layer")?,
             layers: layers.collect::<io::Result<_>>().step("open a snapshot")?,
             read_only: read_only.collect::<io::Result<_>>().step("open a read-only folder")?,
             volumes: volumes.collect::<io::Result<_>>().step("open a volume")?,
             durable: launch.durable,
+            has_owners: launch.ids.others.is_some(),
         })
     }
 
     /// Assembles the new root and moves into it. Nothing else of the host stays mounted.
     pub(crate) fn become_root(self) -> Result<(), Reply> {
-        mount("", "/", c"", MS_REC | MS_PRIVATE, "").step("make the mounts private")?;
         self.mount_root().step("mount the overlay for /")?;
+        self.check_mount_points().step("find its mount points")?;
         self.mount_usr().step("mount /usr")?;
         mount_dev().step("mount /dev")?;
         mount_proc().step("mount /proc")?;
@@ -72,14 +79,29 @@ impl<'a> HostFolders<'a> {
     }
 
     fn mount_root(&self) -> io::Result<()> {
-        attach(&self.base, "base")?;
+        mount("", "/", c"", MS_REC | MS_PRIVATE, "")?;
+        self.base.iter().try_for_each(|base| attach(base, "base"))?;
         for (number, layer) in self.layers.iter().enumerate() {
             attach(layer, &number.to_string())?;
         }
         fs::create_dir_all("root")?;
-        self.overlay(UPPERS[0], WORKS[0], "base/root", "root")?;
-        // They are mounted on while links still lead to the host, and the layers are not ours.
-        for folder in ["root/usr", "root/dev", "root/proc"] {
+        if !Path::new(UPPERS[0]).exists() {
+            fs::create_dir(UPPERS[0])?;
+            fs::set_permissions(UPPERS[0], Permissions::from_mode(0o755))?;
+            if self.has_owners {
+                chown(UPPERS[0], Some(0), Some(0))?;
+            }
+        }
+        // An overlay needs something below it, and the mount point is still empty.
+        let bottom = if self.base.is_some() { "base/root" } else { "root" };
+        let is_needed = self.base.is_some() || self.layers.is_empty();
+        self.overlay(UPPERS[0], WORKS[0], is_needed.then_some(bottom), "root")
+    }
+
+    /// They are mounted on while links still lead to the host, and the layers are not ours.
+    fn check_mount_points(&self) -> io::Result<()> {
+        let usr = self.base.as_ref().map(|_| "root/usr");
+        for folder in ["root/dev", "root/proc"].into_iter().chain(usr) {
             if !fs::symlink_metadata(folder)?.is_dir() {
                 return Err(io::ErrorKind::NotADirectory.into());
             }
@@ -88,7 +110,11 @@ impl<'a> HostFolders<'a> {
     }
 
     fn mount_usr(&self) -> io::Result<()> {
-        match self.overlay(UPPERS[1], WORKS[1], "base/usr:/usr", "root/usr") {
+        fs::create_dir_all(UPPERS[1])?;
+        if self.base.is_none() {
+            return Ok(());
+        }
+        match self.overlay(UPPERS[1], WORKS[1], Some("base/usr:/usr"), "root/usr") {
             // A folder with mounts inside it, as on WSL, cannot be a layer.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
                 attach(&clone_tree(b"/usr", true)?, "root/usr")?;
@@ -98,19 +124,38 @@ impl<'a> HostFolders<'a> {
         }
     }
 
-    fn overlay(&self, upper: &str, work: &str, base: &str, target: &str) -> io::Result<()> {
-        fs::create_dir_all(upper)?;
+    fn overlay(&self, upper: &str, work: &str, base: Option<&str>, target: &str) -> io::Result<()> {
         fs::create_dir(work)?;
         let layers = (0..self.layers.len()).map(|number| format!("{number}/{upper}"));
-        let lower = layers.chain([base.into()]).collect::<Vec<_>>().join(":");
+        let lower = layers.chain(base.map(Into::into)).collect::<Vec<_>>().join(":");
         // With `volatile` a sync does nothing, and the unmount doesn't flush the host's whole disk.
         let volatile = if self.durable { "" } else { ",volatile" };
         // An index would tie the upper layer to this base, which a resume may find replaced.
         let options = format!(
             "lowerdir={lower},upperdir={upper},workdir={work},userxattr,index=off{volatile}"
         );
-        mount("overlay", target, c"overlay", MS_NOSUID | MS_NODEV, &options)
+        // With separate users, setuid gives no more than the sandbox's own root.
+        let flags = if self.has_owners { MS_NODEV } else { MS_NODEV | MS_NOSUID };
+        mount("overlay", target, c"overlay", flags, &options)
     }
+}
+
+/// Makes the layers below the root of this process, with the working folder's layer on top.
+pub(crate) fn enter_new_layer(order: &Stack) -> Result<(), Reply> {
+    let open = || {
+        let layers = order.below.iter().map(|layer| clone_tree(layer, true));
+        layers.collect::<io::Result<_>>().step("open the layers below")
+    };
+    let folders = HostFolders {
+        base: None,
+        layers: isolate::as_copier(order.ids, open)?,
+        read_only: Vec::new(),
+        volumes: Vec::new(),
+        durable: false,
+        has_owners: order.ids.others.is_some(),
+    };
+    folders.mount_root().step("mount the overlay for /")?;
+    env::set_current_dir("root").and_then(|()| pivot_root_here()).step("change the root")
 }
 
 /// Hides what the base's layer would, for a `/usr` that is no overlay.

@@ -18,6 +18,9 @@ pub(crate) const SOCKET: &str = "socket";
 /// The uid and gid of `user`, as the sandbox sees them.
 pub(crate) const USER_ID: u32 = 1000;
 
+/// How many uids and gids a sandbox with separate users has, counting that of `user`.
+pub(crate) const ID_COUNT: u32 = 65_536;
+
 /// `RLIMIT_LOCKS`. Linux ignores it, so the init uses it to mark each command's descendants.
 pub(crate) const MARK_LIMIT: u32 = 10;
 
@@ -47,13 +50,75 @@ choice! {
         1 => Merge { order: Merge },
         /// Gives the file that is stdout the content of the one that is stderr.
         2 => Overwrite,
+        /// Fills a layer of an image with each [`LayerEntry`] that stderr brings.
+        3 => Unpack { order: Stack },
+        /// Fills the last layer of an image with what a sandbox needs and the image lacks.
+        4 => Adapt { order: Stack },
+        /// Empties a folder that has files of other users in it. With no name, it only takes the ids.
+        5 => Erase { ids: HostIds, name: Option<Box<[u8]>> },
+    }
+}
+
+record! {
+    /// Who a sandbox's users are on the host.
+    #[derive(Clone, Copy)]
+    struct HostIds {
+        /// The uid and gid of `user`, when the host is root. Otherwise they are the host's own.
+        user: Option<u32>,
+        /// The first uid and gid of all the others. Without them there is only `user`.
+        others: Option<(u32, u32)>,
+    }
+}
+
+record! {
+    /// Who runs a command, in a sandbox with separate users.
+    #[derive(Clone)]
+    struct Account {
+        uid: u32,
+        gid: u32,
+        groups: Vec<u32>,
+    }
+}
+
+record! {
+    /// What a new layer of an image lies on.
+    struct Stack {
+        ids: HostIds,
+        /// Host folders, topmost first.
+        below: Vec<Box<[u8]>>,
+    }
+}
+
+record! {
+    /// One change that a layer of an image makes. Its paths are absolute, and have no `..`.
+    struct LayerEntry {
+        path: Box<[u8]>,
+        kind: EntryKind,
+        mode: u32,
+        owner: (u32, u32),
+        modified_seconds: u64,
+    }
+}
+
+choice! {
+    enum EntryKind {
+        0 => Folder,
+        /// Its content follows the frame.
+        1 => File { size: u64 },
+        2 => Symlink { target: Box<[u8]> },
+        3 => HardLink { target: Box<[u8]> },
+        4 => Fifo,
+        /// Removes what the layers below have at the path.
+        5 => Whiteout,
+        /// Removes what the layers below have in the folder.
+        6 => Opaque,
     }
 }
 
 record! {
     /// What to copy into a new layer, or into a new sandbox.
     struct Merge {
-        host_id: Option<u32>,
+        ids: HostIds,
         /// Host folders that hold [`UPPERS`], topmost first.
         sources: Vec<Box<[u8]>>,
     }
@@ -62,10 +127,9 @@ record! {
 record! {
     /// How to build the sandbox.
     struct Launch {
-        /// The host uid and gid to become first, when started as root.
-        host_id: Option<u32>,
-        /// The host folder that holds the lowest layers, `root` and `usr`.
-        base: Box<[u8]>,
+        ids: HostIds,
+        /// The host folder that holds the lowest layers, `root` and `usr`. An image needs none.
+        base: Option<Box<[u8]>>,
         /// The host folders of the layers that it shares with others, topmost first.
         layers: Vec<Box<[u8]>>,
         read_only: Vec<Box<[u8]>>,
@@ -138,6 +202,10 @@ choice! {
         10 => OpenSocket { ipv6: bool },
         /// Answered by `Done`, with the kernel's table of the sandbox's TCP sockets.
         11 => OpenTcpTable { ipv6: bool },
+        /// Answered like `Start`.
+        12 => StartAs { command: Start, account: Account },
+        /// Answered by `Done`, with the user namespace of its separate users.
+        13 => OpenUsers,
     }
 }
 

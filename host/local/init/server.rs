@@ -10,12 +10,13 @@ use std::{
 };
 
 use crate::{
+    ids::Users,
     isolate::{SandboxHandles, Step},
     job::{self, Job},
     life::{Cause, Phase},
     peer::Peer,
     procfs,
-    protocol::{Reply, Request, Use},
+    protocol::{Account, Reply, Request, Start, Use},
     readiness::Readiness,
     spawn::Spawner,
     supervisor::Supervisor,
@@ -54,7 +55,7 @@ impl Server {
         inside.listener.set_nonblocking(true)?;
         Ok(Self {
             supervisor,
-            spawner: Spawner { root_namespace: inside.root_namespace, filter },
+            spawner: Spawner { users: inside.users, filter },
             listener: inside.listener,
             child_signals: process::child_signals()?,
             arriving: Vec::new(),
@@ -209,16 +210,12 @@ impl Server {
                 let table = File::open(if ipv6 { "/proc/net/tcp6" } else { "/proc/net/tcp" });
                 return self.hand_over(peer, &Reply::Done, table);
             }
-            Use::Start { command } => {
-                let (id, now) = (self.supervisor.next_command(), self.supervisor.freezer.uptime());
-                match self.spawner.spawn(id, &command) {
-                    Ok((pid, streams)) => {
-                        self.jobs.insert(id, Job::new(pid, streams, command, now));
-                        return self.attach(id, peer);
-                    }
-                    Err(refusal) => refusal,
-                }
+            Use::OpenUsers => {
+                let (Users::One(users) | Users::Separate(users)) = &self.spawner.users;
+                return self.hand_over(peer, &Reply::Done, users.try_clone());
             }
+            Use::Start { command } => return self.start(command, None, peer),
+            Use::StartAs { command, account } => return self.start(command, Some(account), peer),
             Use::Attach { id } => return self.attach(id, peer),
             Use::List => {
                 for (&id, job) in &self.jobs {
@@ -247,6 +244,17 @@ impl Server {
             }
         };
         self.dismiss(peer, &reply);
+    }
+
+    fn start(&mut self, command: Start, account: Option<Account>, peer: Peer) {
+        let (id, now) = (self.supervisor.next_command(), self.supervisor.freezer.uptime());
+        match self.spawner.spawn(id, &command, account) {
+            Ok((pid, streams)) => {
+                self.jobs.insert(id, Job::new(pid, streams, command, now));
+                self.attach(id, peer);
+            }
+            Err(refusal) => self.dismiss(peer, &refusal),
+        }
     }
 
     fn attach(&mut self, id: u64, peer: Peer) {

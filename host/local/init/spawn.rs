@@ -3,20 +3,24 @@
 use std::{
     fs::File,
     io::{self, Write},
-    os::{fd::OwnedFd, unix::process::CommandExt},
+    os::{
+        fd::OwnedFd,
+        unix::{fs::fchown, process::CommandExt},
+    },
     process::{Command, exit},
 };
 
 use crate::{
+    ids::Users,
     isolate::Step,
-    protocol::{Reply, Start},
+    protocol::{Account, Reply, Start, USER_ID},
     sys::{files, privileges, process, terminals},
     tree::CommandMark,
 };
 
 /// What confines every command.
 pub(crate) struct Spawner {
-    pub(crate) root_namespace: File,
+    pub(crate) users: Users,
     pub(crate) filter: Vec<u64>,
 }
 
@@ -31,8 +35,18 @@ pub(crate) struct Streams {
 
 impl Spawner {
     /// Does not wait for the exec: another process could stop the child before it.
-    pub(crate) fn spawn(&self, id: u64, command: &Start) -> Result<(i32, Streams), Reply> {
-        let cwd = files::open_folder(&command.cwd)
+    pub(crate) fn spawn(
+        &self,
+        id: u64,
+        command: &Start,
+        account: Option<Account>,
+    ) -> Result<(i32, Streams), Reply> {
+        let usual = if command.as_root { 0 } else { USER_ID };
+        let account = account.unwrap_or(Account { uid: usual, gid: usual, groups: Vec::new() });
+        let find_cwd = || files::open_folder(&command.cwd);
+        // Whether another user may enter it shows when the command does.
+        let is_other = account.uid != USER_ID && matches!(self.users, Users::Separate(_));
+        let cwd = if is_other { privileges::with_search(find_cwd) } else { find_cwd() }
             .map_err(|error| Reply::BadCwd { errno: error.raw_os_error().unwrap_or_default() })?;
         let mark = CommandMark::of(id).step("mark the command")?;
         let (streams, stdio) = match command.terminal {
@@ -47,19 +61,27 @@ impl Spawner {
             Some((program, arguments)) => (program.as_str(), arguments),
             None => ("", &[][..]),
         };
-        let error = match self.confine(command, mark, &cwd, &stdio) {
-            Ok(()) => Command::new(program).args(arguments).envs(command.env.clone()).exec(),
-            Err(error) => error,
+        let run = |program| Command::new(program).args(arguments).envs(command.env.clone()).exec();
+        let error = match self.confine(command, &account, mark, &cwd, &stdio).map(|()| run(program))
+        {
+            // An image with no bash still runs scripts and terminals.
+            Ok(error) if error.kind() == io::ErrorKind::NotFound && is_shell(command) => run("sh"),
+            Ok(error) | Err(error) => error,
+        };
+        // The codes that shells use.
+        let (code, fix) = match error.kind() {
+            io::ErrorKind::NotFound => (127, "; install it, or use a template that has it"),
+            _ => (126, ""),
         };
         let [_, _, mut stderr] = stdio;
-        let _ = writeln!(stderr, "{program}: {error}");
-        // The codes that shells use.
-        exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+        let _ = writeln!(stderr, "{program}: {error}{fix}");
+        exit(code)
     }
 
     fn confine(
         &self,
         command: &Start,
+        account: &Account,
         mark: CommandMark,
         cwd: &File,
         stdio: &[File; 3],
@@ -70,14 +92,34 @@ impl Spawner {
         if command.terminal.is_some() {
             terminals::control_by_stdin()?;
         }
-        files::enter_folder(cwd)?;
-        if command.as_root {
-            privileges::join_user_namespace(&self.root_namespace)?;
-            privileges::drop_all()?;
-        }
         process::unblock_signals()?;
-        privileges::install_seccomp_filter(&self.filter)
+        match &self.users {
+            Users::One(root) => {
+                if command.as_root {
+                    privileges::join_user_namespace(root)?;
+                }
+                privileges::drop_all()?;
+                privileges::install_seccomp_filter(&self.filter)?;
+            }
+            Users::Separate(namespace) => {
+                privileges::join_user_namespace(namespace)?;
+                // While it has every capability, so that `sudo` can still work under it.
+                privileges::install_seccomp_filter(&self.filter)?;
+                for stream in stdio {
+                    // So that it can open `/dev/stderr`. The host's `/dev/null` refuses.
+                    let _ = fchown(stream, Some(account.uid), None);
+                }
+                privileges::become_confined_user(account.uid, account.gid, &account.groups)?;
+            }
+        }
+        files::enter_folder(cwd)
     }
+}
+
+/// Whether it is the default shell, for a script or for a terminal.
+fn is_shell(command: &Start) -> bool {
+    let words: Vec<_> = command.argv.iter().map(String::as_str).collect();
+    matches!(words.as_slice(), ["bash"] | ["bash", "-c" | "-lc", "--", _])
 }
 
 fn open_terminal(size: (u16, u16), raw: bool) -> io::Result<(Streams, [File; 3])> {

@@ -1,8 +1,8 @@
 //! Isolated Linux sandboxes on this machine, with nothing to install.
 //!
 //! Each sandbox is a set of kernel namespaces around a small init that is
-//! embedded in this library. It has the host's `/usr` under a private overlay,
-//! and none of the host's home, environment, processes or network.
+//! embedded in this library. It has a container image, or else the host's `/usr` under a
+//! private overlay, and none of the host's home, environment, processes or network.
 //!
 //! ```no_run
 //! use sandplug_local::Local;
@@ -18,6 +18,7 @@
 //! ```
 
 mod doctor;
+mod images;
 mod provider;
 mod templates;
 
@@ -26,6 +27,7 @@ mod templates;
 mod platform;
 
 pub use doctor::Check;
+pub use images::ImageInfo;
 #[cfg(all(fuzzing, local_sandboxes))]
 pub use platform::fuzz;
 pub use provider::{Local, LocalBuilder};

@@ -9,12 +9,14 @@ use std::{
 use sandplug_sandbox::{
     Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes,
     async_trait,
+    templates::{Log, is_image},
 };
 use tracing::{Instrument, debug_span};
 
 use crate::{Check, platform};
 
 const DEFAULT_MAX_PROCESSES: u32 = 1024;
+const DEFAULT_MAX_IMAGE_SIZE: u64 = 32 << 30;
 
 /// Runs sandboxes on this machine.
 ///
@@ -39,6 +41,7 @@ pub(crate) struct Settings {
     /// Absolute, and sorted so that a folder comes before those inside it.
     pub(crate) read_only: Vec<PathBuf>,
     pub(crate) max_processes: u32,
+    pub(crate) max_image_size: u64,
     /// When a create last swept the home.
     pub(crate) swept_in_second: AtomicU64,
 }
@@ -67,13 +70,20 @@ impl Provider for Local {
     }
 
     fn supports(&self, feature: &str) -> bool {
-        platform::FEATURES.contains(&feature)
+        platform::supports(feature)
     }
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
         spec.require(|name| self.supports(name))?;
         self.create_from_template(spec).instrument(debug_span!("create")).await
+    }
+
+    async fn prepare(&self, template: &str, log: Log<'_>) -> Result<()> {
+        if is_image(template) {
+            platform::images::obtain(&self.settings, template, log).await?;
+        }
+        Ok(())
     }
 
     async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>> {
@@ -111,6 +121,7 @@ pub struct LocalBuilder {
     home: Option<Home>,
     read_only: Vec<PathBuf>,
     max_processes: Option<u32>,
+    max_image_size: Option<u64>,
 }
 
 impl LocalBuilder {
@@ -134,6 +145,12 @@ impl LocalBuilder {
         self
     }
 
+    /// How many bytes the new layers of an image may unpack to. Default: 32 GiB.
+    pub fn max_image_size(mut self, bytes: u64) -> Self {
+        self.max_image_size = Some(bytes);
+        self
+    }
+
     /// Checks the settings. Nothing is created before the first sandbox.
     pub fn build(self) -> Result<Local> {
         let max_processes = self.max_processes.unwrap_or(DEFAULT_MAX_PROCESSES);
@@ -146,8 +163,10 @@ impl LocalBuilder {
         read_only.sort();
         read_only.dedup();
         let home = self.home.map_or_else(Home::from_env, Ok)?;
+        let max_image_size = self.max_image_size.unwrap_or(DEFAULT_MAX_IMAGE_SIZE);
         let swept_in_second = AtomicU64::new(0);
-        let settings = Arc::new(Settings { home, read_only, max_processes, swept_in_second });
+        let settings =
+            Arc::new(Settings { home, read_only, max_processes, max_image_size, swept_in_second });
         Ok(Local { storage: Arc::new(platform::Storage::new(&settings)), settings })
     }
 }

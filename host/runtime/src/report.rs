@@ -130,6 +130,11 @@ impl Reporter {
         }
     }
 
+    /// Progress of the host itself.
+    pub(crate) fn progress(&self, message: String) {
+        self.report(Report::Progress { message, done: None, total: None });
+    }
+
     /// A warning from the host itself.
     pub(crate) fn warn(&self, message: String) {
         if let Some(listener) = &self.listener {

@@ -8,6 +8,7 @@
 pub mod daytona;
 pub mod e2b;
 mod git_server;
+pub mod images;
 mod machine;
 mod server;
 mod site;

@@ -60,16 +60,16 @@ enum Action {
     Gc(gc::Args),
     /// Run a program, and exit with its status
     Exec {
-        /// The sandbox [default: a temporary one]
-        id: Option<String>,
+        #[command(flatten)]
+        place: session::Place,
         /// The program and its arguments
         #[arg(last = true, required = true, value_name = "PROGRAM")]
         argv: Vec<String>,
     },
     /// Open an interactive shell
     Shell {
-        /// The sandbox [default: a temporary one]
-        id: Option<String>,
+        #[command(flatten)]
+        place: session::Place,
     },
 }
 
@@ -79,7 +79,7 @@ fn lifetime(text: &str) -> std::result::Result<Duration, &'static str> {
 }
 
 pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
-    let creates = matches!(args.action, Action::Exec { id: None, .. } | Action::Shell { id: None });
+    let creates = matches!(&args.action, Action::Exec { place, .. } | Action::Shell { place } if place.id.is_none());
     if args.provider.shapes_new_sandboxes() && !creates {
         return Err(Stop::usage("`--read-only` applies only to a new sandbox; leave it out"));
     }
@@ -102,12 +102,12 @@ pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
             interrupt.cancels(resumed).await
         }
         Action::Gc(args) => interrupt.cancels(gc::gc(shared, args)).await,
-        Action::Exec { id, argv } => {
+        Action::Exec { place, argv } => {
             let command = Command::new(argv).stdin(Stdin::Open);
-            session::run(provider, id.as_deref(), &command, interrupt).await
+            session::run(provider, place, &command, interrupt).await
         }
-        Action::Shell { id } => {
-            session::run(provider, id.as_deref(), &terminal::shell()?, interrupt).await
+        Action::Shell { place } => {
+            session::run(provider, place, &terminal::shell()?, interrupt).await
         }
     }
 }

@@ -11,6 +11,7 @@ use tokio::io::{AsyncReadExt, stderr, stdin, stdout};
 use super::terminal::{self, RawMode};
 use crate::{
     exit::{Result, Stop, both},
+    image::show_progress,
     interrupt::Interrupt,
     print,
 };
@@ -19,19 +20,30 @@ const CHUNK_BYTES: usize = 1 << 16;
 /// How long a temporary sandbox outlives a `sandplug` that was killed.
 const LEASE: Duration = Duration::from_mins(5);
 
-/// Runs `command` in the sandbox `id`, or else in a temporary one.
+/// Where a command runs.
+#[derive(clap::Args)]
+pub(super) struct Place {
+    /// The sandbox [default: a temporary one]
+    pub(super) id: Option<String>,
+
+    /// What the temporary one starts from, such as `oci://REGISTRY/NAME:TAG`
+    #[arg(long, value_name = "NAME", default_value = "base", conflicts_with = "id")]
+    template: String,
+}
+
 pub(super) async fn run(
     provider: &dyn Provider,
-    id: Option<&str>,
+    Place { id, template }: Place,
     command: &Command,
     interrupt: &Interrupt,
 ) -> Result {
     if let Some(id) = id {
-        let sandbox = interrupt.cancels(async { Ok(provider.open(id).await?) }).await?;
+        let sandbox = interrupt.cancels(async { Ok(provider.open(&id).await?) }).await?;
         return run_attached(&*sandbox, command, interrupt).await;
     }
+    interrupt.cancels(async { Ok(provider.prepare(&template, &show_progress).await?) }).await?;
     // A create that was cancelled would leave a sandbox with no one to destroy it.
-    let spec = SandboxSpec::default().label(OWNER, "sandplug").lifetime(LEASE);
+    let spec = SandboxSpec::default().template(template).label(OWNER, "sandplug").lifetime(LEASE);
     let sandbox = provider.create(&spec).await?;
     let outcome = tokio::select! {
         outcome = run_attached(&*sandbox, command, interrupt) => outcome,

@@ -13,7 +13,6 @@ fn a_dockerfile_is_built_with_progress_cached_used_and_deleted() {
         "Dockerfile",
         "FROM debian\r\nRUN echo $((6 * 7))nd\r\nCOPY note /srv/\r\nRUN cat /srv/note\r\n",
     );
-    user.run(&BUILD[..3]).assert_refused(2, &["--base base"]);
     for (note, flags, ran) in [
         ("first", &[][..], [true, true]),
         ("first", &[], [false, false]),

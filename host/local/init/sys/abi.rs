@@ -54,6 +54,7 @@ constants! {
     ELOOP: c_int = 40;
     ENODATA: c_int = 61;
     ENXIO: c_int = 6;
+    EPERM: c_int = 1;
 }
 
 // Processes and signals
@@ -88,12 +89,18 @@ constants! {
     CLONE_NEWNET: c_int = 0x4000_0000;
     PR_SET_PDEATHSIG: c_int = 1;
     PR_SET_DUMPABLE: c_int = 4;
+    PR_CAPBSET_DROP: c_int = 24;
     PR_SET_NO_NEW_PRIVS: c_int = 38;
     SECCOMP_SET_MODE_FILTER: c_ulong = 1;
 }
 
 /// From `linux/capability.h`.
 pub(crate) const LINUX_CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+/// Likewise.
+pub(crate) const CAP_DAC_READ_SEARCH: u32 = 2;
+/// Likewise: `CHOWN`, `DAC_OVERRIDE`, `FOWNER`, `FSETID`, `KILL`, `SETGID`, `SETUID`, `SETPCAP`,
+/// `SYS_CHROOT` and `SETFCAP`. Docker gives these too.
+pub(crate) const ROOTS_CAPABILITIES: [u32; 10] = [0, 1, 3, 4, 5, 6, 7, 8, 18, 31];
 
 // Mounts
 constants! {
@@ -129,6 +136,7 @@ constants! {
     AT_RECURSIVE: c_int = 0x8000;
     RESOLVE_NO_MAGICLINKS: u64 = 2;
     RESOLVE_NO_SYMLINKS: u64 = 4;
+    S_IFIFO: u32 = 0o10_000;
     SEEK_DATA: c_int = 3;
     SEEK_HOLE: c_int = 4;
     F_SETFL: c_int = 4;

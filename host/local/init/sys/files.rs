@@ -79,11 +79,17 @@ pub(crate) fn make_node(path: &Path, mode: u32) -> io::Result<()> {
 }
 
 pub(crate) fn copy_times(from: &Metadata, to: &Path) -> io::Result<()> {
-    let path = CString::new(to.as_os_str().as_bytes())?;
-    let times = [
-        timespec { tv_sec: from.atime(), tv_nsec: from.atime_nsec() },
-        timespec { tv_sec: from.mtime(), tv_nsec: from.mtime_nsec() },
-    ];
+    let accessed = timespec { tv_sec: from.atime(), tv_nsec: from.atime_nsec() };
+    set_times(to, [accessed, timespec { tv_sec: from.mtime(), tv_nsec: from.mtime_nsec() }])
+}
+
+pub(crate) fn set_time(path: &Path, seconds: u64) -> io::Result<()> {
+    set_times(path, [timespec { tv_sec: seconds.cast_signed(), tv_nsec: 0 }; 2])
+}
+
+/// Follows no link.
+fn set_times(path: &Path, times: [timespec; 2]) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: the path ends in NUL, and the call reads the two times.
     check(unsafe { abi::utimensat(AT_FDCWD, path.as_ptr(), &raw const times, AT_SYMLINK_NOFOLLOW) })
         .map(drop)

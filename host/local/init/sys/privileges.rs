@@ -5,12 +5,12 @@ use std::{
     fs::File,
     io,
     os::fd::AsRawFd,
-    ptr::null,
 };
 
 use super::{
     abi::{
-        self, CLONE_NEWUSER, LINUX_CAPABILITY_VERSION_3, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS,
+        self, CAP_DAC_READ_SEARCH, CLONE_NEWUSER, EINVAL, LINUX_CAPABILITY_VERSION_3,
+        PR_CAPBSET_DROP, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS, ROOTS_CAPABILITIES,
         SECCOMP_SET_MODE_FILTER, SYS_capset, SYS_seccomp, prctl, sock_fprog, syscall,
         user_cap_data, user_cap_header,
     },
@@ -18,12 +18,28 @@ use super::{
     process::SELF,
 };
 
-/// Takes `id` as every uid and gid, with no other groups.
-pub(crate) fn become_user(id: u32) -> io::Result<()> {
-    // SAFETY: with a count of zero, the list is not read.
-    check(unsafe { abi::setgroups(0, null()) })?;
-    check(abi::setresgid(id, id, id))?;
-    check(abi::setresuid(id, id, id)).map(drop)
+/// Takes these as every uid and gid, and as its other groups.
+pub(crate) fn become_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
+    // SAFETY: the pointer and the count describe one slice.
+    check(unsafe { abi::setgroups(groups.len(), groups.as_ptr()) })?;
+    check(abi::setresgid(gid, gid, gid))?;
+    check(abi::setresuid(uid, uid, uid)).map(drop)
+}
+
+/// Like [`become_user`], where root has, and `sudo` gives, no more than [`ROOTS_CAPABILITIES`].
+pub(crate) fn become_confined_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
+    for capability in (0..u64::BITS).filter(|&it| !ROOTS_CAPABILITIES.contains(&it)) {
+        let capability = c_ulong::from(capability);
+        // SAFETY: this option takes a number, and no pointer.
+        match check(unsafe { prctl(PR_CAPBSET_DROP, capability, 0_u64, 0_u64, 0_u64) }) {
+            // It is past the last that this kernel has.
+            Err(error) if error.raw_os_error() == Some(EINVAL) => break,
+            dropped => dropped?,
+        };
+    }
+    become_user(uid, gid, groups)?;
+    let kept = if uid == 0 { ROOTS_CAPABILITIES.iter().map(|it| 1 << it).sum() } else { 0 };
+    set_capabilities(kept, kept)
 }
 
 /// Whether processes of the same user may trace this one, and open its files in `/proc`.
@@ -35,12 +51,30 @@ pub(crate) fn set_traceable(traceable: bool) -> io::Result<()> {
 
 /// Gives up every capability, so that no program can bring one back.
 pub(crate) fn drop_all() -> io::Result<()> {
-    let mut header = user_cap_header { version: LINUX_CAPABILITY_VERSION_3, pid: SELF };
-    let none = [user_cap_data { effective: 0, permitted: 0, inheritable: 0 }; 2];
-    // SAFETY: the call may write to the header, and reads the two sets that version 3 has.
-    check(unsafe { syscall(SYS_capset, &raw mut header, none.as_ptr()) })?;
+    set_capabilities(0, 0)?;
     // SAFETY: this option takes a number, and no pointer.
     check(unsafe { prctl(PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64) }).map(drop)
+}
+
+/// Gives up every capability but the one that [`with_search`] uses.
+pub(crate) fn keep_only_search() -> io::Result<()> {
+    set_capabilities(0, 1 << CAP_DAC_READ_SEARCH)
+}
+
+/// Runs `work` with the right to look into every folder of the sandbox's users.
+pub(crate) fn with_search<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    set_capabilities(1 << CAP_DAC_READ_SEARCH, 1 << CAP_DAC_READ_SEARCH)?;
+    let outcome = work();
+    keep_only_search().and(outcome)
+}
+
+/// Each is a set of the first 32 capabilities.
+fn set_capabilities(effective: u32, permitted: u32) -> io::Result<()> {
+    let mut header = user_cap_header { version: LINUX_CAPABILITY_VERSION_3, pid: SELF };
+    let none = user_cap_data { effective: 0, permitted: 0, inheritable: 0 };
+    let sets = [user_cap_data { effective, permitted, ..none }, none];
+    // SAFETY: the call may write to the header, and reads the two sets that version 3 has.
+    check(unsafe { syscall(SYS_capset, &raw mut header, sets.as_ptr()) }).map(drop)
 }
 
 /// Each instruction is a `struct sock_filter`.

@@ -5,6 +5,7 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 use sandplug_sandbox::{Command, Processes, Result, Sandbox, SandboxSpec};
 
 use super::{
+    ids,
     launch::{self, Refusal},
     plan,
     sandbox::LocalSandbox,
@@ -36,6 +37,9 @@ const NOT_ROOT: &str =
     "root has no spare uid here, as in a rootless container; run as another user";
 const MEMFD: &str = "allow programs to run from memory (`sudo sysctl vm.memfd_noexec=0`), and make \
     sure that /proc is mounted";
+const RANGE: &str = "for separate users, install `newuidmap` (the package `uidmap` or `shadow-utils`), \
+    give this user 65,536 ids in /etc/subuid and /etc/subgid (`sudo usermod --add-subuids \
+    100000-165535 --add-subgids 100000-165535 $USER`, if those are free), and pull the images again";
 const SHELL: &str = "install bash under /usr or /bin, where sandboxes find their programs";
 
 pub(crate) async fn doctor(settings: &Arc<Settings>) -> Vec<Check> {
@@ -57,11 +61,22 @@ pub(crate) async fn doctor(settings: &Arc<Settings>) -> Vec<Check> {
         Ok(Some(problem)) => Check::failed("command", problem, SHELL),
         Err(failure) => Check::failed("command", failure.message(), NEWER_KERNEL),
     });
+    checks.push(users());
     checks.push(match sandbox.destroy().await {
         Ok(()) => Check::passed("clean-up"),
         Err(failure) => Check::failed("clean-up", failure.message(), OTHER_HOME),
     });
     checks
+}
+
+/// Neither mode is a problem.
+fn users() -> Check {
+    if ids::range().is_some() {
+        return Check::passed("users: each of an image's users has its own rights");
+    }
+    let mut check = Check::passed("users: an image runs with one uid");
+    check.fix = Some(RANGE.into());
+    check
 }
 
 /// What went wrong with a shell that reads a file from the host, if anything did.

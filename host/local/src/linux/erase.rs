@@ -16,7 +16,7 @@ use rustix::{
     io::Errno,
 };
 
-use super::store::unless_missing;
+use super::{ids, store::unless_missing};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
@@ -35,8 +35,14 @@ pub(super) fn path_of(fd: impl AsFd) -> String {
 /// Succeeds if there is nothing there, also when another process is erasing it too.
 pub(super) fn erase_path(path: &Path) -> io::Result<()> {
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    let Some(parent) = unless_missing(File::open(parent))? else { return Ok(()) };
-    erase(parent.as_fd(), &CString::new(name.as_bytes())?)
+    let Some(folder) = unless_missing(File::open(parent))? else { return Ok(()) };
+    let attempt = || erase(folder.as_fd(), &CString::new(name.as_bytes())?);
+    attempt().or_else(|error| {
+        // An image's other users own some of it.
+        let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+        let range = is_denied.then(ids::range).flatten().ok_or(error)?;
+        ids::erase_as_all_users(range, parent, Some(name)).and_then(|()| attempt())
+    })
 }
 
 /// Removes the folder `name` with all that it holds. No link is followed.

@@ -6,6 +6,7 @@ use std::{
     io,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
+    process::Stdio,
     sync::Arc,
     thread,
 };
@@ -18,6 +19,8 @@ use super::{
     diagnosis::kernel_is_recent,
     durability::{is_durable, make_durable, sync_disk, sync_life},
     erase::erase_path,
+    ids::{host_id, host_ids},
+    images::ImageSettings,
     life::Life,
     link::Link,
     liveness::{self, Stopped},
@@ -26,7 +29,7 @@ use super::{
     record::Record,
     sandbox::LocalSandbox,
     seccomp, snapshots,
-    store::{StateFolder, Store, host_id, unless_missing},
+    store::{StateFolder, Store, unless_missing},
     sweep_if_due,
 };
 use crate::provider::Settings;
@@ -122,12 +125,11 @@ pub(super) async fn create(settings: &Arc<Settings>, plan: Plan) -> Result<Uncla
             return Err(Refusal::new(step, io::ErrorKind::Unsupported.into()));
         }
         sweep_if_due(&settings).map_err(Refusal::at(USE_STATE))?;
-        let base = obtain_base(&settings)?;
         let store = Store::sandboxes(&settings.home);
         let (slot, lock) = store.reserve().map_err(Refusal::at(USE_STATE))?;
         let life = plan.life.clone();
         let started = prepare(&settings, &slot, &lock, plan)
-            .and_then(|record| start(&settings, &slot, record, life, lock, base));
+            .and_then(|record| start(&settings, &slot, record, life, lock));
         let init = started.inspect_err(|_| drop(slot.remove()))?;
         let sandbox = LocalSandbox::new(settings, Link::new(slot));
         let unclaimed = Unclaimed { sandbox, init: Some(init) };
@@ -155,11 +157,7 @@ pub(super) fn restart(
         Record::read(&slot.path)
     };
     let record = clear().map_err(Refusal::at(USE_STATE))?;
-    start(settings, slot, record, life, lock, obtain_base(settings)?).map(drop)
-}
-
-fn obtain_base(settings: &Settings) -> Result<Base, Refusal> {
-    Base::obtain(&settings.home, host_id()).map_err(Refusal::at(USE_STATE))
+    start(settings, slot, record, life, lock).map(drop)
 }
 
 /// Gives a new sandbox its snapshot's files and its record, and makes it a user of its volumes.
@@ -194,9 +192,12 @@ fn start(
     record: Record,
     life: Life,
     lock: File,
-    base: Base,
 ) -> Result<OwnedFd, Refusal> {
     check_hidden(slot, &record).map_err(Refusal::at("hide its state folder"))?;
+    let image = ImageSettings::read(&slot.path).map_err(Refusal::at(USE_STATE))?;
+    let base = image.is_none().then(|| Base::obtain(&settings.home, host_id())).transpose();
+    let (base, ids) =
+        (base.map_err(Refusal::at(USE_STATE))?, host_ids(image.and_then(|it| it.others)));
     let processors = processors::choose(record.cpus).map_err(Refusal::at("choose processors"))?;
     let folder = |catalog: Catalog, id: &str| {
         catalog.slot(id).map(|item| as_bytes(&item.path)).map_err(Refusal::at(USE_STATE))
@@ -204,19 +205,23 @@ fn start(
     let layers = record.layers.iter().map(|id| folder(Catalog::snapshots(&settings.home), id));
     let volumes = record.volumes.into_iter();
     let volumes = volumes.map(|(id, at)| Ok((folder(Catalog::volumes(&settings.home), &id)?, at)));
-    let unmerged = SYSTEM_FOLDERS.iter().map(Path::new).filter(|f| f.is_dir() && !f.is_symlink());
+    let unmerged = SYSTEM_FOLDERS
+        .iter()
+        .map(Path::new)
+        .filter(|f| base.is_some() && f.is_dir() && !f.is_symlink());
     let launch = Launch {
-        host_id: host_id(),
-        base: as_bytes(&base.path),
+        ids,
+        base: base.as_ref().map(|base| as_bytes(&base.path)),
         layers: layers.collect::<Result<_, _>>()?,
         read_only: unmerged.map(as_bytes).chain(record.read_only).collect(),
         volumes: volumes.collect::<Result<_, _>>()?,
-        filter: seccomp::filter(!processors.is_empty()),
+        filter: seccomp::filter(!processors.is_empty(), ids.others.is_some()),
         processors,
         max_processes: record.max_processes,
         durable: is_durable(slot),
     };
-    let outcome = program::run(&Task::Launch { launch, life }, &slot.path, lock, base.lock.into());
+    let base_lock = base.map_or_else(Stdio::null, |base| base.lock.into());
+    let outcome = program::run(&Task::Launch { launch, life }, &slot.path, lock, base_lock);
     match outcome.map_err(Refusal::at(START_INIT))? {
         (Reply::Done, Some(pidfd)) => Ok(pidfd),
         (Reply::Failed { step, errno }, _) => {

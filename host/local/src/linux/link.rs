@@ -12,6 +12,7 @@ use tokio::{
 
 use super::{
     blocking, codec,
+    images::ImageSettings,
     life::Life,
     liveness::{self, Answer},
     protocol::{Reply, Request, Use},
@@ -102,6 +103,11 @@ impl Link {
 
     pub(super) fn record(&self) -> Result<Record> {
         Record::read(&self.slot.path).map_err(|error| self.failure(&error))
+    }
+
+    /// None for a sandbox that has no image.
+    pub(super) fn image(&self) -> Result<Option<ImageSettings>> {
+        ImageSettings::read(&self.slot.path).map_err(|error| self.failure(&error))
     }
 
     pub(super) async fn change_record(

@@ -9,6 +9,8 @@ mod durability;
 mod erase;
 mod files;
 mod hidden;
+mod ids;
+pub(crate) mod images;
 mod launch;
 #[path = "../../init/life.rs"]
 mod life;
@@ -29,6 +31,7 @@ mod snapshots;
 mod socket;
 mod store;
 mod telemetry;
+mod users;
 mod volumes;
 
 use std::{
@@ -54,7 +57,7 @@ use self::{
 };
 use crate::provider::Settings;
 
-pub(crate) const FEATURES: &[&str] = &[
+const FEATURES: &[&str] = &[
     feature::PROCESSES,
     feature::PROCESSES_USER,
     feature::SESSIONS,
@@ -80,12 +83,17 @@ pub(crate) const FEATURES: &[&str] = &[
     feature::PORTS,
     feature::TELEMETRY,
     feature::TEMPLATES,
+    feature::TEMPLATES_IMAGES,
     feature::TEMPLATES_NESTED,
     feature::TEMPLATES_READY,
     feature::DESKTOP,
     feature::DESKTOP_HOLD,
     feature::DESKTOP_STREAM,
 ];
+
+pub(crate) fn supports(name: &str) -> bool {
+    FEATURES.contains(&name) || (name == feature::SEPARATE_USERS && ids::range().is_some())
+}
 
 /// What is kept apart from any sandbox.
 pub(crate) struct Storage {

@@ -5,15 +5,17 @@ use std::{collections::BTreeMap, io, os::unix::process::ExitStatusExt, process, 
 use futures::{StreamExt, stream};
 use sandplug_sandbox::{
     Attachment, Bytes, Command, ExitStatus, Failure, FailureKind, ProcessControl, ProcessEvent,
-    ProcessInfo, Processes, Result, SandboxPath, Signal, TerminalSize, async_trait,
+    ProcessInfo, Processes, Result, Signal, TerminalSize, async_trait,
 };
 use tokio::sync::Mutex;
 
 use super::{
+    images::ImageSettings,
     life::millis,
     link::{Exchange, Link, unexpected},
     protocol::{Reply, Request, Start, Use},
-    sandbox::{LocalSandbox, user_name},
+    sandbox::LocalSandbox,
+    users::User,
 };
 
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -23,18 +25,26 @@ const MAX_LISTING_BYTES: usize = 64 << 20;
 #[async_trait]
 impl Processes for LocalSandbox {
     async fn start(&self, command: &Command) -> Result<Attachment> {
-        let user = user_name(command.user.as_deref())?;
+        let (name, image) = (command.user.as_deref().unwrap_or("user"), self.link.image()?);
+        let is_separate = image.as_ref().is_some_and(|image| image.others.is_some());
+        let user =
+            if is_separate { User::find(&self.link, name).await? } else { User::usual(name)? };
         let start = Start {
             argv: command.argv().into_iter().map(String::from).collect(),
-            env: self.environment(command, user).await?,
+            env: self.environment(command, name, &user.home, image).await?,
             cwd: command.cwd.to_string(),
-            as_root: user == "root",
+            as_root: user.account.uid == 0,
             takes_input: command.takes_input(),
             timeout_millis: command.timeout.map(millis),
             terminal: command.terminal.map(|terminal| (terminal.size.rows, terminal.size.cols)),
             raw: command.terminal.is_some_and(|terminal| terminal.raw),
         };
-        let mut exchange = self.link.send(Use::Start { command: start }).await?;
+        let request = if is_separate {
+            Use::StartAs { command: start, account: user.account }
+        } else {
+            Use::Start { command: start }
+        };
+        let mut exchange = self.link.send(request).await?;
         match exchange.reply().await? {
             Reply::Attached { id, terminal } => Ok(self.attachment(id, terminal, exchange)),
             Reply::BadCwd { errno } => {
@@ -87,17 +97,19 @@ impl Processes for LocalSandbox {
 }
 
 impl LocalSandbox {
-    async fn environment(&self, command: &Command, user: &str) -> Result<Vec<(String, String)>> {
+    async fn environment(
+        &self,
+        command: &Command,
+        user: &str,
+        home: &str,
+        image: Option<ImageSettings>,
+    ) -> Result<Vec<(String, String)>> {
         let network = self.network.variables().await?;
         let own = self.link.record()?.env;
-        let home = SandboxPath::home();
-        let mut env = BTreeMap::from([
-            ("HOME", if user == "root" { "/root" } else { home.as_str() }),
-            ("LANG", "C.UTF-8"),
-            ("LOGNAME", user),
-            ("PATH", PATH),
-            ("USER", user),
-        ]);
+        let mut env = BTreeMap::from([("LANG", "C.UTF-8"), ("PATH", PATH)]);
+        env.extend(image.iter().flat_map(|it| &it.env).map(|(name, value)| (&**name, &**value)));
+        // An image that sets these means them for another user.
+        env.extend([("HOME", home), ("LOGNAME", user), ("USER", user)]);
         env.extend(command.terminal.map(|_| ("TERM", "xterm-256color")));
         env.extend(network.iter().chain(&own).map(|(name, value)| (name.as_str(), value.as_str())));
         env.extend(command.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));

@@ -25,6 +25,7 @@ use super::{
     network::Networking,
     protocol::Request,
     record::Record,
+    users::User,
 };
 use crate::provider::Settings;
 
@@ -128,19 +129,15 @@ impl Sandbox for LocalSandbox {
     }
 
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
-        user_name(user)?;
-        Ok(Arc::new(LocalFiles::Sandbox(self.link.clone())))
-    }
-}
-
-/// The two users differ in name only.
-pub(super) fn user_name(user: Option<&str>) -> Result<&str> {
-    match user.unwrap_or("user") {
-        name @ ("user" | "root") => Ok(name),
-        name => {
-            let message = format!("there is no user `{name:.64}`; use `user` or `root`");
-            Err(Failure::invalid("user.unknown", message))
-        }
+        let link = self.link.clone();
+        Ok(Arc::new(match user.filter(|&name| name != "user") {
+            Some(name) if link.image()?.is_some_and(|image| image.others.is_some()) => {
+                LocalFiles::OtherUser(link, name.into())
+            }
+            // With one uid, the two users differ in name only.
+            Some(name) => User::usual(name).map(|_| LocalFiles::Sandbox(link))?,
+            None => LocalFiles::Sandbox(link),
+        }))
     }
 }
 

@@ -86,14 +86,14 @@ enum Test {
 }
 
 /// The filter for commands. `pinned` keeps them on the processors that they start with.
-pub(super) fn filter(pinned: bool) -> Vec<u64> {
+pub(super) fn filter(pinned: bool, has_owners: bool) -> Vec<u64> {
     use Test::{HasAny, Is, IsNot};
 
     let mut program = Program::new();
     for &call in FORBIDDEN {
         program.answer(call, &[], EPERM);
     }
-    for &call in CHOWN {
+    for &call in CHOWN.iter().filter(|_| !has_owners) {
         program.answer(call, &[], 0);
     }
 

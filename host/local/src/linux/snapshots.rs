@@ -16,12 +16,13 @@ use super::{
     blocking,
     catalog::{Catalog, LockedItem, record_use},
     durability::{is_durable, sync_disk},
+    images::{self, ImageSettings},
     launch::{self, Plan, as_bytes},
     lifecycle::new_life,
     link::Link,
     on_state, program,
-    protocol::{MAX_DEPTH, Merge, Task, Use},
-    store::{StateFolder, host_id},
+    protocol::{HostIds, MAX_DEPTH, Merge, Task, Use},
+    store::StateFolder,
 };
 use crate::{provider::Settings, templates::LAYER_PREFIX};
 
@@ -90,9 +91,10 @@ impl LocalSnapshots {
 
     /// Copies a sandbox into a new layer, while its processes are held still.
     async fn capture(&self, source: &Link, name: &str) -> Result<LockedItem> {
-        let layers = source.record()?.layers;
-        let (kept, merged) =
-            if layers.len() < MAX_LAYERS { (layers, Vec::new()) } else { (Vec::new(), layers) };
+        let mut merged = source.record()?.layers;
+        // An image's layers are never merged, however many they are.
+        let above_image = image_in(&self.catalog(), &merged).map_or(merged.len(), |(at, _)| at);
+        let kept = merged.split_off(if above_image < MAX_LAYERS { 0 } else { above_image });
         let stillness = source.order(Use::Hold).await?.into_lease()?;
         let (catalog, name, source) = (self.catalog(), name.to_owned(), Arc::clone(&source.slot));
         let drafting = blocking(move || {
@@ -141,7 +143,13 @@ fn fill(
     for id in merged {
         sources.push(catalog.slot(id)?);
     }
-    merge(&sources, &layer.slot, &layer.lock)
+    merge(ImageSettings::ids_in(&source.path)?, &sources, &layer.slot, &layer.lock)
+}
+
+/// The last layer of the image among `layers`, with its place there.
+fn image_in(catalog: &Catalog, layers: &[String]) -> Option<(usize, StateFolder)> {
+    let slots = layers.iter().enumerate().filter_map(|(at, id)| Some((at, catalog.slot(id).ok()?)));
+    slots.into_iter().find(|(_, slot)| ImageSettings::is_in(&slot.path))
 }
 
 /// Gives a new sandbox the files of a snapshot. Returns the layers that it shares, topmost first.
@@ -153,7 +161,10 @@ pub(super) fn restore(
 ) -> io::Result<Vec<String>> {
     let (mut copied, mut shared) = (Vec::new(), Vec::new());
     for id in [&snapshot.tag.id].into_iter().chain(&snapshot.tag.below) {
-        if shared.is_empty() && !catalog.name_of(id)?.starts_with(LAYER_PREFIX) {
+        let is_shared = |name: String| {
+            [LAYER_PREFIX, images::LAYER_PREFIX].iter().any(|it| name.starts_with(it))
+        };
+        if shared.is_empty() && !is_shared(catalog.name_of(id)?) {
             copied.push(catalog.slot(id)?);
         } else {
             shared.push(id.clone());
@@ -162,16 +173,24 @@ pub(super) fn restore(
     if let Some(top) = shared.first() {
         record_use(&catalog.slot(top)?, sandbox)?;
     }
+    if let Some((_, layer)) = image_in(catalog, &shared) {
+        ImageSettings::pass_on(&layer.path, &sandbox.path)?;
+    }
     if !copied.is_empty() {
-        merge(&copied, sandbox, lock)?;
+        merge(ImageSettings::ids_in(&sandbox.path)?, &copied, sandbox, lock)?;
     }
     Ok(shared)
 }
 
 /// `sources` are topmost first. The copier holds the lock of `target`.
-fn merge(sources: &[StateFolder], target: &StateFolder, lock: &File) -> io::Result<()> {
+fn merge(
+    ids: HostIds,
+    sources: &[StateFolder],
+    target: &StateFolder,
+    lock: &File,
+) -> io::Result<()> {
     let sources = sources.iter().map(|source| as_bytes(&source.path)).collect();
-    let task = Task::Merge { order: Merge { host_id: host_id(), sources } };
+    let task = Task::Merge { order: Merge { ids, sources } };
     program::finish(&task, &target.path, lock.try_clone()?, Stdio::null())
 }
 

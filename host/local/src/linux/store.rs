@@ -11,16 +11,14 @@ use std::{
 };
 
 use rustix::{
-    process::{getegid, geteuid},
+    process::getegid,
     rand::{GetRandomFlags, getrandom},
 };
 use sandplug_sandbox::Home;
 
-use super::erase::erase_path;
+use super::{erase::erase_path, ids::host_id};
 
 const ID_DIGITS: usize = 16;
-/// The host uid and gid of root's sandboxes: above the ranges of users and of containers.
-const UNUSED_HOST_ID: u32 = 2_100_000_000;
 
 #[derive(Clone)]
 pub(super) struct Store {
@@ -105,11 +103,6 @@ impl StateFolder {
         erase_path(&self.path)?;
         unless_missing(fs::remove_file(self.lock_path())).map(drop)
     }
-}
-
-/// The host uid and gid of sandboxes, unless they are this process's own.
-pub(super) fn host_id() -> Option<u32> {
-    geteuid().is_root().then_some(UNUSED_HOST_ID)
 }
 
 /// Whether an attempt at a lock got it.

@@ -3,13 +3,13 @@
 use std::{
     collections::BTreeMap,
     io,
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
     time::{Duration, SystemTime},
 };
 
 use sandplug_sandbox::{
-    Command, Failure, FailureKind, ProcessEvent, Provider, Result, Sandbox, SandboxSpec, feature,
-    templates::{Base, Bundle, Content, Journal, Recipe, Step},
+    Command, Failure, FailureKind, ProcessEvent, Provider, Result, Sandbox, SandboxSpec,
+    templates::{Base, Bundle, Content, Journal, Recipe, Step, is_image},
 };
 use sha2::{Digest, Sha256};
 
@@ -24,10 +24,7 @@ pub(super) async fn build(
     recipe: &Recipe,
     journal: &mut Journal<'_>,
 ) -> Result<()> {
-    let Base::Template(base) = &recipe.base else {
-        return Err(Failure::unsupported(feature::TEMPLATES_IMAGES, "start from `base`"));
-    };
-    let base = local.built(base).await?.unwrap_or_default();
+    let base = find_base(local, &recipe.base, journal).await?;
     let mut shell = Shell::default();
     shell.env = base.shell.env;
     let bundles = Arc::new(recipe.bundles().await?);
@@ -84,6 +81,19 @@ pub(super) async fn build(
     let layer = layers.into_values().next_back().or(base.layer);
     let built = Built { layer, shell, start: recipe.start.clone(), ready: recipe.ready.clone() };
     local.register().await?.change(name, |entry| entry.built = Some(built))
+}
+
+async fn find_base(local: &Local, base: &Base, journal: &mut Journal<'_>) -> Result<Built> {
+    let image = match base {
+        Base::Template(name) if is_image(name) => name.clone(),
+        Base::Template(name) => return Ok(local.built(name).await?.unwrap_or_default()),
+        Base::Image(name, _) => platform::images::template_for(name)?,
+        _ => return Err(Failure::invalid("template.recipe", "start from a template or an image")),
+    };
+    let journal = Mutex::new(journal);
+    let log = |text: &str| journal.lock().unwrap_or_else(PoisonError::into_inner).write(text);
+    let (top, _) = platform::images::obtain(&local.settings, &image, &log).await?;
+    Ok(Built { layer: Some(top), ..Built::default() })
 }
 
 /// The sandbox of a build, which ends with it even if that is dropped.
@@ -173,8 +183,8 @@ async fn take(
     journal: &mut Journal<'_>,
 ) -> Result<()> {
     match (step, bundle) {
-        (Step::Copy(step), Some(bundle)) => copy::copy(&*sandbox.files(None)?, step, bundle).await,
-        (Step::Workdir(path), _) => sandbox.files(Some(shell.user()))?.make_dir(path).await,
+        (Step::Copy(step), Some(bundle)) => copy::copy(sandbox, step, bundle).await,
+        (Step::Workdir(path), _) => copy::make_workdir(sandbox, path, shell.user()).await,
         (Step::Run(script), _) => {
             run(sandbox, &shell.command(&format!("exec 2>&1\n{script}"))?, journal).await
         }

@@ -10,9 +10,9 @@ mod shell;
 use std::sync::Arc;
 
 use sandplug_sandbox::{
-    Failure, FailureKind, Provider, Result, Sandbox, SandboxSpec, Templates, async_trait,
+    Failure, FailureKind, Home, Provider, Result, Sandbox, SandboxSpec, Templates, async_trait,
     check_name,
-    templates::{Journal, Log, Recipe, TemplateInfo},
+    templates::{Journal, Log, Recipe, TemplateInfo, is_image},
 };
 
 use self::register::{Built, TemplateIndex};
@@ -58,6 +58,15 @@ impl Local {
         &self,
         spec: &SandboxSpec,
     ) -> Result<Arc<dyn Sandbox>> {
+        if is_image(&spec.template) {
+            let mut spec = spec.clone();
+            if spec.snapshot.is_none() {
+                let (_, top) =
+                    platform::images::obtain(&self.settings, &spec.template, &|_| ()).await?;
+                spec.snapshot = Some(top);
+            }
+            return platform::create(&self.settings, &spec).await;
+        }
         let Some(built) = self.built(&spec.template).await? else {
             return platform::create(&self.settings, spec).await;
         };
@@ -89,7 +98,9 @@ impl Local {
     }
 
     async fn register(&self) -> Result<TemplateIndex> {
-        TemplateIndex::lock(self.settings.home.state().join("templates")).await
+        let home = self.settings.home.clone();
+        let locking = tokio::task::spawn_blocking(move || TemplateIndex::lock(&home));
+        locking.await.map_err(register::unusable)?
     }
 
     /// The id of a layer's snapshot.
@@ -100,8 +111,7 @@ impl Local {
     /// A build names its layers before it makes them, so none that is wanted is swept.
     async fn sweep_layers(&self) -> Result<()> {
         let register = self.register().await?;
-        let wanted: Vec<_> =
-            register.all()?.into_values().flat_map(register::Entry::into_layers).collect();
+        let wanted = register.layers()?;
         for layer in self.snapshots()?.list(LAYER_PREFIX).await? {
             if !wanted.contains(&layer.name) {
                 self.snapshots()?.delete(&layer.id).await?;
@@ -111,7 +121,15 @@ impl Local {
     }
 }
 
+/// The names of the layers that templates are made of. It blocks.
+#[cfg_attr(not(local_sandboxes), expect(dead_code))]
+pub(crate) fn wanted_layers(home: &Home) -> Result<Vec<String>> {
+    TemplateIndex::lock(home)?.layers()
+}
+
 fn no_template(name: &str) -> Failure {
-    let message = format!("there is no template `{name:.128}`; use `base`, or build it first");
+    let message = format!(
+        "there is no template `{name:.128}`; use `base` or `oci://REGISTRY/NAME:TAG`, or build it first"
+    );
     Failure::new(FailureKind::NotFound, "template.not-found", message)
 }

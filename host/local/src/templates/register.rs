@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, Result, check_name};
+use sandplug_sandbox::{Failure, FailureKind, Home, Result, check_name};
 use serde::{Deserialize, Serialize};
 
 use super::shell::Shell;
@@ -32,7 +32,7 @@ pub(super) struct Built {
 }
 
 impl Entry {
-    pub(super) fn into_layers(self) -> impl Iterator<Item = String> {
+    fn into_layers(self) -> impl Iterator<Item = String> {
         self.layers.into_iter().chain(self.built.and_then(|built| built.layer))
     }
 }
@@ -44,13 +44,17 @@ pub(super) struct TemplateIndex {
 }
 
 impl TemplateIndex {
-    pub(super) async fn lock(folder: PathBuf) -> Result<Self> {
-        let locking = tokio::task::spawn_blocking(move || {
-            fs::create_dir_all(&folder)?;
-            let lock = File::open(&folder)?;
-            lock.lock().map(|()| Self { folder, _lock: lock })
-        });
-        locking.await.map_err(io::Error::other).flatten().map_err(unusable)
+    /// Blocks.
+    pub(super) fn lock(home: &Home) -> Result<Self> {
+        let folder = home.state().join("templates");
+        let lock =
+            fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).map_err(unusable)?;
+        lock.lock().map(|()| Self { folder, _lock: lock }).map_err(unusable)
+    }
+
+    /// The names of those that any template has, or is being built with.
+    pub(super) fn layers(&self) -> Result<Vec<String>> {
+        Ok(self.all()?.into_values().flat_map(Entry::into_layers).collect())
     }
 
     /// An empty entry if there is none.
@@ -104,7 +108,7 @@ impl TemplateIndex {
     }
 }
 
-fn unusable(cause: impl std::fmt::Display) -> Failure {
+pub(super) fn unusable(cause: impl std::fmt::Display) -> Failure {
     let message = format!("cannot use the templates under SANDPLUG_HOME: {cause}");
     Failure::new(FailureKind::Failed, "local.templates", message)
 }

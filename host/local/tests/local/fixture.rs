@@ -19,7 +19,11 @@ use sandplug_sandbox::{
 };
 use tempfile::TempDir;
 
+use crate::on_image;
+
 pub(crate) const HOME_VARIABLE: &str = "SANDPLUG_TEST_HOME";
+/// Set for an ordinary user that has been given a range of ids.
+pub(crate) const HAS_RANGE: &str = "SANDPLUG_TEST_HAS_RANGE";
 pub(crate) const SECRET: &str = "stand-in-secret";
 pub(crate) const MAX_WAIT: Duration = Duration::from_mins(1);
 pub(crate) const HOUR: Duration = Duration::from_hours(1);
@@ -35,7 +39,8 @@ pub(crate) fn shared_home() -> PathBuf {
 }
 
 pub(crate) fn builder() -> LocalBuilder {
-    Local::builder().home(Home::at(shared_home()))
+    let builder = Local::builder().home(Home::at(shared_home()));
+    if on_image::image().is_some() { builder.read_only("/usr") } else { builder }
 }
 
 pub(crate) fn local_at(home: &Path) -> Local {
@@ -78,6 +83,15 @@ pub(crate) fn this_binary() -> process::Command {
     process::Command::new("/proc/self/exe")
 }
 
+/// Runs tests in another process, whose report must have `words`.
+#[track_caller]
+pub(crate) fn assert_passes(tests: &mut process::Command, words: &str) {
+    let output = tests.output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
+    assert!(report.contains(words), "{report}");
+}
+
 /// The arguments that run one ignored test, which plays a part in another.
 pub(crate) fn role(name: &str) -> [&str; 4] {
     ["--ignored", "--exact", name, "--nocapture"]
@@ -112,7 +126,7 @@ impl Machine {
     }
 
     pub(crate) async fn with(local: &Local, spec: &SandboxSpec) -> Self {
-        Self(local.create(spec).await.unwrap())
+        Self(local.create(&on_image::in_place_of_base(spec)).await.unwrap())
     }
 
     pub(crate) async fn run(&self, command: Command) -> Output {
@@ -121,7 +135,15 @@ impl Machine {
 
     /// The output of a script that must succeed.
     pub(crate) async fn sh(&self, script: &str) -> String {
-        let output = self.run(Command::shell(script)).await;
+        self.as_user("user", script).await
+    }
+
+    pub(crate) async fn as_root(&self, script: &str) -> String {
+        self.as_user("root", script).await
+    }
+
+    pub(crate) async fn as_user(&self, user: &str, script: &str) -> String {
+        let output = self.run(Command::shell(script).user(user)).await;
         assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }

@@ -29,7 +29,7 @@ async fn host_with_secrets() {
 
     machine.refuses(&format!("cat {token}")).await;
     assert!(!machine.fs().exists(&path(&token)).await.unwrap());
-    assert_eq!(machine.sh("find /home /root /tmp -mindepth 1").await, "/home/user\n");
+    assert_eq!(machine.as_root("find /home /root /tmp -mindepth 1").await, "/home/user\n");
     assert!(!machine.sh("cat /proc/*/environ /proc/*/cmdline; true").await.contains(SECRET));
     let environment = machine.run(Command::new(["env"])).await.stdout;
     let environment = String::from_utf8(environment).unwrap();
@@ -96,8 +96,9 @@ async fn the_init_is_out_of_reach() {
     let through_its_links = Command::new(["true"]).cwd(path("/proc/self/cwd"));
     let failure = machine.processes().unwrap().run(&through_its_links).await.unwrap_err();
     assert_eq!(failure.code(), "command.cwd");
-    assert_eq!(machine.sh("find / -xdev -type s").await, "");
+    assert_eq!(machine.as_root("find / -xdev -type s").await, "");
 
+    machine.as_root("for signal in STOP TERM KILL SEGV; do kill -$signal 1; done").await;
     machine.sh("for signal in STOP TERM KILL SEGV; do kill -$signal 1; done").await;
     assert_eq!(machine.sh("echo alive").await, "alive\n");
 }

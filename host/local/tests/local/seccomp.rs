@@ -61,5 +61,8 @@ fn probe() {
     let mut one = rustix::thread::CpuSet::new();
     one.set(rustix::thread::sched_getcpu());
     rustix::thread::sched_setaffinity(None, &one).unwrap();
-    std::os::unix::fs::chown("probe", Some(1234), Some(1234)).unwrap();
+    // With separate users, only root may.
+    let has_one_uid = fs::read_to_string("/proc/self/uid_map").unwrap().lines().count() == 1;
+    let given = std::os::unix::fs::chown("probe", Some(1234), Some(1234));
+    assert_eq!(given.is_ok(), has_one_uid || rustix::process::geteuid().is_root());
 }

@@ -37,7 +37,8 @@ impl wit::Host for InstanceState {
         options: Resource<SandboxOptions>,
     ) -> HostResult<Resource<SandboxHandle>> {
         let spec = self.take(options)?;
-        let sandbox = self.gate.wait(self.gate.sandboxes().create(spec).await?).await?;
+        let sandbox =
+            self.gate.wait(self.gate.sandboxes().create(spec, &self.reporter).await?).await?;
         Ok(self.add(sandbox)?)
     }
 
@@ -46,7 +47,7 @@ impl wit::Host for InstanceState {
         options: Resource<SandboxOptions>,
     ) -> HostResult<Resource<Pending>> {
         let spec = self.take(options)?;
-        let pending = self.gate.sandboxes().create(spec).await?;
+        let pending = self.gate.sandboxes().create(spec, &self.reporter).await?;
         Ok(self.add(Pending(Arc::new(pending)))?)
     }
 

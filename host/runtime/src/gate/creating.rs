@@ -18,6 +18,7 @@ use crate::{
     lock,
     ownership::{Kind, labels, owned::CreationFacts, quota::SandboxPermit},
     policy::{LastingGrant, LastingGrants, Need},
+    report::Reporter,
 };
 
 pub(crate) type PendingSandbox = Shared<BoxFuture<'static, Result<SandboxHandle>>>;
@@ -42,7 +43,11 @@ impl SandboxGate<'_> {
     }
 
     /// `spec` has the plugin's names for its snapshot and volumes.
-    pub(crate) async fn create(self, mut spec: SandboxSpec) -> Result<PendingSandbox> {
+    pub(crate) async fn create(
+        self,
+        mut spec: SandboxSpec,
+        reporter: &Reporter,
+    ) -> Result<PendingSandbox> {
         self.make_room(1).await?;
         let call = self.gate.live_call()?;
         labels::refuse_reserved(&spec.labels)?;
@@ -75,6 +80,11 @@ impl SandboxGate<'_> {
         let mut permits = self
             .take_permits("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))
             .await?;
+        if spec.snapshot.is_none() {
+            // Apart from the create, which can't be cancelled.
+            let log = |text: &str| reporter.progress(text.trim_end().into());
+            self.gate.wait(self.gate.owned.host.provider.prepare(&spec.template, &log)).await?;
+        }
         let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.gate.policy.max_lifetime(),

@@ -12,8 +12,6 @@ mod complexity;
 mod oci;
 mod plugin;
 mod precompiled;
-#[cfg(feature = "oci")]
-mod registry;
 pub(crate) mod schema;
 
 pub use self::plugin::Plugin;

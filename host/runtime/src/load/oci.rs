@@ -2,11 +2,12 @@
 
 use oci_client::{Reference, manifest::OciImageManifest};
 use oci_wasm::{ToConfig, WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_CONFIG_MEDIA_TYPE, WasmConfig};
+use sandplug_oci::{MANIFEST_TYPE, Registry, parse_reference};
+use sandplug_sandbox::{Failure, FailureKind};
 
 use super::{
     blocking,
     compiling::{CheckedWasm, check_header},
-    registry::{MANIFEST_TYPE, Registry},
     unusable,
 };
 use crate::{Error, Host, digest, policy::Size};
@@ -29,10 +30,13 @@ impl Host {
         manifest.media_type = Some(MANIFEST_TYPE.into());
         let manifest = serde_json::to_vec(&manifest).map_err(|error| unfit(&error))?;
 
-        let registry = Registry::connect(image, "pull,push").await?;
-        registry.push_blob(layer.data).await?;
-        registry.push_blob(config.data).await?;
-        registry.push_manifest(manifest).await.map(|()| digest)
+        let pushing = async {
+            let registry = Registry::connect(image, "pull,push").await?;
+            registry.push_blob(layer.data).await?;
+            registry.push_blob(config.data).await?;
+            registry.push_manifest(manifest).await
+        };
+        pushing.await.map(|()| digest).map_err(refusal)
     }
 }
 
@@ -54,14 +58,14 @@ pub(crate) async fn pull(
         return obtained(wasm, pinned.clone());
     }
 
-    let registry = Registry::connect(image, "pull").await?;
-    let wanted = component_in(&registry.manifest().await?, reference)?;
+    let registry = Registry::connect(image, "pull").await.map_err(refusal)?;
+    let wanted = component_in(&registry.manifest().await.map_err(refusal)?, reference)?;
     digest::check(reference, &wanted, pinned.as_deref())?;
     if let Some(wasm) = cached(host, wanted.clone()).await? {
         return obtained(wasm, wanted);
     }
     let max_size = host.0.max_plugin_size;
-    let wasm = registry.blob(&wanted, max_size).await?.ok_or_else(|| {
+    let wasm = registry.blob(&wanted, max_size).await.map_err(refusal)?.ok_or_else(|| {
         unusable(reference, format!("it is larger than {}, this host's limit", Size(max_size)))
     })?;
     digest::check(reference, &digest::of(&wasm), Some(&wanted))?;
@@ -78,14 +82,15 @@ async fn cached(host: &Host, digest: String) -> Result<Option<Vec<u8>>, Error> {
     blocking(move || Ok(host.0.cache.pulled(&digest))).await
 }
 
-/// The registry is never implied, so that a slip can't reach Docker Hub.
 fn parse(reference: &str) -> Result<Reference, Error> {
-    let image = reference.strip_prefix("oci://").and_then(|text| {
-        let image: Reference = text.parse().ok()?;
-        (text.split_once('/')?.0 == image.registry()).then_some(image)
-    });
-    let message = "write a reference as `oci://REGISTRY/NAME:TAG`, in lower case and with no login";
-    image.ok_or_else(|| Error::Setting(message.into()))
+    parse_reference(reference).map_err(refusal)
+}
+
+fn refusal(failure: Failure) -> Error {
+    match failure.kind() {
+        FailureKind::Invalid => Error::Setting(failure.message().into()),
+        _ => Error::Registry(failure),
+    }
 }
 
 /// The digest of the component that a manifest names.

@@ -29,6 +29,7 @@ pub use self::{
 use crate::{
     AccountRequest, Desktop, Failure, Interpreter, Labels, Page, PortUrl, Query, Result,
     SandboxInfo, SandboxSpec, SandboxState, Service, Templates, feature, poll::poll_until,
+    templates::Log,
 };
 
 /// Whoever runs sandboxes.
@@ -45,6 +46,14 @@ pub trait Provider: Send + Sync + 'static {
     /// A setting that cannot be honoured is [`Failure::unsupported`], and an
     /// unknown template is `template.not-found`. A failed create leaves nothing.
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>>;
+
+    /// Does the slow work that the first create from a template needs, such as pulling an image.
+    ///
+    /// A create does that too. This shows its progress, and can be cancelled by dropping it.
+    async fn prepare(&self, template: &str, log: Log<'_>) -> Result<()> {
+        let _ = (template, log);
+        Ok(())
+    }
 
     /// Finds a sandbox, also from another process, and leaves its state and lifetime alone.
     ///

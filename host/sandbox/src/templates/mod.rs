@@ -53,6 +53,11 @@ impl TemplateInfo {
     }
 }
 
+/// Whether a template's name is that of a container image: `oci://REGISTRY/NAME:TAG`.
+pub fn is_image(template: &str) -> bool {
+    template.starts_with("oci://")
+}
+
 /// The conflict `template.in-use`.
 pub fn in_use(name: &str) -> Failure {
     let message = format!("sandboxes still use the template `{name}`; destroy them first");

@@ -22,7 +22,14 @@ fn the_table_in_the_manual_is_what_supports_says() {
         for row in &rows[2..] {
             said.extend(row[0].split(", ").map(|name| (name.trim_matches('`'), row[column])));
         }
-        let answer = |name| if provider.supports(name) { "yes" } else { "no" };
+        let answer = |name| match name {
+            // That depends on the machine.
+            feature::SEPARATE_USERS if provider.name() == "local" => {
+                "[in an image](local.md#users)"
+            }
+            _ if provider.supports(name) => "yes",
+            _ => "no",
+        };
         let mut real: Vec<_> = feature::ALL.iter().map(|&name| (name, answer(name))).collect();
         said.sort_unstable();
         real.sort_unstable();

@@ -10,8 +10,8 @@ use std::{
 
 use rustix::{
     fs::{
-        self, Access, AtFlags, CWD, FallocateFlags, Mode, OFlags, Timespec, Timestamps, UTIME_NOW,
-        UTIME_OMIT, XattrFlags,
+        self, Access, AtFlags, CWD, FallocateFlags, Gid, Mode, OFlags, Timespec, Timestamps,
+        UTIME_NOW, UTIME_OMIT, Uid, XattrFlags,
     },
     io::Errno,
 };
@@ -51,7 +51,11 @@ impl Draft {
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o644 });
         let (content, is_beside) = match TemporaryFile::new(folder.try_clone()?, mode) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && old.is_some() => {
-                (TemporaryFile::new(root.find_folder(&SandboxPath::root())?, mode)?, false)
+                let elsewhere = |path: &str| {
+                    let folder = root.find_folder(&path.parse().map_err(io::Error::other)?)?;
+                    TemporaryFile::new(folder, mode)
+                };
+                (elsewhere("/").or_else(|_| elsewhere("/tmp"))?, false)
             }
             content => (content?, true),
         };
@@ -69,7 +73,10 @@ impl Draft {
             return self.rename(None, mode, syncing == Syncing::Always);
         };
         let stat = fs::fstat(&old)?;
-        if stat.st_nlink <= 1 && self.is_beside {
+        let (owner, group) =
+            (Uid::from_raw_unchecked(stat.st_uid), Gid::from_raw_unchecked(stat.st_gid));
+        let keeps_owner = || fs::fchown(self.file(), Some(owner), Some(group)).is_ok();
+        if stat.st_nlink <= 1 && self.is_beside && keeps_owner() {
             return self.rename(Some(&old), mode.or(Some(stat.st_mode & 0o7777)), true);
         }
         self.overwrite(reopen(old.try_clone()?, OFlags::WRONLY)?)?;
@@ -96,7 +103,7 @@ impl Draft {
         }
     }
 
-    /// For a file that a rename would part from its other names. A reader may see a mix.
+    /// For a file that a rename would part from its other names or its owner. A reader may see a mix.
     fn overwrite(&self, target: File) -> io::Result<()> {
         let size = self.file().metadata()?.len();
         // The room comes first, so that a full disk changes nothing.

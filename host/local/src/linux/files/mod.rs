@@ -3,6 +3,7 @@
 mod draft;
 mod listing;
 mod moving;
+mod other_user;
 mod root;
 mod watch;
 
@@ -34,12 +35,16 @@ use super::{
     protocol::Use,
     state_failure,
     store::{StateFolder, unless_missing},
+    users::User,
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
 
 pub(super) enum LocalFiles {
+    /// As `user`.
     Sandbox(Link),
+    /// As the user of this name, in a sandbox with separate users.
+    OtherUser(Link, String),
     Volume(StateFolder),
 }
 
@@ -57,7 +62,7 @@ impl LocalFiles {
     /// Done for each call: that counts as a use, and a kept root would keep its files mounted.
     async fn open_root(&self) -> Result<(OwnedFd, Access)> {
         match self {
-            Self::Sandbox(link) => {
+            Self::Sandbox(link) | Self::OtherUser(link, _) => {
                 let mut exchange = link.order(Use::OpenRoot).await?;
                 Ok((exchange.descriptor()?, Access(Some(Arc::new(exchange.into_lease()?)))))
             }
@@ -77,6 +82,11 @@ impl LocalFiles {
         &self,
         work: impl FnOnce(&Root, Access) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let mut other = None;
+        if let Self::OtherUser(link, name) = self {
+            let account = Box::pin(User::find(link, name)).await?.account;
+            other = Some((link.order(Use::OpenUsers).await?.descriptor()?, account));
+        }
         let (root, access) = self.open_root().await?;
         let failed = |error: io::Error| {
             let message = format!("cannot act on the sandbox's files: {error}");
@@ -85,8 +95,13 @@ impl LocalFiles {
         let (sender, outcome) = oneshot::channel();
         let lent = access.clone();
         let act = move || {
-            let root = Root::enter(root).map_err(failed);
-            let _ = sender.send(root.and_then(|root| work(&root, lent)));
+            let outcome = match other {
+                None => Root::enter(root).map(|root| work(&root, lent)),
+                Some((namespace, account)) => {
+                    other_user::run_as(&namespace, &account, || work(&Root::as_is(root), lent))
+                }
+            };
+            let _ = sender.send(outcome.map_err(failed).flatten());
         };
         thread::Builder::new().name("sandplug-files".into()).spawn(act).map_err(failed)?;
         let outcome = outcome.await.map_err(|error| failed(io::Error::other(error)))?;
@@ -246,6 +261,10 @@ impl Files for LocalFiles {
     }
 
     async fn watch(&self, path: &SandboxPath, recursive: bool) -> Result<ChangeStream> {
+        // Its thread could not outlast the call.
+        if matches!(self, Self::OtherUser(..)) {
+            return Err(Failure::unsupported("files.watch.user", "watch as `user`"));
+        }
         let starting = self.keeping(path, move |root, path, Access(lease)| {
             watch::start(root, path, recursive, lease)
         });

@@ -27,6 +27,7 @@ use sandplug_sandbox::SandboxPath;
 use super::moving::{Place, move_entry};
 use crate::platform::{
     erase::{erase, path_of},
+    ids::host_id,
     store::unless_missing,
 };
 
@@ -44,22 +45,23 @@ pub(super) struct Root {
 impl Root {
     /// Makes this thread the sandbox's user for good.
     pub(super) fn enter(folder: OwnedFd) -> io::Result<Self> {
-        // No process of the sandbox can give its root away.
-        let owner = fs::fstat(&folder)?;
-        if process::geteuid().as_raw() != owner.st_uid {
+        if let Some(id) = host_id() {
             thread::set_thread_groups(&[])?;
-            thread::set_thread_res_gid(None, Gid::from_raw(owner.st_gid), None)?;
-            thread::set_thread_res_uid(None, Uid::from_raw(owner.st_uid), None)?;
+            thread::set_thread_res_gid(None, Gid::from_raw(id), None)?;
+            thread::set_thread_res_uid(None, Uid::from_raw(id), None)?;
         }
-        let none = CapabilitySet::empty();
-        let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
-        thread::set_capabilities(None, sets)?;
+        drop_capabilities()?;
 
         #[expect(unsafe_code)]
         // SAFETY: only unsharing descriptors is unsafe. This gives the thread its own umask.
         unsafe { thread::unshare_unsafe(UnshareFlags::FS) }?;
+        Ok(Self::as_is(folder))
+    }
+
+    /// For a thread that already is one of the sandbox's users, and shares its umask with no other.
+    pub(super) fn as_is(folder: OwnedFd) -> Self {
         process::umask(Mode::WGRP | Mode::WOTH);
-        Ok(Self { folder, this_thread: PhantomData })
+        Self { folder, this_thread: PhantomData }
     }
 
     /// Follows links to whatever is there, without opening it.
@@ -179,6 +181,12 @@ impl Root {
         }
         Ok(fs::symlinkat(target, &parent, path.name())?)
     }
+}
+
+pub(super) fn drop_capabilities() -> io::Result<()> {
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    Ok(thread::set_capabilities(None, sets)?)
 }
 
 pub(super) fn set_mode(file: impl AsFd, mode: u32) -> io::Result<()> {

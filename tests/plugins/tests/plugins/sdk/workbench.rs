@@ -17,7 +17,8 @@ pub(super) async fn a_template_is_built_used_and_deleted(rig: &mut Rig, guest: &
     let policy = edited_policy("tests/guests/sdk-rust", &[("*.example.invalid", "*")]);
     let with_data = |start: Start| start.folder("data", guest.data.path());
     let mut builder = rig.tenant.start(rig.plugin.clone(), policy, with_data).await;
-    let image = if rig.provider.supports(feature::TEMPLATES_IMAGES) { "debian" } else { "" };
+    // A stand-in only pretends to pull it.
+    let image = if rig.provider.name() == "local" { "" } else { "debian" };
 
     let built = builder.twice("template", json!({ "image": image })).await;
 

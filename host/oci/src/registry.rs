@@ -9,14 +9,13 @@ use docker_credential::{CredentialRetrievalError as Unreadable, DockerCredential
 use http_auth::ChallengeParser;
 use oci_client::Reference;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, header};
-use sandplug_sandbox::{Failure, FailureKind};
+use sandplug_sandbox::{Failure, FailureKind, Result};
 use serde::Deserialize;
 
-use super::blocking;
-use crate::{Error, digest, policy::Size};
+use crate::layer::digest_of;
 
-pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
-/// The others are asked for so that the registry says what the image is, rather than "not found".
+/// The media type of an OCI image's manifest.
+pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const ACCEPTED: [&str; 4] = [
     MANIFEST_TYPE,
     "application/vnd.oci.image.index.v1+json",
@@ -29,7 +28,7 @@ const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
 
 /// One repository, with the right to use it.
-pub(super) struct Registry {
+pub struct Registry {
     client: Client,
     image: Reference,
     /// Ends in `/v2/`.
@@ -47,23 +46,30 @@ struct Token {
 
 impl Registry {
     /// Logs in for `actions`, such as `pull`, in the way that the registry asks for.
-    pub(super) async fn connect(image: Reference, actions: &str) -> Result<Self, Error> {
+    pub async fn connect(image: Reference, actions: &str) -> Result<Self> {
         let server = image.resolve_registry().to_owned();
         let machine = server.split(':').next().unwrap_or_default();
         let is_here =
             machine == "localhost" || machine.parse().is_ok_and(|it: IpAddr| it.is_loopback());
         let api = Url::parse(&format!("{}://{server}/v2/", if is_here { "http" } else { "https" }));
-        let api =
-            api.map_err(|error| Error::Setting(format!("`{server}` is no server: {error}")))?;
+        let api = api.map_err(|error| unusable(format!("`{server}` is no server: {error}")))?;
         let client = Client::builder().connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
         let client = client.user_agent(concat!("sandplug/", env!("CARGO_PKG_VERSION"))).build();
-        let client = client.map_err(|error| Error::Setting(format!("cannot use TLS: {error}")))?;
-        let login = blocking(move || stored_login(&server)).await?;
+        let client = client.map_err(|error| unusable(format!("cannot use TLS: {error}")))?;
+        // Docker stores the login of its own registry under this name.
+        let key = if image.registry() == "docker.io" {
+            "https://index.docker.io/v1/".into()
+        } else {
+            server
+        };
+        let login = tokio::task::spawn_blocking(move || stored_login(&key)).await;
+        let login =
+            login.map_err(|error| unusable(format!("cannot read the login: {error}")))??;
         let mut registry = Self { client, image, api, login, token: None, wants_login: false };
         registry.log_in(actions).await.map(|()| registry)
     }
 
-    async fn log_in(&mut self, actions: &str) -> Result<(), Error> {
+    async fn log_in(&mut self, actions: &str) -> Result<()> {
         let answer = self.client.get(self.api.clone()).timeout(TIMEOUT).send().await;
         let answer = answer.map_err(|error| self.broken(&error))?;
         let header = answer.headers().get(header::WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
@@ -88,48 +94,57 @@ impl Registry {
     }
 
     /// It is held to the reference's digest, if that has one.
-    pub(super) async fn manifest(&self) -> Result<Vec<u8>, Error> {
-        let request = self.request(Method::GET, self.manifest_url()?).timeout(TIMEOUT);
+    pub async fn manifest(&self) -> Result<Vec<u8>> {
+        self.read_manifest(self.manifest_url()?, self.image.digest()).await
+    }
+
+    pub(crate) async fn manifest_by_digest(&self, digest: &str) -> Result<Vec<u8>> {
+        self.read_manifest(self.url(&format!("manifests/{digest}"))?, Some(digest)).await
+    }
+
+    async fn read_manifest(&self, url: Url, digest: Option<&str>) -> Result<Vec<u8>> {
+        let request = self.request(Method::GET, url).timeout(TIMEOUT);
         let answer = self.send(request.header(header::ACCEPT, ACCEPTED.join(", "))).await?;
         let manifest = self.read(answer, "its manifest", MAX_MANIFEST_BYTES).await?;
-        if self.image.digest().is_some_and(|pinned| pinned != digest::of(&manifest)) {
+        if digest.is_some_and(|pinned| pinned != digest_of(&manifest)) {
             return Err(self.failed("its manifest has another digest"));
         }
         Ok(manifest)
     }
 
     /// By its digest alone: a manifest could name any URL to fetch it from. None if it is larger.
-    pub(super) async fn blob(
-        &self,
-        digest: &str,
-        max_bytes: u64,
-    ) -> Result<Option<Vec<u8>>, Error> {
-        let request = self.request(Method::GET, self.url(&format!("blobs/{digest}"))?);
-        self.read_up_to(self.send(request).await?, max_bytes).await
+    pub async fn blob(&self, digest: &str, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+        self.read_up_to(self.open_blob(digest).await?, max_bytes).await
     }
 
-    pub(super) async fn push_blob(&self, content: Bytes) -> Result<(), Error> {
+    pub(crate) async fn open_blob(&self, digest: &str) -> Result<Response> {
+        self.send(self.request(Method::GET, self.url(&format!("blobs/{digest}"))?)).await
+    }
+
+    /// Uploads a layer or a configuration.
+    pub async fn push_blob(&self, content: Bytes) -> Result<()> {
         let start = self.request(Method::POST, self.url("blobs/uploads/")?);
         let started = self.send(start.header(header::CONTENT_LENGTH, 0)).await?;
         let location = started.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
         let url = location.and_then(|location| self.api.join(location).ok());
         let mut url = url.ok_or_else(|| self.failed("it gave no place to upload to"))?;
-        url.query_pairs_mut().append_pair("digest", &digest::of(&content));
+        url.query_pairs_mut().append_pair("digest", &digest_of(&content));
         let request = self.request(Method::PUT, url).body(content);
         self.send(request.header(header::CONTENT_TYPE, "application/octet-stream")).await.map(drop)
     }
 
-    pub(super) async fn push_manifest(&self, manifest: Vec<u8>) -> Result<(), Error> {
+    /// Gives the reference's tag this manifest.
+    pub async fn push_manifest(&self, manifest: Vec<u8>) -> Result<()> {
         let request = self.request(Method::PUT, self.manifest_url()?).body(manifest);
         self.send(request.header(header::CONTENT_TYPE, MANIFEST_TYPE)).await.map(drop)
     }
 
-    fn manifest_url(&self) -> Result<Url, Error> {
+    fn manifest_url(&self) -> Result<Url> {
         let name = self.image.digest().or(self.image.tag()).unwrap_or("latest");
         self.url(&format!("manifests/{name}"))
     }
 
-    fn url(&self, rest: &str) -> Result<Url, Error> {
+    fn url(&self, rest: &str) -> Result<Url> {
         let url = self.api.join(&format!("./{}/{rest}", self.image.repository()));
         url.map_err(|error| self.broken(&error))
     }
@@ -153,7 +168,7 @@ impl Registry {
     }
 
     /// The body of a refusal is never read: it has no bound, and could quote the login.
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let answer = request.send().await.map_err(|error| self.broken(&error.without_url()))?;
         match answer.status() {
             status if status.is_success() => Ok(answer),
@@ -169,16 +184,12 @@ impl Registry {
         }
     }
 
-    async fn read(&self, answer: Response, what: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
-        let too_large = || self.failed(&format!("{what} is larger than {}", Size(max_bytes)));
+    async fn read(&self, answer: Response, what: &str, max_bytes: u64) -> Result<Vec<u8>> {
+        let too_large = || self.failed(&format!("{what} is larger than {} MiB", max_bytes >> 20));
         self.read_up_to(answer, max_bytes).await?.ok_or_else(too_large)
     }
 
-    async fn read_up_to(
-        &self,
-        mut answer: Response,
-        max_bytes: u64,
-    ) -> Result<Option<Vec<u8>>, Error> {
+    async fn read_up_to(&self, mut answer: Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
         let mut body = Vec::new();
         while let Some(piece) = answer.chunk().await.map_err(|error| self.broken(&error))? {
             if (body.len() + piece.len()) as u64 > max_bytes {
@@ -189,26 +200,34 @@ impl Registry {
         Ok(Some(body))
     }
 
-    fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+    fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Failure {
         let root = std::iter::successors(Some(error), |error| error.source()).last();
         self.failed(&root.unwrap_or(error).to_string())
     }
 
-    fn failed(&self, cause: &str) -> Error {
+    fn failed(&self, cause: &str) -> Failure {
         self.failure(FailureKind::Unavailable, "registry.failed", cause)
     }
 
-    fn failure(&self, kind: FailureKind, code: &'static str, cause: &str) -> Error {
-        Error::Registry(Failure::new(kind, code, format!("oci://{}: {cause:.500}", self.image)))
+    fn failure(&self, kind: FailureKind, code: &'static str, cause: &str) -> Failure {
+        Failure::new(kind, code, format!("{}: {cause:.500}", self.label()))
+    }
+
+    pub(crate) fn label(&self) -> String {
+        format!("oci://{}", self.image)
     }
 }
 
+fn unusable(message: String) -> Failure {
+    Failure::invalid("registry.setting", message)
+}
+
 /// The user and the password that `docker login` has stored.
-fn stored_login(server: &str) -> Result<Option<(String, String)>, Error> {
+fn stored_login(server: &str) -> Result<Option<(String, String)>> {
     match docker_credential::get_credential(server) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some((user, password))),
         Ok(DockerCredential::IdentityToken(_)) | Err(Unreadable::CredentialDecodingError) => {
-            Err(Error::Setting(format!(
+            Err(unusable(format!(
                 "the login for {server} is not a user and a password; run `docker login` again"
             )))
         }
