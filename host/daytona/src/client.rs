@@ -3,9 +3,10 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::stream::BoxStream;
+use sandplug_remote::images;
 use sandplug_sandbox::{
     AccountRequest, Failure, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec,
-    Snapshots, Templates, Volumes, async_trait, feature,
+    Snapshots, Templates, Volumes, async_trait, feature, templates::Log,
 };
 
 use crate::{
@@ -41,7 +42,7 @@ impl Daytona {
     /// allows. Dropping the future can leave it to run until it expires.
     pub async fn create_sandbox(&self, spec: &SandboxSpec) -> Result<DaytonaSandbox> {
         spec.require(|name| self.supports(name))?;
-        create(&self.api, spec).await
+        images::create(&self.api, spec, |spec| async move { create(&self.api, &spec).await }).await
     }
 
     /// Finds a sandbox, and changes nothing.
@@ -130,6 +131,10 @@ impl Provider for Daytona {
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         Ok(Arc::new(self.create_sandbox(spec).await?))
+    }
+
+    async fn prepare(&self, template: &str, log: Log<'_>) -> Result<()> {
+        images::prepare(&self.api, template, log).await
     }
 
     async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>> {

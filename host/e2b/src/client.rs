@@ -3,9 +3,10 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::stream::BoxStream;
+use sandplug_remote::images;
 use sandplug_sandbox::{
     AccountRequest, Failure, Labels, Page, Provider, Query, Result, Sandbox, SandboxInfo,
-    SandboxSpec, Snapshots, Templates, Volumes, async_trait, feature,
+    SandboxSpec, Snapshots, Templates, Volumes, async_trait, feature, templates::Log,
 };
 
 use crate::{
@@ -44,7 +45,7 @@ impl E2b {
     /// otherwise. Dropping the future can leave it to run until it expires.
     pub async fn create_sandbox(&self, spec: &SandboxSpec) -> Result<E2bSandbox> {
         spec.require(|name| self.supports(name))?;
-        create(&self.api, spec)
+        images::create(&self.api, spec, |spec| async move { create(&self.api, &spec).await })
             .await
             .map_err(|failure| crate::outbound::redact(&spec.outbound, failure))
     }
@@ -134,6 +135,10 @@ impl Provider for E2b {
 
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         Ok(Arc::new(self.create_sandbox(spec).await?))
+    }
+
+    async fn prepare(&self, template: &str, log: Log<'_>) -> Result<()> {
+        images::prepare(&self.api, template, log).await
     }
 
     async fn open(&self, id: &str) -> Result<Arc<dyn Sandbox>> {

@@ -3,9 +3,11 @@
 use std::{ffi::c_int, fs, io, os::unix::net::UnixListener};
 
 use crate::{
+    caps::{CapWatcher, Cgroup},
     ids::{Mapper, Users},
     mounts::HostFolders,
     protocol::{HostIds, Launch, Reply, SOCKET},
+    spawn::OomScore,
     sys::{
         abi::{
             CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWUSER,
@@ -29,6 +31,8 @@ const MAP_IDS: &str = "map user ids";
 pub(crate) struct SandboxHandles {
     pub(crate) listener: UnixListener,
     pub(crate) users: Users,
+    pub(crate) caps: CapWatcher,
+    pub(crate) oom_score: OomScore,
 }
 
 /// Names the step that an error belongs to.
@@ -48,13 +52,17 @@ impl<T> Step<T> for io::Result<T> {
 /// Forks. The child is the sandbox's first process; the parent gets nothing, and should exit.
 pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
     umask(0o022);
+    let cgroup =
+        launch.caps.cgroup.as_deref().map(Cgroup::open).transpose().step("open its cgroup")?;
     let folders = leave_host(launch.ids, NAMESPACES, || HostFolders::open(launch))?;
     if process::fork().step("start the init")?.is_some() {
         return Ok(None);
     }
 
     let listener = UnixListener::bind(SOCKET).step("create the init's socket")?;
-    folders.become_root()?;
+    let [written, volumes] = folders.become_root(launch.caps.memory_bytes)?;
+    let caps = CapWatcher::new(&launch.caps, cgroup, written, volumes);
+    let oom_score = OomScore::open().step("set the limits")?;
     privileges::set_hostname("sandbox").step("set the host name")?;
     sockets::bring_up_loopback().step("bring up the loopback interface")?;
     if launch.ids.others.is_some() {
@@ -67,7 +75,7 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
     privileges::keep_only_search()
         .and_then(|()| privileges::set_traceable(false))
         .step("drop privileges")?;
-    Ok(Some(SandboxHandles { listener, users }))
+    Ok(Some(SandboxHandles { listener, users, caps, oom_score }))
 }
 
 /// Takes the sandbox's ids, with power over their files and nothing else. Ends when the host does.

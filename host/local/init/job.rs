@@ -28,6 +28,8 @@ pub(crate) struct Job {
     /// By the freezer's clock.
     pub(crate) deadline: Option<Duration>,
     pub(crate) timed_out: bool,
+    /// Which cap it has met. It completes "the sandbox".
+    pub(crate) breach: Option<String>,
     streams: Streams,
     /// Who gets the output. With nobody, it is read and dropped.
     listener: Option<Peer>,
@@ -43,6 +45,7 @@ impl Job {
             argv: command.argv,
             deadline: timeout.and_then(|timeout| now.checked_add(timeout)),
             timed_out: false,
+            breach: None,
             streams,
             listener: None,
             writes: VecDeque::new(),
@@ -153,6 +156,18 @@ impl Job {
         if let Some(listener) = &mut self.listener {
             // The command may have ended by itself just before the kill.
             let timed_out = self.timed_out && status == SIGKILL;
+            if let Some(cause) = &self.breach {
+                let (is_terminal, text) =
+                    (self.streams.terminal.is_some(), format!("sandplug: the sandbox {cause}\n"));
+                let bytes = text.into_bytes().into();
+                listener.send(&if is_terminal {
+                    Reply::Stdout { bytes }
+                } else {
+                    Reply::Stderr { bytes }
+                });
+            }
+            // It was too quick to be stopped, but must not pass for a success.
+            let status = if status == 0 && self.breach.is_some() { SIGKILL } else { status };
             listener.send(&Reply::Exited { status, timed_out });
         }
         (self.listener, self.streams.outputs.into_iter().flatten())

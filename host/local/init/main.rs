@@ -9,6 +9,7 @@
 #![cfg(local_sandboxes)]
 
 mod adapt;
+mod caps;
 mod codec;
 mod copy;
 mod erase;

@@ -66,16 +66,21 @@ impl<'a> HostFolders<'a> {
     }
 
     /// Assembles the new root and moves into it. Nothing else of the host stays mounted.
-    pub(crate) fn become_root(self) -> Result<(), Reply> {
+    ///
+    /// Returns the folders that hold what the sandbox writes, and those of its volumes.
+    pub(crate) fn become_root(self, memory_bytes: Option<u64>) -> Result<[Vec<File>; 2], Reply> {
         self.mount_root().step("mount the overlay for /")?;
         self.check_mount_points().step("find its mount points")?;
         self.mount_usr().step("mount /usr")?;
-        mount_dev().step("mount /dev")?;
+        mount_dev(memory_bytes).step("mount /dev")?;
         mount_proc().step("mount /proc")?;
+        let uppers =
+            UPPERS.iter().map(File::open).collect::<io::Result<_>>().step("open its layers")?;
         env::set_current_dir("root").and_then(|()| pivot_root_here()).step("change the root")?;
         // Only now, so that links on the way resolve inside the sandbox.
         attach_inside(&self.read_only).step("mount a read-only folder")?;
-        attach_inside(&self.volumes).step(MOUNT_VOLUME)
+        attach_inside(&self.volumes).step(MOUNT_VOLUME)?;
+        Ok([uppers, self.volumes.into_iter().map(|(_, volume)| volume).collect()])
     }
 
     fn mount_root(&self) -> io::Result<()> {
@@ -200,7 +205,7 @@ fn attach_inside(trees: &[(&Path, File)]) -> io::Result<()> {
     Ok(())
 }
 
-fn mount_dev() -> io::Result<()> {
+fn mount_dev(memory_bytes: Option<u64>) -> io::Result<()> {
     mount("tmpfs", "root/dev", c"tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755")?;
     for device in DEVICES {
         let target = format!("root/dev/{device}");
@@ -215,7 +220,10 @@ fn mount_dev() -> io::Result<()> {
     // The cap keeps one sandbox from taking all of the host's terminals.
     let terminals = "newinstance,ptmxmode=666,mode=620,max=256";
     mount("devpts", "root/dev/pts", c"devpts", MS_NOSUID | MS_NOEXEC, terminals)?;
-    mount("tmpfs", "root/dev/shm", c"tmpfs", MS_NOSUID | MS_NODEV, "mode=1777")?;
+    // No kill frees these files, so they must leave room for the command that removes them.
+    let size = memory_bytes.map(|most| format!(",size={},nr_inodes={}", most / 2, most >> 13));
+    let options = format!("mode=1777{}", size.unwrap_or_default());
+    mount("tmpfs", "root/dev/shm", c"tmpfs", MS_NOSUID | MS_NODEV, &options)?;
     // The init opens files here, so they must stay what they are.
     mount("", "root/dev", c"", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NOEXEC, "")
 }

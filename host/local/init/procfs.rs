@@ -1,6 +1,6 @@
 //! What `/proc` says about the sandbox's processes.
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 use crate::{protocol::Reply, sys::abi::getpagesize};
 
@@ -50,4 +50,59 @@ pub(crate) fn measure() -> Reply {
         pages += stat.number(Stat::RESIDENT_PAGES);
     }
     Reply::Measured { cpu_ticks, memory_bytes: pages * u64::from(getpagesize()) }
+}
+
+/// The number after `name`, at the start of a line. Zero if there is none.
+pub(crate) fn field(text: &str, name: &str) -> u64 {
+    let rest = text.lines().find_map(|line| line.strip_prefix(name));
+    rest.and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+}
+
+fn read(pid: i32, file: &str) -> Option<String> {
+    fs::read(format!("/proc/{pid}/{file}")).ok().map(|it| String::from_utf8_lossy(&it).into())
+}
+
+/// A process's memory that no file backs, swapped or not.
+pub(crate) fn private_bytes(pid: i32) -> u64 {
+    let status = read(pid, "status").unwrap_or_default();
+    ["RssAnon:", "RssShmem:", "VmSwap:"].map(|name| field(&status, name) << 10).iter().sum()
+}
+
+/// The same, with each page divided among those that share it. It is slow, and can be refused.
+pub(crate) fn proportional_bytes(pid: i32) -> u64 {
+    let Some(sums) = read(pid, "smaps_rollup") else { return private_bytes(pid) };
+    ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"].map(|name| field(&sums, name) << 10).iter().sum()
+}
+
+/// By the process, and by the children that it has waited for. Pipes count too.
+pub(crate) fn written_bytes(pid: i32) -> u64 {
+    field(&read(pid, "io").unwrap_or_default(), "wchar:")
+}
+
+/// The size of the files that have no name any more, and that a process holds open.
+#[derive(Default)]
+pub(crate) struct Unlinked {
+    pub(crate) on_disk: u64,
+    pub(crate) in_memory: u64,
+}
+
+pub(crate) fn unlinked_bytes(pid: i32) -> Unlinked {
+    let (mut sizes, disk) = (Unlinked::default(), fs::metadata("/").map(|root| root.dev()).ok());
+    let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let files = open.filter(|_| pid != 1).filter_map(|entry| fs::metadata(entry.path()).ok());
+    for file in files.filter(|file| file.is_file() && file.nlink() == 0) {
+        let sum = if Some(file.dev()) == disk { &mut sizes.on_disk } else { &mut sizes.in_memory };
+        *sum += file.blocks() * 512;
+    }
+    sizes
+}
+
+/// What the System V segments hold that no process has attached.
+pub(crate) fn segment_bytes() -> u64 {
+    const ATTACHED: usize = 6;
+    const RESIDENT: usize = 14;
+    let table = fs::read_to_string("/proc/sysvipc/shm").unwrap_or_default();
+    let rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let loose = rows.filter(|row| row.get(ATTACHED) == Some(&"0"));
+    loose.filter_map(|row| row.get(RESIDENT)?.parse::<u64>().ok()).sum()
 }

@@ -138,10 +138,20 @@ record! {
         /// The processors to stay on. None means all.
         processors: Vec<u32>,
         max_processes: u32,
+        caps: Caps,
         /// Whether a sync in the sandbox reaches the disk.
         durable: bool,
         /// The seccomp program for commands, one instruction each.
         filter: Vec<u64>,
+    }
+}
+
+record! {
+    struct Caps {
+        memory_bytes: Option<u64>,
+        disk_bytes: Option<u64>,
+        /// The folder of a cgroup with that much memory. Without one, the init watches.
+        cgroup: Option<Box<[u8]>>,
     }
 }
 
@@ -176,6 +186,8 @@ choice! {
         8 => Use { usage: Use },
         /// Answered by `Counted`.
         9 => CountProcesses,
+        /// Answered by `Done` if the host may write this much, and otherwise by `NoRoom`.
+        10 => AskForRoom { bytes: u64 },
     }
 }
 
@@ -231,5 +243,7 @@ choice! {
         14 => Measured { cpu_ticks: u64, memory_bytes: u64 },
         /// Without the init.
         15 => Counted { processes: u64 },
+        /// `cause` completes "the sandbox".
+        16 => NoRoom { cause: String },
     }
 }

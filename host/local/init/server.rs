@@ -10,6 +10,7 @@ use std::{
 };
 
 use crate::{
+    caps::{Breach, CapWatcher},
     ids::Users,
     isolate::{SandboxHandles, Step},
     job::{self, Job},
@@ -33,6 +34,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 pub(crate) struct Server {
     supervisor: Supervisor,
     spawner: Spawner,
+    caps: CapWatcher,
     listener: UnixListener,
     child_signals: File,
     /// Connections whose request has not all come.
@@ -55,7 +57,8 @@ impl Server {
         inside.listener.set_nonblocking(true)?;
         Ok(Self {
             supervisor,
-            spawner: Spawner { users: inside.users, filter },
+            spawner: Spawner { users: inside.users, filter, oom_score: inside.oom_score },
+            caps: inside.caps,
             listener: inside.listener,
             child_signals: process::child_signals()?,
             arriving: Vec::new(),
@@ -79,6 +82,8 @@ impl Server {
             }
             self.leftovers
                 .retain(|file| !readiness.has(file) || job::read_some(file, &mut buffer).is_some());
+            // First, so that a command that has just ended learns why.
+            self.enforce_caps(readiness.has(&self.child_signals));
             if readiness.has(&self.child_signals) {
                 self.reap(&mut buffer);
             }
@@ -112,8 +117,9 @@ impl Server {
         let freezer = &self.supervisor.freezer;
         let timeouts = self.jobs.values().filter_map(|job| job.deadline);
         let timeout = timeouts
-            .filter(|_| !freezer.is_frozen())
             .map(|deadline| deadline.saturating_sub(freezer.uptime()))
+            .chain([self.caps.time_left()])
+            .filter(|_| !freezer.is_frozen())
             .fold(time_left.min(LONGEST_WAIT), Duration::min);
         readiness.wait(timeout)
     }
@@ -123,13 +129,22 @@ impl Server {
         // Bounded, or a stream of dying orphans could keep the init here for ever.
         for _ in 0..1024 {
             let Some((pid, status)) = process::reap(false) else { return };
-            if let Some((_, job)) = self.jobs.extract_if(.., |_, job| job.pid == pid).next() {
+            if let Some((_, mut job)) = self.jobs.extract_if(.., |_, job| job.pid == pid).next() {
+                job.breach = job.breach.or_else(|| self.caps.why_full().filter(|_| status != 0));
                 let (listener, outputs) = job.finish(status, buffer);
                 self.leaving.extend(listener);
                 self.leftovers.extend(outputs);
             }
         }
         process::kill(1, SIGCHLD);
+    }
+
+    fn enforce_caps(&mut self, has_exit: bool) {
+        let jobs: Vec<_> = self.jobs.keys().copied().collect();
+        for Breach { command, cause } in self.caps.check(&jobs, has_exit) {
+            signal(command, self.jobs.get(&command).map(|job| job.pid), SIGKILL);
+            self.jobs.entry(command).and_modify(|job| job.breach = Some(cause));
+        }
     }
 
     fn enforce_timeouts(&mut self) {
@@ -168,6 +183,9 @@ impl Server {
             Request::Measure => procfs::measure(),
             Request::CountProcesses => {
                 Reply::Counted { processes: procfs::pids().filter(|&pid| pid != 1).count() as u64 }
+            }
+            Request::AskForRoom { bytes } => {
+                self.caps.refuses(bytes).map_or(Reply::Done, |cause| Reply::NoRoom { cause })
             }
             Request::OpenSocket { ipv6 } => {
                 return self.hand_over(peer, &Reply::Done, sockets::tcp_socket(ipv6));
@@ -248,7 +266,8 @@ impl Server {
 
     fn start(&mut self, command: Start, account: Option<Account>, peer: Peer) {
         let (id, now) = (self.supervisor.next_command(), self.supervisor.freezer.uptime());
-        match self.spawner.spawn(id, &command, account) {
+        self.caps.before_command();
+        match self.spawner.spawn(id, &command, account, &mut self.caps) {
             Ok((pid, streams)) => {
                 self.jobs.insert(id, Job::new(pid, streams, command, now));
                 self.attach(id, peer);

@@ -1,7 +1,7 @@
 //! Turns a fork of the init into a command.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Write},
     os::{
         fd::OwnedFd,
@@ -11,6 +11,7 @@ use std::{
 };
 
 use crate::{
+    caps::CapWatcher,
     ids::Users,
     isolate::Step,
     protocol::{Account, Reply, Start, USER_ID},
@@ -22,6 +23,30 @@ use crate::{
 pub(crate) struct Spawner {
     pub(crate) users: Users,
     pub(crate) filter: Vec<u64>,
+    pub(crate) oom_score: OomScore,
+}
+
+/// How readily the kernel kills the init when memory runs out. A command inherits the highest.
+pub(crate) struct OomScore {
+    /// Opened while the init could be traced. A command could not open its own before its exec.
+    file: File,
+    usual: Vec<u8>,
+}
+
+impl OomScore {
+    pub(crate) fn open() -> io::Result<Self> {
+        let path = "/proc/self/oom_score_adj";
+        Ok(Self { file: File::options().write(true).open(path)?, usual: fs::read(path)? })
+    }
+
+    fn fork_with_highest(&self) -> io::Result<Option<i32>> {
+        (&self.file).write_all(b"1000")?;
+        let forked = process::fork();
+        if !matches!(forked, Ok(None)) {
+            let _ = (&self.file).write_all(&self.usual);
+        }
+        forked
+    }
 }
 
 /// The init's ends of a command's streams. None of them blocks.
@@ -40,6 +65,7 @@ impl Spawner {
         id: u64,
         command: &Start,
         account: Option<Account>,
+        caps: &mut CapWatcher,
     ) -> Result<(i32, Streams), Reply> {
         let usual = if command.as_root { 0 } else { USER_ID };
         let account = account.unwrap_or(Account { uid: usual, gid: usual, groups: Vec::new() });
@@ -53,7 +79,7 @@ impl Spawner {
             Some(size) => open_terminal(size, command.raw).step("open a terminal")?,
             None => open_pipes(command.takes_input).step("open pipes")?,
         };
-        if let Some(pid) = process::fork().step("start a process")? {
+        if let Some(pid) = self.oom_score.fork_with_highest().step("start a process")? {
             return Ok((pid, streams));
         }
 
@@ -62,8 +88,9 @@ impl Spawner {
             None => ("", &[][..]),
         };
         let run = |program| Command::new(program).args(arguments).envs(command.env.clone()).exec();
-        let error = match self.confine(command, &account, mark, &cwd, &stdio).map(|()| run(program))
-        {
+        let confined =
+            caps.confine_self().and_then(|()| self.confine(command, &account, mark, &cwd, &stdio));
+        let error = match confined.map(|()| run(program)) {
             // An image with no bash still runs scripts and terminals.
             Ok(error) if error.kind() == io::ErrorKind::NotFound && is_shell(command) => run("sh"),
             Ok(error) | Err(error) => error,

@@ -19,10 +19,13 @@ pub(crate) struct CommandMark(u64);
 impl CommandMark {
     /// Counts down from the init's own limit, since a limit can only be lowered.
     pub(crate) fn of(id: u64) -> io::Result<Self> {
-        let value = process::hard_limit(process::SELF, MARK_LIMIT)?
-            .min(i64::MAX.unsigned_abs())
-            .checked_sub(id);
-        value.map(Self).ok_or_else(|| io::ErrorKind::InvalidInput.into())
+        highest()?.checked_sub(id).map(Self).ok_or_else(|| io::ErrorKind::InvalidInput.into())
+    }
+
+    /// The id of the command that a process belongs to.
+    pub(crate) fn id_on(pid: i32) -> Option<u64> {
+        let value = process::hard_limit(pid, MARK_LIMIT).ok()?;
+        highest().ok()?.checked_sub(value).filter(|&id| id > 0)
     }
 
     pub(crate) fn put_on_self(self) -> io::Result<()> {
@@ -51,4 +54,8 @@ impl CommandMark {
             process::hard_limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0)
         })
     }
+}
+
+fn highest() -> io::Result<u64> {
+    Ok(process::hard_limit(process::SELF, MARK_LIMIT)?.min(i64::MAX.unsigned_abs()))
 }

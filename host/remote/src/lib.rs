@@ -7,6 +7,7 @@ pub mod changes;
 pub mod file_failures;
 pub mod finding;
 pub mod http;
+pub mod images;
 mod objects;
 mod pages;
 mod platform;

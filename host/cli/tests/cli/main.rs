@@ -10,6 +10,7 @@ mod daytona;
 mod e2b;
 mod frameworks;
 mod gc;
+mod image;
 mod inspect;
 mod interrupts;
 mod manual;

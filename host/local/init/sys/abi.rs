@@ -70,6 +70,7 @@ constants! {
     SFD_NONBLOCK: c_int = O_NONBLOCK;
     WNOHANG: c_int = 1;
     __WALL: c_int = 0x4000_0000;
+    RLIMIT_FSIZE: c_uint = 1;
     RLIMIT_CORE: c_uint = 4;
     RLIMIT_NPROC: c_uint = 6;
     RLIMIT_NOFILE: c_uint = 7;
@@ -193,6 +194,18 @@ structures! {
     struct winsize { ws_row: u16, ws_col: u16, ws_xpixel: u16, ws_ypixel: u16, }
 }
 
+/// `struct statvfs`, as far as it is read.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct statvfs {
+    f_bsize: u64,
+    pub(crate) f_frsize: u64,
+    pub(crate) f_blocks: u64,
+    f_bfree: u64,
+    pub(crate) f_bavail: u64,
+    rest: [u64; 9],
+}
+
 /// A set of 1,024 bits, as `sigset_t` and `cpu_set_t` both are.
 pub(crate) type BitSet = [u64; 16];
 
@@ -237,12 +250,14 @@ pub(crate) struct user_cap_data {
 const _: () = {
     assert!(size_of::<BitSet>() == size_of::<libc::sigset_t>());
     assert!(size_of::<BitSet>() == size_of::<libc::cpu_set_t>());
+    assert!(size_of::<statvfs>() == size_of::<libc::statvfs>());
     assert!(size_of::<ifreq>() == size_of::<libc::ifreq>());
 };
 
 // A function is `safe` if no argument can make it touch memory, or a descriptor, that it should not.
 unsafe extern "C" {
     pub(super) safe fn fchdir(fd: c_int) -> c_int;
+    pub(super) safe fn fstatvfs(fd: c_int, found: &mut statvfs) -> c_int;
     pub(crate) safe fn getegid() -> u32;
     pub(crate) safe fn geteuid() -> u32;
     pub(crate) safe fn getpagesize() -> u32;

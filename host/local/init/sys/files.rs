@@ -71,6 +71,18 @@ pub(crate) fn poll(fds: &mut [pollfd], millis: c_int) -> io::Result<()> {
     check(unsafe { abi::poll(fds.as_mut_ptr(), fds.len() as c_ulong, millis) }).map(drop)
 }
 
+/// The bytes of a file system.
+pub(crate) struct Space {
+    pub(crate) total: u64,
+    pub(crate) free: u64,
+}
+
+pub(crate) fn space(file: &File) -> io::Result<Space> {
+    let mut found = abi::statvfs::default();
+    check(abi::fstatvfs(file.as_raw_fd(), &mut found))?;
+    Ok(Space { total: found.f_blocks * found.f_frsize, free: found.f_bavail * found.f_frsize })
+}
+
 /// Makes a FIFO, a socket, or the device 0:0.
 pub(crate) fn make_node(path: &Path, mode: u32) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;

@@ -15,6 +15,7 @@ use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox};
 
 use super::{
     base::{Base, SYSTEM_FOLDERS},
+    caps::SizeCaps,
     catalog::{Catalog, LockedItem, record_use},
     diagnosis::kernel_is_recent,
     durability::{is_durable, make_durable, sync_disk, sync_life},
@@ -78,6 +79,7 @@ impl From<Refusal> for Failure {
 pub(super) struct Plan {
     /// It may be another sandbox's: what is particular to one is filled in.
     pub(super) record: Record,
+    pub(super) caps: SizeCaps,
     pub(super) life: Life,
     pub(super) durable: bool,
     pub(super) snapshot: Option<Arc<LockedItem>>,
@@ -167,7 +169,7 @@ fn prepare(
     lock: &File,
     plan: Plan,
 ) -> Result<Record, Refusal> {
-    let Plan { mut record, durable, snapshot, volumes, .. } = plan;
+    let Plan { mut record, caps, durable, snapshot, volumes, .. } = plan;
     let catalog = Catalog::snapshots(&settings.home);
     let layers = snapshot.as_ref().map(|it| snapshots::restore(&catalog, it, slot, lock));
     record.layers = layers.transpose().map_err(Refusal::at(COPY_FILES))?.unwrap_or_default();
@@ -177,6 +179,7 @@ fn prepare(
         if durable {
             make_durable(slot)?;
         }
+        caps.write(slot)?;
         if durable && snapshot.is_some() {
             sync_disk(&slot.path)?;
         }
@@ -218,6 +221,9 @@ fn start(
         filter: seccomp::filter(!processors.is_empty(), ids.others.is_some()),
         processors,
         max_processes: record.max_processes,
+        caps: SizeCaps::read(slot)
+            .and_then(|it| it.prepare(slot))
+            .map_err(Refusal::at(USE_STATE))?,
         durable: is_durable(slot),
     };
     let base_lock = base.map_or_else(Stdio::null, |base| base.lock.into());

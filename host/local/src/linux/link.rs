@@ -11,7 +11,9 @@ use tokio::{
 };
 
 use super::{
-    blocking, codec,
+    blocking,
+    caps::SizeCaps,
+    codec,
     images::ImageSettings,
     life::Life,
     liveness::{self, Answer},
@@ -103,6 +105,10 @@ impl Link {
 
     pub(super) fn record(&self) -> Result<Record> {
         Record::read(&self.slot.path).map_err(|error| self.failure(&error))
+    }
+
+    pub(super) fn caps(&self) -> Result<SizeCaps> {
+        SizeCaps::read(&self.slot).map_err(|error| self.failure(&error))
     }
 
     /// None for a sandbox that has no image.

@@ -1,6 +1,7 @@
 //! The provider on Linux: creating, finding and listing sandboxes.
 
 mod base;
+mod caps;
 mod catalog;
 #[path = "../../init/codec.rs"]
 mod codec;
@@ -45,6 +46,7 @@ use sandplug_sandbox::{
 
 pub(crate) use self::diagnosis::doctor;
 use self::{
+    caps::SizeCaps,
     catalog::Catalog,
     launch::Plan,
     life::{Life, Phase},
@@ -67,6 +69,9 @@ const FEATURES: &[&str] = &[
     feature::FILES_USER,
     feature::FILES_WATCH,
     feature::SANDBOX_CPUS,
+    feature::SANDBOX_MEMORY,
+    feature::SANDBOX_DISK,
+    feature::SANDBOX_MAX_DISK,
     feature::SANDBOX_NETWORK,
     feature::SANDBOX_RELABEL,
     feature::SANDBOX_UPDATE_ENV,
@@ -142,7 +147,7 @@ fn plan(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Plan {
     let life = lifecycle::new_life(spec.lifetime, &spec.timers, spec.max_age);
     let durable = spec.durable || lifecycle::may_rest(&life);
     let record = Record::new(settings, spec, cpus);
-    Plan { record, life, durable, snapshot: None, volumes: Vec::new() }
+    Plan { record, caps: SizeCaps::of(spec), life, durable, snapshot: None, volumes: Vec::new() }
 }
 
 pub(crate) async fn open(settings: &Arc<Settings>, id: &str) -> Result<Arc<dyn Sandbox>> {

@@ -150,7 +150,9 @@ pub(super) fn info(link: &Link, life: &Life) -> Result<SandboxInfo> {
     info.state = state(life);
     info.expires_at = timeout.into_iter().chain(life.ends_at()).min().map(time);
     info.labels = record.labels.into_iter().collect();
-    info.size.cpus = record.cpus;
+    let caps = link.caps()?;
+    (info.size.cpus, info.size.memory_mib, info.size.disk_mib) =
+        (record.cpus, caps.memory_mib, caps.disk_mib);
     info.public_ports = record.public_ports;
     Ok(info)
 }

@@ -67,12 +67,13 @@ impl Snapshots for LocalSnapshots {
         spec.check()?;
         refuse_memory(spec.memory)?;
         let (source, _) = super::find(&self.0, sandbox).await?;
-        let record = source.record()?;
+        let (record, caps) = (source.record()?, source.caps()?);
         let layer = Arc::new(self.capture(&source, "").await?);
         let starting = stream::iter(0..spec.count).map(|_| {
             let life = new_life(spec.lifetime, &Timers::default(), spec.max_age);
             let (record, snapshot) = (record.clone(), Some(Arc::clone(&layer)));
-            let plan = Plan { record, life, durable: spec.durable, snapshot, volumes: Vec::new() };
+            let plan =
+                Plan { record, caps, life, durable: spec.durable, snapshot, volumes: Vec::new() };
             async { launch::create(&self.0, plan).await?.connect().await }
         });
         // None is claimed before all have started, so that giving up leaves none.

@@ -16,7 +16,7 @@ use rustix::{
 };
 use sandplug_sandbox::Home;
 
-use super::{erase::erase_path, ids::host_id};
+use super::{caps::remove_cgroup, erase::erase_path, ids::host_id};
 
 const ID_DIGITS: usize = 16;
 
@@ -100,6 +100,7 @@ impl StateFolder {
 
     /// The lock file goes last, so that a removal that is cut short is found again.
     pub(super) fn remove(&self) -> io::Result<()> {
+        remove_cgroup(self);
         erase_path(&self.path)?;
         unless_missing(fs::remove_file(self.lock_path())).map(drop)
     }

@@ -47,7 +47,8 @@ impl Telemetry for LocalSandbox {
 
         let mut metrics = Metrics::new(SystemTime::now());
         metrics.cpu_load = Some(load.min(1.0));
-        let total = machine.totalram * u64::from(machine.mem_unit);
+        let cap = self.link.caps()?.memory_mib.map(|mib| u64::from(mib) << 20);
+        let total = cap.unwrap_or(machine.totalram * u64::from(machine.mem_unit));
         // Pages that processes share are counted for each of them.
         metrics.memory_used_bytes = Some(last.memory_bytes.min(total));
         metrics.memory_total_bytes = Some(total);

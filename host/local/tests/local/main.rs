@@ -3,6 +3,7 @@
 #![cfg(local_sandboxes)]
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
 
+mod caps;
 mod files;
 mod fixture;
 mod images;

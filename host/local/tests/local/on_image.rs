@@ -86,7 +86,12 @@ async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
     let mut tests = fixture::this_binary();
     tests.args(["conformance::", "isolation::", "seccomp::"]);
     // These are about `base` itself.
-    for name in ["describes_itself", "neither_user_has_any_privilege", "changes_to_the_system", "only_programs_show"] {
+    for name in [
+        "describes_itself",
+        "neither_user_has_any_privilege",
+        "changes_to_the_system",
+        "only_programs_show",
+    ] {
         tests.args(["--skip", name]);
     }
     tests.env(fixture::HOME_VARIABLE, home.path()).env(VARIABLE, NAME);

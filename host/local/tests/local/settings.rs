@@ -24,10 +24,7 @@ async fn what_cannot_be_honoured_is_refused_before_anything_is_made() {
     let home = public_folder();
     let refused = [
         ("sandbox.cpus", spec(|s| s.size.cpus = Some(100_000))),
-        ("sandbox.memory", spec(|s| s.size.memory_mib = Some(512))),
-        ("sandbox.memory", spec(|s| s.max_size.memory_mib = Some(512))),
-        ("sandbox.disk", spec(|s| s.size.disk_mib = Some(512))),
-        ("sandbox.max-disk", spec(|s| s.max_size.disk_mib = Some(512))),
+        ("sandbox.gpus", spec(|s| s.placement.gpus = 1)),
     ];
     for (code, spec) in refused {
         let failure = local_at(home.path()).create(&spec).await.err().unwrap();

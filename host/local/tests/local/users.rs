@@ -60,8 +60,7 @@ async fn root_is_nobody_on_the_host_and_has_no_power_over_the_init() {
     for script in ["cat /proc/1/environ", "ls /proc/1/root/", "echo 1 > /proc/sys/vm/drop_caches"] {
         machine.refuses(script).await;
     }
-    let status =
-        machine.as_root("kill -STOP 1; kill -KILL 1; cat /proc/self/status").await;
+    let status = machine.as_root("kill -STOP 1; kill -KILL 1; cat /proc/self/status").await;
     assert!(
         status.contains("Seccomp:\t2") && status.contains("CapBnd:\t00000000800401fb"),
         "{status}"

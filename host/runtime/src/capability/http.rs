@@ -12,7 +12,10 @@ use wasmtime::{
 };
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
-    p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest},
+    p2::bindings::http::{
+        outgoing_handler::Host as _,
+        types::{Host as _, HostOutgoingRequest, Method, OutgoingRequest},
+    },
 };
 
 use super::{
@@ -26,6 +29,7 @@ use crate::{gate::Gate, lock};
 const MAX_HEADER_BYTES: usize = 32 << 10;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const CHUNK_BYTES: usize = 32 << 10;
+const HANDLER: &str = "wasi:http/outgoing-handler@0.2.12";
 const TYPES: &str = "wasi:http/types@0.2.12";
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
@@ -59,7 +63,21 @@ pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     }
 
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
-    let mut types = linker.allow_shadowing(true).instance(TYPES)?;
+    // Wasmtime's own leaves the options in the table, which would use up `limits.handles`.
+    linker.allow_shadowing(true).instance(HANDLER)?.func_wrap(
+        "handle",
+        |mut store: Store, (request, options): (Request, Option<Resource<RequestOptions>>)| {
+            let mut http = store.data_mut().http();
+            let lent = options.as_ref().map(|options| Resource::new_borrow(options.rep()));
+            let sent = http.handle(request, lent);
+            options.map(|options| http.table.delete(options)).transpose()?;
+            Ok((match sent {
+                Ok(response) => Ok(response),
+                Err(error) => Err(http.convert_error_code(error)?),
+            },))
+        },
+    )?;
+    let mut types = linker.instance(TYPES)?;
     types.func_wrap(
         "[method]outgoing-request.set-method",
         |mut store: Store, (request, method): (Request, Method)| match &method {

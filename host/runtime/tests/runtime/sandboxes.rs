@@ -44,13 +44,9 @@ async fn each_setting_is_denied_until_the_line_that_the_denial_names_is_added() 
         assert_eq!(rig.provider.count("create"), 0);
 
         let mut instance = rig.start(&format!("[sandboxes]\n{line}")).await?;
-        let allowed = instance.step(step).await;
-        let kind = allowed.err().map(|error| error.kind());
-        assert_ne!(kind, Some(FailureKind::Denied));
-        // What the provider lacks is refused before it is asked, so it can't be ignored.
-        let is_lacking = ["max-memory", "max-disk"].contains(&key);
-        assert_eq!(kind == Some(FailureKind::Unsupported), is_lacking);
-        assert_eq!(rig.provider.count("create"), usize::from(!is_lacking));
+        let code = instance.step(step).await.err().map(|error| error.code().to_owned());
+        assert_eq!(code.as_deref(), (key == "templates").then_some("template.not-found"));
+        assert_eq!(rig.provider.count("create"), 1);
         instance.close().await?;
     }
     Ok(())
@@ -68,10 +64,12 @@ async fn a_ceiling_holds_for_a_plugin_that_asks_for_no_size() -> Result<()> {
 #[tokio::test]
 async fn a_setting_that_the_provider_cannot_honour_is_refused() -> Result<()> {
     let rig = Rig::new().await?;
-    let mut instance = rig.start("[sandboxes]\nmax-memory = '1GiB'").await?;
+    let mut instance = rig.start("[sandboxes]\nregions = ['eu']").await?;
 
     let error = instance.refused(json!({ "do": "create" })).await;
-    assert_eq!((error.kind(), error.code()), (FailureKind::Unsupported, "sandbox.memory"));
+    assert_eq!((error.kind(), error.code()), (FailureKind::Unsupported, "sandbox.region"));
+    // It is refused before the provider is asked, so it can't be ignored.
+    assert_eq!(rig.provider.count("create"), 0);
     assert!(rig.live().await?.is_empty());
     Ok(())
 }

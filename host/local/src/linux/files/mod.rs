@@ -32,7 +32,7 @@ use self::{
 };
 use super::{
     link::{Lease, Link},
-    protocol::Use,
+    protocol::{Reply, Request, Use},
     state_failure,
     store::{StateFolder, unless_missing},
     users::User,
@@ -72,6 +72,18 @@ impl LocalFiles {
                 let root = unless_missing(root).map_err(|error| state_failure(&error))?;
                 Ok((root.ok_or_else(|| Failure::no_such_volume(&slot.id))?, Access(None)))
             }
+        }
+    }
+
+    /// Refuses a write that would pass the sandbox's cap, or take the end of the disk.
+    async fn ask_for_room(&self, bytes: u64) -> Result<()> {
+        let (Self::Sandbox(link) | Self::OtherUser(link, _)) = self else { return Ok(()) };
+        match link.send(Request::AskForRoom { bytes }).await?.reply().await? {
+            Reply::NoRoom { cause } => {
+                let message = format!("there is no room for this write: the sandbox {cause:.200}");
+                Err(Failure::new(FailureKind::Limit, "file.disk-cap", message))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -203,9 +215,13 @@ impl Files for LocalFiles {
             Ok((OpenFile::new(draft.file().try_clone()?, path, access), draft))
         });
         let (file, draft) = opening.await?;
-        let mut size = 0;
+        let (mut size, mut asked_for) = (0, 0);
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
+            if size >= asked_for {
+                self.ask_for_room(size).await?;
+                asked_for = size + 4 * CHUNK_BYTES as u64;
+            }
             file.outcome(file.begin(move |mut file| file.write_all(&chunk))).await?;
         }
         file.access.check().await?;
@@ -213,12 +229,17 @@ impl Files for LocalFiles {
     }
 
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
+        self.ask_for_room(content.len() as u64).await?;
         let new = NewFile::new(path.clone(), content);
         self.at(path, move |root, _| write_whole(root, &new, Syncing::Always)).await
     }
 
     async fn write_many(&self, files: Vec<NewFile>) -> Vec<Result<()>> {
         let count = files.len();
+        let bytes = files.iter().map(|file| file.content.len() as u64).sum();
+        if let Err(failure) = self.ask_for_room(bytes).await {
+            return vec![Err(failure); count];
+        }
         let writing = self.confined(move |root, _| {
             let write = |new| {
                 write_whole(root, new, Syncing::IfReplacing)

@@ -1,0 +1,108 @@
+//! The cap on memory: the kernel's, through a cgroup, or else by watching.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs::File,
+    io::{self, Write},
+    os::unix::{ffi::OsStrExt, fs::FileExt},
+    path::Path,
+    time::Duration,
+};
+
+use super::{Breach, MIB, by_command, excess, largest};
+use crate::{procfs, sys::files};
+
+pub(super) const PAUSE: Duration = Duration::from_millis(25);
+
+/// A cgroup that the host has made and given the limit. The init stays out, and so survives.
+pub(crate) struct Cgroup {
+    members: File,
+    events: File,
+}
+
+impl Cgroup {
+    pub(crate) fn open(path: &[u8]) -> io::Result<Self> {
+        let path = Path::new(OsStr::from_bytes(path));
+        // In version 1, moving one thread spares the wait for a lock on every process.
+        let [members, events] = if path.join("tasks").exists() {
+            ["tasks", "memory.oom_control"]
+        } else {
+            ["cgroup.procs", "memory.events"]
+        };
+        let members = File::options().write(true).open(path.join(members))?;
+        Ok(Self { members, events: File::open(path.join(events))? })
+    }
+
+    fn kills(&self) -> u64 {
+        let mut text = [0; 512];
+        let length = self.events.read_at(&mut text, 0).unwrap_or(0);
+        procfs::field(&String::from_utf8_lossy(text.get(..length).unwrap_or_default()), "oom_kill ")
+    }
+}
+
+pub(super) struct MemoryCap {
+    most: u64,
+    cgroup: Option<Cgroup>,
+    kills: u64,
+    /// What each command held at the last look.
+    sizes: BTreeMap<u64, u64>,
+}
+
+impl MemoryCap {
+    pub(super) fn new(most: u64, cgroup: Option<Cgroup>) -> Self {
+        let kills = cgroup.as_ref().map_or(0, Cgroup::kills);
+        Self { most, cgroup, kills, sizes: BTreeMap::new() }
+    }
+
+    pub(super) fn confine_self(&self) -> io::Result<()> {
+        self.cgroup.iter().try_for_each(|cgroup| (&cgroup.members).write_all(b"0"))
+    }
+
+    pub(super) fn check(&mut self, jobs: &[u64], is_due: bool) -> Option<Breach> {
+        let command = match self.cgroup.as_ref().map(Cgroup::kills) {
+            Some(kills) if kills > self.kills => {
+                self.kills = kills;
+                self.victim(jobs)
+            }
+            Some(_) if is_due => {
+                self.sizes = by_command(procfs::private_bytes);
+                None
+            }
+            None if is_due => self.largest_if_over(),
+            _ => None,
+        }?;
+        let cause = format!(
+            "has reached its memory cap of {} MiB (`sandboxes.max-memory`)",
+            self.most / MIB
+        );
+        Some(Breach { command, cause })
+    }
+
+    /// The command of which the kernel has killed a process. It doesn't say which.
+    ///
+    /// That is the one that has shrunk most, or else one that grew between two looks.
+    fn victim(&mut self, jobs: &[u64]) -> Option<u64> {
+        let before = std::mem::replace(&mut self.sizes, by_command(procfs::private_bytes));
+        let shrunk =
+            largest(&excess(&before, &self.sizes)).filter(|&(_, size)| size > self.most / 16);
+        shrunk.map(|(id, _)| id).or(jobs.last().copied())
+    }
+
+    fn largest_if_over(&self) -> Option<u64> {
+        let shared = shared_bytes();
+        let over = |measure: fn(i32) -> u64| {
+            let sizes = by_command(|pid| measure(pid) + procfs::unlinked_bytes(pid).in_memory);
+            (sizes.values().sum::<u64>() + shared > self.most).then_some(sizes)
+        };
+        // The quick measure counts twice what forked processes share.
+        let sizes = over(procfs::private_bytes).and_then(|_| over(procfs::proportional_bytes))?;
+        largest(&sizes).map(|(id, _)| id)
+    }
+}
+
+/// What lies in `/dev/shm` and in System V segments, which belong to no process.
+fn shared_bytes() -> u64 {
+    let space = files::open_folder("/dev/shm").and_then(|folder| files::space(&folder));
+    space.map_or(0, |space| space.total.saturating_sub(space.free)) + procfs::segment_bytes()
+}
