@@ -5,6 +5,8 @@ mod e2b;
 mod extism;
 mod frameworks;
 mod gate;
+#[cfg(target_os = "linux")]
+mod images;
 mod languages;
 mod lasting;
 mod local;
@@ -16,8 +18,8 @@ mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 8] =
-    ["starting", "gate", "local", "lasting", "e2b", "daytona", "languages", "frameworks"];
+const GROUPS: [&str; 9] =
+    ["starting", "gate", "local", "lasting", "images", "e2b", "daytona", "languages", "frameworks"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -32,6 +34,8 @@ async fn main() -> Result<()> {
             "gate" => gate::run().await?,
             "local" => local::run().await?,
             "lasting" => lasting::run().await?,
+            #[cfg(target_os = "linux")]
+            "images" => images::run().await?,
             "e2b" => e2b::run().await?,
             "daytona" => daytona::run().await?,
             "languages" => languages::run().await?,

@@ -143,7 +143,9 @@ const PACKAGES: &str = r#"set -e; umask 022; mkdir -p p/DEBIAN p/usr/bin w/greet
 
 #[test]
 fn the_toolbox_installs_packages_in_debian_and_rolls_back() {
-    if !wants_slow_tests() || !machine_has("command -v mmdebstrap && command -v python3") {
+    if !wants_slow_tests()
+        || !machine_has("command -v mmdebstrap && command -v python3 && test $(id -u) = 0")
+    {
         return;
     }
     let (user, registry) = (User::new(), Registry::start());
