@@ -1,6 +1,6 @@
 //! What `/proc` says about the sandbox's processes.
 
-use std::{fs, os::unix::fs::MetadataExt, path::Path};
+use std::{collections::BTreeSet, fs, os::unix::fs::MetadataExt, path::Path};
 
 use crate::{protocol::Reply, sys::abi::getpagesize};
 
@@ -79,22 +79,27 @@ pub(crate) fn written_bytes(pid: i32) -> u64 {
     field(&read(pid, "io").unwrap_or_default(), "wchar:")
 }
 
-/// The size of the files that have no name any more, and that a process holds open.
-#[derive(Default)]
+/// A file that has no name any more, and that a process holds open.
 pub(crate) struct Unlinked {
-    pub(crate) on_disk: u64,
-    pub(crate) in_memory: u64,
+    pub(crate) pid: i32,
+    pub(crate) bytes: u64,
+    /// If not, it is in memory.
+    pub(crate) is_on_disk: bool,
 }
 
-pub(crate) fn unlinked_bytes(pid: i32) -> Unlinked {
-    let (mut sizes, disk) = (Unlinked::default(), fs::metadata("/").map(|root| root.dev()).ok());
-    let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    let files = open.filter(|_| pid != 1).filter_map(|entry| fs::metadata(entry.path()).ok());
-    for file in files.filter(|file| file.is_file() && file.nlink() == 0) {
-        let sum = if Some(file.dev()) == disk { &mut sizes.on_disk } else { &mut sizes.in_memory };
-        *sum += file.blocks() * 512;
-    }
-    sizes
+/// Each once, however many processes have it.
+pub(crate) fn unlinked_files() -> impl Iterator<Item = Unlinked> {
+    let (mut seen, disk) = (BTreeSet::new(), fs::metadata("/").map(|root| root.dev()).ok());
+    let open = pids().filter(|&pid| pid != 1).flat_map(|pid| {
+        let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        entries.filter_map(move |entry| Some((pid, fs::metadata(entry.path()).ok()?)))
+    });
+    open.filter(move |(_, it)| it.is_file() && it.nlink() == 0 && seen.insert((it.dev(), it.ino())))
+        .map(move |(pid, it)| Unlinked {
+            pid,
+            bytes: it.blocks() * 512,
+            is_on_disk: Some(it.dev()) == disk,
+        })
 }
 
 /// What the System V segments hold that no process has attached.

@@ -118,7 +118,17 @@ impl Registry {
     }
 
     pub(crate) async fn open_blob(&self, digest: &str) -> Result<Response> {
-        self.send(self.request(Method::GET, self.url(&format!("blobs/{digest}"))?)).await
+        let url = self.url(&format!("blobs/{digest}"))?;
+        match self.send(self.request(Method::GET, url.clone())).await {
+            // A token lasts minutes, and an image can take longer.
+            Err(failure)
+                if failure.kind() == FailureKind::Unauthenticated && self.token.is_some() =>
+            {
+                let renewed = Box::pin(Self::connect(self.image.clone(), "pull")).await?;
+                renewed.send(renewed.request(Method::GET, url)).await
+            }
+            answer => answer,
+        }
     }
 
     /// Uploads a layer or a configuration.

@@ -42,6 +42,8 @@ pub(super) struct DiskCap {
     unmeasured: u64,
     /// When to measure, however little that is.
     measure_at: Instant,
+    /// How long the last measure took.
+    cost: Duration,
     /// While the reserve is being used: what this sandbox held before, with its volumes.
     held_before: Option<u64>,
     /// What each command had written at the last measure.
@@ -68,6 +70,7 @@ impl DiskCap {
             used: Usage::default(),
             unmeasured: 0,
             measure_at: Instant::now(),
+            cost: Duration::ZERO,
             held_before: None,
             written: BTreeMap::new(),
         }
@@ -93,7 +96,9 @@ impl DiskCap {
     pub(super) fn pause(&self) -> Duration {
         let to_cap = self.most.map(|most| most.saturating_sub(self.used.own + self.unmeasured));
         let room = self.free.saturating_sub(self.reserve).min(to_cap.unwrap_or(u64::MAX));
-        Duration::from_millis(room / BYTES_PER_MILLI).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+        let pause = Duration::from_millis(room / BYTES_PER_MILLI).max(SHORTEST_PAUSE);
+        // Near a limit, a large tree must not keep the init measuring all the time.
+        pause.max(self.cost * 2).min(LONGEST_PAUSE)
     }
 
     pub(super) fn confine_self(&mut self) -> io::Result<()> {
@@ -166,14 +171,14 @@ impl DiskCap {
         let (started, mut usage) = (Instant::now(), Usage::default());
         let _ = privileges::with_search(|| {
             usage.with_volumes =
-                procfs::pids().map(|pid| procfs::unlinked_bytes(pid).on_disk).sum();
+                procfs::unlinked_files().filter(|it| it.is_on_disk).map(|it| it.bytes).sum();
             self.folders.iter().for_each(|folder| add_tree(folder, self.looked_at, 0, &mut usage));
             usage.own = usage.with_volumes;
             self.volumes.iter().for_each(|folder| add_tree(folder, self.looked_at, 0, &mut usage));
             Ok(())
         });
-        (self.used, self.unmeasured) = (usage, 0);
-        self.measure_at = started + (started.elapsed() * 50).max(Duration::from_secs(2));
+        (self.used, self.unmeasured, self.cost) = (usage, 0, started.elapsed());
+        self.measure_at = started + (self.cost * 50).max(Duration::from_secs(2));
     }
 }
 

@@ -91,8 +91,11 @@ impl MemoryCap {
 
     fn largest_if_over(&self) -> Option<u64> {
         let shared = shared_bytes();
+        let files: Vec<_> = procfs::unlinked_files().filter(|file| !file.is_on_disk).collect();
+        let in_files =
+            |pid| files.iter().filter(|it| it.pid == pid).map(|it| it.bytes).sum::<u64>();
         let over = |measure: fn(i32) -> u64| {
-            let sizes = by_command(|pid| measure(pid) + procfs::unlinked_bytes(pid).in_memory);
+            let sizes = by_command(|pid| measure(pid) + in_files(pid));
             (sizes.values().sum::<u64>() + shared > self.most).then_some(sizes)
         };
         // The quick measure counts twice what forked processes share.

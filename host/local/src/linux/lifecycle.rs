@@ -28,12 +28,15 @@ impl Lifecycle for LocalSandbox {
 
     async fn resume(&self, lifetime: Duration) -> Result<()> {
         let (settings, lifetime_millis) = (Arc::clone(&self.settings), lifetime_millis(lifetime)?);
-        let resuming =
-            self.direct(Request::Resume { lifetime_millis }, move |slot, mut stopped| {
-                stopped.life.run_for(lifetime_millis, Cause::Order);
-                Ok(launch::restart(&settings, slot, stopped)?)
-            });
-        resuming.await?;
+        // Callers resume before each use, and one that changes nothing must not wait for the disk.
+        if self.link.life().await?.phase != Phase::Running {
+            let resuming =
+                self.direct(Request::Resume { lifetime_millis }, move |slot, mut stopped| {
+                    stopped.life.run_for(lifetime_millis, Cause::Order);
+                    Ok(launch::restart(&settings, slot, stopped)?)
+                });
+            resuming.await?;
+        }
         self.network.sandbox_runs().await
     }
 

@@ -88,7 +88,8 @@ fn describe(entry: &tar::Entry<impl Read>) -> io::Result<Option<LayerEntry>> {
             path.set_file_name(OsStr::from_bytes(hidden));
             EntryKind::Whiteout
         }
-        (_, EntryType::Directory) => EntryKind::Folder,
+        // Old archives mark a folder only by its last slash.
+        (_, kind) if kind.is_dir() || entry.path_bytes().ends_with(b"/") => EntryKind::Folder,
         (_, EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse) => {
             EntryKind::File { size: entry.size() }
         }
