@@ -119,7 +119,7 @@ fn a_plugin_that_is_too_costly_to_compile_exits_with_2() {
         return;
     }
     let (results, values) = ("i32 ".repeat(1000), "i32.const 0 ".repeat(1000));
-    let branches = "local.get 0 br_if 0 ".repeat(40_000);
+    let branches = "local.get 0 br_if 0 ".repeat(150_000);
     build(&format!(
         "(core module (func (export \"f\") (param i32) (result {results}) {values} {branches}))"
     ));
