@@ -1,8 +1,16 @@
 //! What `/proc` says about the sandbox's processes.
 
-use std::{collections::BTreeSet, fs, os::unix::fs::MetadataExt, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
-use crate::{protocol::Reply, sys::abi::getpagesize};
+use crate::{
+    protocol::Reply,
+    sys::{abi::getpagesize, privileges},
+};
 
 /// The fields of a `stat` file from the state on. Those before it can hold anything.
 struct Stat(Vec<String>);
@@ -62,44 +70,59 @@ fn read(pid: i32, file: &str) -> Option<String> {
     fs::read(format!("/proc/{pid}/{file}")).ok().map(|it| String::from_utf8_lossy(&it).into())
 }
 
-/// A process's memory that no file backs, swapped or not.
-pub(crate) fn private_bytes(pid: i32) -> u64 {
-    let status = read(pid, "status").unwrap_or_default();
-    ["RssAnon:", "RssShmem:", "VmSwap:"].map(|name| field(&status, name) << 10).iter().sum()
+/// The bytes of a process's memory that no disk backs.
+pub(crate) struct Held {
+    /// Swapped or not.
+    pub(crate) own: u64,
+    /// The shared memory that it has mapped.
+    pub(crate) mapped: u64,
 }
 
-/// The same, with each page divided among those that share it. It is slow, and can be refused.
-pub(crate) fn proportional_bytes(pid: i32) -> u64 {
-    let Some(sums) = read(pid, "smaps_rollup") else { return private_bytes(pid) };
-    ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"].map(|name| field(&sums, name) << 10).iter().sum()
+pub(crate) fn held(pid: i32) -> Held {
+    Held::read(&read(pid, "status").unwrap_or_default(), ["RssAnon:", "VmSwap:", "RssShmem:"])
 }
 
-/// By the process, and by the children that it has waited for. Pipes count too.
+/// With each page divided among those that share it. It is slow, and can be refused.
+pub(crate) fn held_in_proportion(pid: i32) -> Held {
+    let Some(sums) = read(pid, "smaps_rollup") else { return held(pid) };
+    Held::read(&sums, ["Pss_Anon:", "SwapPss:", "Pss_Shmem:"])
+}
+
+impl Held {
+    fn read(text: &str, names: [&str; 3]) -> Self {
+        let [resident, swapped, mapped] = names.map(|name| field(text, name) << 10);
+        Self { own: resident + swapped, mapped }
+    }
+}
+
+/// To disks, by the process and by the children that it has waited for.
 pub(crate) fn written_bytes(pid: i32) -> u64 {
-    field(&read(pid, "io").unwrap_or_default(), "wchar:")
+    field(&read(pid, "io").unwrap_or_default(), "write_bytes:")
 }
 
 /// A file that has no name any more, and that a process holds open.
 pub(crate) struct Unlinked {
     pub(crate) pid: i32,
     pub(crate) bytes: u64,
-    /// If not, it is in memory.
+    /// If not, it is from `memfd_create`.
     pub(crate) is_on_disk: bool,
 }
 
 /// Each once, however many processes have it.
-pub(crate) fn unlinked_files() -> impl Iterator<Item = Unlinked> {
+pub(crate) fn unlinked_files() -> Vec<Unlinked> {
     let (mut seen, disk) = (BTreeSet::new(), fs::metadata("/").map(|root| root.dev()).ok());
-    let open = pids().filter(|&pid| pid != 1).flat_map(|pid| {
+    let describe = |(pid, link): (i32, PathBuf)| {
+        let file = fs::metadata(&link).ok().filter(|it| it.is_file() && it.nlink() == 0)?;
+        let is_on_disk = Some(file.dev()) == disk;
+        let counts = is_on_disk || fs::read_link(link).ok()?.to_str()?.starts_with("/memfd:");
+        let found = Unlinked { pid, bytes: file.blocks() * 512, is_on_disk };
+        (counts && seen.insert((file.dev(), file.ino()))).then_some(found)
+    };
+    let links = pids().filter(|&pid| pid != 1).flat_map(|pid| {
         let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        entries.filter_map(move |entry| Some((pid, fs::metadata(entry.path()).ok()?)))
+        entries.map(move |entry| (pid, entry.path()))
     });
-    open.filter(move |(_, it)| it.is_file() && it.nlink() == 0 && seen.insert((it.dev(), it.ino())))
-        .map(move |(pid, it)| Unlinked {
-            pid,
-            bytes: it.blocks() * 512,
-            is_on_disk: Some(it.dev()) == disk,
-        })
+    privileges::with_search(|| Ok(links.filter_map(describe).collect())).unwrap_or_default()
 }
 
 /// What the System V segments hold that no process has attached.

@@ -24,7 +24,10 @@ use crate::{
     isolate::Step,
     mounts,
     protocol::{EntryKind, LayerEntry, Reply, Stack},
-    sys::{abi::S_IFIFO, files},
+    sys::{
+        abi::{ENOSPC, S_IFIFO},
+        files,
+    },
 };
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -33,9 +36,11 @@ pub(crate) fn run(order: &Stack) -> Result<(), Reply> {
     let input = io::stderr().as_fd().try_clone_to_owned().step("read the layer")?;
     let mut input = BufReader::with_capacity(BUFFER_BYTES, File::from(input));
     let mut layer = NewLayer::enter(order)?;
+    let root = File::open("/").step("open the layer")?;
     while let Some(entry) = next_entry(&mut input).step("read the layer")? {
         let path = as_path(&entry.path);
-        let applied = layer.apply(path, &entry, &mut input);
+        let applied =
+            check_room(&root, &entry).and_then(|()| layer.apply(path, &entry, &mut input));
         applied.or_else(|error| Err(error).step(&explain(path, &entry)))?;
     }
     // Last, since each change in a folder resets its time.
@@ -54,6 +59,19 @@ fn next_entry(input: &mut impl BufRead) -> io::Result<Option<LayerEntry>> {
     frame.resize(codec::frame_size(&frame)?, 0);
     input.read_exact(frame.get_mut(codec::HEADER_BYTES..).unwrap_or_default())?;
     codec::decode(&frame).map(Some)
+}
+
+/// No image takes the end of the disk, though it may cost far more than its archive says.
+fn check_room(root: &File, entry: &LayerEntry) -> io::Result<()> {
+    let size = match &entry.kind {
+        EntryKind::File { size } => *size,
+        // A link to a file of a lower layer copies it.
+        EntryKind::HardLink { target } => fs::symlink_metadata(as_path(target))?.len(),
+        _ => 0,
+    };
+    let space = files::space(root)?;
+    let fits = space.free.saturating_sub(size) > space.reserve();
+    fits.then_some(()).ok_or_else(|| io::Error::from_raw_os_error(ENOSPC))
 }
 
 /// The step that has failed.
@@ -116,6 +134,11 @@ impl NewLayer {
         match entry.kind {
             EntryKind::HardLink { .. } => return Ok(()),
             EntryKind::Symlink { .. } => self.give(path, entry.owner, None)?,
+            // With one uid, root has no power to write where the mode says no, as in Fedora's `/usr/bin`.
+            EntryKind::Folder if !self.has_owners => {
+                self.give(path, entry.owner, Some(entry.mode | 0o700))?
+            }
+            _ if !self.has_owners => self.give(path, entry.owner, Some(entry.mode | 0o600))?,
             _ => self.give(path, entry.owner, Some(entry.mode))?,
         }
         files::set_time(path, entry.modified_seconds)

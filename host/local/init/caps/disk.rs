@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io,
+    io, mem,
     os::{fd::AsRawFd, unix::fs::MetadataExt},
     time::{Duration, Instant},
 };
@@ -38,6 +38,10 @@ pub(super) struct DiskCap {
     /// When the disk was last looked at, in seconds of the wall clock.
     looked_at: i64,
     used: Usage,
+    /// What it held when it last had room, or when a command was last stopped.
+    tolerated: Usage,
+    /// Until then, more growth may be the last writes of a command that has been stopped.
+    settled_at: Instant,
     /// The room that the disk has lost since the last measure.
     unmeasured: u64,
     /// When to measure, however little that is.
@@ -46,7 +50,7 @@ pub(super) struct DiskCap {
     cost: Duration,
     /// While the reserve is being used: what this sandbox held before, with its volumes.
     held_before: Option<u64>,
-    /// What each command had written at the last measure.
+    /// What each command had written by then.
     written: BTreeMap<u64, u64>,
 }
 
@@ -68,12 +72,20 @@ impl DiskCap {
             reserve: 0,
             looked_at: i64::MAX,
             used: Usage::default(),
+            tolerated: Usage::default(),
+            settled_at: Instant::now(),
             unmeasured: 0,
             measure_at: Instant::now(),
             cost: Duration::ZERO,
             held_before: None,
             written: BTreeMap::new(),
         }
+    }
+
+    /// What it holds before a command is not that command's doing.
+    pub(super) fn begin(&mut self) {
+        self.refresh();
+        self.tolerated = self.used;
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -128,50 +140,53 @@ impl DiskCap {
     }
 
     /// The commands that have made a full sandbox fuller.
-    pub(super) fn check(&mut self, jobs: &[u64]) -> Vec<Breach> {
-        let before = self.used;
-        if !self.refresh() {
+    pub(super) fn check(&mut self, jobs: &[u64], is_due: bool) -> Vec<Breach> {
+        self.refresh();
+        if !self.is_full() || self.used.with_volumes < self.tolerated.with_volumes {
+            (self.tolerated, self.settled_at) = (self.used, Instant::now());
+        }
+        if self.used.with_volumes <= self.tolerated.with_volumes + SMALL_FILE {
+            if is_due && !self.is_full() {
+                self.written = by_command(procfs::written_bytes);
+            }
             return Vec::new();
         }
-        let earlier = std::mem::replace(&mut self.written, by_command(procfs::written_bytes));
-        if !self.is_full() || self.used.with_volumes <= before.with_volumes + SMALL_FILE {
-            return Vec::new();
-        }
-        // A command that has ended, or has only reserved room, shows no writes.
-        let growth = self.used.own.saturating_sub(before.own);
+        let growth = self.used.own.saturating_sub(mem::replace(&mut self.tolerated, self.used).own);
+        let earlier = mem::replace(&mut self.written, by_command(procfs::written_bytes));
         let mut writers = excess(&self.written, &earlier);
         let most_written = largest(&writers).map_or(0, |(_, size)| size);
         writers.retain(|_, size| *size >= most_written.max(growth) / 16);
-        let suspect = jobs.last().filter(|_| writers.is_empty() && growth > 0);
-        let commands = writers.keys().chain(suspect);
+        // A command that has ended, or has only reserved room, shows no writes.
+        let newest = jobs.last().max(self.written.keys().next_back());
+        let is_unexplained = writers.is_empty() && growth > 0 && Instant::now() >= self.settled_at;
+        let commands = writers.keys().chain(newest.filter(|_| is_unexplained));
+        self.settled_at = Instant::now() + LONGEST_PAUSE;
         commands.map(|&command| Breach { command, cause: self.cause() }).collect()
     }
 
-    /// Looks at the disk, and measures the sandbox if there is cause. Returns whether it did.
-    pub(super) fn refresh(&mut self) -> bool {
-        let Some(Ok(space)) = self.folders.first().map(files::space) else { return false };
+    /// Looks at the disk, and measures the sandbox if there is cause.
+    pub(super) fn refresh(&mut self) {
+        let Some(Ok(space)) = self.folders.first().map(files::space) else { return };
         let has_changed = space.free != self.free;
         self.unmeasured += self.free.saturating_sub(space.free);
-        (self.free, self.reserve) = (space.free, (space.total / 20).min(1024 * MIB));
+        (self.free, self.reserve) = (space.free, space.reserve());
         let is_low = self.free < self.reserve;
         let may_be_over = self.most.is_some_and(|most| self.used.own + self.unmeasured > most);
         let is_routine = self.most.is_some() && Instant::now() >= self.measure_at;
-        let has_cause = is_routine || (has_changed && (is_low || may_be_over));
-        if has_cause {
+        if is_routine || (has_changed && (is_low || may_be_over)) {
             self.measure();
         }
         let before_this = self.used.with_volumes.saturating_sub(self.used.recent);
         let lowest = |earlier: u64| earlier.min(self.used.with_volumes);
         self.held_before = is_low.then(|| self.held_before.map_or(before_this, lowest));
         self.looked_at = (now() / 1000).cast_signed();
-        has_cause
     }
 
     fn measure(&mut self) {
         let (started, mut usage) = (Instant::now(), Usage::default());
+        usage.with_volumes =
+            procfs::unlinked_files().iter().filter(|it| it.is_on_disk).map(|it| it.bytes).sum();
         let _ = privileges::with_search(|| {
-            usage.with_volumes =
-                procfs::unlinked_files().filter(|it| it.is_on_disk).map(|it| it.bytes).sum();
             self.folders.iter().for_each(|folder| add_tree(folder, self.looked_at, 0, &mut usage));
             usage.own = usage.with_volumes;
             self.volumes.iter().for_each(|folder| add_tree(folder, self.looked_at, 0, &mut usage));

@@ -1,6 +1,7 @@
 //! The cap on memory: the kernel's, through a cgroup, or else by watching.
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     ffi::OsStr,
     fs::File,
@@ -11,7 +12,10 @@ use std::{
 };
 
 use super::{Breach, MIB, by_command, excess, largest};
-use crate::{procfs, sys::files};
+use crate::{
+    procfs::{self, Held},
+    sys::files,
+};
 
 pub(super) const PAUSE: Duration = Duration::from_millis(25);
 
@@ -66,7 +70,7 @@ impl MemoryCap {
                 self.victim(jobs)
             }
             Some(_) if is_due => {
-                self.sizes = by_command(procfs::private_bytes);
+                self.sizes = sizes();
                 None
             }
             None if is_due => self.largest_if_over(),
@@ -81,27 +85,45 @@ impl MemoryCap {
 
     /// The command of which the kernel has killed a process. It doesn't say which.
     ///
-    /// That is the one that has shrunk most, or else one that grew between two looks.
+    /// That is the one that has shrunk most, or else one too new to have been seen, or else
+    /// the largest.
     fn victim(&mut self, jobs: &[u64]) -> Option<u64> {
-        let before = std::mem::replace(&mut self.sizes, by_command(procfs::private_bytes));
+        let before = std::mem::replace(&mut self.sizes, sizes());
         let shrunk =
             largest(&excess(&before, &self.sizes)).filter(|&(_, size)| size > self.most / 16);
-        shrunk.map(|(id, _)| id).or(jobs.last().copied())
+        let unseen = jobs.last().copied().filter(|id| !before.contains_key(id));
+        shrunk.map(|(id, _)| id).or(unseen).or(largest(&before).map(|(id, _)| id))
     }
 
     fn largest_if_over(&self) -> Option<u64> {
-        let shared = shared_bytes();
-        let files: Vec<_> = procfs::unlinked_files().filter(|file| !file.is_on_disk).collect();
+        let mut files = procfs::unlinked_files();
+        files.retain(|file| !file.is_on_disk);
         let in_files =
             |pid| files.iter().filter(|it| it.pid == pid).map(|it| it.bytes).sum::<u64>();
-        let over = |measure: fn(i32) -> u64| {
-            let sizes = by_command(|pid| measure(pid) + in_files(pid));
-            (sizes.values().sum::<u64>() + shared > self.most).then_some(sizes)
+        let stored = shared_bytes() + files.iter().map(|file| file.bytes).sum::<u64>();
+        let over = |measure: fn(i32) -> Held| {
+            let all_mapped = Cell::new(0);
+            let all_own = Cell::new(0);
+            let sizes = by_command(|pid| {
+                let Held { own, mapped } = measure(pid);
+                all_own.update(|sum| sum + own);
+                all_mapped.update(|sum| sum + mapped);
+                own + mapped.max(in_files(pid))
+            });
+            // Shared memory is often both mapped and stored.
+            (all_own.get() + all_mapped.get().max(stored) > self.most).then_some(sizes)
         };
         // The quick measure counts twice what forked processes share.
-        let sizes = over(procfs::private_bytes).and_then(|_| over(procfs::proportional_bytes))?;
+        let sizes = over(procfs::held).and_then(|_| over(procfs::held_in_proportion))?;
         largest(&sizes).map(|(id, _)| id)
     }
+}
+
+fn sizes() -> BTreeMap<u64, u64> {
+    by_command(|pid| {
+        let Held { own, mapped } = procfs::held(pid);
+        own + mapped
+    })
 }
 
 /// What lies in `/dev/shm` and in System V segments, which belong to no process.

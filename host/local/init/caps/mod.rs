@@ -12,7 +12,7 @@ use std::{
 
 pub(crate) use self::memory::Cgroup;
 use self::{disk::DiskCap, memory::MemoryCap};
-use crate::{procfs, protocol::Caps, tree::CommandMark};
+use crate::{procfs, protocol::Caps, sys::privileges, tree::CommandMark};
 
 const MIB: u64 = 1 << 20;
 
@@ -48,7 +48,9 @@ impl CapWatcher {
     }
 
     pub(crate) fn before_command(&mut self) {
-        if self.due.is_none() || self.disk.is_full() {
+        if self.due.is_none() {
+            self.disk.begin();
+        } else if self.disk.is_full() {
             self.disk.refresh();
         }
         let next = Instant::now() + self.pause();
@@ -67,7 +69,7 @@ impl CapWatcher {
         if !is_due && !has_exit {
             return Vec::new();
         }
-        let mut breaches = self.disk.check(jobs);
+        let mut breaches = self.disk.check(jobs, is_due);
         breaches.extend(self.memory.as_mut().and_then(|memory| memory.check(jobs, is_due)));
         if is_due {
             let is_busy = procfs::pids().any(|pid| pid != 1);
@@ -94,10 +96,15 @@ impl CapWatcher {
 /// Adds up a measure of the processes of each command.
 fn by_command(measure: impl Fn(i32) -> u64) -> BTreeMap<u64, u64> {
     let mut sums = BTreeMap::new();
-    for (command, pid) in procfs::pids().filter_map(|pid| Some((CommandMark::id_on(pid)?, pid))) {
-        let sum: &mut u64 = sums.entry(command).or_default();
-        *sum = sum.saturating_add(measure(pid));
-    }
+    // Some files of another user's processes are for that user alone.
+    let _ = privileges::with_search(|| {
+        for (command, pid) in procfs::pids().filter_map(|pid| Some((CommandMark::id_on(pid)?, pid)))
+        {
+            let sum: &mut u64 = sums.entry(command).or_default();
+            *sum = sum.saturating_add(measure(pid));
+        }
+        Ok(())
+    });
     sums
 }
 

@@ -53,6 +53,7 @@ constants! {
     EINVAL: c_int = 22;
     ELOOP: c_int = 40;
     ENODATA: c_int = 61;
+    ENOSPC: c_int = 28;
     ENXIO: c_int = 6;
     EPERM: c_int = 1;
 }

@@ -77,6 +77,13 @@ pub(crate) struct Space {
     pub(crate) free: u64,
 }
 
+impl Space {
+    /// How much must stay free for the host.
+    pub(crate) fn reserve(&self) -> u64 {
+        (self.total / 20).min(1 << 30)
+    }
+}
+
 pub(crate) fn space(file: &File) -> io::Result<Space> {
     let mut found = abi::statvfs::default();
     check(abi::fstatvfs(file.as_raw_fd(), &mut found))?;

@@ -52,10 +52,15 @@ pub(super) async fn build(
         }
     }
 
+    if base.layer.is_some() && spec.snapshot.is_none() {
+        let message = "what it builds on has just been removed or replaced; build it again";
+        return Err(Failure::new(FailureKind::Conflict, "template.not-found", message));
+    }
+
     let mut builder = BuildSandbox(Some(platform::create(&local.settings, &spec).await?));
     let building = async {
         let sandbox = builder.0.as_deref().ok_or_else(|| Failure::gone(name))?;
-        let usual = usual_variables(sandbox).await?;
+        let usual = usual_variables(sandbox, recipe).await?;
         for (index, step) in recipe.steps().iter().enumerate() {
             let (place, layer) = (recipe.name_of(index), layers.get(&index));
             journal.write(&format!(
@@ -168,9 +173,18 @@ impl io::Write for HashWriter<'_> {
     }
 }
 
-async fn usual_variables(sandbox: &dyn Sandbox) -> Result<BTreeMap<String, String>> {
-    let listed = sandbox.processes()?.run(&Command::new(["env", "-0"])).await?.stdout;
-    let listed = String::from_utf8_lossy(&listed);
+async fn usual_variables(
+    sandbox: &dyn Sandbox,
+    recipe: &Recipe,
+) -> Result<BTreeMap<String, String>> {
+    let output = sandbox.processes()?.run(&Command::new(["env", "-0"])).await?;
+    let expands = |step: &Step| matches!(step, Step::Env(_, value) if value.contains('$'));
+    if !output.status.success() && recipe.steps().iter().any(expands) {
+        let message =
+            "the image has no `env`, which `$` in a variable needs; write the whole value";
+        return Err(Failure::new(FailureKind::Failed, "template.build-failed", message));
+    }
+    let listed = String::from_utf8_lossy(&output.stdout);
     let pairs = listed.split('\0').filter_map(|pair| pair.split_once('='));
     Ok(pairs.map(|(name, value)| (name.into(), value.into())).collect())
 }

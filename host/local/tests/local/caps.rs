@@ -50,6 +50,8 @@ async fn memory_outside_any_process_counts_too() {
     let machine = capped().await;
     let hidden = "import os, time\nfd = os.memfd_create('a')\nfor _ in range(300): os.write(fd, bytes(1 << 20))\ntime.sleep(600)";
     assert_stopped(&run(&machine, &format!("python3 -c \"{hidden}\"")).await, MEMORY);
+    let shared = "import mmap, os, time\nfd = os.memfd_create('a')\nos.ftruncate(fd, 35 << 20)\nm = mmap.mmap(fd, 0)\nfor _ in range(35): m.write(bytes(1 << 20))\ntime.sleep(0.3)";
+    machine.sh(&format!("python3 -c \"{shared}\"")).await;
     machine.sh("! head -c 100M /dev/zero > /dev/shm/a && rm /dev/shm/a").await;
 }
 
@@ -89,6 +91,25 @@ async fn the_command_that_passes_the_disk_cap_is_stopped_and_removing_files_make
     }
 
     assert_eq!(machine.sh("head -c 5M /dev/zero > more; cat file").await, "kept\n");
+}
+
+#[tokio::test]
+async fn a_slow_writer_is_stopped_whoever_it_is_and_no_newer_command_in_its_place() {
+    let machine = capped().await;
+    let script = "head -c 31M /dev/zero > /tmp/big; while :; do head -c 16K /dev/zero >> /tmp/big; sleep 0.02; done";
+    let slow = Command::shell(script).user("root").timeout(fixture::MAX_WAIT);
+    let processes = machine.processes().unwrap();
+    let writer = processes.spawn(&slow).await.unwrap();
+    let chatter = processes
+        .spawn(&Command::shell("head -c 1G /dev/zero > /dev/null; sleep 600"))
+        .await
+        .unwrap();
+
+    let status = writer.wait().await.unwrap();
+
+    assert!(status.signal == Some(9) && !status.timed_out, "{status:?}");
+    let running = processes.list().await.unwrap();
+    assert_eq!(running.iter().map(|it| &*it.id).collect::<Vec<_>>(), [chatter.id()]);
 }
 
 #[tokio::test]

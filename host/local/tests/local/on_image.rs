@@ -84,10 +84,11 @@ async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
     fixture::local_at(home.path()).import_image(archive, Some(NAME), &|_| ()).await.unwrap();
 
     let mut tests = fixture::this_binary();
-    tests.args(["conformance::", "isolation::", "seccomp::"]);
+    tests.args(["caps::", "conformance::", "isolation::", "seccomp::"]);
     // These are about `base` itself.
     for name in [
         "describes_itself",
+        "no_sandbox_fills",
         "neither_user_has_any_privilege",
         "changes_to_the_system",
         "only_programs_show",

@@ -66,6 +66,11 @@ impl Draft {
         &self.content.file
     }
 
+    /// Whether it shows in its folder, and so counts in the sandbox's size.
+    pub(super) fn is_visible(&self) -> bool {
+        self.content.has_name
+    }
+
     /// Makes what was written the file's content. `mode` is in place of the file's own.
     pub(super) fn commit(self, _: &Root, mode: Option<u32>, syncing: Syncing) -> io::Result<()> {
         let old = fs::openat(&self.folder, &self.name, UNFOLLOWED, Mode::empty());

@@ -219,7 +219,8 @@ impl Files for LocalFiles {
         while let Some(chunk) = content.try_next().await? {
             size += chunk.len() as u64;
             if size >= asked_for {
-                self.ask_for_room(size).await?;
+                self.ask_for_room(if draft.is_visible() { chunk.len() as u64 } else { size })
+                    .await?;
                 asked_for = size + 4 * CHUNK_BYTES as u64;
             }
             file.outcome(file.begin(move |mut file| file.write_all(&chunk))).await?;
