@@ -27,13 +27,13 @@ pub(crate) enum Mapper {
 impl Mapper {
     pub(crate) fn prepare(ids: HostIds) -> io::Result<Self> {
         let (uid, gid) = ids.user.map_or((geteuid(), getegid()), |id| (id, id));
-        let Some((first_uid, first_gid)) = ids.others else { return Ok(Self::Own(uid, gid)) };
+        let Some(first) = ids.others else { return Ok(Self::Own(uid, gid)) };
         let ((mut waiting, go), target) = (io::pipe()?, std::process::id());
         if process::fork()?.is_some() {
             return Ok(Self::Helper(go));
         }
         drop(go);
-        let (uids, gids) = (ranges(uid, first_uid), ranges(gid, first_gid));
+        let (uids, gids) = (ranges(uid, first.0), ranges(gid, first.1));
         let mapped = waiting.read_exact(&mut [0]).and_then(|()| match ids.user {
             Some(_) => write_maps(target, &uids, &gids),
             None => ask_for_maps(target, &uids, &gids),

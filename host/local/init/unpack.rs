@@ -118,7 +118,7 @@ impl NewLayer {
                 io::copy(&mut input.take(*size), &mut file)?;
             }
             EntryKind::Symlink { target } => {
-                self.replace(path, |it| symlink(as_path(target), it))?
+                self.replace(path, |it| symlink(as_path(target), it))?;
             }
             EntryKind::HardLink { target } if as_path(target) == path => {}
             EntryKind::HardLink { target } => {
@@ -136,7 +136,7 @@ impl NewLayer {
             EntryKind::Symlink { .. } => self.give(path, entry.owner, None)?,
             // With one uid, root has no power to write where the mode says no, as in Fedora's `/usr/bin`.
             EntryKind::Folder if !self.has_owners => {
-                self.give(path, entry.owner, Some(entry.mode | 0o700))?
+                self.give(path, entry.owner, Some(entry.mode | 0o700))?;
             }
             _ if !self.has_owners => self.give(path, entry.owner, Some(entry.mode | 0o600))?,
             _ => self.give(path, entry.owner, Some(entry.mode))?,

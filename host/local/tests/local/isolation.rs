@@ -98,7 +98,7 @@ async fn the_init_is_out_of_reach() {
     assert_eq!(failure.code(), "command.cwd");
     assert_eq!(machine.as_root("find / -xdev -type s").await, "");
 
-    machine.as_root("for signal in STOP TERM KILL SEGV; do kill -$signal 1; done").await;
+    machine.as_root("for signal in STOP TERM KILL SEGV; do kill -$signal 1 || :; done").await;
     machine.sh("for signal in STOP TERM KILL SEGV; do kill -$signal 1; done").await;
     assert_eq!(machine.sh("echo alive").await, "alive\n");
 }
