@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use sandplug_guest::{Command, Failure, FailureKind, Process, Result, Sandbox, json, tool};
+use sandplug_guest::{Command, Failure, FailureKind, Output, Process, Result, Sandbox, json, tool};
 
 use crate::{
     text::split_unfinished,
@@ -147,12 +147,24 @@ fn tolerant(pattern: &str) -> String {
 
 fn check_pattern(grep: &Command) -> Result<(), Failure> {
     let output = grep.clone().env("LC_ALL", "C.UTF-8").arg("/dev/null").output()?;
+    check_program(&output)?;
     if output.status.code != Some(2) {
         return Ok(());
     }
     let reason = output.stderr_text();
     let message = format!("bad pattern ({}); put `\\` before a literal symbol", reason.trim());
     Err(Failure::invalid("grep.pattern", message))
+}
+
+/// Alpine's `find` and `grep` lack our options, and answer with their usage.
+fn check_program(output: &Output) -> Result<(), Failure> {
+    let is_busybox = output.stderr_text().lines().any(|line| line.starts_with("BusyBox v"));
+    if is_busybox || output.status.code == Some(127) {
+        let message =
+            "the sandbox needs GNU find and grep for this; install `findutils` and `grep`";
+        return Err(Failure::new(FailureKind::Unsupported, "search.no-program", message));
+    }
+    Ok(())
 }
 
 fn next_match(output: &mut Stdout) -> Result<Option<Match>> {
@@ -195,10 +207,7 @@ fn search<T>(
     let mut results = results?;
     let output = process.wait_with_output()?;
     let warning: String = output.stderr_text().trim().chars().take(MAX_WARNING_CHARS).collect();
-    if output.status.code == Some(127) {
-        let message = format!("the sandbox needs GNU find and grep for this: {warning}");
-        return Err(Failure::new(FailureKind::Unsupported, "search.no-program", message).into());
-    }
+    check_program(&output)?;
     let truncated = results.len() > MAX_RESULTS || output.status.code.is_none();
     results.truncate(MAX_RESULTS);
     Ok((results, Coverage { truncated, warning: Some(warning).filter(|text| !text.is_empty()) }))

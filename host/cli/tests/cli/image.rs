@@ -63,6 +63,26 @@ fn a_policys_image_is_pulled_with_progress_and_no_other_is() {
 }
 
 #[test]
+fn with_only_busybox_the_toolbox_works_or_says_what_to_install() {
+    if !machine_has("command -v busybox") {
+        return;
+    }
+    let (user, registry) = (User::new(), Registry::start());
+    let link = |layer: Layer, name| layer.symlink(name, "busybox");
+    let layer =
+        ["bin/sh", "bin/find", "bin/grep"].into_iter().fold(Layer::of_programs("busybox"), link);
+    allow(&user, &registry.push("1", &[&Image::of([layer])]), "");
+    let mut toolbox = user.start_toolbox(&[]);
+
+    assert_eq!(toolbox.exec("echo hi > a")["ok"]["exit_code"], 0);
+    assert_eq!(toolbox.call("read_file", &json!({ "path": "a" }))["ok"]["text"], "hi\n");
+    for tool in ["glob", "grep"] {
+        let error = &toolbox.call(tool, &json!({ "pattern": "a" }))["error"];
+        assert!(error["message"].as_str().unwrap().contains("install `findutils`"), "{error}");
+    }
+}
+
+#[test]
 fn a_pull_that_is_interrupted_or_killed_leaves_no_image() {
     let (user, registry, image) = (User::new(), Registry::start(), small());
     let (name, layer) = (registry.push("1", &[&image]), &image.layers[0]);
