@@ -203,7 +203,7 @@ fn a_registrys_endless_answer_is_cut_short() {
 
     let user = User::new();
     for (endless, words) in
-        [("/token", "token is larger than 1MiB"), ("/manifests/", "manifest is larger than 4MiB")]
+        [("/token", "token is larger than 1 MiB"), ("/manifests/", "manifest is larger than 4 MiB")]
     {
         let server = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = server.local_addr().unwrap();
