@@ -243,7 +243,7 @@ choice! {
         14 => Measured { cpu_ticks: u64, memory_bytes: u64 },
         /// Without the init.
         15 => Counted { processes: u64 },
-        /// `cause` completes "the sandbox".
-        16 => NoRoom { cause: String },
+        /// `cause` completes "the sandbox". It is its own cap, or else the end of the host's disk.
+        16 => NoRoom { cause: String, is_cap: bool },
     }
 }

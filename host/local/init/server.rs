@@ -184,9 +184,7 @@ impl Server {
             Request::CountProcesses => {
                 Reply::Counted { processes: procfs::pids().filter(|&pid| pid != 1).count() as u64 }
             }
-            Request::AskForRoom { bytes } => {
-                self.caps.refuses(bytes).map_or(Reply::Done, |cause| Reply::NoRoom { cause })
-            }
+            Request::AskForRoom { bytes } => self.caps.refuses(bytes).unwrap_or(Reply::Done),
             Request::OpenSocket { ipv6 } => {
                 return self.hand_over(peer, &Reply::Done, sockets::tcp_socket(ipv6));
             }

@@ -15,7 +15,7 @@ use super::{Breach, MIB, by_command, excess, largest};
 use crate::{
     life::now,
     procfs,
-    protocol::MAX_DEPTH,
+    protocol::{MAX_DEPTH, Reply},
     sys::{abi::RLIMIT_FSIZE, files, privileges, process},
 };
 
@@ -124,7 +124,7 @@ impl DiskCap {
         Ok(())
     }
 
-    pub(super) fn refuses(&mut self, bytes: u64) -> Option<String> {
+    pub(super) fn refuses(&mut self, bytes: u64) -> Option<Reply> {
         self.refresh();
         if let Some(most) = self.most {
             let is_over = |it: &Self| (it.used.own + it.unmeasured).saturating_add(bytes) > most;
@@ -132,21 +132,24 @@ impl DiskCap {
                 self.measure();
             }
             if is_over(self) {
-                return Some(cap_cause(most));
+                return Some(Reply::NoRoom { cause: cap_cause(most), is_cap: true });
             }
         }
         let takes_reserve = bytes > SMALL_FILE && self.free < self.reserve;
-        (takes_reserve || self.is_full()).then(|| self.reserve_cause())
+        (takes_reserve || self.is_full())
+            .then(|| Reply::NoRoom { cause: self.reserve_cause(), is_cap: false })
     }
 
     /// The commands that have made a full sandbox fuller.
     pub(super) fn check(&mut self, jobs: &[u64], is_due: bool) -> Vec<Breach> {
         self.refresh();
+        // With a cap, growth and writes are counted from the same measure. With none, there may be none.
+        let is_new_start = self.most.map_or(is_due, |_| self.used.own != self.tolerated.own);
         if !self.is_full() || self.used.with_volumes < self.tolerated.with_volumes {
             (self.tolerated, self.settled_at) = (self.used, Instant::now());
         }
         if self.used.with_volumes <= self.tolerated.with_volumes + SMALL_FILE {
-            if is_due && !self.is_full() {
+            if is_new_start && !self.is_full() {
                 self.written = by_command(procfs::written_bytes);
             }
             return Vec::new();
@@ -155,7 +158,8 @@ impl DiskCap {
         let earlier = mem::replace(&mut self.written, by_command(procfs::written_bytes));
         let mut writers = excess(&self.written, &earlier);
         let most_written = largest(&writers).map_or(0, |(_, size)| size);
-        writers.retain(|_, size| *size >= most_written.max(growth) / 16);
+        let to_explain = most_written.max(self.most.map_or(0, |_| growth));
+        writers.retain(|_, size| *size >= to_explain / 16);
         // A command that has ended, or has only reserved room, shows no writes.
         let newest = jobs.last().max(self.written.keys().next_back());
         let is_unexplained = writers.is_empty() && growth > 0 && Instant::now() >= self.settled_at;

@@ -12,7 +12,12 @@ use std::{
 
 pub(crate) use self::memory::Cgroup;
 use self::{disk::DiskCap, memory::MemoryCap};
-use crate::{procfs, protocol::Caps, sys::privileges, tree::CommandMark};
+use crate::{
+    procfs,
+    protocol::{Caps, Reply},
+    sys::privileges,
+    tree::CommandMark,
+};
 
 const MIB: u64 = 1 << 20;
 
@@ -84,7 +89,7 @@ impl CapWatcher {
     }
 
     /// Why the host may not write this much in the sandbox, if it may not.
-    pub(crate) fn refuses(&mut self, bytes: u64) -> Option<String> {
+    pub(crate) fn refuses(&mut self, bytes: u64) -> Option<Reply> {
         self.disk.refuses(bytes)
     }
 

@@ -270,8 +270,13 @@ async fn filler() {
     let older = save(&local, &source, "older").await;
     let whole = entries(home, LAYERS);
 
-    for fill in ["head -c 35M /dev/zero > large", "! cat /dev/zero > rest"] {
-        source.sh(fill).await;
+    source.sh("head -c 35M /dev/zero > large").await;
+    // No sandbox may fill the disk, so another program does.
+    let mut rest = std::fs::File::create(home.join("rest")).unwrap();
+    for is_full in [false, true] {
+        if is_full {
+            std::io::copy(&mut std::io::repeat(0), &mut rest).unwrap_err();
+        }
         assert_code(try_save(&local, &source, "newer").await, "snapshot.disk-full");
         assert_eq!(names(&local).await, ["older"]);
         assert_eq!(entries(home, LAYERS), whole);
@@ -281,7 +286,9 @@ async fn filler() {
     assert!(local.create(&restoring).await.is_err());
 
     // Room for part of a draft, and then for a whole one but not for its copy in place.
-    source.sh("truncate -s -1M rest; ln large again").await;
+    assert_code(source.fs().write(&path("note"), vec![1; 9000].into()).await, "file.disk-full");
+    rest.set_len(rest.metadata().unwrap().len() - (1 << 20)).unwrap();
+    source.sh("ln large again").await;
     for (name, size) in [("note", 2 << 20), ("again", 36 << 20)] {
         assert_code(source.fs().write(&path(name), vec![1; size].into()).await, "file.disk-full");
     }
@@ -293,7 +300,8 @@ async fn filler() {
 
     source.stop().await;
     source.resume().await;
-    let left = source.sh("rm rest; wc -c < large; cat note; ls -A | xargs").await;
+    rest.set_len(0).unwrap();
+    let left = source.sh("wc -c < large; cat note; ls -A | xargs").await;
     assert_eq!(left, "36700160\nold\nagain large note twin\n");
     assert_eq!(restore(&local, &older).await.sh("cat *").await, "old\n");
 }

@@ -79,9 +79,10 @@ impl LocalFiles {
     async fn ask_for_room(&self, bytes: u64) -> Result<()> {
         let (Self::Sandbox(link) | Self::OtherUser(link, _)) = self else { return Ok(()) };
         match link.send(Request::AskForRoom { bytes }).await?.reply().await? {
-            Reply::NoRoom { cause } => {
+            Reply::NoRoom { cause, is_cap } => {
+                let code = if is_cap { "file.disk-cap" } else { "file.disk-full" };
                 let message = format!("there is no room for this write: the sandbox {cause:.200}");
-                Err(Failure::new(FailureKind::Limit, "file.disk-cap", message))
+                Err(Failure::new(FailureKind::Limit, code, message))
             }
             _ => Ok(()),
         }
