@@ -34,7 +34,7 @@ pub fn wat(manifest: &Value, extra: &str) -> String {
     )
 }
 
-/// A core module for [`wat`]'s `extra`, whose one function keeps each local alive across each loop.
+/// A core module for [`wat()`]'s `extra`, whose one function keeps each local alive across each loop.
 pub fn with_locals_and_loops(count: usize) -> String {
     let each =
         |text: &str| (0..count).map(|n| text.replace('N', &n.to_string())).collect::<String>();
