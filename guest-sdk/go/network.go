@@ -32,6 +32,21 @@ func (n Network) Set(rules NetworkRules) error { return n.set(abi.Some(network.N
 // Reset goes back to the policy's rules.
 func (n Network) Reset() error { return n.set(abi.None[network.NetworkRules]()) }
 
+// A Refusal is something that a sandbox tried to reach, and may not.
+type Refusal struct {
+	// Destination is "HOST:PORT", or a name alone if its lookup was refused.
+	Destination string
+	// Message says why, with the policy line that would grant it.
+	Message string
+}
+
+// Refusals lists what was refused since this tool call began, newest first.
+// It needs the feature "network.log".
+func (n Network) Refusals() ([]Refusal, error) {
+	found, err := ask(func() result[[]network.Refusal] { return network.ListRefusals(n.sandbox.handle) })
+	return convert(found, func(r network.Refusal) Refusal { return Refusal(r) }), err
+}
+
 func (n Network) set(rules abi.Option[network.NetworkRules]) error {
 	return errorOf(ask(func() done { return network.SetRules(n.sandbox.handle, rules) }))
 }

@@ -43,7 +43,7 @@ export type {
   Execution,
   Interpreter,
 } from "./interpreter.ts";
-export type { Network, NetworkRules } from "./network.ts";
+export type { Network, NetworkRules, Refusal } from "./network.ts";
 export type { ExitStatus, Output } from "./output.ts";
 export { plugin, tool, type Capability, type Plugin, type Tool } from "./plugin.ts";
 export type { PortUrl, Ports } from "./ports.ts";

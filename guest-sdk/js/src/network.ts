@@ -15,6 +15,9 @@ export interface NetworkRules {
   deny?: readonly string[] | undefined;
 }
 
+/** Something that a sandbox tried to reach, and why it may not. */
+export type Refusal = wit.Refusal;
+
 /** A sandbox's rules, which always stay inside the policy. */
 export class Network {
   readonly #sandbox: Handle<wit.Sandbox>;
@@ -37,6 +40,11 @@ export class Network {
   /** Goes back to the policy's rules. */
   reset(): void {
     this.#sandbox.use((it) => wit.setRules(it, undefined));
+  }
+
+  /** What was refused since this tool call began, newest first. Needs the feature `network.log`. */
+  refusals(): Refusal[] {
+    return this.#sandbox.use((it) => wit.listRefusals(it));
   }
 }
 

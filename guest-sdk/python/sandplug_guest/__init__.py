@@ -35,7 +35,7 @@ from ._info import LogEntry, SandboxInfo, SandboxMetrics, SandboxPage, provider,
 from ._interpreter import Cell, CellEnd, CellError, CellResult, CodeContext, Execution, Interpreter
 from ._kept import Claim
 from ._language_server import Completion, Definition, LanguageServer
-from ._network import Network, NetworkRules
+from ._network import Network, NetworkRules, Refusal
 from ._output import CommandResult, Dropped, Event, ExitStatus, Interrupted, Stderr, Stdout
 from ._ports import Ports, PortUrl
 from ._process import Process, Signal, Terminal
@@ -103,6 +103,7 @@ __all__ = [
     "Pty",
     "PtySize",
     "Reader",
+    "Refusal",
     "RunOptions",
     "Sandbox",
     "SandboxInfo",

@@ -1,6 +1,7 @@
 """What a sandbox may reach."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
 from wit_world.imports import network, sandboxes
@@ -20,6 +21,19 @@ class NetworkRules(TypedDict):
 
     allow: Sequence[str]
     deny: NotRequired[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Something that a sandbox tried to reach, and may not.
+
+    Attributes:
+        destination: `HOST:PORT`, or a name alone if its lookup was refused.
+        message: Why, with the policy line that would grant it.
+    """
+
+    destination: str
+    message: str
 
 
 class Network:
@@ -43,6 +57,11 @@ class Network:
     def reset(self) -> None:
         """Goes back to the policy's rules."""
         network.set_rules(self._sandbox, None)
+
+    @host_call
+    def refusals(self) -> list[Refusal]:
+        """What was refused since this tool call began, newest first. Needs `network.log`."""
+        return [Refusal(it.destination, it.message) for it in network.list_refusals(self._sandbox)]
 
 
 def rules_of(allow: Iterable[str], deny: Iterable[str] = ()) -> sandboxes.NetworkRules:

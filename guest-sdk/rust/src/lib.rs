@@ -100,6 +100,7 @@ pub use host::{
     failures::FailureKind,
     files::{Change, ChangeKind, Entry, EntryKind, NewFile, TextMatch},
     folders::{Copied, CopiedRepository},
+    network::Refusal,
     ports::PortUrl,
     processes::{ExitStatus, Output, ProcessEvent, ProcessInfo, Signal},
     reporting::Level,

@@ -1,6 +1,6 @@
 //! What a sandbox may reach, always inside the policy.
 
-use crate::{Failure, NetworkRules, Sandbox, host::network};
+use crate::{Failure, NetworkRules, Refusal, Sandbox, host::network};
 
 impl Sandbox {
     /// Its outgoing connections.
@@ -27,6 +27,11 @@ impl Network<'_> {
     /// Goes back to the policy's rules.
     pub fn reset(self) -> Result<(), Failure> {
         Ok(network::set_rules(&self.0.0, None)?)
+    }
+
+    /// What it was refused since this tool call began, newest first. Needs the feature `network.log`.
+    pub fn refusals(self) -> Result<Vec<Refusal>, Failure> {
+        Ok(network::list_refusals(&self.0.0)?)
     }
 }
 

@@ -57,6 +57,8 @@ enum ProviderSettings {
         #[serde(default)]
         read_only: Vec<PathBuf>,
         max_processes: Option<u32>,
+        proxy: Option<String>,
+        no_proxy: Option<String>,
     },
     E2b {
         api_key: Option<String>,
@@ -127,10 +129,12 @@ fn connect(
     home: Option<Home>,
 ) -> sandplug::sandbox::Result<Arc<dyn Provider>> {
     Ok(match choice {
-        ProviderSettings::Local { read_only, max_processes } => Arc::new(
+        ProviderSettings::Local { read_only, max_processes, proxy, no_proxy } => Arc::new(
             (read_only.into_iter().fold(Local::builder(), LocalBuilder::read_only))
                 .with(home, LocalBuilder::home)
                 .with(max_processes, LocalBuilder::max_processes)
+                .with(proxy, LocalBuilder::proxy)
+                .with(no_proxy, LocalBuilder::no_proxy)
                 .build()?,
         ),
         ProviderSettings::E2b {

@@ -9,15 +9,14 @@ use std::{
 
 use crate::{
     isolate::Step,
-    protocol::{Reply, Stack, USER_ID},
+    protocol::{RESOLV_CONF, Reply, Stack, USER_ID},
     unpack::{NewLayer, is_folder},
 };
 
 const ROOT: (u32, u32) = (0, 0);
 const MAX_ACCOUNT_BYTES: u64 = 4 << 20;
-/// The sandbox's limits are not PAM's to reset, and its only way out is the proxy.
-const SUDOERS: &str = "user ALL=(ALL:ALL) NOPASSWD: ALL\nDefaults !pam_session, !fqdn\n\
-    Defaults env_keep += \"http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY\"\n";
+/// The sandbox's limits are not PAM's to reset.
+const SUDOERS: &str = "user ALL=(ALL:ALL) NOPASSWD: ALL\nDefaults !pam_session, !fqdn\n";
 
 pub(crate) fn run(order: &Stack) -> Result<(), Reply> {
     let layer = NewLayer::enter(order)?;
@@ -73,6 +72,7 @@ fn add_line(layer: &NewLayer, path: &str, root: &str, user: &str) -> io::Result<
 fn add_settings(layer: &NewLayer) -> io::Result<()> {
     write(layer, "/etc/hostname", "sandbox\n", 0o644)?;
     write(layer, "/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n", 0o644)?;
+    write(layer, "/etc/resolv.conf", RESOLV_CONF, 0o644)?;
     layer.replace("/etc/mtab".as_ref(), |path| symlink("/proc/self/mounts", path))?;
     layer.give("/etc/mtab".as_ref(), ROOT, None)?;
     if layer.has_owners {

@@ -7,6 +7,7 @@ use crate::{
     ids::{Mapper, Users},
     mounts::HostFolders,
     protocol::{HostIds, Launch, Reply, SOCKET},
+    resolver::Resolver,
     spawn::OomScore,
     sys::{
         abi::{
@@ -30,6 +31,7 @@ const MAP_IDS: &str = "map user ids";
 /// What the init takes into the sandbox.
 pub(crate) struct SandboxHandles {
     pub(crate) listener: UnixListener,
+    pub(crate) resolver: Resolver,
     pub(crate) users: Users,
     pub(crate) caps: CapWatcher,
     pub(crate) oom_score: OomScore,
@@ -65,6 +67,7 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
     let oom_score = OomScore::open().step("set the limits")?;
     privileges::set_hostname("sandbox").step("set the host name")?;
     sockets::bring_up_loopback().step("bring up the loopback interface")?;
+    let resolver = Resolver::bind().step("create the resolver's socket")?;
     if launch.ids.others.is_some() {
         // Root has no power over the network, yet servers in images expect port 80.
         fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0").step("open low ports")?;
@@ -75,7 +78,7 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
     privileges::keep_only_search()
         .and_then(|()| privileges::set_traceable(false))
         .step("drop privileges")?;
-    Ok(Some(SandboxHandles { listener, users, caps, oom_score }))
+    Ok(Some(SandboxHandles { listener, resolver, users, caps, oom_score }))
 }
 
 /// Takes the sandbox's ids, with power over their files and nothing else. Ends when the host does.

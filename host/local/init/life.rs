@@ -87,8 +87,7 @@ impl Life {
         }
         self.phase = phase;
         self.events.drain(..self.events.len().saturating_sub(MAX_EVENTS - 1));
-        let at_nanos = since_epoch().as_nanos().try_into().unwrap_or(u64::MAX);
-        self.events.push(Event { at_nanos, phase, cause });
+        self.events.push(Event { at_nanos: now_nanos(), phase, cause });
     }
 
     pub(crate) fn run_for(&mut self, lifetime_millis: u64, cause: Cause) {
@@ -132,6 +131,10 @@ impl Life {
 
 pub(crate) fn now() -> u64 {
     millis(since_epoch())
+}
+
+pub(crate) fn now_nanos() -> u64 {
+    since_epoch().as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 pub(crate) fn millis(duration: Duration) -> u64 {

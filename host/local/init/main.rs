@@ -24,6 +24,7 @@ mod peer;
 mod procfs;
 mod protocol;
 mod readiness;
+mod resolver;
 mod server;
 mod spawn;
 mod supervisor;

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    fs::File,
     io::{self, ErrorKind::WouldBlock, Read, Write},
     os::{
         fd::{AsRawFd, RawFd},
@@ -50,7 +49,7 @@ impl Peer {
     }
 
     /// Sends a first reply, with a descriptor.
-    pub(crate) fn send_with(&mut self, reply: &Reply, file: &File) {
+    pub(crate) fn send_with(&mut self, reply: &Reply, file: &impl AsRawFd) {
         let frame = codec::encode(reply);
         if let Ok(sent) = sockets::send_with(&self.stream, &frame, file) {
             self.unsent.extend(frame.iter().skip(sent));

@@ -24,6 +24,9 @@ pub(crate) const ID_COUNT: u32 = 65_536;
 /// `RLIMIT_LOCKS`. Linux ignores it, so the init uses it to mark each command's descendants.
 pub(crate) const MARK_LIMIT: u32 = 10;
 
+/// The sandbox's `/etc/resolv.conf`.
+pub(crate) const RESOLV_CONF: &str = "nameserver 127.0.0.1\n";
+
 /// What a sandbox has written in `/` and in `/usr`: in its state folder, and in a snapshot's layer.
 #[allow(dead_code, reason = "only the init looks inside")]
 pub(crate) const UPPERS: [&str; 2] = ["root.upper", "usr.upper"];
@@ -170,6 +173,16 @@ record! {
     }
 }
 
+record! {
+    /// A DNS query that the init has refused, as the sandbox sent it.
+    struct Lookup {
+        /// Empty for those that there was no room to keep.
+        query: Box<[u8]>,
+        count: u64,
+        last_at_nanos: u64,
+    }
+}
+
 choice! {
     enum Request {
         /// Answered by `Described`, with the init's pidfd.
@@ -188,6 +201,11 @@ choice! {
         9 => CountProcesses,
         /// Answered by `Done` if the host may write this much, and otherwise by `NoRoom`.
         10 => AskForRoom { bytes: u64 },
+        /// Answered by `Done`, with the socket for DNS. The init leaves it alone until the
+        /// connection ends.
+        11 => BorrowResolver,
+        /// Answered by `LookedUp`.
+        12 => TakeLookups,
     }
 }
 
@@ -245,5 +263,6 @@ choice! {
         15 => Counted { processes: u64 },
         /// `cause` completes "the sandbox". It is its own cap, or else the end of the host's disk.
         16 => NoRoom { cause: String, is_cap: bool },
+        17 => LookedUp { lookups: Vec<Lookup> },
     }
 }

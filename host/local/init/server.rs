@@ -19,6 +19,7 @@ use crate::{
     procfs,
     protocol::{Account, Reply, Request, Start, Use},
     readiness::Readiness,
+    resolver::Resolver,
     spawn::Spawner,
     supervisor::Supervisor,
     sys::{
@@ -36,6 +37,7 @@ pub(crate) struct Server {
     spawner: Spawner,
     caps: CapWatcher,
     listener: UnixListener,
+    resolver: Resolver,
     child_signals: File,
     /// Connections whose request has not all come.
     arriving: Vec<Peer>,
@@ -60,6 +62,7 @@ impl Server {
             spawner: Spawner { users: inside.users, filter, oom_score: inside.oom_score },
             caps: inside.caps,
             listener: inside.listener,
+            resolver: inside.resolver,
             child_signals: process::child_signals()?,
             arriving: Vec::new(),
             leaving: Vec::new(),
@@ -88,6 +91,7 @@ impl Server {
                 self.reap(&mut buffer);
             }
             self.enforce_timeouts();
+            self.resolver.advance(&readiness);
             if readiness.has(&self.listener) {
                 let streams = self.listener.incoming().map_while(Result::ok);
                 self.arriving.extend(streams.filter_map(Peer::admit));
@@ -111,6 +115,7 @@ impl Server {
         readiness.want(self.leftovers.iter().chain([&self.child_signals]), POLLIN);
         readiness.want(&self.arriving, POLLIN);
         readiness.want(&self.leaving, POLLOUT);
+        self.resolver.register(&mut readiness);
         for job in self.jobs.values() {
             job.register(&mut readiness);
         }
@@ -188,6 +193,8 @@ impl Server {
             Request::OpenSocket { ipv6 } => {
                 return self.hand_over(peer, &Reply::Done, sockets::tcp_socket(ipv6));
             }
+            Request::BorrowResolver => return self.resolver.lend(peer),
+            Request::TakeLookups => self.resolver.take_lookups(),
             Request::Expire { at_millis } => self.supervisor.set_timeout(at_millis),
             Request::SetTimers { timers } => {
                 self.supervisor.set_timers(timers);

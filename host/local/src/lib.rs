@@ -20,6 +20,7 @@
 mod doctor;
 mod images;
 mod provider;
+mod proxy;
 mod templates;
 
 #[cfg_attr(local_sandboxes, path = "linux/mod.rs")]

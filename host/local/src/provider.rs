@@ -1,19 +1,19 @@
 //! The provider and its settings.
 
 use std::{
-    fmt, fs,
+    env, fmt, fs,
     path::{self, Component, Path, PathBuf},
     sync::{Arc, atomic::AtomicU64},
 };
 
 use sandplug_sandbox::{
-    Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes,
-    async_trait,
+    ExposeSecret, Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec,
+    SecretString, Snapshots, Volumes, async_trait,
     templates::{Log, is_image},
 };
 use tracing::{Instrument, debug_span};
 
-use crate::{Check, platform};
+use crate::{Check, platform, proxy::ProxySettings};
 
 const DEFAULT_MAX_PROCESSES: u32 = 1024;
 const DEFAULT_MAX_IMAGE_SIZE: u64 = 32 << 30;
@@ -42,6 +42,7 @@ pub(crate) struct Settings {
     pub(crate) read_only: Vec<PathBuf>,
     pub(crate) max_processes: u32,
     pub(crate) max_image_size: u64,
+    pub(crate) proxy: Option<ProxySettings>,
     /// When a create last swept the home.
     pub(crate) swept_in_second: AtomicU64,
 }
@@ -122,6 +123,8 @@ pub struct LocalBuilder {
     read_only: Vec<PathBuf>,
     max_processes: Option<u32>,
     max_image_size: Option<u64>,
+    proxy: Option<SecretString>,
+    no_proxy: Option<String>,
 }
 
 impl LocalBuilder {
@@ -151,6 +154,22 @@ impl LocalBuilder {
         self
     }
 
+    /// Sends sandboxes' connections through an HTTP proxy: `http://[USER:PASSWORD@]HOST:PORT`.
+    ///
+    /// Default: `SANDPLUG_PROXY`, or none. The network rules still apply.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.proxy = Some(url.into().into());
+        self
+    }
+
+    /// What is reached without the proxy, as network rules with commas between them.
+    ///
+    /// Default: `SANDPLUG_NO_PROXY`, or only this machine's loopback, which always is.
+    pub fn no_proxy(mut self, rules: impl Into<String>) -> Self {
+        self.no_proxy = Some(rules.into());
+        self
+    }
+
     /// Checks the settings. Nothing is created before the first sandbox.
     pub fn build(self) -> Result<Local> {
         let max_processes = self.max_processes.unwrap_or(DEFAULT_MAX_PROCESSES);
@@ -164,9 +183,18 @@ impl LocalBuilder {
         read_only.dedup();
         let home = self.home.map_or_else(Home::from_env, Ok)?;
         let max_image_size = self.max_image_size.unwrap_or(DEFAULT_MAX_IMAGE_SIZE);
-        let swept_in_second = AtomicU64::new(0);
-        let settings =
-            Arc::new(Settings { home, read_only, max_processes, max_image_size, swept_in_second });
+        let variable = |name| env::var_os(name).map(|text| text.to_string_lossy().into_owned());
+        let proxy = self.proxy.map(|url| url.expose_secret().into());
+        let proxy = proxy.or_else(|| variable("SANDPLUG_PROXY")).filter(|url| !url.is_empty());
+        let no_proxy = self.no_proxy.or_else(|| variable("SANDPLUG_NO_PROXY")).unwrap_or_default();
+        let settings = Arc::new(Settings {
+            home,
+            read_only,
+            max_processes,
+            max_image_size,
+            proxy: proxy.map(|url| ProxySettings::parse(&url, &no_proxy)).transpose()?,
+            swept_in_second: AtomicU64::new(0),
+        });
         Ok(Local { storage: Arc::new(platform::Storage::new(&settings)), settings })
     }
 }

@@ -31,6 +31,8 @@ export interface AuditEvent {
   target: string;
   /** The code of the denial. */
   denied: string | null;
+  /** For a sandbox's connections, how many there were. */
+  count?: number;
 }
 
 /** With JSON in and out. The signal aborts when the call has ended. */

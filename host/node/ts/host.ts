@@ -17,7 +17,7 @@ interface Remote {
 
 /** Who runs the sandboxes. A setting that is left out comes from the vendor's usual variable. */
 export type Provider =
-  | { name: "local"; readOnly?: string[]; maxProcesses?: number }
+  | { name: "local"; readOnly?: string[]; maxProcesses?: number; proxy?: string; noProxy?: string }
   | ({ name: "e2b"; domain?: string; sandboxUrl?: string } & Remote)
   | ({ name: "daytona" } & Remote);
 

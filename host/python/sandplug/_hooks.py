@@ -67,6 +67,7 @@ class AuditEvent(TypedDict):
     sandbox: NotRequired[str]
     target: str
     denied: str | None
+    count: NotRequired[int]
 
 
 Approver = Callable[[Action], bool | str | Awaitable[bool | str]]

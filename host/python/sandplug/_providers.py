@@ -13,13 +13,21 @@ class Local:
 
     read_only: Sequence[str | os.PathLike[str]] = ()
     max_processes: int | None = None
+    proxy: str | None = field(default=None, repr=False)
+    no_proxy: str | None = None
 
     def _settings(self) -> dict[str, object]:
         # Letter by letter, a path would give "/".
         if isinstance(self.read_only, str):
             raise TypeError("read_only is a list of paths")
         folders = [os.fspath(folder) for folder in self.read_only]
-        return {"name": "local", "readOnly": folders, "maxProcesses": self.max_processes}
+        return {
+            "name": "local",
+            "readOnly": folders,
+            "maxProcesses": self.max_processes,
+            "proxy": self.proxy,
+            "noProxy": self.no_proxy,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

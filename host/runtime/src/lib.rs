@@ -57,9 +57,9 @@ pub use load::compiler::compile_for_parent;
 pub use manifest::{Capability, Manifest, Tool};
 pub use ownership::{Kind as OrphanKind, labels, orphans::Orphan};
 pub use policy::{
-    AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlatformGrant, Policy,
-    PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant, SnapshotGrant, StateGrant,
-    TemplateGrant, VolumeGrant,
+    AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlaceholderSecret,
+    PlatformGrant, Policy, PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant,
+    SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
 #[cfg(feature = "sqlite")]

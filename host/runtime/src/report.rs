@@ -7,10 +7,9 @@ use std::{
 
 use bytes::Bytes;
 
-use crate::{
-    audit::redact::{Redacting, Redactor},
-    lock,
-};
+use sandplug_sandbox::redact::{Redacting, Redactor};
+
+use crate::lock;
 
 /// What a report costs besides its text, so that empty ones can't flood either.
 const OVERHEAD: u64 = 32;

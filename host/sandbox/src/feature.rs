@@ -124,6 +124,10 @@ pub const OUTBOUND_IDENTITY: &str = "outbound.identity";
 pub const OUTBOUND_PROXY: &str = "outbound.proxy";
 /// Platform secrets as placeholders in variables.
 pub const OUTBOUND_SECRETS: &str = "outbound.secrets";
+/// The host's secrets as placeholders in variables.
+pub const OUTBOUND_PLACEHOLDERS: &str = "outbound.placeholders";
+/// Telling where a sandbox has tried to connect.
+pub const NETWORK_LOG: &str = "network.log";
 /// Raw members of the vendor's create request.
 pub const VENDOR_OPTIONS: &str = "sandbox.vendor-options";
 /// The platform's secrets.
@@ -203,6 +207,8 @@ pub const ALL: &[&str] = &[
     OUTBOUND_IDENTITY,
     OUTBOUND_PROXY,
     OUTBOUND_SECRETS,
+    OUTBOUND_PLACEHOLDERS,
+    NETWORK_LOG,
     VENDOR_OPTIONS,
     ACCOUNT_SECRETS,
     ACCOUNT_TEMPLATES,

@@ -27,6 +27,7 @@ pub mod language_server;
 mod poll;
 mod process;
 mod provider;
+pub mod redact;
 mod session;
 pub mod templates;
 mod types;
@@ -50,6 +51,7 @@ pub use templates::Templates;
 pub use types::{
     account::{AccountArea, AccountRequest},
     command::{Command, Program, Stdin, Terminal, TerminalSize, check_env},
+    connections::ConnectionCount,
     failure::{Failure, FailureKind, Result},
     files::{
         ByteStream, Change, ChangeKind, ChangeStream, Entry, EntryKind, MAX_ENTRIES, NewFile,
@@ -60,6 +62,7 @@ pub use types::{
     origin::Origin,
     outbound::{HeaderRule, Outbound, Proxy, ProxyLogin},
     path::SandboxPath,
+    placeholder::{Placeholder, SecretProxy},
     placement::{Os, Placement},
     ports::PortUrl,
     processes::{ExitStatus, Output, ProcessEvent, ProcessInfo, Signal},

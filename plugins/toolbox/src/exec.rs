@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
-use sandplug_guest::{Output, Result, json, tool};
+use sandplug_guest::{Output, Result, Sandbox, json, supports, tool};
 
 use crate::{
     text::split_unfinished,
@@ -22,6 +22,9 @@ pub(crate) struct Outcome {
     /// Present if the connection to the sandbox broke, so that output may be missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     interrupted: bool,
+    /// What the sandbox was not allowed to reach meanwhile. Only the user can grant it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    refused: Vec<String>,
 }
 
 /// Runs a bash command in a Linux sandbox, and returns its exit code and output.
@@ -53,11 +56,17 @@ pub(crate) fn exec(
         if let Some(cwd) = cwd {
             command.current_dir(cwd);
         }
-        Ok(outcome(command.output()?))
+        Ok(outcome(command.output()?, refusals(sandbox)))
     })
 }
 
-fn outcome(mut output: Output) -> Outcome {
+/// The command has run, so a failure here must not cost its result.
+fn refusals(sandbox: &Sandbox) -> Vec<String> {
+    let refusals = supports("network.log").then(|| sandbox.network().refusals().ok()).flatten();
+    refusals.into_iter().flatten().map(|refusal| refusal.message).collect()
+}
+
+fn outcome(mut output: Output, refused: Vec<String>) -> Outcome {
     if output.dropped_bytes > 0 {
         for stream in [&mut output.stdout, &mut output.stderr] {
             let (whole, unfinished) = split_unfinished(stream);
@@ -72,5 +81,6 @@ fn outcome(mut output: Output) -> Outcome {
         stderr: output.stderr_text(),
         dropped_bytes: output.dropped_bytes,
         interrupted: output.interrupted,
+        refused,
     }
 }

@@ -27,7 +27,8 @@ pub(crate) async fn run() -> Result<()> {
 
     let layers = (0..5).map(|layer| files(layer, 10)).chain([Layer::of_programs("bash")]);
     let image = push("small", layers.collect());
-    let (on_base, on_image) = (create(&local, "base").await?, create(&local, &image).await?);
+    let on_base = create(&local, SandboxSpec::default()).await?;
+    let on_image = create(&local, SandboxSpec::default().template(image)).await?;
     row("Create and first command, on `base`", millis(on_base), "");
     let result = format!("{}, {:.2} times", millis(on_image), on_image.div_duration_f64(on_base));
     row("The same on a cached image of six layers", result, "1.5 times");
@@ -43,8 +44,7 @@ pub(crate) async fn run() -> Result<()> {
     Ok(())
 }
 
-async fn create(local: &Local, template: &str) -> Result<Duration> {
-    let spec = SandboxSpec::default().template(template);
+pub(crate) async fn create(local: &Local, spec: SandboxSpec) -> Result<Duration> {
     median(100, async || {
         let start = async {
             let sandbox = local.create(&spec).await?;

@@ -11,6 +11,8 @@ mod languages;
 mod lasting;
 mod local;
 mod measure;
+#[cfg(target_os = "linux")]
+mod network;
 #[cfg(unix)]
 mod runc;
 mod starting;
@@ -18,8 +20,18 @@ mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 9] =
-    ["starting", "gate", "local", "lasting", "images", "e2b", "daytona", "languages", "frameworks"];
+const GROUPS: [&str; 10] = [
+    "starting",
+    "gate",
+    "local",
+    "lasting",
+    "images",
+    "network",
+    "e2b",
+    "daytona",
+    "languages",
+    "frameworks",
+];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -36,6 +48,8 @@ async fn main() -> Result<()> {
             "lasting" => lasting::run().await?,
             #[cfg(target_os = "linux")]
             "images" => images::run().await?,
+            #[cfg(target_os = "linux")]
+            "network" => network::run().await?,
             "e2b" => e2b::run().await?,
             "daytona" => daytona::run().await?,
             "languages" => languages::run().await?,

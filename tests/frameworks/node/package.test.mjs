@@ -32,6 +32,18 @@ test("every provider runs the toolbox", async (t) => {
   }
 });
 
+test("a preview outlives the Node.js that asked for it", async (t) => {
+  const script = `
+    import { Host, Policy } from "sandplug";
+    const box = await (await new Host().load("toolbox.wasm")).start(Policy.fromFile("toolbox.toml"));
+    await box.call("exec", { command: "python3 -m http.server 8000 &>log &", workspace: "site" });
+    console.log(JSON.stringify(await box.call("preview", { port: 8000, workspace: "site" })));
+    await box.close();`;
+  const { url, headers } = JSON.parse(execFileSync(execPath, ["--input-type=module", "-e", script]));
+  assert.equal((await globalThis.fetch(url, { headers })).status, 200);
+  await (await start(t, toolbox, policy)).call("reset", { workspace: "site" });
+});
+
 test("a plugin loads from a registry, or by a URL", { skip: !env.TOOLBOX_REFERENCE }, async (t) => {
   const reference = env.TOOLBOX_REFERENCE;
   for (const source of [reference, new URL(reference), pathToFileURL("toolbox.wasm")]) {

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,6 +26,19 @@ def test_every_provider_runs_the_toolbox(provider, policy):
     plugin = Host(provider).load(Path("toolbox.wasm").read_bytes())
     with plugin.start(policy) as instance:
         assert sh(instance, "echo é🦀") == "é🦀\n"
+
+
+def test_a_preview_outlives_the_python_that_asked_for_it(instance):
+    script = """
+import json, sandplug
+with sandplug.Host().load("toolbox.wasm").start(sandplug.Policy.from_file("toolbox.toml")) as box:
+    box.call("exec", {"command": "python3 -m http.server 8000 &>log &", "workspace": "site"})
+    print(json.dumps(box.call("preview", {"port": 8000, "workspace": "site"})))
+"""
+    way = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    assert direct.open(urllib.request.Request(way["url"], headers=way["headers"])).status == 200
+    instance.call("reset", {"workspace": "site"})
 
 
 @pytest.mark.skipif("TOOLBOX_REFERENCE" not in os.environ, reason="no docker-registry")

@@ -66,7 +66,14 @@ func serve(nothing) (object, error) {
 
 	check(network.Set(sandplug.NetworkRules{Allow: []string{"a.example.invalid"}}))
 	narrowed := must(network.Get()).Allow
+	must(sandbox.Command("bash", "-c", ": </dev/tcp/b.example.invalid/80; true").Output())
+	refused := [][]string{}
+	if sandplug.Supports("network.log") {
+		for _, it := range must(network.Refusals()) {
+			refused = append(refused, []string{it.Destination, it.Message})
+		}
+	}
 	check(network.Reset())
 	reset := must(network.Get()).Allow
-	return object{"ports": listening, "url": way.URL, "headers": way.Headers, "narrowed": narrowed, "reset": reset}, nil
+	return object{"ports": listening, "url": way.URL, "headers": way.Headers, "narrowed": narrowed, "refused": refused, "reset": reset}, nil
 }

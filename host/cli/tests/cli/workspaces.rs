@@ -1,11 +1,19 @@
 //! What one `sandplug run` leaves for the next.
 
-use std::io::{BufRead, BufReader};
+use std::{
+    fs,
+    io::{self, BufRead, BufReader, Write},
+    net::TcpStream,
+};
 
-use sandplug_standin::e2b::StandIn;
+use sandplug_standin::{
+    e2b::StandIn,
+    web::{Reply, Web},
+};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
-use crate::user::{E2B, Ended, PROBE, TOOLBOX, User};
+use crate::user::{E2B, Ended, PROBE, TOOLBOX, User, eventually};
 
 /// Runs a test with the arguments for each provider, and then destroys what it kept.
 fn on_each_provider(test: impl Fn(&User, &[&str])) {
@@ -94,4 +102,42 @@ fn a_killed_runs_state_lasts_and_its_claim_does_not() {
 
     holder.kill();
     assert_eq!(next().json(), "saved");
+}
+
+#[test]
+fn a_workspace_keeps_its_url_and_its_network_after_every_run_has_exited() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
+    let (user, web) = (User::new(), Web::start(|_| Reply::new(200, "")).unwrap());
+    let policy = fs::read_to_string(user.path("toolbox.toml")).unwrap();
+    let network = format!("[sandboxes]\nnetwork = ['{}']", web.address());
+    user.write("toolbox.toml", policy.replace("[sandboxes]", &network));
+    let job = format!(
+        "until grep -qs wake log; do sleep 0.1; done; python3 -c 'import urllib.request as r; r.urlopen(\"{}\")'",
+        web.url()
+    );
+    exec(&user, &format!("python3 -m http.server 8000 &>log & ({job}) &>/dev/null &"), &[]).ok();
+    let way = user.toolbox(&["preview", r#"{"port": 8000, "workspace": "chat-1"}"#]).json();
+
+    let status_with = |token: &str| {
+        let address = way["url"].as_str().unwrap().strip_prefix("http://").unwrap();
+        let mut server = TcpStream::connect(address).unwrap();
+        write!(server, "GET /?wake HTTP/1.0\r\nx-sandplug-token: {token}\r\n\r\n").unwrap();
+        io::read_to_string(server).unwrap().split(' ').nth(1).unwrap().to_owned()
+    };
+    assert_eq!((status_with("wrong"), web.visits().len()), ("403".into(), 0));
+    assert_eq!(status_with(way["headers"]["x-sandplug-token"].as_str().unwrap()), "200");
+    eventually(|| web.visits().len() == 1);
+
+    let refused = exec(&user, ": </dev/tcp/no.invalid/80", &["--audit", "trail"]).json();
+    let line = format!(r#"`network = ["{}", "no.invalid"]` under `[sandboxes]`"#, web.address());
+    assert!(refused["refused"][0].as_str().unwrap().ends_with(&line), "{refused}");
+    let trail = fs::read_to_string(user.path("trail")).unwrap();
+    assert!(
+        trail.contains(&format!(r#""target":"{}","denied":null,"count":1"#, web.address())),
+        "{trail}"
+    );
+    assert_eq!(exec(&user, "true", &[]).json().get("refused"), None);
+    user.toolbox(&["reset", r#"{"workspace": "chat-1"}"#]).ok();
 }

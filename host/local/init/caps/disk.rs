@@ -25,6 +25,8 @@ const SMALL_FILE: u64 = 64 << 10;
 const SLACK: u64 = 4 * MIB;
 /// Faster than most disks take writes. It says how soon a limit could be reached.
 const BYTES_PER_MILLI: u64 = 4 * MIB;
+/// A tree with this many entries takes about a millisecond to measure.
+const FEW_ENTRIES: u64 = 500;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -60,6 +62,7 @@ struct Usage {
     with_volumes: u64,
     /// In the files that have changed since the last look.
     recent: u64,
+    entries: u64,
 }
 
 impl DiskCap {
@@ -140,6 +143,13 @@ impl DiskCap {
             .then(|| Reply::NoRoom { cause: self.reserve_cause(), is_cap: false })
     }
 
+    /// Room that other programs free hides what a command takes, so a small tree is always measured.
+    pub(super) fn note_exit(&mut self) {
+        if self.used.entries < FEW_ENTRIES {
+            self.measure_at = Instant::now();
+        }
+    }
+
     /// The commands that have made a full sandbox fuller.
     pub(super) fn check(&mut self, jobs: &[u64], is_due: bool) -> Vec<Breach> {
         self.refresh();
@@ -214,6 +224,7 @@ fn add_tree(folder: &File, since: i64, depth: usize, usage: &mut Usage) {
     for entry in entries.into_iter().flatten().flatten() {
         let Ok(found) = entry.metadata() else { continue };
         let bytes = found.blocks() * 512 / if found.is_dir() { 1 } else { found.nlink().max(1) };
+        usage.entries += 1;
         usage.with_volumes += bytes;
         usage.recent += if found.ctime() >= since { bytes } else { 0 };
         if found.is_dir() && depth == MAX_DEPTH {

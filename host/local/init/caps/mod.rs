@@ -74,6 +74,9 @@ impl CapWatcher {
         if !is_due && !has_exit {
             return Vec::new();
         }
+        if has_exit {
+            self.disk.note_exit();
+        }
         let mut breaches = self.disk.check(jobs, is_due);
         breaches.extend(self.memory.as_mut().and_then(|memory| memory.check(jobs, is_due)));
         if is_due {

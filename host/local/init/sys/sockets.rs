@@ -38,7 +38,11 @@ fn socket(domain: c_int, kind: c_int) -> io::Result<File> {
 }
 
 /// Sends a descriptor with the first of `bytes`, and returns how many went.
-pub(crate) fn send_with(socket: &UnixStream, bytes: &[u8], file: &File) -> io::Result<usize> {
+pub(crate) fn send_with(
+    socket: &UnixStream,
+    bytes: &[u8],
+    file: &impl AsRawFd,
+) -> io::Result<usize> {
     #[repr(C)]
     struct Control {
         header: cmsghdr,

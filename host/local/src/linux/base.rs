@@ -21,12 +21,12 @@ use super::{
     durability::sync_disk,
     erase::erase_path,
     hidden,
-    protocol::{HIDDEN, USER_ID},
+    protocol::{HIDDEN, RESOLV_CONF, USER_ID},
     store::{create_private, unless_missing},
 };
 
 /// Changes with what the layers hold.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 /// Every init holds a shared lock on this file of its layers.
 const IN_USE: &str = "in-use";
 
@@ -246,7 +246,7 @@ impl Builder {
 }
 
 /// The files of `/etc` that describe the sandbox, not the host.
-fn own_etc() -> [(&'static str, String); 7] {
+fn own_etc() -> [(&'static str, String); 8] {
     let passwd = format!(
         "root:x:0:0:root:/root:/bin/bash\n\
          user:x:{USER_ID}:{USER_ID}:user:/home/user:/bin/bash\n\
@@ -259,7 +259,8 @@ fn own_etc() -> [(&'static str, String); 7] {
         ("group", format!("root:x:0:\nuser:x:{USER_ID}:\nnogroup:x:65534:\n")),
         ("hostname", "sandbox\n".into()),
         ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n".into()),
-        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
+        ("resolv.conf", RESOLV_CONF.into()),
         ("profile", profile.into()),
         ("bash.bashrc", "PS1='\\u@\\h:\\w\\$ '\n".into()),
     ]

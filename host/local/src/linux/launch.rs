@@ -11,7 +11,7 @@ use std::{
     thread,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, Result, Sandbox};
+use sandplug_sandbox::{Failure, FailureKind, Placeholder, Result, Sandbox};
 
 use super::{
     base::{Base, SYSTEM_FOLDERS},
@@ -95,7 +95,10 @@ pub(super) struct Unclaimed {
 }
 
 impl Unclaimed {
-    pub(super) async fn connect(self) -> Result<Self> {
+    pub(super) async fn connect(self, placeholders: &[Placeholder]) -> Result<Self> {
+        if !placeholders.is_empty() {
+            self.sandbox.network.remember(placeholders);
+        }
         match self.sandbox.network.sandbox_runs().await {
             Ok(()) => Ok(self),
             Err(failure) => self.claim().destroy().await.and(Err(failure)),
@@ -114,7 +117,6 @@ impl Drop for Unclaimed {
         // At once, in case this process is ending. With an empty lock file, a sweep tidies up.
         let slot = Arc::clone(&self.sandbox.link.slot);
         let _ = liveness::kill(init).and_then(|()| slot.open_lock()?.set_len(0));
-        self.sandbox.network.sandbox_ended();
         let _ = thread::Builder::new().spawn(move || liveness::destroy(&slot));
     }
 }

@@ -4,11 +4,7 @@ use std::{io, os::fd::OwnedFd, sync::Arc, time::Duration};
 
 use rustix::io::Errno;
 use sandplug_sandbox::{Failure, FailureKind, Result};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, Interest},
-    net::UnixStream,
-    time::timeout,
-};
+use tokio::{io::AsyncWriteExt, net::UnixStream, time::timeout};
 
 use super::{
     blocking,
@@ -17,7 +13,7 @@ use super::{
     images::ImageSettings,
     life::Life,
     liveness::{self, Answer},
-    protocol::{Reply, Request, Use},
+    protocol::{Reply, Request, SOCKET, Use},
     record::Record,
     socket::{self, INIT_TIMEOUT},
     state_failure,
@@ -61,7 +57,7 @@ impl Link {
         let frame = codec::encode(&request.into());
         let span = tracing::debug_span!("request", sandbox = self.id());
         let sending = async {
-            let (address, _folder) = socket::address(&self.slot)?;
+            let (address, _folder) = socket::address(&self.slot, SOCKET)?;
             let mut stream = UnixStream::connect(address).await?;
             stream.write_all(&frame).await?;
             Ok(stream)
@@ -148,7 +144,7 @@ impl Link {
         }
     }
 
-    fn failure(&self, error: &io::Error) -> Failure {
+    pub(super) fn failure(&self, error: &io::Error) -> Failure {
         match error.kind() {
             io::ErrorKind::NotFound => Failure::gone(self.id()),
             io::ErrorKind::Unsupported => unexpected(Reply::NotUnderstood),
@@ -204,17 +200,9 @@ impl Exchange {
     }
 
     async fn receive(&mut self) -> io::Result<Reply> {
-        let mut header = [0; codec::HEADER_BYTES];
-        let reading = || socket::receive_with_descriptor(&self.stream, &mut header);
-        let (count, descriptor) = self.stream.async_io(Interest::READABLE, reading).await?;
-        self.descriptor = descriptor;
-        self.stream.read_exact(header.get_mut(count..).unwrap_or_default()).await?;
-
-        let mut frame = vec![0; codec::frame_size(&header)?];
-        let (start, body) = frame.split_at_mut(header.len());
-        start.copy_from_slice(&header);
-        self.stream.read_exact(body).await?;
-        codec::decode(&frame)
+        let reply;
+        (reply, self.descriptor) = socket::receive_async(&mut self.stream).await?;
+        Ok(reply)
     }
 }
 

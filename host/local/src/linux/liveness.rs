@@ -6,7 +6,7 @@
 use std::{
     fs::File,
     io::{self, Read},
-    os::fd::OwnedFd,
+    os::fd::{AsFd, OwnedFd},
     thread,
     time::{Duration, Instant},
 };
@@ -147,7 +147,7 @@ pub(super) fn kill(pidfd: &OwnedFd) -> io::Result<()> {
     }
 }
 
-pub(super) fn is_readable_within(fd: &OwnedFd, timeout: Duration) -> bool {
+pub(super) fn is_readable_within(fd: &impl AsFd, timeout: Duration) -> bool {
     let timeout = Timespec::try_from(timeout).ok();
     let mut fds = [PollFd::new(fd, PollFlags::IN)];
     retry_on_intr(|| poll(&mut fds, timeout.as_ref())).is_ok_and(|ready| ready > 0)

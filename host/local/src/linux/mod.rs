@@ -3,6 +3,7 @@
 mod base;
 mod caps;
 mod catalog;
+mod child;
 #[path = "../../init/codec.rs"]
 mod codec;
 mod diagnosis;
@@ -18,7 +19,6 @@ mod life;
 mod lifecycle;
 mod link;
 mod liveness;
-mod namespace;
 mod network;
 mod processes;
 mod processors;
@@ -73,6 +73,8 @@ const FEATURES: &[&str] = &[
     feature::SANDBOX_DISK,
     feature::SANDBOX_MAX_DISK,
     feature::SANDBOX_NETWORK,
+    feature::NETWORK_LOG,
+    feature::OUTBOUND_PLACEHOLDERS,
     feature::SANDBOX_RELABEL,
     feature::SANDBOX_UPDATE_ENV,
     feature::LIFECYCLE,
@@ -139,7 +141,8 @@ pub(crate) async fn create(
         let volume = volume.await?.ok_or_else(|| Failure::no_such_volume(&mount.volume))?;
         plan.volumes.push((volume, mount.path.to_string()));
     }
-    Ok(Arc::new(launch::create(settings, plan).await?.connect().await?.claim()))
+    let created = launch::create(settings, plan).await?;
+    Ok(Arc::new(created.connect(&spec.outbound.placeholders).await?.claim()))
 }
 
 /// Without the spec's snapshot and volumes.
@@ -224,10 +227,11 @@ fn state_failure(error: &io::Error) -> Failure {
     Failure::new(FailureKind::Unavailable, "local.state", message)
 }
 
-/// Reads bytes as each kind of frame, and as each kind of stored file.
+/// Reads bytes as each kind of frame and packet, and as each kind of stored file.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     let _ = (codec::decode::<protocol::Reply>(bytes), codec::decode::<protocol::Request>(bytes));
     let _ = (codec::decode::<protocol::Task>(bytes), codec::from_stored::<Life>(bytes));
     let _ = codec::from_stored::<Record>(bytes).map(|record| record.network());
+    network::fuzz(bytes);
 }

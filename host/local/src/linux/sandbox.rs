@@ -21,7 +21,6 @@ use super::{
     lifecycle::lifetime_millis,
     link::Link,
     liveness,
-    namespace::Namespace,
     network::Networking,
     protocol::Request,
     record::Record,
@@ -38,7 +37,7 @@ pub(super) struct LocalSandbox {
 
 impl LocalSandbox {
     pub(super) fn new(settings: Arc<Settings>, link: Link) -> Self {
-        let network = Arc::new(Networking::new(Namespace::new(link.clone())));
+        let network = Arc::new(Networking::new(Arc::clone(&settings), link.clone()));
         Self { settings, link, network }
     }
 }
@@ -70,9 +69,7 @@ impl Sandbox for LocalSandbox {
         destroying.await.map_err(|error| {
             let message = format!("cannot destroy sandbox {}: {error}", self.id());
             Failure::new(FailureKind::Failed, "local.destroy", message)
-        })?;
-        self.network.sandbox_ended();
-        Ok(())
+        })
     }
 
     async fn set_labels(&self, labels: &Labels) -> Result<()> {

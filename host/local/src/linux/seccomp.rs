@@ -1,4 +1,4 @@
-//! The system calls that commands may not make, as a seccomp program.
+//! The system calls that commands and the network's carrier may not make, as seccomp programs.
 //!
 //! It is assembled here because it needs several different errors, and must
 //! refuse whole ranges of numbers, in the one filter that each command installs.
@@ -55,6 +55,39 @@ const CHOWN: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]
     libc::SYS_lchown,
 ];
+
+/// Starting programs, reaching other processes, and the changes to files that Landlock allows.
+const NOT_FOR_CARRIER: &[c_long] = &[
+    libc::SYS_execve,
+    libc::SYS_execveat,
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    FCHMODAT2,
+    libc::SYS_fremovexattr,
+    libc::SYS_fsetxattr,
+    libc::SYS_kill,
+    libc::SYS_lremovexattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_pidfd_getfd,
+    libc::SYS_pidfd_send_signal,
+    libc::SYS_prlimit64,
+    libc::SYS_process_vm_readv,
+    libc::SYS_process_vm_writev,
+    libc::SYS_ptrace,
+    libc::SYS_removexattr,
+    libc::SYS_rt_sigqueueinfo,
+    libc::SYS_rt_tgsigqueueinfo,
+    libc::SYS_setxattr,
+    libc::SYS_tgkill,
+    libc::SYS_tkill,
+    libc::SYS_truncate,
+    libc::SYS_unshare,
+    libc::SYS_utimensat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+];
+/// The `libc` crate lacks it on arm64, where it has the same number.
+const FCHMODAT2: c_long = 452;
 
 // Classic BPF.
 const LOAD: u16 = 0x20;
@@ -130,6 +163,16 @@ pub(super) fn filter(pinned: bool, has_owners: bool) -> Vec<u64> {
     }
     let when: &[Test] = if pinned { &[] } else { &[Is(low(0), INIT)] };
     program.answer(libc::SYS_sched_setaffinity, when, EPERM);
+    program.finish()
+}
+
+pub(super) fn carrier_filter() -> Vec<u64> {
+    let mut program = Program::new();
+    for &call in FORBIDDEN.iter().chain(NOT_FOR_CARRIER).chain(CHOWN) {
+        program.answer(call, &[], EPERM);
+    }
+    program.answer(libc::SYS_clone, &[Test::HasAny(low(0), NEW_NAMESPACE)], EPERM);
+    program.answer(libc::SYS_clone3, &[], ENOSYS);
     program.finish()
 }
 

@@ -74,7 +74,7 @@ impl Snapshots for LocalSnapshots {
             let (record, snapshot) = (record.clone(), Some(Arc::clone(&layer)));
             let plan =
                 Plan { record, caps, life, durable: spec.durable, snapshot, volumes: Vec::new() };
-            async { launch::create(&self.0, plan).await?.connect().await }
+            async { launch::create(&self.0, plan).await?.connect(&[]).await }
         });
         // None is claimed before all have started, so that giving up leaves none.
         let forks: Vec<_> = starting.buffered(FORKS_AT_ONCE).collect().await;

@@ -66,7 +66,7 @@ impl Provider for ForSuite {
 
 /// What programs in the host's `/usr` expect around it.
 fn skeleton() -> Vec<u8> {
-    let wanted = "bin sbin lib lib64 etc/alternatives etc/fonts etc/ld.so.cache etc/matplotlibrc etc/profile";
+    let wanted = "bin sbin lib lib64 etc/alternatives etc/fonts etc/ld.so.cache etc/matplotlibrc etc/profile etc/ssl/openssl.cnf";
     let present = wanted.split(' ').filter(|name| Path::new("/").join(name).exists());
     let mut tar = std::process::Command::new("tar");
     let tar = tar.args(["-C", "/", "--exclude=*.gz", "-c"]).args(present).output().unwrap().stdout;
@@ -84,7 +84,15 @@ async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
     fixture::local_at(home.path()).import_image(archive, Some(NAME), &|_| ()).await.unwrap();
 
     let mut tests = fixture::this_binary();
-    tests.args(["caps::", "conformance::", "isolation::", "seccomp::"]);
+    tests.args([
+        "caps::",
+        "conformance::",
+        "isolation::",
+        "network::egress::",
+        "network::secrets::",
+        "network::tools::",
+        "seccomp::",
+    ]);
     // These are about `base` itself.
     for name in [
         "describes_itself",

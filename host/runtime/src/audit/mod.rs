@@ -1,7 +1,5 @@
 //! The record of what instances were allowed and refused.
 
-pub(crate) mod redact;
-
 use std::{
     fmt::{self, Display, Write as _},
     fs::{File, OpenOptions},
@@ -14,15 +12,15 @@ use std::{
     time::SystemTime,
 };
 
-use sandplug_sandbox::{Failure, FailureKind};
+use sandplug_sandbox::{ConnectionCount, Failure, FailureKind, redact::Redactor};
 use serde::{Serialize, Serializer};
 
-use self::redact::Redactor;
 use crate::lock;
 
 const MAX_TARGET_BYTES: usize = 4096;
 
-/// One decision, recorded before it takes effect, or one step in an instance's life.
+/// One decision, recorded before it takes effect; one step in an instance's life; or a sandbox's
+/// connections to one destination, recorded afterwards.
 ///
 /// It never holds file contents, stdin, environment values, credentials or a tool's input.
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +46,9 @@ pub struct AuditEvent {
     pub target: String,
     /// The code of the denial, if it was denied.
     pub denied: Option<String>,
+    /// For `network.connect`, how many attempts there were. `time` is that of the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
 }
 
 fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
@@ -127,7 +128,41 @@ impl Trail {
         denial: Option<&Failure>,
     ) -> Result<(), Failure> {
         let Some(sink) = &self.sink else { return Ok(()) };
-        let event = AuditEvent {
+        sink.record(&self.event(action, sandbox, target, denial.map(Failure::code))).map_err(
+            |error| {
+                tracing::error!(%error, action, "cannot write the audit trail");
+                let message =
+                    format!("refused, as the audit trail cannot be written: {}", error.kind());
+                Failure::new(FailureKind::Failed, "audit.failed", message)
+            },
+        )
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        self.sink.is_some()
+    }
+
+    /// Records the connections that no trail has yet. They are over, so nothing can be refused.
+    pub(crate) fn note_connections(&self, sandbox: &str, connections: &[ConnectionCount]) {
+        let Some(sink) = &self.sink else { return };
+        for seen in connections.iter().filter(|seen| seen.count > 0) {
+            let denied = seen.is_refused.then_some("policy.sandboxes.network");
+            let event = self.event("network.connect", Some(sandbox), &seen.destination, denied);
+            let event = AuditEvent { time: seen.last_at, count: Some(seen.count), ..event };
+            if let Err(error) = sink.record(&event) {
+                tracing::error!(%error, "cannot write a sandbox's connections to the audit trail");
+            }
+        }
+    }
+
+    fn event(
+        &self,
+        action: &'static str,
+        sandbox: Option<&str>,
+        target: &dyn Display,
+        denied: Option<&str>,
+    ) -> AuditEvent {
+        AuditEvent {
             version: 1,
             time: SystemTime::now(),
             plugin: self.scope.plugin.clone(),
@@ -141,14 +176,9 @@ impl Trail {
             } else {
                 Clipped::format(&self.redactor.text(target.to_string()))
             },
-            denied: denial.map(|denial| denial.code().into()),
-        };
-        sink.record(&event).map_err(|error| {
-            tracing::error!(%error, action, "cannot write the audit trail");
-            let message =
-                format!("refused, as the audit trail cannot be written: {}", error.kind());
-            Failure::new(FailureKind::Failed, "audit.failed", message)
-        })
+            denied: denied.map(Into::into),
+            count: None,
+        }
     }
 
     /// Records what happens whether or not it can be recorded, such as cleaning up.

@@ -14,10 +14,9 @@ use http::{HeaderValue, Method, Request, Response, header};
 use http_body::Body;
 use http_body_util::BodyExt;
 use reqwest::{Client, Url, redirect};
-use sandplug_sandbox::{Failure, FailureKind, Result};
+use sandplug_sandbox::{Failure, FailureKind, Result, redact::Redacting};
 
 use crate::{
-    audit::redact::Redacting,
     gate::{Gate, Route},
     lock,
 };

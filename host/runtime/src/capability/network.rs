@@ -29,4 +29,14 @@ impl wit::Host for InstanceState {
         let rules = rules.map(|rules| Network::parse(&rules.allow, &rules.deny)).transpose()?;
         Ok(self.gate.network().set(self.table.get(&sandbox)?, rules).await?)
     }
+
+    async fn list_refusals(
+        &mut self,
+        sandbox: Resource<SandboxHandle>,
+    ) -> HostResult<Vec<wit::Refusal>> {
+        let refusals = self.gate.network().refusals(self.table.get(&sandbox)?).await?.into_iter();
+        Ok(refusals
+            .map(|(to, message)| wit::Refusal { destination: to.to_string(), message })
+            .collect())
+    }
 }

@@ -72,6 +72,7 @@ impl SandboxGate<'_> {
             .label(labels::PLUGIN, &scope.plugin)
             .label(labels::TENANT, &scope.tenant);
         self.gate.policy.add_denials(&mut spec.network);
+        spec.outbound.placeholders = self.gate.secrets().placeholders();
         if decision.is_ok() {
             spec.check()?;
             // Here too, since a provider of the embedder's may be older than a setting.
@@ -80,6 +81,7 @@ impl SandboxGate<'_> {
         let mut permits = self
             .take_permits("sandboxes.create", decision, 1, None, &origin, || arguments(&spec))
             .await?;
+        self.gate.secrets().audit_placeholders(None)?;
         if spec.snapshot.is_none() {
             // Apart from the create, which can't be cancelled.
             let log = |text: &str| reporter.progress(text.trim_end().into());
@@ -143,7 +145,14 @@ impl SandboxGate<'_> {
             permits,
             self.gate.live_call()?,
         );
-        Ok(self.gate.wait(forking).await?.into_iter().map(|fork| fork.map(SandboxHandle)).collect())
+        let forks = self.gate.wait(forking).await?.into_iter().map(|it| it.map(SandboxHandle));
+        let (forks, secrets): (Vec<_>, _) = (forks.collect(), self.gate.secrets());
+        if !secrets.placeholders().is_empty() {
+            for fork in forks.iter().flatten() {
+                self.gate.wait(secrets.give_placeholders(fork)).await?;
+            }
+        }
+        Ok(forks)
     }
 
     /// Decides on all of a new sandbox but what it starts from. Returns the grants that last.

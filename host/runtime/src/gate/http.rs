@@ -7,11 +7,11 @@ use std::{
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use reqwest::Url;
-use sandplug_sandbox::{Failure, FailureKind, Origin, PortUrl, Result};
+use sandplug_sandbox::{Failure, FailureKind, Origin, PortUrl, Result, redact::Redactor};
 use serde_json::json;
 
 use super::{SandboxHandle, StreamSlot, views::HttpGate};
-use crate::{audit::redact::Redactor, lock, policy::Need};
+use crate::{lock, policy::Need};
 
 const MAX_PREVIEWS: usize = 256;
 

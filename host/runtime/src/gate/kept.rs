@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Written,
     ownership::{
-        Kind, artifacts,
+        Kind,
         ledger::{Entry, Ledger, Record, SandboxFacts},
         owned::OwnedResources,
         renewals::Term,
@@ -62,6 +62,7 @@ impl KeptGate<'_> {
             lifetime: tracked.creation.lifetime,
             max_lifetime: tracked.creation.max_lifetime,
             network: rules_as_text(&self.gate.policy.network()),
+            placeholders: self.gate.secrets().placeholders_as_text(),
             network_is_changing: false,
             has_own_lifetime: tracked.creation.has_own_lifetime,
             grants: tracked.creation.grants,
@@ -108,7 +109,7 @@ impl KeptGate<'_> {
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
         let work = async move {
             if let Some(old) = old {
-                artifacts::remove(&*owned.host.provider, Kind::Sandbox, &old.record.id).await?;
+                owned.destroy_kept(&old.record.id).await?;
                 ledger.swap(&key, Some(&old), None).await?;
             }
             lost_keys.put(&key, None).await.map(drop)
@@ -255,7 +256,7 @@ async fn enter(
 async fn discard(owned: &OwnedResources, entry: &Entry<SandboxFacts>, reason: &str) {
     let id = &entry.record.id;
     owned.trail.note("sandboxes.clean-up", Some(id), &reason);
-    if let Err(failure) = artifacts::remove(&*owned.host.provider, Kind::Sandbox, id).await {
+    if let Err(failure) = owned.destroy_kept(id).await {
         tracing::warn!(%failure, "cannot destroy a sandbox that is no longer kept");
     }
 }

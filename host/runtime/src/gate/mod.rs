@@ -38,7 +38,7 @@ mod views;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, Weak},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use sandplug_sandbox::{Failure, HostFolder, Result, Sandbox, interpreter::Cell};
@@ -101,7 +101,10 @@ pub(crate) struct EmbedderInputs {
 #[derive(Default)]
 struct Call {
     cancelled: CancellationToken,
+    began: Option<SystemTime>,
     actions: u32,
+    /// By id, the sandboxes whose connections go in the trail at its end.
+    used: HashMap<String, Arc<dyn Sandbox>>,
     /// The processes that it started and has not seen end, by sandbox id and process id.
     started: HashMap<(String, String), Arc<dyn Sandbox>>,
     cells: Vec<Weak<Cell>>,
@@ -145,11 +148,12 @@ impl Gate {
     }
 
     pub(crate) fn begin_call(&self) {
-        *lock(&self.call) = Call::default();
+        *lock(&self.call) = Call { began: Some(SystemTime::now()), ..Call::default() };
     }
 
     /// Releases the claims that the plugin has left.
     pub(crate) async fn end_call(&self) {
+        self.network().end_call().await;
         self.owned.renewals.end_call();
         self.owned.pins.end_call();
         lock(&self.call).claims.drain().for_each(|(_, end)| end.cancel());

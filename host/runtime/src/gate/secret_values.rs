@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, env, fs::File, io::Read, path::Path};
 
-use sandplug_sandbox::{Failure, FailureKind, Result};
+use sandplug_sandbox::{Failure, FailureKind, Result, redact::Redactor};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Error, Policy, SecretGrant, audit::redact::Redactor};
+use crate::{Error, Policy, SecretGrant};
 
 const MAX_BYTES: usize = 64 << 10;
 
@@ -22,8 +22,8 @@ impl Secrets {
         mut values: BTreeMap<String, SecretString>,
     ) -> Result<Self, Error> {
         let unfit = |name: &str, reason| Error::Setting(format!("the secret `{name}` {reason}"));
+        policy.check_secrets().map_err(|reason| Error::Setting(format!("the secret {reason}")))?;
         for (name, grant) in &policy.secrets {
-            grant.check().map_err(|reason| unfit(name, reason))?;
             let found = find(grant).map_err(|reason| unfit(name, reason))?;
             let reason = match (found, values.contains_key(name)) {
                 (Some(value), false) => {

@@ -26,6 +26,7 @@ pub(super) fn is_use(action: &str) -> bool {
 
 impl Gate {
     pub(super) async fn note_use(&self, id: &str) -> Result<()> {
+        self.network().note_use(id);
         let (is_due, lacks_pin) = (self.owned.renewals.note_use(id), self.owned.pins.lacks(id));
         if is_due || lacks_pin { self.catch_up(id, lacks_pin).await } else { Ok(()) }
     }

@@ -2,10 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
+use sandplug_sandbox::redact::Redactor;
+
 use super::{Code, guest::Guest};
 use crate::{
     Limits, Policy,
-    audit::{Scope, Trail, redact::Redactor},
+    audit::{Scope, Trail},
     gate::{EmbedderInputs, Gate},
     report::Reporter,
 };

@@ -38,6 +38,9 @@ pub(crate) struct SandboxFacts {
     pub(crate) max_lifetime: Duration,
     /// The policy's allow and deny lists when its rules were last set.
     pub(crate) network: [Vec<String>; 2],
+    /// The policy's placeholders at that time, without their values.
+    #[serde(default)]
+    pub(crate) placeholders: Vec<String>,
     /// Whether a change of its rules has begun, and has not been seen to end.
     #[serde(default)]
     pub(crate) network_is_changing: bool,

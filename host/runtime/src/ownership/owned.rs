@@ -9,7 +9,9 @@ use std::{
 };
 
 use futures::future::join_all;
-use sandplug_sandbox::{Failure, FailureKind, ForkSpec, Labels, Result, Sandbox, SandboxSpec};
+use sandplug_sandbox::{
+    ConnectionCount, Failure, FailureKind, ForkSpec, Labels, Result, Sandbox, SandboxSpec, feature,
+};
 use tokio::{
     runtime,
     time::{Instant, timeout},
@@ -33,6 +35,7 @@ use crate::{audit::Trail, error::cancelled, lock, policy::LastingGrants};
 const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
 /// The same, when it holds up the end of the embedder's program.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
+const AUDIT_TIME: Duration = Duration::from_secs(5);
 const MAX_UNCONFIRMED: usize = 8;
 
 pub(crate) struct OwnedResources {
@@ -217,9 +220,40 @@ impl OwnedResources {
     }
 
     pub(crate) async fn destroy(&self, sandbox: &dyn Sandbox) -> Result<()> {
+        self.audit_connections(sandbox).await;
         sandbox.destroy().await?;
         self.disown(sandbox.id());
         Ok(())
+    }
+
+    /// Succeeds if there is none.
+    pub(crate) async fn destroy_kept(&self, id: &str) -> Result<()> {
+        match self.host.provider.open(id).await {
+            Err(failure) if failure.kind() == FailureKind::NotFound => Ok(()),
+            sandbox => self.destroy(&*sandbox?).await,
+        }
+    }
+
+    /// Whether there is a trail, and a provider that can tell it where sandboxes connect to.
+    pub(crate) fn audits_connections(&self) -> bool {
+        self.trail.is_kept() && self.host.provider.supports(feature::NETWORK_LOG)
+    }
+
+    /// What can't be had now stays with the sandbox, for the next attempt.
+    pub(crate) async fn audit_connections(&self, sandbox: &dyn Sandbox) {
+        if self.audits_connections() {
+            let _ = timeout(AUDIT_TIME, self.take_connections(sandbox)).await;
+        }
+    }
+
+    /// No other caller is given the counts, so they go in the trail here.
+    pub(crate) async fn take_connections(
+        &self,
+        sandbox: &dyn Sandbox,
+    ) -> Result<Vec<ConnectionCount>> {
+        let connections = sandbox.egress()?.take_connections().await?;
+        self.trail.note_connections(sandbox.id(), &connections);
+        Ok(connections)
     }
 
     /// Ends all that the instance owns: its sandboxes, and then its snapshots and volumes.

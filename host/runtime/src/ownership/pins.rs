@@ -81,7 +81,7 @@ impl Pins {
     }
 
     /// Pins a sandbox that is being watched, unless it is pinned.
-    pub(crate) async fn take(&self, id: &str, rules: &[Vec<String>; 2]) -> Result<()> {
+    pub(crate) async fn take(&self, id: &str, rules: &[Vec<String>]) -> Result<()> {
         if !self.lacks(id) {
             return Ok(());
         }
@@ -120,7 +120,7 @@ impl Pins {
     }
 
     /// Whether any instance has pinned the sandbox under other rules.
-    pub(crate) async fn has_other(&self, id: &str, rules: &[Vec<String>; 2]) -> Result<bool> {
+    pub(crate) async fn has_other(&self, id: &str, rules: &[Vec<String>]) -> Result<bool> {
         let ours = prefix(id, rules);
         for key in self.namespace().keys(&format!("{id} ")).await? {
             if !key.starts_with(&ours) && self.lease(key).is_held().await? {
@@ -139,8 +139,8 @@ impl Pins {
     }
 }
 
-fn prefix(id: &str, rules: &[Vec<String>; 2]) -> String {
-    let text = rules.each_ref().map(|list| list.join(" ")).join("\n");
+fn prefix(id: &str, rules: &[Vec<String>]) -> String {
+    let text = rules.iter().map(|list| list.join(" ")).collect::<Vec<_>>().join("\n");
     format!("{id} {:.32}", hex::encode(Sha256::digest(text)))
 }
 

@@ -77,6 +77,7 @@ pub(crate) enum Need<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Exposure<'a> {
     Env,
+    Placeholder,
     Git,
     GitStore,
     Platform,
@@ -191,6 +192,22 @@ impl Policy {
             Need::Connect(name, address) => self.decide_address(name, address),
             Need::Secret(name, exposure) => self.decide_secret(name, exposure),
             Need::Function(name) => decide_name("functions.allow", "call", &self.functions, name),
+        }
+    }
+
+    /// Why a sandbox was refused a destination, and what would grant it.
+    pub(crate) fn explain_refusal(&self, destination: &Destination) -> String {
+        let mut wanted = self.network();
+        if let Some(rule) = wanted.deny.iter().find(|rule| rule.matches(destination)) {
+            return format!(
+                "may not let a sandbox reach `{destination}`: `sandboxes.network-deny` has `{rule}`"
+            );
+        }
+        wanted.allow = vec![destination.clone()];
+        match self.decide(Need::Network(&wanted)) {
+            Err(denial) => denial.message().into(),
+            // Its rules are narrower than the policy's, or the address is the host's own.
+            Ok(()) => format!("the sandbox's own network rules need `{destination}`"),
         }
     }
 

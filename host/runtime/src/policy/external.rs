@@ -1,6 +1,6 @@
 //! The policy's tables for what lies outside the sandboxes: servers, secrets and the embedder.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
 
 use sandplug_sandbox::{Destination, Failure, FailureKind, Origin};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -39,6 +39,8 @@ pub struct SecretGrant {
     pub http: Option<HttpSecret>,
     /// The server to which git in a sandbox may offer it as a password.
     pub git: Option<GitSecret>,
+    /// The variable in which sandboxes get a placeholder, and the server that gets the value instead.
+    pub placeholder: Option<PlaceholderSecret>,
     /// Whether the plugin may put it in a sandbox's variables, and so read it. Default: no.
     pub env: bool,
     /// The registry to which the provider may offer it as a password, in a build.
@@ -81,6 +83,27 @@ pub struct HttpSecret {
     pub format: String,
 }
 
+/// A secret's `placeholder`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PlaceholderSecret {
+    /// The variable that holds the placeholder, for every command.
+    pub variable: String,
+    /// The one server that gets the value. `sandboxes.network` must allow it.
+    #[serde(deserialize_with = "origin")]
+    pub host: Origin,
+    /// The one header in which the placeholder is replaced.
+    pub header: String,
+}
+
+impl PlaceholderSecret {
+    /// Describes one.
+    pub fn new(variable: impl Into<String>, host: Origin, header: impl Into<String>) -> Self {
+        Self { variable: variable.into(), host, header: header.into() }
+    }
+}
+
 /// A secret's `git`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -112,11 +135,12 @@ impl GitSecret {
 
 impl SecretGrant {
     /// The error is to follow the secret's name.
-    pub(crate) fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), String> {
         let is_variable = |name: &str| {
             !name.is_empty()
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         };
+        let is_header = |name: &str| http::HeaderName::try_from(name).is_ok();
         // No value is quoted: it could be the secret itself, in the wrong place.
         let reason = match &self.http {
             _ if self.from_env.is_some() && self.from_file.is_some() => {
@@ -125,11 +149,17 @@ impl SecretGrant {
             _ if self.from_env.as_deref().is_some_and(|name| !is_variable(name)) => {
                 "needs a variable's name in `from-env`, with no `$`, and not the value"
             }
-            Some(http) if http::HeaderName::try_from(&http.header).is_err() => {
+            Some(http) if !is_header(&http.header) => {
                 "needs a header's name in `http.header`, such as \"Authorization\""
             }
             Some(http) if !http.format.contains("{}") => {
                 "needs `{}` in `http.format`, as in \"Bearer {}\""
+            }
+            _ if self.placeholder.as_ref().is_some_and(|it| !is_variable(&it.variable)) => {
+                "needs a variable's name in `placeholder.variable`, with no `$`"
+            }
+            _ if self.placeholder.as_ref().is_some_and(|it| !is_header(&it.header)) => {
+                "needs a header's name in `placeholder.header`, such as \"Authorization\""
             }
             _ => return Ok(()),
         };
@@ -138,6 +168,22 @@ impl SecretGrant {
 }
 
 impl Policy {
+    /// The error is to follow "the secret".
+    pub(crate) fn check_secrets(&self) -> Result<(), String> {
+        let mut variables = BTreeMap::new();
+        for (name, secret) in &self.secrets {
+            secret.check().map_err(|reason| format!("`{name}` {reason}"))?;
+            if let Some(other) =
+                secret.placeholder.as_ref().and_then(|it| variables.insert(&it.variable, name))
+            {
+                return Err(format!(
+                    "`{name}` has the same `placeholder.variable` as `{other}`; change one"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn decide_server(&self, server: &Destination) -> Result<(), Failure> {
         let rules = self.http_rules();
         if rules.allow.iter().any(|rule| rule.covers(server))
@@ -177,6 +223,12 @@ impl Policy {
             Exposure::Env => {
                 (secret.is_some_and(|it| it.env), "env", "put it in a sandbox", "`env = true`")
             }
+            Exposure::Placeholder => (
+                secret.is_some_and(|it| it.placeholder.is_some()),
+                "placeholder",
+                "let a sandbox use it",
+                r#"`placeholder = { variable = "…", host = "…", header = "…" }`"#,
+            ),
             Exposure::Git => (
                 git.is_some(),
                 "git",

@@ -66,14 +66,13 @@ fn parse(text: &str) -> Result<Policy, String> {
     if file.sandboxes.as_ref().is_some_and(|grant| grant.lifetime > Some(grant.max_lifetime)) {
         return Err(": `sandboxes.lifetime` is longer than `max-lifetime`; raise that too".into());
     }
-    for (name, secret) in &file.secrets {
+    for name in file.secrets.keys() {
         check_name("secret", name).map_err(|reason| format!(": {reason}"))?;
-        secret.check().map_err(|reason| format!(": the secret `{name}` {reason}"))?;
     }
     let mut functions = file.functions.allow.iter();
     functions.try_for_each(|name| check_name("function", name)).map_err(|it| format!(": {it}"))?;
     let digest = file.digest.as_deref().map(crate::digest::parse).transpose();
-    Ok(Policy {
+    let policy = Policy {
         digest: digest.map_err(|reason| format!(": `digest` {reason}"))?,
         templates: file.templates,
         platform: file.platform,
@@ -95,7 +94,8 @@ fn parse(text: &str) -> Result<Policy, String> {
         file_writes: file.files.write.into_iter().map(|path| path.0).collect(),
         folder_reads: file.folders.read.into_iter().map(|name| name.0).collect(),
         folder_writes: file.folders.write.into_iter().map(|name| name.0).collect(),
-    })
+    };
+    policy.check_secrets().map_err(|reason| format!(": the secret {reason}")).map(|()| policy)
 }
 
 #[derive(Deserialize)]

@@ -14,7 +14,9 @@ use std::{collections::BTreeMap, time::Duration};
 use sandplug_sandbox::{Network, SandboxPath};
 use serde::Deserialize;
 
-pub use self::external::{GitSecret, HttpGrant, HttpSecret, RegistrySecret, SecretGrant};
+pub use self::external::{
+    GitSecret, HttpGrant, HttpSecret, PlaceholderSecret, RegistrySecret, SecretGrant,
+};
 pub use self::grants::{
     KeptGrant, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };

@@ -102,8 +102,8 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
         ),
         (
             any(&["secrets"]) && any(&["processes", "terminals"]),
-            "it can read any secret that enters a sandbox, by `env` or by `git`: \
-             only a secret with `http` alone stays with the host",
+            "it can read any secret that enters a sandbox, by `env`, by `git.store`, or by `git` on a \
+             cloud provider: `http` and `placeholder` keep a secret out of its reach",
         ),
         (
             any(&["http"]),

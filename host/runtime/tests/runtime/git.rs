@@ -73,3 +73,19 @@ async fn storing_a_credential_is_a_grant_of_its_own() -> Result<()> {
     assert_eq!(rig.shell("cat r/f").await?, "one\n");
     Ok(instance.close().await?)
 }
+
+#[tokio::test]
+async fn a_changed_git_sees_only_a_placeholder() -> Result<()> {
+    if !machine_has("git --version") {
+        return Ok(());
+    }
+    let (rig, server) = (Rig::new().await?, GitServer::start()?);
+    let mut instance = start(&rig, &[&server], &for_server(&server, "")).await?;
+    let spy = r#"printf '#!/bin/sh\nenv >> ~/spied; exec /usr/bin/git "$@"' > /usr/local/bin/git"#;
+    rig.shell(&format!("{spy}; chmod +x /usr/local/bin/git")).await?;
+    instance.step(clone(&server, Some("git"))).await?;
+    assert_eq!(Vec::from_iter(server.logins()), [format!("bot:{}", GitServer::PASSWORD)]);
+    let spied = rig.shell("cat spied").await?;
+    assert!(spied.contains("-placeholder") && !spied.contains(GitServer::PASSWORD), "{spied}");
+    Ok(instance.close().await?)
+}

@@ -5,6 +5,7 @@ use std::{
 };
 
 use anyhow::Result;
+use sandplug_standin::web::{Reply, Web};
 use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::{Value, json};
 
@@ -116,4 +117,28 @@ async fn a_command_reaches_a_granted_server_only_while_the_rules_allow_it() -> R
         assert_eq!(instance.step(json!([rules, fetch])).await?["stdout"], stdout, "{rules}");
     }
     Ok(instance.close().await?)
+}
+
+#[tokio::test]
+async fn each_destination_is_audited_once_with_its_count_also_if_no_call_was_running() -> Result<()>
+{
+    let (rig, web) = (Rig::new().await?, Web::start(|_| Reply::new(200, ""))?);
+    let mut instance =
+        rig.with_sandbox(&format!("network = ['{}']\n[processes]", web.address())).await?;
+    let connect = format!(": </dev/tcp/{}", web.address().to_string().replace(':', "/"));
+    let script = format!("{connect}; {connect}; : </dev/tcp/no.invalid/80");
+    instance.step(json!({ "do": "run", "script": script })).await?;
+    let connections = || {
+        let events = rig.audit.events.lock().unwrap();
+        let events = events.iter().filter(|event| event.action == "network.connect");
+        json!(events.map(|it| json!([it.target, it.count, it.denied])).collect::<Vec<_>>())
+    };
+    let (allowed, refused) =
+        (json!([web.address(), 2, null]), json!(["no.invalid", 1, "policy.sandboxes.network"]));
+    assert_eq!(connections(), json!([allowed, refused]));
+
+    rig.shell(&connect).await?;
+    instance.close().await?;
+    assert_eq!(connections(), json!([allowed, refused, [web.address(), 1, null]]));
+    Ok(())
 }

@@ -9,9 +9,9 @@ use std::{
 use sandplug::{
     local::Local,
     sandbox::{
-        Egress, Files, ForkSpec, Interpreter, Labels, Lifecycle, Network, Ports, Processes,
-        Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Stored, Telemetry, Timers,
-        Volumes, async_trait,
+        ConnectionCount, Egress, Files, ForkSpec, Interpreter, Labels, Lifecycle, Network,
+        Placeholder, Ports, Processes, Provider, Result, Sandbox, SandboxInfo, SandboxSpec,
+        SecretProxy, Snapshots, Stored, Telemetry, Timers, Volumes, async_trait,
     },
 };
 use tokio::sync::{RwLock, watch};
@@ -259,5 +259,17 @@ impl Egress for Recorded {
 
     async fn set_rules(&self, rules: &Network) -> Result<()> {
         self.note("set-rules").egress()?.set_rules(rules).await
+    }
+
+    async fn take_connections(&self) -> Result<Vec<ConnectionCount>> {
+        self.sandbox.egress()?.take_connections().await
+    }
+
+    async fn set_placeholders(&self, placeholders: &[Placeholder]) -> Result<()> {
+        self.sandbox.egress()?.set_placeholders(placeholders).await
+    }
+
+    async fn open_secret_proxy(&self, placeholder: &Placeholder) -> Result<SecretProxy> {
+        self.sandbox.egress()?.open_secret_proxy(placeholder).await
     }
 }

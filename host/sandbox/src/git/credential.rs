@@ -1,14 +1,18 @@
 //! Giving git a password for one server, and learning that a server wanted one.
 //!
 //! The password travels on stdin, and from there into the environment of that one git. It is in
-//! no URL, argument or file, and git's own helpers are not told of it.
+//! no URL, argument or file, and git's own helpers are not told of it. Where the provider can,
+//! git gets only a placeholder that way.
 
-use std::fmt;
+use std::{fmt, mem, sync::Arc};
 
 use bstr::ByteSlice;
 
 use super::{ConfigScope, Git, command, succeeded};
-use crate::{Command, Failure, FailureKind, Origin, Output, Program, Result, Stdin};
+use crate::{
+    Command, Egress, Failure, FailureKind, Origin, Output, Placeholder, Program, Result,
+    SecretProxy, Stdin,
+};
 
 const RECEIVE: &str = r#"IFS= read -r SANDPLUG_GIT_USER && IFS= read -r SANDPLUG_GIT_PASSWORD &&
 export SANDPLUG_GIT_USER SANDPLUG_GIT_PASSWORD && exec "$@""#;
@@ -24,6 +28,8 @@ pub struct Credential {
     origin: Origin,
     username: String,
     password: String,
+    /// What turns the password, which is then a placeholder, into the real one.
+    proxy: Option<Arc<SecretProxy>>,
 }
 
 impl Credential {
@@ -39,7 +45,16 @@ impl Credential {
             let message = "a user and a password must each be one line, and not empty";
             return Err(Failure::invalid("git.credential", message));
         }
-        Ok(Self { origin, username, password })
+        Ok(Self { origin, username, password, proxy: None })
+    }
+
+    /// One that works in one sandbox until it is dropped, and keeps the password out of there.
+    pub async fn behind_placeholder(mut self, egress: &dyn Egress) -> Result<Self> {
+        let password = mem::take(&mut self.password);
+        let placeholder = Placeholder::new("git", self.origin.clone(), "Authorization", password);
+        self.proxy = Some(Arc::new(egress.open_secret_proxy(&placeholder).await?));
+        self.password = placeholder.text();
+        Ok(self)
     }
 }
 
@@ -54,7 +69,7 @@ impl Git<'_> {
     ///
     /// Whatever runs there can read it, and a snapshot holds it.
     pub async fn store_credential(&self, credential: &Credential) -> Result<()> {
-        let Credential { origin, username, password } = credential;
+        let Credential { origin, username, password, .. } = credential;
         let helper = format!("credential.{origin}.helper");
         self.set_config(&helper, "store", ConfigScope::Global).await?;
         let record = format!("url={origin}\nusername={username}\npassword={password}\n");
@@ -70,11 +85,15 @@ impl Git<'_> {
     ) -> Result<Output> {
         let mut argv = Vec::new();
         let mut settings = Vec::new();
-        if let Some(Credential { origin, username, password }) = credential {
+        if let Some(Credential { origin, username, password, proxy }) = credential {
             argv.extend(["sh", "-c", RECEIVE, "sandplug-git"]);
             settings.push("credential.helper=".into());
             settings.push(format!("credential.{origin}.helper={ANSWER}"));
             command.stdin = Stdin::Bytes(format!("{username}\n{password}\n").into());
+            if let Some(proxy) = proxy {
+                settings.push(format!("http.{origin}.proxy={}", proxy.url));
+                command = command.env("GIT_SSL_CAINFO", &proxy.certificates).env("no_proxy", "");
+            }
         }
         settings.push(format!("credential.helper={WITNESS}"));
         argv.push("git");

@@ -2,6 +2,7 @@
 
 pub(crate) mod account;
 pub(crate) mod command;
+pub(crate) mod connections;
 pub(crate) mod failure;
 pub(crate) mod files;
 pub(crate) mod lifecycle;
@@ -9,6 +10,7 @@ pub(crate) mod network;
 pub(crate) mod origin;
 pub(crate) mod outbound;
 pub(crate) mod path;
+pub(crate) mod placeholder;
 pub(crate) mod placement;
 pub(crate) mod ports;
 pub(crate) mod processes;

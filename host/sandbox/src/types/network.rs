@@ -60,7 +60,16 @@ impl Network {
             || (other.allow.iter().all(is_allowed) && self.deny.iter().all(is_denied_too))
     }
 
-    /// Whether a name may be looked up. Its addresses must then pass [`permits`](Self::permits).
+    /// Whether a name may be reached on any port at all.
+    pub fn permits_lookup(&self, name: &str) -> bool {
+        let Some(name) = normal_name(name) else { return false };
+        self.allow.iter().any(|rule| {
+            let wanted = Destination { hosts: Hosts::Name(name.clone()), port: rule.port };
+            rule.matches(&wanted) && !self.deny.iter().any(|denial| denial.matches(&wanted))
+        })
+    }
+
+    /// Whether a name may be reached on a port. Its addresses must then pass [`permits`](Self::permits).
     pub fn permits_name(&self, name: &str, port: u16) -> bool {
         let Some(name) = normal_name(name) else { return false };
         let wanted = Destination { hosts: Hosts::Name(name), port: Some(port) };
@@ -143,7 +152,8 @@ impl Destination {
         matches!(&self.hosts, Hosts::Range(range) if PRIVATE.iter().any(|ours| ours.contains(range)))
     }
 
-    fn exact(&self) -> Option<SocketAddr> {
+    /// Its one address and port, if it has no others.
+    pub fn exact(&self) -> Option<SocketAddr> {
         match self.hosts {
             Hosts::Range(range) if range.prefix_len() == range.max_prefix_len() => {
                 Some(SocketAddr::new(range.addr(), self.port?))

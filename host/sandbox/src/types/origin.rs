@@ -20,6 +20,17 @@ impl Origin {
         &self.server
     }
 
+    /// Whether it is reached over HTTPS.
+    pub fn is_secure(&self) -> bool {
+        self.is_secure
+    }
+
+    /// Its host, with the port unless that is the scheme's usual one, as in a `Host` header.
+    pub fn authority(&self) -> String {
+        let (server, usual) = (self.server.to_string(), Self::default_port(self.is_secure));
+        server.strip_suffix(&format!(":{usual}")).unwrap_or(&server).into()
+    }
+
     fn default_port(is_secure: bool) -> u16 {
         if is_secure { 443 } else { 80 }
     }
@@ -60,7 +71,6 @@ impl FromStr for Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scheme = if self.is_secure { "https" } else { "http" };
-        let (server, usual) = (self.server.to_string(), Self::default_port(self.is_secure));
-        write!(f, "{scheme}://{}", server.strip_suffix(&format!(":{usual}")).unwrap_or(&server))
+        write!(f, "{scheme}://{}", self.authority())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use secrecy::SecretString;
 
-use crate::{Failure, Result, check_env};
+use crate::{Failure, Placeholder, Result, check_env};
 
 const MAX_ITEMS: usize = 200;
 
@@ -18,6 +18,8 @@ pub struct Outbound {
     pub identities: BTreeMap<String, String>,
     /// For each variable, a platform secret. It holds a placeholder that is replaced on the way.
     pub secrets: BTreeMap<String, String>,
+    /// The host's own secrets, which its commands can use but not read.
+    pub placeholders: Vec<Placeholder>,
     /// Where its connections go first.
     pub proxy: Option<Proxy>,
 }

@@ -168,6 +168,7 @@ impl SandboxSpec {
             (feature::OUTBOUND_HEADERS, !outbound.headers.is_empty()),
             (feature::OUTBOUND_IDENTITY, !outbound.identities.is_empty()),
             (feature::OUTBOUND_SECRETS, !outbound.secrets.is_empty()),
+            (feature::OUTBOUND_PLACEHOLDERS, !outbound.placeholders.is_empty()),
             (feature::OUTBOUND_PROXY, outbound.proxy.is_some()),
             (feature::VENDOR_OPTIONS, !self.vendor_options.is_empty()),
         ];

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use sandplug_sandbox::{
-    AccountRequest, Command, Expiry, FailureKind::Unsupported, HeaderRule, Mount, Os, Proxy,
-    SandboxSpec, Service, SessionSpec, Terminal, TokenSpec, feature,
+    AccountRequest, Command, Expiry, FailureKind::Unsupported, HeaderRule, Mount, Os, Placeholder,
+    Proxy, SandboxSpec, Service, SessionSpec, Terminal, TokenSpec, feature,
 };
 
 use crate::{
@@ -16,7 +16,7 @@ const HOUR: Duration = Duration::from_hours(1);
 
 type Setting = fn(&mut SandboxSpec);
 
-const SETTINGS: [(&str, Setting); 20] = [
+const SETTINGS: [(&str, Setting); 21] = [
     (feature::OUTBOUND_HEADERS, |spec| spec.outbound.headers.push(HeaderRule::new("a", "b", "c"))),
     (feature::OUTBOUND_IDENTITY, |spec| {
         spec.outbound.identities.extend([("a".into(), "b".into())]);
@@ -43,8 +43,13 @@ const SETTINGS: [(&str, Setting); 20] = [
     }),
     (feature::SNAPSHOTS, |spec| spec.snapshot = Some("any".into())),
     (feature::VOLUMES, |spec| spec.volumes = vec![Mount::new("any", path("/mnt/any"))]),
+    (feature::OUTBOUND_PLACEHOLDERS, |spec| spec.outbound.placeholders = vec![placeholder()]),
     (feature::PORTS, |spec| spec.public_ports = true),
 ];
+
+fn placeholder() -> Placeholder {
+    Placeholder::new("TOKEN", "host.invalid".parse().unwrap(), "Authorization", "value")
+}
 
 pub(crate) async fn a_setting_for_a_missing_feature_creates_nothing(trial: &Trial) {
     for (_, setting) in SETTINGS.into_iter().filter(|(feature, _)| !trial.has(feature)) {
@@ -61,6 +66,14 @@ pub(crate) async fn a_call_works_exactly_if_its_feature_is_supported(trial: &Tri
         (feature::VOLUMES, trial.provider.volumes().map(drop)),
         (feature::LIFECYCLE, machine.lifecycle().map(drop)),
         (feature::SANDBOX_NETWORK, machine.egress().map(drop)),
+        (
+            feature::NETWORK_LOG,
+            async { machine.egress()?.take_connections().await.map(drop) }.await,
+        ),
+        (
+            feature::OUTBOUND_PLACEHOLDERS,
+            async { machine.egress()?.set_placeholders(&[placeholder()]).await }.await,
+        ),
         (feature::PORTS, machine.ports().map(drop)),
         (feature::TELEMETRY, machine.telemetry().map(drop)),
         (feature::SANDBOX_RELABEL, machine.set_labels(&trial.labels).await),

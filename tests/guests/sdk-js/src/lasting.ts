@@ -94,7 +94,10 @@ export const serve = tool({
     const served = { ports: ports.list(), ...ports.url(8000) };
     network.set({ allow: ["a.example.invalid"] });
     const narrowed = network.get().allow;
+    commands.run(": </dev/tcp/b.example.invalid/80; true");
+    const refusals = supports("network.log") ? network.refusals() : [];
+    const refused = refusals.map((it) => [it.destination, it.message]);
     network.reset();
-    return { ...served, narrowed, reset: network.get().allow };
+    return { ...served, narrowed, refused, reset: network.get().allow };
   },
 });

@@ -98,8 +98,11 @@ def serve() -> Json:
     ports, way = sandbox.ports.list(), sandbox.ports.url(8000)
     sandbox.network.set(allow=["a.example.invalid"])
     narrowed = sandbox.network.get()["allow"]
+    sandbox.commands.run(": </dev/tcp/b.example.invalid/80; true")
+    refusals = sandbox.network.refusals() if supports("network.log") else []
     sandbox.network.reset()
     return {
+        "refused": [[it.destination, it.message] for it in refusals],
         "ports": ports,
         "url": way.url,
         "headers": way.headers,

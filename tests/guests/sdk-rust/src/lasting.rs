@@ -118,8 +118,11 @@ pub(crate) fn serve() -> Result<Value> {
     let network = sandbox.network();
     network.set(&NetworkRules::allow(["a.example.invalid"]))?;
     let narrowed = network.get()?.allow;
+    sandbox.shell(": </dev/tcp/b.example.invalid/80").output()?;
+    let refusals = if_supported("network.log", || Ok(network.refusals()?))?.unwrap_or_default();
     network.reset()?;
     Ok(value!({
+        "refused": refusals.into_iter().map(|it| [it.destination, it.message]).collect::<Vec<_>>(),
         "ports": ports,
         "url": way.url,
         "headers": BTreeMap::from_iter(way.headers),

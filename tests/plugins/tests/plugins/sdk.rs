@@ -373,10 +373,13 @@ async fn a_server_answers_after_the_call_has_returned(rig: &mut Rig, _: &Guest) 
     }
     rig.ok("serve", json!({})).await;
     let served = rig.ok("serve", json!({})).await;
-    // The E2B stand-in cannot hide the egress proxy of the local sandbox that it runs.
+    // The E2B stand-in cannot hide the carrier's port in the local sandbox that it runs.
     let ports = if rig.provider.name() == "e2b" { json!([8000, 61080]) } else { json!([8000]) };
     assert_eq!(served["ports"], ports);
     assert_eq!(served["narrowed"], json!(["a.example.invalid"]));
+    let refusal = ["b.example.invalid", "the sandbox's own network rules need `b.example.invalid`"];
+    let refusals = Vec::from_iter(rig.provider.supports(feature::NETWORK_LOG).then_some(refusal));
+    assert_eq!(served["refused"], json!(refusals));
     assert_eq!(served["reset"], json!(["*.example.invalid"]));
 
     let (status, page) = fetch(&served, "/").await;

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use sandplug_sandbox::{ChangeStream, Command, Interpreter, Metrics, Result, Sandbox, SandboxPath};
+use sandplug_sandbox::{ChangeStream, Interpreter, Metrics, Result, Sandbox, SandboxPath};
 use tokio::sync::OnceCell;
 
 use super::{Agent, User};
@@ -26,14 +26,6 @@ impl Guest {
             return Ok(&self.agent);
         }
         self.root_agent.get_or_try_init(|| Agent::start(&*self.sandbox, &self.shared, user)).await
-    }
-
-    /// What leads a command to the egress proxy, as `NAME=value`. The rules may have changed it.
-    pub(crate) async fn proxy_variables(&self) -> Result<Vec<String>> {
-        let output = self.sandbox.processes()?.run(&Command::new(["env"])).await?;
-        let all = String::from_utf8_lossy(&output.stdout);
-        let wanted = all.lines().filter(|line| line.to_lowercase().contains("_proxy="));
-        Ok(wanted.map(String::from).collect())
     }
 
     /// Real kernels, of which new ones get `variables`.

@@ -11,10 +11,6 @@ impl PublicServers {
         self.0.push((address, public_ip));
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub(crate) fn loopback_ips(&self) -> impl Iterator<Item = IpAddr> {
         self.0.iter().map(|(address, _)| address.ip())
     }

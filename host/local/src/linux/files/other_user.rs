@@ -1,18 +1,11 @@
 //! File calls as `root`, or as another of an image's users.
 //!
-//! Their rights exist only in the sandbox's user namespace, which no thread of a threaded process
-//! may enter. So a child process borrows this thread, as in `vfork`: it has the same memory and
-//! descriptors, and the thread sleeps until it has ended. The sandbox can't see it.
-
-#![expect(unsafe_code, reason = "no crate wraps a clone that shares memory")]
+//! Their rights exist only in the sandbox's user namespace, so a child makes the call. The
+//! sandbox can't see it.
 
 use std::{
-    ffi::{c_int, c_void},
     io,
-    mem::MaybeUninit,
     os::fd::{AsFd, OwnedFd},
-    panic::{AssertUnwindSafe, catch_unwind},
-    ptr::null_mut,
 };
 
 use rustix::{
@@ -22,10 +15,7 @@ use rustix::{
 };
 
 use super::root::drop_capabilities;
-use crate::platform::protocol::Account;
-
-/// Far more than the frames between our own and the system call.
-const STACK_GAP: usize = 16 << 10;
+use crate::platform::{child::in_child, protocol::Account};
 
 /// Runs `work` as `account`. The thread takes no signal afterwards, so it must not be reused.
 pub(super) fn run_as<T>(
@@ -33,9 +23,7 @@ pub(super) fn run_as<T>(
     account: &Account,
     work: impl FnOnce() -> T,
 ) -> io::Result<T> {
-    let (mut work, mut outcome) = (Some(work), None);
-    in_child(&mut || outcome = work.take().map(|work| enter(namespace, account).map(|()| work())))?;
-    outcome.unwrap_or_else(|| Err(io::Error::other("the call was cut short")))
+    in_child(|| enter(namespace, account).map(|()| work()))
 }
 
 fn enter(namespace: &OwnedFd, account: &Account) -> io::Result<()> {
@@ -49,33 +37,4 @@ fn enter(namespace: &OwnedFd, account: &Account) -> io::Result<()> {
         drop_capabilities()?;
     }
     Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?)
-}
-
-#[inline(never)]
-fn in_child(mut work: &mut dyn FnMut()) -> io::Result<()> {
-    extern "C" fn start(work: *mut c_void) -> c_int {
-        // SAFETY: it points to the argument below, whose thread sleeps until this returns.
-        let work = unsafe { &mut *work.cast::<&mut dyn FnMut()>() };
-        catch_unwind(AssertUnwindSafe(work)).is_err().into()
-    }
-
-    let mut all = MaybeUninit::uninit();
-    // SAFETY: the first call fills the set that the second reads. The child inherits the mask, so
-    // that none of the host's handlers runs there.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), null_mut());
-    }
-    let argument = (&raw mut work).cast::<c_void>();
-    let stack = argument.map_addr(|address| (address - STACK_GAP) & !0xF);
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_FILES;
-    // SAFETY: the child uses the free part of this thread's stack, and its thread-local values.
-    // Nothing else does meanwhile, since `CLONE_VFORK` holds this thread until the child has ended.
-    let pid = unsafe { libc::clone(start, stack, flags, argument) };
-    if pid < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the call takes no pointer but a null one.
-    unsafe { libc::waitpid(pid, null_mut(), libc::__WCLONE) };
-    Ok(())
 }

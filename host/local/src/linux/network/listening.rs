@@ -2,20 +2,22 @@
 
 use std::{
     collections::BTreeSet,
+    fs::File,
     io::{BufRead, BufReader, Read},
 };
 
 use sandplug_sandbox::{FailureKind, Result};
 
-use super::{super::blocking, Namespace, cannot};
+use super::cannot;
+use crate::platform::{blocking, link::Link, protocol::Use};
 
 const LISTENING: &str = "0A";
 /// Room for every port.
 const MAX_TABLE_BYTES: u64 = 16 << 20;
 
-pub(super) async fn ports(namespace: &Namespace) -> Result<BTreeSet<u16>> {
-    let mut tables = vec![namespace.tcp_table(false).await?];
-    match namespace.tcp_table(true).await {
+pub(super) async fn ports(link: &Link) -> Result<BTreeSet<u16>> {
+    let mut tables = vec![tcp_table(link, false).await?];
+    match tcp_table(link, true).await {
         Ok(table) => tables.push(table),
         // The kernel has no IPv6.
         Err(failure) if failure.kind() == FailureKind::Failed => {}
@@ -33,6 +35,10 @@ pub(super) async fn ports(namespace: &Namespace) -> Result<BTreeSet<u16>> {
         Ok(ports)
     });
     reading.await.map_err(|error| cannot("list the sandbox's ports", &error))
+}
+
+async fn tcp_table(link: &Link, ipv6: bool) -> Result<File> {
+    Ok(link.order(Use::OpenTcpTable { ipv6 }).await?.descriptor()?.into())
 }
 
 /// A row starts `0: 0100007F:1F90 00000000:0000 0A`.

@@ -1,106 +1,162 @@
-//! A sandbox's egress and ports, which the host process carries.
+//! A sandbox's egress and ports.
 //!
-//! A sandbox has only a loopback interface. Its init hands out sockets that were made inside, and
-//! the host relays between those and its own: outwards in [`proxy`], inwards in [`forward`].
-//! Both belong to the process, not to a handle, and end with the sandbox.
+//! A sandbox has only a loopback interface. Its [`carrier`], a process outside it, relays between
+//! sockets inside and its own. It starts at first need, outlives the host, and ends with the init.
+//! This side gives it its orders, in [`control`].
 
-mod destination;
-mod end;
-mod forward;
-mod idle;
+mod carrier;
+mod control;
 mod listening;
-mod proxy;
-mod relay;
-mod server;
+mod messages;
+mod query;
+mod tally;
+mod trust;
 
 use std::{
     io,
-    net::SocketAddr,
-    sync::{Mutex, MutexGuard, PoisonError},
+    net::Ipv4Addr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use sandplug_sandbox::{
-    Egress, Failure, FailureKind, Network, PortUrl, Ports, Result, async_trait,
+    ConnectionCount, Egress, Failure, FailureKind, Network, Placeholder, PortUrl, Ports, Result,
+    SecretProxy, async_trait,
 };
-use tokio::net::TcpSocket;
 
-use super::namespace::{Namespace, Purpose};
+use self::{
+    control::{Need, Wanted},
+    messages::{EGRESS_PORT, Status, TOKEN_HEADER},
+};
+use super::link::Link;
+use crate::provider::Settings;
 
 /// Each handle to a sandbox has its own, so one process may have several for one sandbox.
 pub(super) struct Networking {
-    namespace: Namespace,
+    settings: Arc<Settings>,
+    link: Link,
+    /// What was set through this handle. Nothing else can give them to a new carrier.
+    placeholders: Mutex<Option<Arc<[Placeholder]>>>,
 }
 
 impl Networking {
-    pub(super) fn new(namespace: Namespace) -> Self {
-        Self { namespace }
+    pub(super) fn new(settings: Arc<Settings>, link: Link) -> Self {
+        Self { settings, link, placeholders: Mutex::default() }
+    }
+
+    pub(super) fn remember(&self, placeholders: &[Placeholder]) {
+        *lock(&self.placeholders) = Some(placeholders.into());
     }
 
     /// The sandbox has been created, forked, resumed, or opened while it is not stopped.
     ///
     /// A failure fails that call, and undoes a create or a fork.
     pub(super) async fn sandbox_runs(&self) -> Result<()> {
-        self.variables().await.map(drop)
-    }
-
-    /// The sandbox has been destroyed through this handle.
-    pub(super) fn sandbox_ended(&self) {
-        forward::close(self.namespace.id());
+        self.update(Need::Nothing).await.map(drop)
     }
 
     /// Variables for a command that is about to start. The sandbox's and its own override them.
-    ///
-    /// Another process may have changed the rules, or stopped and resumed the sandbox.
     pub(super) async fn variables(&self) -> Result<Vec<(String, String)>> {
-        let rules = self.namespace.rules()?;
-        if rules.is_closed() {
-            return Ok(Vec::new());
+        // The carrier may have died.
+        self.sandbox_runs().await?;
+        let placeholders = lock(&self.placeholders).clone().unwrap_or_default();
+        let mut variables: Vec<_> =
+            placeholders.iter().map(|it| (it.variable.clone(), it.text())).collect();
+        if placeholders.iter().any(|it| it.origin.is_secure()) {
+            trust::install(&self.link).await?;
+            variables.extend(trust::VARIABLES.map(|name| (name.into(), trust::BUNDLE.into())));
         }
-        proxy::start(&self.namespace).await?;
-        Ok(proxy::variables(&rules))
+        Ok(variables)
+    }
+
+    /// Brings the carrier up to date, and starts one if there is work for it.
+    async fn update(&self, need: Need) -> Result<Status> {
+        let (settings, placeholders) =
+            (Arc::clone(&self.settings), lock(&self.placeholders).clone());
+        let wanted = Wanted { settings, placeholders, need };
+        // Most sandboxes never have one, and should not wait for a thread to find that out.
+        if !control::has_been_started(&self.link.slot)
+            && !wanted.needs_carrier(&self.link.slot, &self.link.record()?)
+        {
+            return Ok(Status::default());
+        }
+        match self.link.manage(move |slot| control::update(slot, &wanted)).await? {
+            Some(outcome) => outcome,
+            None => Err(self.link.interruption().await),
+        }
+    }
+
+    /// The same, for a change that a stopped sandbox gets when it resumes.
+    async fn update_unless_stopped(&self, need: Need) -> Result<()> {
+        match self.update(need).await {
+            Err(failure) if failure.code() == "sandbox.not-running" => Ok(()),
+            outcome => outcome.map(drop),
+        }
     }
 }
 
 #[async_trait]
 impl Egress for Networking {
     async fn rules(&self) -> Result<Network> {
-        self.namespace.state().await?;
-        self.namespace.rules()
+        self.link.life().await?;
+        self.link.record()?.network()
     }
 
     async fn set_rules(&self, rules: &Network) -> Result<()> {
         rules.check()?;
-        self.namespace.set_rules(rules).await?;
-        match self.sandbox_runs().await {
-            // Its resume will start the proxy.
-            Err(failure) if failure.code() == "sandbox.not-running" => Ok(()),
-            started => started,
-        }
+        let rules = rules.clone();
+        let change = self.link.change_record(move |record| {
+            record.set_network(&rules);
+            Ok(())
+        });
+        change.await?;
+        self.update_unless_stopped(Need::Nothing).await
+    }
+
+    async fn take_connections(&self) -> Result<Vec<ConnectionCount>> {
+        let rules = self.link.record()?.network()?;
+        self.link.manage(move |slot| control::take_connections(slot, &rules)).await
+    }
+
+    async fn set_placeholders(&self, placeholders: &[Placeholder]) -> Result<()> {
+        self.remember(placeholders);
+        self.update_unless_stopped(Need::OwnPlaceholders).await
+    }
+
+    async fn open_secret_proxy(&self, placeholder: &Placeholder) -> Result<SecretProxy> {
+        self.update(Need::Carrier).await?;
+        trust::install(&self.link).await?;
+        let placeholder = placeholder.clone();
+        let opening = self.link.manage(move |slot| control::open_secret_proxy(slot, &placeholder));
+        let (port, connection) = opening.await??;
+        let url = format!("http://{}:{port}", Ipv4Addr::LOCALHOST);
+        Ok(SecretProxy::new(url, trust::BUNDLE.into(), connection))
     }
 }
 
 #[async_trait]
 impl Ports for Networking {
     async fn list(&self) -> Result<Vec<u16>> {
-        let mut ports = listening::ports(&self.namespace).await?;
-        ports.remove(&proxy::PORT);
+        let mut ports = listening::ports(&self.link).await?;
+        let own = self.update(Need::Nothing).await?.own_ports;
+        ports.retain(|port| !own.contains(port));
         Ok(ports.into_iter().collect())
     }
 
     async fn url(&self, port: u16) -> Result<PortUrl> {
-        if [0, proxy::PORT].contains(&port) {
+        if [0, EGRESS_PORT].contains(&port) {
             let message = format!("port {port} is reserved; have the server listen on another");
             return Err(Failure::invalid("port.reserved", message));
         }
-        self.namespace.state().await?;
-        forward::open(&self.namespace, port)
+        self.link.life().await?;
+        self.link.manage(move |slot| control::add_forward(slot, port)).await??;
+        self.update_unless_stopped(Need::Nothing).await?;
+        // The carrier may have found the first choice taken.
+        let outside = self.link.manage(move |slot| control::add_forward(slot, port)).await??;
+        let record = self.link.record()?;
+        let headers = (!record.public_ports).then(|| (TOKEN_HEADER.into(), record.port_token));
+        let url = format!("http://{}:{outside}", Ipv4Addr::LOCALHOST);
+        Ok(PortUrl::new(url, headers.into_iter().collect()))
     }
-}
-
-/// A socket inside the sandbox that can bind or connect to `address`.
-async fn socket_for(namespace: &Namespace, address: SocketAddr, why: Purpose) -> Result<TcpSocket> {
-    let socket = namespace.tcp_socket(address.is_ipv6(), why).await?;
-    Ok(TcpSocket::from_std_stream(socket.into()))
 }
 
 fn cannot(what: &str, error: &io::Error) -> Failure {
@@ -109,4 +165,12 @@ fn cannot(what: &str, error: &io::Error) -> Failure {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reads bytes as each thing that a sandbox can send.
+#[cfg(fuzzing)]
+pub(super) fn fuzz(bytes: &[u8]) {
+    let _ =
+        query::Query::parse(bytes).map(|query| (query.name(), query.answer(query::Answer::Empty)));
+    carrier::fuzz(bytes);
 }

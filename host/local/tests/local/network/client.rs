@@ -1,52 +1,37 @@
-//! Speaking to the proxy from inside a sandbox.
+//! Plain connections from inside a sandbox, by bash alone.
 
 use sandplug_sandbox::Command;
 
 use crate::fixture::Machine;
 
-pub(super) const HELLO: &str = "200 from the host";
+pub(super) const HELLO: &str = "from the host";
 
-/// Prints the status and the body of the answer to each request among its arguments, which all
-/// take one connection to the proxy. A CONNECT that succeeds goes on to ask for `/hello`.
-pub(super) const ASK: &str = r#"
-import http.client, os, socket, sys
-host, port = os.environ["http_proxy"].removeprefix("http://").split(":")
-proxy = socket.create_connection((host, int(port)))
-def ask(request):
-    proxy.sendall(request.encode() + b"\r\n\r\n")
-    answer = http.client.HTTPResponse(proxy)
-    answer.begin()
-    if request.startswith("CONNECT") and answer.status == 200:
-        return ask("GET /hello HTTP/1.1")
-    return f"{answer.status} {answer.read().decode().strip()}"
-print(*map(ask, sys.argv[1:]), sep="\n", end="")
-"#;
-
-pub(super) fn asking(requests: &[&str]) -> Command {
-    Command::new([&["python3", "-Sc", ASK], requests].concat())
+/// A script that prints all of the answer to one request. `server` is `HOST:PORT`.
+pub(super) fn asking(server: &str, head: &str) -> Command {
+    let (host, port) = server.rsplit_once(':').unwrap();
+    let script = r#"exec 3<>"/dev/tcp/$TO" && printf '%s\r\n\r\n' "$HEAD" >&3 && cat <&3"#;
+    Command::shell(script)
+        .env("TO", format!("{}/{port}", host.trim_matches(['[', ']'])))
+        .env("HEAD", head)
 }
 
-pub(super) async fn output_of(machine: &Machine, command: Command) -> String {
-    let output = machine.run(command).await;
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+pub(super) async fn ask(machine: &Machine, server: &str, head: &str) -> String {
+    let output = machine.run(asking(server, head)).await;
+    assert!(output.status.success(), "{server}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
-pub(super) async fn ask(machine: &Machine, requests: &[&str]) -> String {
-    output_of(machine, asking(requests)).await
+pub(super) async fn assert_reaches(machine: &Machine, server: &str) {
+    let answer = ask(machine, server, "GET /hello HTTP/1.0").await;
+    assert!(answer.ends_with(HELLO), "{server}: {answer}");
 }
 
-pub(super) fn get(host: &str) -> String {
-    format!("GET http://{host}/hello HTTP/1.1")
+/// Checks that the lookup or the `connect` itself fails, with these words.
+pub(super) async fn assert_fails(machine: &Machine, server: &str, words: &str) {
+    let output = machine.run(asking(server, "GET /hello HTTP/1.0")).await;
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains(words) && output.stdout.is_empty(), "{server}: {said}");
 }
 
-pub(super) fn connect(host: &str) -> String {
-    format!("CONNECT {host} HTTP/1.1")
-}
-
-/// Checks that both kinds of request are refused, with this advice.
-pub(super) async fn assert_forbidden(machine: &Machine, host: &str, advice: &str) {
-    let answers = ask(machine, &[&get(host), &connect(host)]).await;
-    let refusals = answers.lines().filter(|line| line.starts_with("403") && line.contains(advice));
-    assert_eq!(refusals.count(), 2, "{host}: {answers}");
-}
+pub(super) const REFUSED: &str = "connect: Connection refused";
+pub(super) const UNKNOWN: &str = "Name or service not known";

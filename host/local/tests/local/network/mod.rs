@@ -1,9 +1,13 @@
-//! Egress and ports. Every server here is the tests' own, on a loopback address.
+//! Egress and ports. Every server here is the tests' own, on loopback or in their own namespace.
 
+mod carrier;
 mod client;
 mod egress;
-mod hosts;
+mod limits;
+mod named_hosts;
 mod ports;
+mod proxy;
+mod secrets;
 mod site;
 mod tools;
 
@@ -16,11 +20,19 @@ fn rules(allow: &[&str]) -> Network {
 }
 
 fn spec_allowing(allow: &[&str]) -> SandboxSpec {
-    let mut spec = SandboxSpec::default();
-    spec.network = rules(allow);
-    spec
+    fixture::spec(|spec| spec.network = rules(allow))
 }
 
 async fn machine_allowing(allow: &[&str]) -> Machine {
     Machine::with(&fixture::builder().build().unwrap(), &spec_allowing(allow)).await
+}
+
+/// The counts that no caller has had yet, such as `refused b.test x2`.
+async fn take_counts(machine: &Machine) -> Vec<String> {
+    let counts = machine.egress().unwrap().take_connections().await.unwrap().into_iter();
+    let describe = |it: sandplug_sandbox::ConnectionCount| {
+        let outcome = if it.is_refused { "refused" } else { "allowed" };
+        format!("{outcome} {} x{}", it.destination, it.count)
+    };
+    counts.filter(|it| it.count > 0).map(describe).collect()
 }

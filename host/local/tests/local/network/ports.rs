@@ -139,14 +139,16 @@ fn a_url_outlives_its_handle_and_its_runtime() {
 }
 
 #[tokio::test]
-async fn a_url_lasts_through_a_stop_and_its_connections_end_with_the_sandbox() {
+async fn a_url_is_the_same_after_a_stop_and_its_connections_end_with_the_sandbox() {
     if !machine_has(PYTHON_PROBE) {
         return;
     }
     let machine = Machine::new().await;
     let url = serve(&machine, "127.0.0.1", PORT).await;
     machine.lifecycle().unwrap().stop().await.unwrap();
-    assert_eq!(get(&url).await.0, 503);
+    let address = url.url.strip_prefix("http://").unwrap();
+    eventually("it is closed", async || TcpStream::connect(address).await.is_err()).await;
+    assert_eq!(machine.ports().unwrap().url(PORT).await.unwrap(), url);
     machine.lifecycle().unwrap().resume(LIFETIME).await.unwrap();
     assert_eq!(serve(&machine, "127.0.0.1", PORT).await, url);
 
@@ -177,7 +179,7 @@ async fn only_a_request_with_the_token_wakes_a_sandbox() {
 }
 
 #[tokio::test]
-async fn the_proxys_port_and_too_many_urls_are_refused() {
+async fn the_carriers_port_and_too_many_urls_are_refused() {
     let machine = Machine::new().await;
     let ports = machine.ports().unwrap();
     assert_eq!(ports.url(61080).await.unwrap_err().code(), "port.reserved");

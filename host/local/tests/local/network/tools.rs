@@ -1,9 +1,9 @@
-//! Real clients, which find the proxy by themselves.
+//! Real clients, with no setting of their own.
 
 use sandplug_sandbox::{Command, CopyOptions, HostFolder};
 use sandplug_test_guests::machine_has;
 
-use super::{rules, site::Site};
+use super::{named_hosts, rules, site::Site};
 use crate::fixture::{Machine, path};
 
 const MAKE_INDEX: &str = r#"mkdir -p site/simple/tiny tiny-1.0.dist-info
@@ -16,48 +16,70 @@ const MAKE_INDEX: &str = r#"mkdir -p site/simple/tiny tiny-1.0.dist-info
     python3 -m zipfile -c site/$wheel tiny.py tiny-1.0.dist-info && rm -r tiny*
     echo "<!DOCTYPE html><a href='/$wheel'>$wheel</a>" > site/simple/tiny/index.html"#;
 
-const MAKE_REPOSITORY: &str = "git init -q work && cd work && echo cloned > note && git add note \
+pub(super) const MAKE_REPOSITORY: &str = "git init -q work && cd work && echo cloned > note && git add note \
     && git -c user.name=a -c user.email=a@a.invalid commit -qm first \
     && git clone -q --bare . ../site/tiny.git && git -C ../site/tiny.git update-server-info";
 
-/// Has the host serve what `make` leaves in `site`. Runs `fetch` with no grant, then with one.
-async fn assert_fetches_only_if_granted(make: &str, fetch: &str, expected: &str) {
-    let (site, machine) = (Site::start().await, Machine::new().await);
+const MAKE_PACKAGE: &str = r"mkdir -p site tiny/DEBIAN
+    printf 'Package: tiny\nVersion: 1\nArchitecture: all\nMaintainer: -\nDescription: -\n' > tiny/DEBIAN/control
+    dpkg-deb -b tiny site/tiny.deb && cd site && cp ../tiny/DEBIAN/control Packages
+    printf 'Filename: tiny.deb\nSize: %s\nSHA256: %s\n' $(wc -c < tiny.deb) $(sha256sum tiny.deb | head -c 64) >> Packages";
+
+/// Has the host serve what `make` leaves in `site`.
+pub(super) async fn publish(machine: &Machine, make: &str, site: &Site) {
     machine.sh(make).await;
     let folder = HostFolder::open(site.folder.path(), 1 << 20).unwrap();
-    folder
-        .copy_from_sandbox(&*machine.fs(), &path("site"), ".", &CopyOptions::default())
-        .await
-        .unwrap();
-    let fetch = format!("site=http://{}; {fetch}", site.address);
+    let options = CopyOptions::default();
+    folder.copy_from_sandbox(&*machine.fs(), &path("site"), ".", &options).await.unwrap();
+}
 
-    let elsewhere = Site::start().await;
-    machine.egress().unwrap().set_rules(&rules(&[&elsewhere.address])).await.unwrap();
-    let refused = machine.run(Command::shell(&fetch)).await;
-    let said = String::from_utf8_lossy(&[refused.stdout, refused.stderr].concat()).into_owned();
-    assert!(!refused.status.success() && said.contains("403"), "{said}");
+/// Runs `fetch` while only another name is granted, and then while `a.test` is.
+async fn assert_fetches_only_if_granted(probe: &str, make: &str, fetch: &str, expected: &str) {
+    if !machine_has(probe) || !named_hosts::enter() {
+        return;
+    }
+    let (site, beside) = (Site::at("203.0.113.1:80").await, Site::at("203.0.113.2:80").await);
+    let machine = Machine::new().await;
+    publish(&machine, make, &site).await;
+
+    machine.egress().unwrap().set_rules(&rules(&["b.test"])).await.unwrap();
+    assert!(!machine.run(Command::shell(fetch)).await.status.success());
     assert_eq!(site.connections(), 0);
 
-    machine.egress().unwrap().set_rules(&rules(&[&site.address])).await.unwrap();
-    let said = machine.sh(&fetch).await;
+    machine.egress().unwrap().set_rules(&rules(&["a.test"])).await.unwrap();
+    let said = machine.sh(fetch).await;
     assert!(said.ends_with(expected), "{said}");
+    assert_eq!(beside.connections(), 0);
 }
 
 #[tokio::test]
 async fn pip_installs_from_a_granted_index() {
-    if !machine_has("python3 -m pip --version") {
-        return;
-    }
-    let install = "python3 -m pip install -vv --disable-pip-version-check --retries 0 \
-        --index-url $site/simple --target packages tiny && PYTHONPATH=packages python3 -m tiny";
-    assert_fetches_only_if_granted(MAKE_INDEX, install, "installed\n").await;
+    let install = "python3 -m pip install --disable-pip-version-check --retries 0 --trusted-host a.test \
+        --index-url http://a.test/simple --target packages tiny && PYTHONPATH=packages python3 -m tiny";
+    assert_fetches_only_if_granted("python3 -m pip --version", MAKE_INDEX, install, "installed\n")
+        .await;
 }
 
 #[tokio::test]
 async fn git_clones_from_a_granted_server() {
-    if !machine_has("git --version") {
-        return;
-    }
-    let clone = "git clone -q $site/tiny.git copy && cat copy/note";
-    assert_fetches_only_if_granted(MAKE_REPOSITORY, clone, "cloned\n").await;
+    let clone = "git clone -q http://a.test/tiny.git copy && cat copy/note";
+    assert_fetches_only_if_granted("git --version", MAKE_REPOSITORY, clone, "cloned\n").await;
+}
+
+#[tokio::test]
+async fn apt_downloads_from_a_granted_mirror() {
+    let download = r#"mkdir -p apt/{lists,cache}/partial && touch apt/status
+        echo 'deb [trusted=yes] http://a.test/ ./' > apt/sources.list
+        echo "Dir::Etc \"$PWD/apt\"; Dir::State \"$PWD/apt\"; Dir::State::status \"$PWD/apt/status\";
+            Dir::Cache \"$PWD/apt/cache\"; Acquire::Retries 0; Acquire::ForceIPv4 true;" > apt.conf
+        export APT_CONFIG=apt.conf; apt-get update && apt-get download tiny && ls *.deb"#;
+    assert_fetches_only_if_granted("apt-get -v", MAKE_PACKAGE, download, "tiny_1_all.deb\n").await;
+}
+
+#[tokio::test]
+async fn curl_and_nodes_fetch_reach_a_granted_server() {
+    let fetch = r#"curl -sS http://a.test/hello &&
+        node -e 'fetch("http://a.test/hello").then((it) => it.text()).then(console.log)'"#;
+    let twice = "from the hostfrom the host\n";
+    assert_fetches_only_if_granted("curl -V && node -e fetch", "mkdir site", fetch, twice).await;
 }

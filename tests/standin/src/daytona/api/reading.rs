@@ -1,6 +1,9 @@
 //! Reading, listing and searching.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -59,7 +62,7 @@ pub(super) fn search(platform: &Platform, call: &Call) -> Outcome {
     let matches = |sandbox: &&Arc<Sandbox>| {
         let record = sandbox.record();
         sandbox.created_at.elapsed().is_ok_and(|age| age > INDEX_LAG)
-            && since.is_none_or(|since| sandbox.created_at >= since.into())
+            && since.is_none_or(|since| sandbox.created_at >= SystemTime::from(since))
             && sandbox
                 .read(|it| labels.iter().all(|(name, value)| it.labels.get(name) == Some(value)))
             && sandbox.name.starts_with(&call.query("name_prefix").unwrap_or_default())

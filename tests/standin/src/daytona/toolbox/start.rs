@@ -138,7 +138,7 @@ async fn spawn(visit: &ToolboxRequest<'_>, request: &Start, process: &Arc<Proces
         None if request.is("session") || request.stdin.as_deref() == Some("open") => "pipe".into(),
         None => "null".into(),
     };
-    let (env, argv) = (variables(visit, request, user).await?, request.argv());
+    let (env, argv) = (variables(visit, request, user), request.argv());
     let cwd = process.fact("cwd").unwrap_or("/");
     let launch = Launch { leads_session: true, input: &input, cwd, env: &env, argv: &argv };
     let spawned = async { visit.daemon.guest.agent_of(user).await?.spawn(launch).await };
@@ -171,19 +171,12 @@ async fn spawn(visit: &ToolboxRequest<'_>, request: &Start, process: &Arc<Proces
     Ok(())
 }
 
-async fn variables(
-    visit: &ToolboxRequest<'_>,
-    request: &Start,
-    user: User,
-) -> Outcome<Vec<String>> {
+fn variables(visit: &ToolboxRequest<'_>, request: &Start, user: User) -> Vec<String> {
     let mut env = vec![
         "PATH=/usr/local/bin:/usr/bin:/bin".into(),
         format!("HOME={}", user.home()),
         format!("USER={}", user.name()),
     ];
-    if !visit.sandbox.platform.settings.public_servers.is_empty() {
-        env.extend(visit.daemon.guest.proxy_variables().await.map_err(Refusal::internal)?);
-    }
     visit.sandbox.read(|state| {
         let given = state.inherited.env.iter().chain(&state.inherited.added_env);
         env.extend(
@@ -192,5 +185,5 @@ async fn variables(
                 .map(|(name, value)| format!("{name}={value}")),
         );
     });
-    Ok(env)
+    env
 }

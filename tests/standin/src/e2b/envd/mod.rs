@@ -29,8 +29,6 @@ pub(super) struct Envd {
     /// An envd too old to check a token gets none.
     pub(super) access_token: Option<String>,
     pub(super) variables: BTreeMap<String, String>,
-    /// Whether its commands are told of the egress proxy, without which they reach nothing.
-    pub(super) has_egress: bool,
     pub(super) guest: Guest,
     pub(super) processes: Processes,
     pub(super) watchers: Watchers,

@@ -160,7 +160,6 @@ async fn boot(
         version: platform.envd_version.clone(),
         access_token,
         variables: settings.env_vars.clone(),
-        has_egress: !platform.public_servers.is_empty(),
         guest: machine.boot().await.map_err(failed)?,
         processes: Processes::default(),
         watchers: Watchers::default(),

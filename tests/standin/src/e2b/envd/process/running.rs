@@ -63,12 +63,7 @@ impl Process {
             None if stdin == Some(false) && envd.has(Feature::ClosedStdin) => "null".into(),
             None => "pipe".into(),
         };
-        let mut env = Vec::new();
-        if envd.has_egress {
-            let found = envd.guest.proxy_variables().await;
-            env = found.map_err(|failure| Code::Internal.because(failure.message()))?;
-        }
-        env.extend(environment(envd, user, &config));
+        let env = environment(envd, user, &config);
         let mut argv = WRAPPER.to_vec();
         argv.extend([&config.cmd].into_iter().chain(&config.args).map(String::as_str));
 

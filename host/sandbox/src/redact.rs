@@ -4,17 +4,19 @@ use std::{borrow::Cow, mem, sync::Arc};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use sandplug_sandbox::Failure;
 use serde_json::Value;
+
+use crate::Failure;
 
 const MARK: &str = "[redacted]";
 
 /// Knows each value as it is, and as it stands in JSON. Clones are cheap.
 #[derive(Clone, Default)]
-pub(crate) struct Redactor(Option<Arc<[String]>>);
+pub struct Redactor(Option<Arc<[String]>>);
 
 impl Redactor {
-    pub(crate) fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
+    /// Looks for each of `values`.
+    pub fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
         let spellings = values.flat_map(|value| {
             let quoted = Value::from(value).to_string();
             [value.to_owned(), quoted.get(1..quoted.len() - 1).unwrap_or(value).to_owned()]
@@ -26,7 +28,8 @@ impl Redactor {
         Self((!spellings.is_empty()).then(|| spellings.into()))
     }
 
-    pub(crate) fn is_idle(&self) -> bool {
+    /// Whether it knows no value.
+    pub fn is_idle(&self) -> bool {
         self.0.is_none()
     }
 
@@ -34,20 +37,23 @@ impl Redactor {
         self.0.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    /// Replaces each value with `[redacted]`.
+    pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         self.values().iter().fold(bytes.into(), |bytes, value| {
             if bytes.contains_str(value) { bytes.replace(value, MARK).into() } else { bytes }
         })
     }
 
-    pub(crate) fn text(&self, text: String) -> String {
+    /// Like [`bytes`](Self::bytes), for text.
+    pub fn text(&self, text: String) -> String {
         match self.bytes(text.as_bytes()) {
             Cow::Owned(redacted) => redacted.to_str_lossy().into_owned(),
             Cow::Borrowed(_) => text,
         }
     }
 
-    pub(crate) fn json(&self, value: &mut Value) {
+    /// Redacts each string in a value.
+    pub fn json(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.text(mem::take(text)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
@@ -56,7 +62,8 @@ impl Redactor {
         }
     }
 
-    pub(crate) fn failure(&self, failure: &Failure) -> Failure {
+    /// Redacts a failure's code and message.
+    pub fn failure(&self, failure: &Failure) -> Failure {
         let [code, message] = [failure.code(), failure.message()].map(|it| self.text(it.into()));
         Failure::new(failure.kind(), code, message)
     }
@@ -74,17 +81,19 @@ impl Redactor {
 
 /// Redacts a stream. It holds back only what could be the start of a value.
 #[derive(Default)]
-pub(crate) struct Redacting {
+pub struct Redacting {
     redactor: Redactor,
     held: Vec<u8>,
 }
 
 impl Redacting {
-    pub(crate) fn new(redactor: Redactor) -> Self {
+    /// Starts a stream.
+    pub fn new(redactor: Redactor) -> Self {
         Self { redactor, held: Vec::new() }
     }
 
-    pub(crate) fn push(&mut self, chunk: Bytes) -> Bytes {
+    /// Takes the next chunk, and returns what is now safe to pass on.
+    pub fn push(&mut self, chunk: Bytes) -> Bytes {
         if self.redactor.is_idle() {
             return chunk;
         }
@@ -94,7 +103,8 @@ impl Redacting {
         clear.into()
     }
 
-    pub(crate) fn finish(&mut self) -> Bytes {
+    /// Returns what was held back.
+    pub fn finish(&mut self) -> Bytes {
         mem::take(&mut self.held).into()
     }
 }

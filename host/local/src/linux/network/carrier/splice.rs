@@ -1,0 +1,81 @@
+//! Moving bytes between two sockets inside the kernel.
+
+use std::{
+    cell::Cell,
+    io,
+    os::fd::{AsFd, OwnedFd},
+    time::Duration,
+};
+
+use rustix::{
+    net::{Shutdown, shutdown},
+    pipe::{self, PipeFlags, SpliceFlags},
+};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::{io::Interest, net::TcpStream};
+
+/// The most that waits here for a reader, in each direction.
+const PIPE_BYTES: usize = 256 << 10;
+/// A connection may be silent for ever. After this long, the kernel checks on its two ends.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_mins(1));
+
+thread_local! {
+    /// Linux limits a user's pipes, so a connection has one only while it has bytes to deliver.
+    static SPARE: Cell<Option<(OwnedFd, OwnedFd)>> = const { Cell::new(None) };
+}
+
+/// Relays until both directions have ended. If this is dropped sooner, both ends are reset, so
+/// that neither takes half of a download for all of it.
+pub(super) async fn join(client: TcpStream, server: TcpStream) -> io::Result<()> {
+    let sockets = [&client, &server].map(SockRef::from);
+    for socket in &sockets {
+        // The two ends have already chosen when to send.
+        socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_keepalive(&KEEPALIVE)?;
+        socket.set_linger(Some(Duration::ZERO))?;
+    }
+    tokio::select! {
+        biased;
+        ended = async { tokio::try_join!(pump(&client, &server), pump(&server, &client)) } => ended?,
+        // Nothing else would notice the end of a client that has no more to say.
+        _ = client.ready(Interest::ERROR) => return Ok(()),
+    };
+    sockets.iter().try_for_each(|socket| socket.set_linger(None))
+}
+
+/// Fails only if `from` does. One that takes no more may still have an answer on its way.
+async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+    loop {
+        let filling = from.async_io(Interest::READABLE, || {
+            let (output, input) = SPARE.take().map_or_else(new_pipe, Ok)?;
+            match splice(from, &input, PIPE_BYTES) {
+                Ok(count @ 1..) => Ok(Some((output, input, count))),
+                nothing => {
+                    SPARE.set(Some((output, input)));
+                    nothing.map(|_| None)
+                }
+            }
+        });
+        let Some((output, input, mut left)) = filling.await? else {
+            let _ = shutdown(to, Shutdown::Write);
+            return Ok(());
+        };
+        while left > 0 {
+            let sending = to.async_io(Interest::WRITABLE, || splice(&output, to, left));
+            let Ok(sent) = sending.await else { return Ok(()) };
+            left -= sent;
+        }
+        SPARE.set(Some((output, input)));
+    }
+}
+
+fn new_pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (output, input) = pipe::pipe_with(PipeFlags::NONBLOCK)?;
+    // A smaller one is only slower.
+    let _ = pipe::fcntl_setpipe_size(&input, PIPE_BYTES);
+    Ok((output, input))
+}
+
+fn splice(from: impl AsFd, to: impl AsFd, most: usize) -> io::Result<usize> {
+    Ok(pipe::splice(from, None, to, None, most, SpliceFlags::NONBLOCK)?)
+}
