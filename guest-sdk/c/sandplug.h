@@ -40,6 +40,8 @@ typedef struct {
     const char *input_schema;  // JSON Schema. The host checks each input against it.
     const char *output_schema; // Optional.
     void (*run)(void);
+    const char *annotations;  // Optional hints for MCP, such as SP_JSON({"readOnlyHint": true}).
+    const char *const *needs; // Optional. The capabilities that it cannot work without.
 } sp_tool;
 
 typedef struct {
@@ -48,6 +50,7 @@ typedef struct {
     const char *description;         // Optional.
     const char *const *capabilities; // Such as SP_LIST("sandboxes", "files.read").
     const sp_tool *tools;            // SP_TOOLS({...}, {...}).
+    const char *settings_schema;     // Optional. Its `properties` are what an embedder can set.
 } sp_plugin;
 
 // Declares the plugin, in one file, by the fields of `sp_plugin`.
@@ -71,6 +74,14 @@ double sp_input_number(const char *name);
 bool sp_input_bool(const char *name);
 // The whole input, for a JSON library to find nested values in.
 const char *sp_input_json(void);
+
+// Settings, which are read as the input is. They fail as `plugin.settings`.
+
+bool sp_setting_has(const char *name);
+const char *sp_setting_string(const char *name);
+double sp_setting_number(const char *name);
+bool sp_setting_bool(const char *name);
+const char *sp_settings_json(void);
 
 // The result, which is an object. In an array, `name` is NULL.
 

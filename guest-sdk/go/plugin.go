@@ -3,6 +3,7 @@ package sandplug
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"runtime"
 	"slices"
@@ -20,6 +21,9 @@ type Plugin struct {
 	// Capabilities are requests. A plugin gets those that the policy also grants.
 	Capabilities []Capability
 	Tools        []Tool
+	// Settings is a struct, tagged like a tool's input, whose fields are what an embedder can set.
+	// Only its type counts. See [ReadSettings].
+	Settings any
 }
 
 var exported *Plugin
@@ -76,6 +80,32 @@ type Tool struct {
 	name, description string
 	input, output     reflect.Type
 	run               func(input string) (any, error)
+	hints             map[Hint]bool
+	needs             []Capability
+}
+
+// A Hint tells MCP clients of a tool's effects.
+type Hint string
+
+// The hints.
+const (
+	ReadOnly    Hint = "readOnlyHint"    // it changes nothing
+	Destructive Hint = "destructiveHint" // it may overwrite or remove something
+	Idempotent  Hint = "idempotentHint"  // a second call changes nothing more
+	OpenWorld   Hint = "openWorldHint"   // it may reach beyond its sandboxes and folders
+)
+
+// WithHint returns the tool with a hint.
+func (t Tool) WithHint(hint Hint, value bool) Tool {
+	t.hints = maps.Clone(t.hints)
+	t.hints[hint] = value
+	return t
+}
+
+// WithNeeds returns the tool with the capabilities that it cannot work without.
+func (t Tool) WithNeeds(capabilities ...Capability) Tool {
+	t.needs = slices.Concat(t.needs, capabilities)
+	return t
 }
 
 // NewTool makes a tool of a function. In is a struct, and Out is anything that
@@ -103,7 +133,7 @@ func NewTool[In, Out any](name, description string, function func(In) (Out, erro
 		// By address, so that marshalers with pointer receivers apply, as in the schema.
 		return &output, err
 	}
-	return Tool{name, description, reflect.TypeFor[In](), reflect.TypeFor[Out](), run}
+	return Tool{name, description, reflect.TypeFor[In](), reflect.TypeFor[Out](), run, map[Hint]bool{}, nil}
 }
 
 func (p *Plugin) describe() string {
@@ -122,14 +152,17 @@ func (p *Plugin) describe() string {
 			"description":   tool.description,
 			"input_schema":  input,
 			"output_schema": output,
+			"annotations":   tool.hints,
+			"needs":         append([]Capability{}, tool.needs...),
 		})
 	}
 	manifest, err := json.Marshal(map[string]any{
-		"name":         p.Name,
-		"version":      p.Version,
-		"description":  p.Description,
-		"capabilities": append([]Capability{}, p.Capabilities...),
-		"tools":        tools,
+		"name":            p.Name,
+		"version":         p.Version,
+		"description":     p.Description,
+		"capabilities":    append([]Capability{}, p.Capabilities...),
+		"tools":           tools,
+		"settings_schema": p.settingsSchema(),
 	})
 	if err != nil {
 		panic(err)

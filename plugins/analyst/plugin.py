@@ -1,6 +1,8 @@
 """Runs cells on a CSV file in a sandbox, and saves the chart."""
 
+import re
 from dataclasses import dataclass
+from typing import Annotated, Literal, TypedDict
 
 from sandplug_guest import (
     Execution,
@@ -10,14 +12,27 @@ from sandplug_guest import (
     UnsupportedError,
     plugin,
     progress,
+    settings,
     tool,
 )
 
-plugin(
-    capabilities=["sandboxes", "processes", "files.write", "folders.read:data", "folders.write:out"]
+from fitting import first_items, share, size_of
+from reading import COPY, Reading, load
+
+SIZE = "^([1-9][0-9]{0,8}) ?([KkMm])[Ii]?[Bb]?$"
+ABOUT_SIZE = "The most text in one result, in whole KiB or MiB, such as `64KiB`. Default: `32KiB`."
+Settings = TypedDict(
+    "Settings", {"result-size": Annotated[str, ABOUT_SIZE, {"pattern": SIZE}]}, total=False
 )
 
-COPY = "/home/user/data.csv"
+plugin(
+    capabilities=["sandboxes", "processes", "files.write", "folders.read:data", "folders.write:out"],
+    settings=Settings,
+)
+
+# What a cell's entry takes with no text in it.
+CELL_BYTES = 48
+Text = Annotated[str, {"minLength": 1}]
 IMPORTS = "import matplotlib.pyplot as plt, pandas as pd"
 OVERVIEW = [
     "df.describe()",
@@ -52,44 +67,65 @@ class Analysis:
     Attributes:
         cells: One for each cell, in order.
         chart: Where in the folder `out` the last chart is. Null if no cell drew one.
+        read: How the file was read.
     """
 
     cells: list[Cell]
     chart: str | None
+    read: Reading
 
 
-@tool
+@tool(open_world=False, needs=["processes", "folders.read:data", "folders.write:out"])
 def analyse(
     csv: str,
     *,
     cells: list[str] | None = None,
-    chart: str = "chart.png",
-    separator: str = ",",
+    chart: Text = "chart.png",
+    separator: Text | None = None,
+    encoding: Text | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header_line: Annotated[int, {"minimum": 1}] | None = None,
+    day_first: bool | None = None,
+    convert: bool = True,
     timeout_ms: int = 60_000,
-    template: str | None = None,
+    template: Text | None = None,
 ) -> Analysis:
     """Loads a CSV file, runs Python cells on it, and saves the last chart that they draw.
 
     A cell that fails or times out is a result, and the next one still has the variables.
 
     Args:
-        csv: A UTF-8 file in the folder `data`, with a header row.
+        csv: A file in the folder `data`, with a header row. The result says how it was read.
         cells: They find the table in `df`, and have `pd` and `plt`. Default: summarise the
             numbers, and plot them against the first column.
         chart: The PNG file to write in the folder `out`.
-        separator: The character between two fields.
+        separator: The character between two fields. Default: detected, as the next four are.
+        encoding: Such as `utf-8` or `cp1250`.
+        decimal: The decimal mark.
+        header_line: The line that has the columns' names, from 1.
+        day_first: Whether 01/02/2024 is in February.
+        convert: Whether formatted numbers and dates become plain ones, and rows of units and
+            totals are skipped.
         timeout_ms: Interrupts a cell after this many milliseconds.
         template: One that has pandas and matplotlib. Default: `base`.
     """
-    if len(separator) != 1 or not chart.lower().endswith(".png") or timeout_ms < 1:
+    if len(separator or ",") != 1 or not chart.lower().endswith(".png") or timeout_ms < 1:
         raise InvalidError(
             "tool.input", "give one character as `separator`, a .png `chart` and a positive timeout"
         )
+    room = _result_size()
+    if len(cells or []) * CELL_BYTES > room // 2:
+        most = room // 2 // CELL_BYTES
+        raise InvalidError("tool.input", f"`result-size` has room for {most} cells")
     data, out = Folder.open("data"), Folder.open("out")
     with Sandbox.create(template=template) as sandbox:
         progress("Loading the table")
         data.copy_to_sandbox(csv, sandbox.files, COPY)
-        _load(sandbox, csv, separator)
+        if trouble := _trouble(sandbox.code.run(IMPORTS)):
+            message = f"the template needs pandas and matplotlib ({trouble:.400})"
+            raise UnsupportedError("analyst.template", message)
+        form = {"separator": separator, "decimal": decimal, "header_line": header_line}
+        read = load(sandbox, csv, encoding, **form, day_first=day_first, convert=convert)
         runs: list[Execution] = []
         for code in OVERVIEW if cells is None else cells:
             progress(f"Running cell {len(runs) + 1}")
@@ -98,17 +134,20 @@ def analyse(
     charts = [result.png for run in runs for result in run.results if result.png]
     if charts:
         out.write(chart, charts[-1])
-    results = [Cell(run.text, run.stdout + run.stderr, _trouble(run)) for run in runs]
-    return Analysis(results, chart if charts else None)
+    read.columns, read.notes = (first_items(it, room // 8) for it in (read.columns, read.notes))
+    analysis = Analysis([Cell(None, "", None) for _ in runs], chart if charts else None, read)
+    texts = [it for run in runs for it in (run.text, run.stdout + run.stderr, _trouble(run))]
+    fitted = iter(share([it for it in texts if it is not None], room - size_of(analysis)))
+    parts = [None if it is None else next(fitted) for it in texts]
+    for at, cell in enumerate(analysis.cells):
+        cell.text, output, cell.error = parts[3 * at : 3 * at + 3]
+        cell.output = output or ""
+    return analysis
 
 
-def _load(sandbox: Sandbox, name: str, separator: str) -> None:
-    if trouble := _trouble(sandbox.code.run(IMPORTS)):
-        message = f"the template needs pandas and matplotlib ({trouble})"
-        raise UnsupportedError("analyst.template", message)
-    if trouble := _trouble(sandbox.code.run(f"df = pd.read_csv({COPY!r}, sep={separator!r})")):
-        message = f"cannot read {name} as UTF-8 with {separator!r} between fields ({trouble})"
-        raise InvalidError("analyst.csv", message)
+def _result_size() -> int:
+    count, unit = re.findall(SIZE, settings(Settings).get("result-size", "32KiB"))[0]
+    return min(int(count) << (10 if unit in "Kk" else 20), 60 << 20)
 
 
 def _trouble(run: Execution) -> str | None:

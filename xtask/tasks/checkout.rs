@@ -45,7 +45,10 @@ pub(crate) fn copy_into(source: &Path, destination: &Path) -> Result<()> {
 
 /// The first-party plugins and the example that are written in Rust.
 pub(crate) fn rust_plugins() -> Result<Vec<String>> {
-    Ok([crates_in("plugins")?, vec!["tour-rust".into()]].concat())
+    let mut names = crates_in("plugins")?;
+    // The library that they share has none.
+    names.retain(|name| workspace().join("plugins").join(name).join("policy.toml").exists());
+    Ok([names, vec!["tour-rust".into()]].concat())
 }
 
 pub(crate) fn cargo(words: &str) -> Command {

@@ -11,17 +11,20 @@ static void put_if_set(const char *name, const char *text) {
     if (text) sp_result_string(name, text);
 }
 
+static void put_list(const char *name, const char *const *texts) {
+    sp_result_array(name);
+    for (; texts && *texts; texts++) sp_result_string(NULL, *texts);
+    sp_result_end();
+}
+
 void exports_sandplug_host_tools_describe(plugin_string_t *manifest) {
     const sp_plugin *plugin = &SP_PLUGIN_DECLARATION;
     spi_result_begin();
     put_if_set("name", plugin->name);
     put_if_set("version", plugin->version);
     put_if_set("description", plugin->description);
-    sp_result_array("capabilities");
-    for (const char *const *name = plugin->capabilities; name && *name; name++) {
-        sp_result_string(NULL, *name);
-    }
-    sp_result_end();
+    put_list("capabilities", plugin->capabilities);
+    if (plugin->settings_schema) spi_result_literal("settings_schema", plugin->settings_schema);
     sp_result_array("tools");
     for (const sp_tool *tool = plugin->tools; tool && (tool->name || tool->run); tool++) {
         assert(tool->name && tool->run && "a tool needs `name` and `run`");
@@ -30,6 +33,8 @@ void exports_sandplug_host_tools_describe(plugin_string_t *manifest) {
         put_if_set("description", tool->description);
         if (tool->input_schema) spi_result_literal("input_schema", tool->input_schema);
         if (tool->output_schema) spi_result_literal("output_schema", tool->output_schema);
+        if (tool->annotations) spi_result_literal("annotations", tool->annotations);
+        put_list("needs", tool->needs);
         sp_result_end();
     }
     *manifest = spi_result_finish();

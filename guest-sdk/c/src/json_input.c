@@ -1,13 +1,28 @@
-// Finds fields in a tool's input. The host has parsed it already, so it is known to be JSON.
+// Finds fields in a tool's input and in the settings. The host has parsed both, so they are JSON.
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "internal.h"
 
-static const char *input = "{}";
+typedef struct {
+    const char *json;
+    const char *name, *code; // For failures.
+} source;
 
-void spi_input_set(const char *json) { input = json; }
+static source input = {"{}", "the input", "tool.input"};
+
+void spi_input_set(const char *json) { input.json = json; }
+
+const char *sp_settings_json(void) {
+    plugin_string_t json;
+    HOST(settings_get_settings)(&json);
+    return spi_adopt(json.ptr, json.len).data;
+}
+
+static source settings(void) {
+    return (source){sp_settings_json(), "the plugin", "plugin.settings"};
+}
 
 static const char *skip_space(const char *at) { return at + strspn(at, " \t\r\n"); }
 
@@ -51,8 +66,8 @@ static const char *unquote(const char *at, spi_buffer *to) {
 }
 
 // Where a field's value starts. Of two with one name, the host has checked the last.
-static const char *find_field(const char *name) {
-    const char *found = NULL, *at = skip_space(input);
+static const char *find_field(source from, const char *name) {
+    const char *found = NULL, *at = skip_space(from.json);
     if (*at != '{') return NULL;
     spi_buffer key = {0};
     while (*at != '}' && *(at = skip_space(at + 1)) == '"') {
@@ -65,41 +80,52 @@ static const char *find_field(const char *name) {
     return found;
 }
 
-static const char *require_field(const char *name, const char *first_bytes, const char *type) {
-    const char *value = find_field(name);
+static const char *require_field(source from, const char *name, const char *first_bytes,
+                                 const char *type) {
+    const char *value = find_field(from, name);
     if (value && strchr(first_bytes, *value)) return value;
-    sp_fail(SP_INVALID, "tool.input", "the input needs `%s`, as a %s", name, type);
+    sp_fail(SP_INVALID, from.code, "%s needs `%s`, as a %s", from.name, name, type);
     return NULL;
 }
 
-bool sp_input_has(const char *name) {
-    const char *value = find_field(name);
+static bool has(source from, const char *name) {
+    const char *value = find_field(from, name);
     return value && *value != 'n';
 }
 
-sp_bytes sp_input_bytes(const char *name) {
-    const char *value = require_field(name, "\"", "string");
+static sp_bytes bytes(source from, const char *name) {
+    const char *value = require_field(from, name, "\"", "string");
     if (!value || value[1] == '"') return NO_BYTES;
     spi_buffer text = {0};
     unquote(value, &text);
     return spi_adopt(text.data, text.size);
 }
 
-const char *sp_input_string(const char *name) {
-    sp_bytes text = sp_input_bytes(name);
+static const char *string(source from, const char *name) {
+    sp_bytes text = bytes(from, name);
     if (strlen(text.data) == text.size) return text.data;
-    sp_fail(SP_INVALID, "tool.input", "`%s` may not hold a NUL character", name);
+    sp_fail(SP_INVALID, from.code, "`%s` may not hold a NUL character", name);
     return "";
 }
 
-double sp_input_number(const char *name) {
-    const char *value = require_field(name, "-0123456789", "number");
+static double number(source from, const char *name) {
+    const char *value = require_field(from, name, "-0123456789", "number");
     return value ? strtod(value, NULL) : 0;
 }
 
-bool sp_input_bool(const char *name) {
-    const char *value = require_field(name, "tf", "boolean");
+static bool boolean(source from, const char *name) {
+    const char *value = require_field(from, name, "tf", "boolean");
     return value && *value == 't';
 }
 
-const char *sp_input_json(void) { return input; }
+bool sp_input_has(const char *name) { return has(input, name); }
+sp_bytes sp_input_bytes(const char *name) { return bytes(input, name); }
+const char *sp_input_string(const char *name) { return string(input, name); }
+double sp_input_number(const char *name) { return number(input, name); }
+bool sp_input_bool(const char *name) { return boolean(input, name); }
+const char *sp_input_json(void) { return input.json; }
+
+bool sp_setting_has(const char *name) { return has(settings(), name); }
+const char *sp_setting_string(const char *name) { return string(settings(), name); }
+double sp_setting_number(const char *name) { return number(settings(), name); }
+bool sp_setting_bool(const char *name) { return boolean(settings(), name); }

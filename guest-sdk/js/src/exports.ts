@@ -36,6 +36,7 @@ export function exportsOf(plugin: Partial<Plugin> | undefined, build: Build): Ex
     ...build.about,
     capabilities: plugin.capabilities ?? [],
     tools: Array.from(tools, ([name, tool]) => describe(name, tool)),
+    settings_schema: plugin.settings && jsonSchema(plugin.settings, "input"),
   });
   return {
     describe: () => manifest,
@@ -51,13 +52,14 @@ export function exportsOf(plugin: Partial<Plugin> | undefined, build: Build): Ex
   };
 }
 
-function describe(name: string, { description, input = NO_INPUT, output }: Tool): object {
+function describe(name: string, tool: Tool): object {
+  const { description, input = NO_INPUT, output, annotations, needs } = tool;
   try {
     const schemas = {
       input_schema: jsonSchema(input, "input"),
       output_schema: output && jsonSchema(output, "output"),
     };
-    return { name, description, ...schemas };
+    return { name, description, annotations, needs, ...schemas };
   } catch (cause) {
     throw new TypeError(`a schema of \`${name}\` has no JSON form: ${String(cause)}`, { cause });
   }

@@ -45,7 +45,15 @@ export type {
 } from "./interpreter.ts";
 export type { Network, NetworkRules, Refusal } from "./network.ts";
 export type { ExitStatus, Output } from "./output.ts";
-export { plugin, tool, type Capability, type Plugin, type Tool } from "./plugin.ts";
+export {
+  plugin,
+  settings,
+  tool,
+  type Annotations,
+  type Capability,
+  type Plugin,
+  type Tool,
+} from "./plugin.ts";
 export type { PortUrl, Ports } from "./ports.ts";
 export type { Process, ProcessEvent, ProcessInfo, Signal } from "./process.ts";
 export { log, progress, stderr, stdout, type Level } from "./reporting.ts";

@@ -1,5 +1,8 @@
+import { getSettings } from "sandplug:host/settings@0.1.1";
+
+import { Failure } from "./failure.ts";
 import { refuseUnknown } from "./options.ts";
-import type { Schema } from "./schema.ts";
+import { parse, type Schema } from "./schema.ts";
 
 /** Something that a plugin requests. It gets what is both requested and granted by the policy. */
 export type Capability =
@@ -20,6 +23,14 @@ export type Capability =
   | `files.${"read" | "write"}`
   | `folders.${"read" | "write"}${"" | `:${string}`}`;
 
+/** A tool's effects, as MCP describes them. */
+export interface Annotations {
+  readOnlyHint?: boolean;
+  destructiveHint?: boolean;
+  idempotentHint?: boolean;
+  openWorldHint?: boolean;
+}
+
 /** A function of a plugin, JSON in and out. */
 export interface Tool<Input = unknown, Result = unknown> {
   /** What it does, for a model or a person to read. */
@@ -28,6 +39,10 @@ export interface Tool<Input = unknown, Result = unknown> {
   input?: Schema<unknown, Input>;
   /** The schema that its result is checked against. Default: any JSON. */
   output?: Schema<Result, unknown>;
+  /** Hints for MCP clients. */
+  annotations?: Annotations;
+  /** The capabilities that it cannot work without. */
+  needs?: readonly Capability[];
   /** Does the work. It may be `async`. */
   run(this: void, input: NoInfer<Input>): NoInfer<Result> | Promise<NoInfer<Result>>;
 }
@@ -38,12 +53,19 @@ export interface Plugin {
   capabilities: readonly Capability[];
   /** Its tools, by name. */
   tools: Record<string, Tool>;
+  /** An object's schema, whose fields are what an embedder can set. */
+  settings?: Schema;
 }
+
+const HINTS = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 
 /** Defines a tool, whose types are inferred from its schemas. */
 export function tool<Input, Result>(definition: Tool<Input, Result>): Tool<Input, Result> {
-  const { description, input, output, run, ...unknown } = definition;
+  const { description, input, output, annotations, needs = [], run, ...unknown } = definition;
   refuseUnknown(unknown);
+  const hints = Object.entries(annotations ?? {});
+  refuseUnknown(Object.fromEntries(hints.filter(([name]) => !HINTS.includes(name))));
+  if (!Array.isArray(needs)) throw new TypeError("`needs` must be a list of capabilities");
   if (typeof description !== "string" || typeof run !== "function") {
     throw new TypeError("a tool needs a `description` and a `run` function");
   }
@@ -58,7 +80,14 @@ export function tool<Input, Result>(definition: Tool<Input, Result>): Tool<Input
 }
 
 /** Defines a plugin. Its name comes from `sandplug.toml`; its version and description from `package.json`. */
-export function plugin({ capabilities, tools, ...unknown }: Plugin): Plugin {
+export function plugin({ capabilities, tools, settings, ...unknown }: Plugin): Plugin {
   refuseUnknown(unknown);
-  return { capabilities, tools };
+  return { capabilities, tools, settings };
+}
+
+/** Returns the instance's settings, parsed by the schema that `plugin` was given. */
+export async function settings<Settings>(schema: Schema<unknown, Settings>): Promise<Settings> {
+  const refuse = (issues: string): Error =>
+    new Failure("invalid", "plugin.settings", `bad setting: ${issues}`);
+  return (await parse(schema, JSON.parse(getSettings()), refuse)) as Settings;
 }

@@ -46,7 +46,7 @@ from ._sessions import Session, Sessions
 from ._settings import Expiry, SandboxOptions, Timers
 from ._sharing import AccessToken, Sharing, SignedUrl
 from ._streams import Change, Reader, Watcher
-from ._tools import plugin, tool
+from ._tools import ToolOptions, plugin, settings, tool
 from ._volumes import Volume
 from ._waiting import Waitable, wait_any
 
@@ -123,6 +123,7 @@ __all__ = [
     "TextMatch",
     "TimedOutError",
     "Timers",
+    "ToolOptions",
     "TransferOptions",
     "UnauthenticatedError",
     "UnavailableError",
@@ -139,6 +140,7 @@ __all__ = [
     "plugin",
     "progress",
     "provider",
+    "settings",
     "state",
     "supports",
     "templates",

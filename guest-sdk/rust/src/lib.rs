@@ -58,6 +58,7 @@ mod sandbox;
 mod search;
 mod services;
 mod session;
+mod settings;
 mod sharing;
 pub mod snapshots;
 pub mod state;
@@ -88,6 +89,7 @@ pub use sandbox::{Sandbox, SandboxInfo, provider, supports};
 pub use search::{Page, Query};
 pub use services::Services;
 pub use session::{Session, SessionOptions};
+pub use settings::settings;
 pub use sharing::{Sharing, TokenOptions};
 pub use snapshots::{ForkOptions, SnapshotOptions};
 pub use streams::{Reader, Watcher, Writer};
@@ -117,7 +119,7 @@ const CHUNK_BYTES: u32 = 1 << 20;
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::plugin::{Manifest, Tool};
+    pub use crate::plugin::{Manifest, Tool, input_schema};
     pub use {schemars, serde};
 
     #[allow(missing_docs, unsafe_code, clippy::all, clippy::pedantic, clippy::restriction)]

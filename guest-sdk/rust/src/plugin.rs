@@ -11,7 +11,8 @@ use crate::{Failure, FailureKind, host::failures};
 
 /// Exports a plugin: its [`tool`](crate::tool)s, and the [`Capability`]s that it requests.
 ///
-/// Its name, version and description are those of its Cargo package.
+/// Its name, version and description are those of its Cargo package. A last entry `settings: Type`
+/// declares the fields of a [`json`](crate::json) struct as its [`settings`](crate::settings()).
 ///
 /// ```
 /// # use sandplug_guest::{Result, plugin, tool};
@@ -34,7 +35,8 @@ use crate::{Failure, FailureKind, host::failures};
 macro_rules! plugin {
     (
         tools: [$($tool:path),* $(,)?],
-        capabilities: [$($capability:ident $(($folder:expr))?),* $(,)?] $(,)?
+        capabilities: [$($capability:ident $(($folder:expr))?),* $(,)?]
+        $(, settings: $settings:ty)? $(,)?
     ) => {
         const _: () = {
             fn __manifest() -> $crate::__private::Manifest {
@@ -44,6 +46,8 @@ macro_rules! plugin {
                     description: ::std::env!("CARGO_PKG_DESCRIPTION"),
                     capabilities: &[$($crate::Capability::$capability $(($folder))?),*],
                     tools: ::std::vec![$(<$tool>::tool()),*],
+                    settings: ::std::option::Option::None
+                        $(.or(::std::option::Option::Some($crate::__private::input_schema::<$settings> as _)))?,
                 }
             }
 
@@ -169,6 +173,7 @@ pub struct Manifest {
     pub description: &'static str,
     pub capabilities: &'static [Capability],
     pub tools: Vec<Tool>,
+    pub settings: Option<fn() -> Schema>,
 }
 
 impl Manifest {
@@ -179,6 +184,7 @@ impl Manifest {
             "description": self.description,
             "capabilities": self.capabilities.iter().map(|it| it.name()).collect::<Value>(),
             "tools": self.tools.iter().map(Tool::describe).collect::<Value>(),
+            "settings_schema": self.settings.map(|schema| schema()),
         })
         .to_string()
     }
@@ -201,6 +207,8 @@ pub struct Tool {
     name: &'static str,
     schemas: fn() -> [Schema; 2],
     run: Box<dyn Fn(String) -> Result<String>>,
+    pub annotations: &'static [(&'static str, bool)],
+    pub needs: &'static [Capability],
 }
 
 impl Tool {
@@ -219,11 +227,9 @@ impl Tool {
             let output = function(input).map_err(Into::into)?;
             serde_json::to_string(&output).context("the tool's result has no JSON form")
         };
-        let schemas = || {
-            let settings = SchemaSettings::draft2020_12();
-            [schema::<I>(settings.clone()), schema::<O>(settings.for_serialize())]
-        };
-        Self { name, schemas, run: Box::new(run) }
+        let schemas =
+            || [input_schema::<I>(), schema::<O>(SchemaSettings::draft2020_12().for_serialize())];
+        Self { name, schemas, run: Box::new(run), annotations: &[], needs: &[] }
     }
 
     fn describe(&self) -> Value {
@@ -235,8 +241,15 @@ impl Tool {
             "description": description,
             "input_schema": input,
             "output_schema": output,
+            "annotations": self.annotations.iter().copied().collect::<Value>(),
+            "needs": self.needs.iter().map(|it| it.name()).collect::<Value>(),
         })
     }
+}
+
+#[doc(hidden)]
+pub fn input_schema<T: JsonSchema>() -> Schema {
+    schema::<T>(SchemaSettings::draft2020_12())
 }
 
 /// A schema for a model to read: few references, and no names of Rust types.

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use sandplug::Plugin;
+use sandplug::{Plugin, Tool};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ use crate::{
 enum Request {
     LoadFile(PathBuf),
     LoadBytes(Base64),
-    Start(session::Settings),
+    Start(session::StartOptions),
     Call(String, Value),
     Close,
     CreateSandbox(sandbox::Settings),
@@ -97,6 +97,7 @@ async fn until<T, E: Into<Fault>>(
 fn loaded(plugin: Plugin) -> (Value, Option<Object>) {
     let facts = json!({
         "manifest": plugin.manifest(),
+        "portableSchemas": plugin.manifest().tools.iter().map(Tool::portable_input_schema).collect::<Value>(),
         "digest": plugin.digest(),
         "suggestedPolicy": plugin.suggested_policy(),
         "warnings": plugin.warnings(),

@@ -21,10 +21,11 @@ use crate::{
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Settings {
+pub(crate) struct StartOptions {
     name: Option<String>,
     tenant: Option<String>,
     folders: BTreeMap<String, PathBuf>,
+    settings: BTreeMap<String, Value>,
     /// Not as strings, because serde would quote one that is none.
     secrets: BTreeMap<String, Value>,
     /// The names of the request's sandboxes, in order.
@@ -46,13 +47,13 @@ type Caller = watch::Sender<Option<Listener>>;
 impl Session {
     pub(crate) async fn start(
         start: Start,
-        settings: Settings,
+        options: StartOptions,
         lent: &[&Object],
         listener: &Listener,
         tasks: &Tasks,
     ) -> Result<Self, Fault> {
         let caller = Caller::new(Some(Arc::clone(listener)));
-        let instance = configure(start, settings, lent, &caller)?.await?;
+        let instance = configure(start, options, lent, &caller)?.await?;
         caller.send_replace(None);
 
         let instance = Arc::new(Mutex::new(Some(instance)));
@@ -98,21 +99,24 @@ async fn close_when(
 
 fn configure(
     start: Start,
-    settings: Settings,
+    options: StartOptions,
     lent: &[&Object],
     caller: &Caller,
 ) -> Result<Start, Fault> {
-    let mut start = start.with(settings.name, Start::name).with(settings.tenant, Start::tenant);
-    for (name, path) in settings.folders {
+    let mut start = start.with(options.name, Start::name).with(options.tenant, Start::tenant);
+    for (name, path) in options.folders {
         start = start.folder(name, path);
     }
-    for (name, value) in settings.secrets {
+    for (name, value) in options.settings {
+        start = start.setting(name, value);
+    }
+    for (name, value) in options.secrets {
         let Value::String(value) = value else {
             return Err(Fault::usage(format!("give the secret `{name}` as a string")));
         };
         start = start.secret(name, value);
     }
-    for (name, object) in settings.lend.into_iter().zip(lent) {
+    for (name, object) in options.lend.into_iter().zip(lent) {
         let Object::Sandbox(sandbox) = object else {
             return Err(Fault::usage(format!("what is lent as `{name}` is not a sandbox")));
         };
@@ -123,13 +127,13 @@ fn configure(
         let caller = caller.subscribe();
         move || caller.borrow().clone()
     };
-    for name in settings.functions {
+    for name in options.functions {
         let current = current.clone();
         start = start.function(name.clone(), move |input| {
             ask(current().as_ref(), "function", &json!([name, input]))
         });
     }
-    if settings.approve {
+    if options.approve {
         let current = current.clone();
         start = start.approve(move |action| {
             let verdict = ask(current().as_ref(), "approve", &json!(action));

@@ -50,6 +50,7 @@ fn overview(plugin: &Plugin) -> String {
     [
         section(&title, [description.clone(), plugin.digest().into()]),
         section("Tools", tools.iter().map(summary)),
+        section("Settings", plugin.manifest().settings().map(setting)),
         section("Requests", capabilities.iter().map(ToString::to_string)),
         section("Warnings", plugin.warnings()),
         section("A policy to edit (`--policy-only` prints it alone)", [plugin.suggested_policy()]),
@@ -77,4 +78,9 @@ fn summary(tool: &Tool) -> String {
     );
     let purpose = tool.description.lines().next().unwrap_or_default();
     format!("{}({})\n    {purpose}", tool.name, fields.join(", "))
+}
+
+fn setting((name, schema): (&String, &Value)) -> String {
+    let purpose = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+    format!("{name}\n    {}", purpose.replace('\n', " "))
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use sandplug::{Host, JsonLines, Plugin, Policy, Start, sandbox::Sandbox};
+use serde_json::Value;
 
 use crate::{
     compiler,
@@ -15,7 +16,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub(crate) struct Settings {
+pub(crate) struct StartOptions {
     /// A host folder, under the name that the policy grants (repeatable)
     #[arg(long = "dir", value_name = "NAME=PATH", value_parser = named_folder)]
     pub(crate) dirs: Vec<(String, PathBuf)>,
@@ -23,6 +24,10 @@ pub(crate) struct Settings {
     /// A sandbox that the plugin may work in, but not end or change (repeatable)
     #[arg(long = "lend", value_name = "NAME=ID", value_parser = named_sandbox)]
     pub(crate) loans: Vec<(String, String)>,
+
+    /// One of the settings that `sandplug inspect` shows (repeatable)
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = named_setting)]
+    pub(crate) settings: Vec<(String, Value)>,
 
     /// The plugin's name in its scope [default: the file's stem]
     #[arg(long)]
@@ -46,6 +51,11 @@ fn named_folder(text: &str) -> std::result::Result<(String, PathBuf), &'static s
 
 fn named_sandbox(text: &str) -> std::result::Result<(String, String), &'static str> {
     named(text).ok_or("write a name, `=`, and an id that `sandplug sandbox list` shows")
+}
+
+fn named_setting(text: &str) -> std::result::Result<(String, Value), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write a name, `=` and a value")?;
+    Ok((name.into(), value.into()))
 }
 
 fn named<'a, T: From<&'a str>>(text: &'a str) -> Option<(String, T)> {
@@ -79,13 +89,14 @@ pub(crate) struct Launcher {
 struct Grants {
     policy: Arc<Policy>,
     loans: Vec<(String, Arc<dyn Sandbox>)>,
-    settings: Settings,
+    options: StartOptions,
 }
 
-impl Settings {
+impl StartOptions {
     pub(crate) async fn prepare(self, plugin: &Path, policy: Policy) -> Result<Prepared> {
         check_distinct("--dir", &self.dirs)?;
         check_distinct("--lend", &self.loans)?;
+        check_distinct("--set", &self.settings)?;
 
         let provider = self.provider.connect()?;
         let mut loans = Vec::new();
@@ -99,7 +110,7 @@ impl Settings {
                 Stop::usage(format!("cannot append to the audit file {}: {error}", path.display()))
             })?);
         }
-        let grants = Grants { policy: policy.into(), loans, settings: self };
+        let grants = Grants { policy: policy.into(), loans, options: self };
         Ok(Prepared { host: host.build()?, path: plugin.into(), grants })
     }
 }
@@ -112,20 +123,27 @@ impl Prepared {
 }
 
 impl Launcher {
-    /// `tenant` is in place of the settings' own.
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.grants.policy
+    }
+
+    /// `tenant` is in place of the options' own.
     pub(crate) fn start(&self, tenant: Option<&str>) -> Start {
-        let Grants { policy, loans, settings } = &self.grants;
+        let Grants { policy, loans, options } = &self.grants;
         let mut start = self.plugin.start(Arc::clone(policy));
-        for (name, path) in &settings.dirs {
+        for (name, path) in &options.dirs {
             start = start.folder(name, path);
+        }
+        for (name, value) in &options.settings {
+            start = start.setting(name, value.clone());
         }
         for (name, sandbox) in loans {
             start = start.lend(name, Arc::clone(sandbox));
         }
-        if let Some(name) = &settings.name {
+        if let Some(name) = &options.name {
             start = start.name(name);
         }
-        if let Some(tenant) = tenant.or(settings.tenant.as_deref()) {
+        if let Some(tenant) = tenant.or(options.tenant.as_deref()) {
             start = start.tenant(tenant);
         }
         start

@@ -8,9 +8,9 @@ type Schema = { type: "object" } & Record<string, unknown>;
 export function openaiTools(
   plugin: Plugin,
 ): { type: "function"; function: { name: string; description: string; parameters: Schema } }[] {
-  return plugin.tools.map(({ name, description, inputSchema }) => ({
+  return plugin.tools.map(({ name, description, portableInputSchema }) => ({
     type: "function",
-    function: { name, description, parameters: inputSchema as Schema },
+    function: { name, description, parameters: portableInputSchema as Schema },
   }));
 }
 

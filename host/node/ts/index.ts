@@ -26,6 +26,6 @@ export {
 export type { Action, AuditEvent, HostFunction, Report } from "./hooks.js";
 export { Host, type HostOptions, type Provider } from "./host.js";
 export type { CallOptions, Instance } from "./instance.js";
-export type { Plugin, StartOptions, Tool } from "./plugin.js";
+export type { Annotations, Plugin, StartOptions, Tool } from "./plugin.js";
 export { Policy } from "./policy.js";
 export type { CommandResult, Sandbox, SandboxOptions } from "./sandbox.js";

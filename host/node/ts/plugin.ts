@@ -14,13 +14,23 @@ export interface Tool {
   description: string;
   inputSchema: Schema;
   outputSchema?: Schema;
+  /** The input's schema in a form that every model's API takes. A call takes either. */
+  portableInputSchema: Schema;
+  annotations: Annotations;
 }
+
+/** What a tool says of its effects, as in MCP. */
+export type Annotations = Partial<
+  Record<"readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint", boolean>
+>;
 
 /** What an instance starts with. The policy must still grant each folder, secret and function. */
 export interface StartOptions extends Hooks {
   /** With the tenant, whose state and kept sandboxes it has. Default: the file's stem. */
   name?: string;
   tenant?: string;
+  /** Those that the plugin declares, in `settingsSchema`. */
+  settings?: Record<string, unknown>;
   folders?: Record<string, string>;
   /** Sandboxes that it may work in, but not end or change. */
   lend?: Record<string, Sandbox>;
@@ -34,8 +44,16 @@ export interface Facts {
     version: string;
     description: string;
     capabilities: string[];
-    tools: { name: string; description: string; input_schema: Schema; output_schema?: Schema }[];
+    tools: {
+      name: string;
+      description: string;
+      input_schema: Schema;
+      output_schema?: Schema;
+      annotations: Annotations;
+    }[];
+    settings_schema?: Schema;
   };
+  portableSchemas: Schema[];
   digest: string;
   suggestedPolicy: string;
   warnings: string[];
@@ -49,6 +67,7 @@ export class Plugin {
   /** What it asks to be granted. */
   readonly capabilities: readonly string[];
   readonly tools: readonly Tool[];
+  readonly settingsSchema?: Schema;
   readonly digest: string;
   /** TOML that grants what it asks for, to read and edit. */
   readonly suggestedPolicy: string;
@@ -57,17 +76,21 @@ export class Plugin {
   readonly #handle: Handle;
 
   /** @internal */
-  constructor({ manifest, digest, suggestedPolicy, warnings }: Facts, handle: Handle) {
+  constructor(facts: Facts, handle: Handle) {
+    const { manifest, portableSchemas, digest, suggestedPolicy, warnings } = facts;
     this.name = manifest.name;
     this.version = manifest.version;
     this.description = manifest.description;
     this.capabilities = manifest.capabilities;
-    this.tools = manifest.tools.map(({ name, description, input_schema, output_schema }) => ({
-      name,
-      description,
-      inputSchema: input_schema,
-      outputSchema: output_schema,
+    this.tools = manifest.tools.map((tool, index) => ({
+      name: tool.name,
+      description: tool.description,
+      inputSchema: tool.input_schema,
+      outputSchema: tool.output_schema,
+      portableInputSchema: portableSchemas[index] ?? tool.input_schema,
+      annotations: tool.annotations,
     }));
+    this.settingsSchema = manifest.settings_schema;
     this.digest = digest;
     this.suggestedPolicy = suggestedPolicy;
     this.warnings = warnings;
@@ -80,9 +103,10 @@ export class Plugin {
       throw new TypeError('give a Policy, such as Policy.fromFile("policy.toml")');
     }
     requireOptions(options, "{ approve }");
-    const { functions = {}, approve, onReport, lend = {}, ...settings } = options;
-    const { name, tenant, folders, secrets, ...rest } = settings;
+    const { functions = {}, approve, onReport, lend = {}, ...plain } = options;
+    const { name, tenant, settings, folders, secrets, ...rest } = plain;
     refuseOthers(rest);
+    requireOptions(settings ?? {}, "settings: { name: value }");
     requireOptions(secrets ?? {}, "secrets: { name: value }");
     if (!Object.values(lend).every((it) => it instanceof Sandbox)) {
       throw new TypeError("lend a Sandbox, such as from host.openSandbox(id)");
@@ -91,6 +115,7 @@ export class Plugin {
     const start = {
       name,
       tenant,
+      settings,
       folders,
       secrets: { ...secrets },
       lend: Object.keys(lend),

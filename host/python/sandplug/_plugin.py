@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
 from ._bridge import Request, check_options
@@ -21,6 +21,10 @@ class Tool:
     description: str
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None
+    portable_input_schema: dict[str, Any] = field(default_factory=dict)
+    """The input's schema in a form that every model's API takes. A call takes either."""
+    annotations: dict[str, bool] = field(default_factory=dict)
+    """What it says of its effects, such as `readOnlyHint`."""
 
 
 class StartOptions(TypedDict, total=False):
@@ -29,6 +33,8 @@ class StartOptions(TypedDict, total=False):
     name: str
     """With the tenant, whose state and kept sandboxes it has. Default: the file's stem."""
     tenant: str
+    settings: Mapping[str, object]
+    """Those that the plugin declares, in `settings_schema`."""
     folders: Mapping[str, str | os.PathLike[str]]
     lend: Mapping[str, Sandbox]
     """Sandboxes that it may work in, but not end or change."""
@@ -50,9 +56,17 @@ class Plugin:
         self.description: str = manifest["description"]
         self.capabilities: list[str] = manifest["capabilities"]
         self.tools = [
-            Tool(it["name"], it["description"], it["input_schema"], it.get("output_schema"))
-            for it in manifest["tools"]
+            Tool(
+                it["name"],
+                it["description"],
+                it["input_schema"],
+                it.get("output_schema"),
+                portable,
+                it["annotations"],
+            )
+            for it, portable in zip(manifest["tools"], facts["portableSchemas"], strict=True)
         ]
+        self.settings_schema: dict[str, Any] | None = manifest.get("settings_schema")
         self.digest: str = facts["digest"]
         self.suggested_policy: str = facts["suggestedPolicy"]
         self.warnings: list[str] = facts["warnings"]
@@ -74,9 +88,10 @@ class Plugin:
         hooks = Hooks(
             {**options.get("functions", {})}, options.get("approve"), options.get("on_report")
         )
-        settings = {
+        start = {
             "name": options.get("name"),
             "tenant": options.get("tenant"),
+            "settings": {**options.get("settings", {})},
             "folders": {name: os.fspath(path) for name, path in options.get("folders", {}).items()},
             "secrets": {**options.get("secrets", {})},
             "lend": list(lent),
@@ -85,5 +100,5 @@ class Plugin:
         }
         handles = [self._handle, policy._handle, *(it._handle for it in lent.values())]
         return Request(
-            {"start": settings}, handles, lambda _, handle: Instance(self, handle, hooks), hooks
+            {"start": start}, handles, lambda _, handle: Instance(self, handle, hooks), hooks
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from . import DeadlineError, InputError, Instance, Plugin, Tool, ToolError, TrapError
@@ -11,14 +12,14 @@ if TYPE_CHECKING:
 
 
 def openai_tools(plugin: Plugin) -> list[dict[str, Any]]:
-    """For the `tools` of OpenAI's Chat Completions, and of the endpoints that copy it."""
+    """For the `tools` of OpenAI's Chat Completions. Each `function` also suits Gemini."""
     return [
         {
             "type": "function",
             "function": {
                 "name": tool.name,
                 "description": tool.description,
-                "parameters": tool.input_schema,
+                "parameters": deepcopy(tool.portable_input_schema),
             },
         }
         for tool in plugin.tools
@@ -56,7 +57,7 @@ def langchain_tools(instance: Instance) -> list["BaseTool"]:
         return StructuredTool(
             name=tool.name,
             description=tool.description,
-            args_schema={"properties": {}, **tool.input_schema},
+            args_schema=deepcopy(tool.portable_input_schema),
             func=call,
             coroutine=acall,
             handle_tool_error=True,

@@ -35,6 +35,7 @@ mod manifest;
 mod ownership;
 mod policy;
 mod report;
+mod schema;
 mod store;
 
 #[cfg(feature = "daytona")]
@@ -54,7 +55,7 @@ pub use json::check_json_size;
 pub use load::Plugin;
 #[cfg(feature = "compiler")]
 pub use load::compiler::compile_for_parent;
-pub use manifest::{Capability, Manifest, Tool};
+pub use manifest::{Annotations, Capability, Manifest, Tool};
 pub use ownership::{Kind as OrphanKind, labels, orphans::Orphan};
 pub use policy::{
     AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlaceholderSecret,
@@ -74,15 +75,13 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 /// Reads what `describe` returned, and checks that same text against each of its schemas.
 #[cfg(fuzzing)]
 pub fn fuzz(text: &str) {
-    let Ok(Manifest { tools, .. }) = Manifest::parse(text) else { return };
-    let read = (
-        load::schema::Schemas::compile(&tools),
-        serde_json::from_str(text),
-        json::check_size(text),
-    );
-    if let (Ok(schemas), Ok(input), Ok(depth)) = read {
-        for schema in tools.iter().filter_map(|tool| schemas.of(&tool.name)) {
-            let _ = schema.check(&input, depth);
+    let Ok(manifest) = Manifest::parse(text) else { return };
+    let read =
+        (schema::Schemas::compile(&manifest), serde_json::from_str::<serde_json::Value>(text));
+    if let (Ok(schemas), Ok(input)) = read {
+        for tool in &manifest.tools {
+            tool.portable_input_schema();
+            let _ = schemas.of(&tool.name).map(|schema| schema.admit(&mut input.clone()));
         }
     }
 }

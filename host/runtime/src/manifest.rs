@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::json;
+use crate::{json, schema::portable};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_TOOLS: usize = 256;
@@ -25,6 +25,9 @@ pub struct Manifest {
     pub capabilities: Vec<Capability>,
     /// Its tools.
     pub tools: Vec<Tool>,
+    /// The JSON Schema of an object, whose `properties` are the settings that it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings_schema: Option<Value>,
 }
 
 /// A named function of a plugin, with JSON in and out.
@@ -41,6 +44,41 @@ pub struct Tool {
     /// The JSON Schema that it says its result fits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Value>,
+    /// What it says of its effects.
+    #[serde(default)]
+    pub annotations: Annotations,
+    /// What it says that it cannot work without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Capability>,
+}
+
+impl Tool {
+    /// Its input's schema, in the part of JSON Schema that the models' APIs have in common.
+    ///
+    /// An optional field can be null, and a map is a list of `name` and `value`. A call takes its
+    /// input in either form.
+    pub fn portable_input_schema(&self) -> Value {
+        portable::input_schema(&self.input_schema)
+    }
+}
+
+/// A tool's effects, as MCP describes them. They are hints: only the policy is enforced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Annotations {
+    /// Whether it changes nothing.
+    #[serde(rename = "readOnlyHint", skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<bool>,
+    /// Whether it may overwrite or remove something, and not only add.
+    #[serde(rename = "destructiveHint", skip_serializing_if = "Option::is_none")]
+    pub destructive: Option<bool>,
+    /// Whether a second call with the same input changes nothing more.
+    #[serde(rename = "idempotentHint", skip_serializing_if = "Option::is_none")]
+    pub idempotent: Option<bool>,
+    /// Whether it may reach beyond its own sandboxes and folders, such as to the web.
+    #[serde(rename = "openWorldHint", skip_serializing_if = "Option::is_none")]
+    pub open_world: Option<bool>,
 }
 
 /// Something that a plugin requests and a policy grants.
@@ -197,7 +235,14 @@ impl Manifest {
                 return Err(format!("it has two tools named `{name}`"));
             }
         }
+        manifest.settings().try_for_each(|(name, _)| check_name("setting", name))?;
         Ok(manifest)
+    }
+
+    /// The name and the schema of each setting.
+    pub fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let properties = self.settings_schema.as_ref().and_then(|it| it.get("properties"));
+        properties.and_then(Value::as_object).into_iter().flatten()
     }
 }
 

@@ -78,7 +78,7 @@ impl Reporter {
     }
 
     pub(crate) fn begin_call(&self, allowance: u64) {
-        let [stdout, stderr] = [(); 2].map(|()| Redacting::new(self.redactor.clone()));
+        let [stdout, stderr] = [(); 2].map(|()| Redacting::for_embedder(self.redactor.clone()));
         let (allowance, stderr_tail) = (Some(allowance), VecDeque::new());
         *lock(&self.call) = Call { allowance, stderr_tail, stdout, stderr };
     }

@@ -77,19 +77,35 @@ impl Redactor {
         };
         self.values().iter().filter_map(start_of).max().unwrap_or(0)
     }
+
+    /// At least that many, chosen without comparing the bytes with any value.
+    fn undecided_length_for_any_value(&self, bytes: &[u8]) -> usize {
+        let longest = self.values().first().map_or(0, |value| value.len().saturating_sub(1));
+        let spans_lines = self.values().iter().any(|value| value.contains('\n'));
+        bytes.iter().rev().take(longest).take_while(|&&byte| spans_lines || byte != b'\n').count()
+    }
 }
 
-/// Redacts a stream. It holds back only what could be the start of a value.
+/// Redacts a stream, in which a value may lie across two chunks.
 #[derive(Default)]
 pub struct Redacting {
     redactor: Redactor,
     held: Vec<u8>,
+    is_reader_trusted: bool,
 }
 
 impl Redacting {
-    /// Starts a stream.
+    /// Starts a stream, which holds back the end of an unfinished line.
+    ///
+    /// Where it is cut says nothing about the values. Otherwise a reader who can choose the
+    /// content could guess them, a byte at a time.
     pub fn new(redactor: Redactor) -> Self {
-        Self { redactor, held: Vec::new() }
+        Self { redactor, held: Vec::new(), is_reader_trusted: false }
+    }
+
+    /// Starts a stream for the embedder, which holds back only what could be the start of a value.
+    pub fn for_embedder(redactor: Redactor) -> Self {
+        Self { is_reader_trusted: true, ..Self::new(redactor) }
     }
 
     /// Takes the next chunk, and returns what is now safe to pass on.
@@ -99,7 +115,12 @@ impl Redacting {
         }
         self.held.extend_from_slice(&chunk);
         let mut clear = self.redactor.bytes(&self.held).into_owned();
-        self.held = clear.split_off(clear.len() - self.redactor.undecided_length(&clear));
+        let undecided = if self.is_reader_trusted {
+            self.redactor.undecided_length(&clear)
+        } else {
+            self.redactor.undecided_length_for_any_value(&clear)
+        };
+        self.held = clear.split_off(clear.len() - undecided);
         clear.into()
     }
 

@@ -11,7 +11,7 @@ const WORK: &str = "/home/user/work";
 const SNAPSHOT: &str = "prepared";
 /// Tells this plugin's sandboxes from any that it was lent.
 const LABEL: (&str, &str) = ("made-by", "best-of-n");
-const SETUP_TAIL_BYTES: usize = 2000;
+const SETUP_OUTPUT_BYTES: usize = 2000;
 
 /// The contents of files, by path.
 pub(crate) type Texts = BTreeMap<String, String>;
@@ -53,13 +53,14 @@ impl Preparation {
 }
 
 fn run_setup(command: &Command) -> Result<(), Failure> {
-    let output = command.output_live(SETUP_TAIL_BYTES)?;
-    if output.status.success() {
+    let finished = model_tools::run_live(command, SETUP_OUTPUT_BYTES)?;
+    if finished.status.success() {
         return Ok(());
     }
-    let end = output.status.code.map_or("was killed".into(), |code| format!("exited with {code}"));
-    let words = output.stdout_text() + &output.stderr_text();
-    let message = format!("`setup` {end}, so no candidate was tried; its last words:\n{words}");
+    let outcome = finished.outcome(SETUP_OUTPUT_BYTES);
+    let (end, words) = (outcome.ending(), outcome.stdout + &outcome.stderr);
+    let message =
+        format!("`setup` failed ({end}), so no candidate was tried; its output:\n{words}");
     Err(Failure::new(FailureKind::Failed, "setup.failed", message))
 }
 
@@ -102,7 +103,7 @@ impl Scratch {
     }
 
     pub(crate) fn script(&self, script: &str) -> Command {
-        let mut command = self.shell(script);
+        let mut command = model_tools::shell(self, script.to_owned());
         command.current_dir(WORK);
         command
     }

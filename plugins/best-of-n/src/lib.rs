@@ -9,20 +9,24 @@ use std::{
     time::Duration,
 };
 
+use model_tools::{ResultSize, fitting_items};
 use sandplug_guest::{Failure, Level, Result, json, log, plugin, tool};
 
 use crate::{
     copies::{Preparation, Texts},
     pool::Pool,
-    verdict::Verdict,
+    verdict::{Verdict, verdicts},
 };
 
 plugin! {
     tools: [run],
     capabilities: [Sandboxes, Processes, FilesWrite, FoldersRead, Snapshots],
+    settings: model_tools::Settings,
 }
 
 const MAX_CANDIDATES: usize = 256;
+/// What a verdict takes with no output in it.
+const VERDICT_BYTES: usize = 128;
 const DEFAULT_PARALLEL: u16 = 8;
 const DEFAULT_TIMEOUT_MS: u32 = 60_000;
 
@@ -40,7 +44,7 @@ struct Candidate {
 struct Verdicts {
     /// One for each candidate, in their order.
     results: Vec<Verdict>,
-    /// Present if files of `folder` were left out because git ignores them: the first 100 paths.
+    /// Present if files of `folder` were left out because git ignores them: the first of their paths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignored: Vec<String>,
 }
@@ -49,7 +53,7 @@ struct Verdicts {
 ///
 /// Paths and commands start in `/home/user/work`. Candidates cannot see each other, and nothing
 /// is kept afterwards. One that could not be tried is a `fault`, which says nothing of its worth.
-#[tool]
+#[tool(read_only, needs(Processes, Snapshots))]
 #[allow(clippy::too_many_arguments, reason = "they are the tool's input")]
 fn run(
     /// From 1 to 256 of them.
@@ -75,6 +79,12 @@ fn run(
         let message = format!("give from 1 to {MAX_CANDIDATES} candidates");
         return Err(Failure::invalid("tool.input", message).into());
     }
+    let size = ResultSize::as_set()?;
+    let Some(spare) = size.bytes().checked_sub(candidates.len() * VERDICT_BYTES) else {
+        let message =
+            format!("`result-size` has room for {} candidates", size.bytes() / VERDICT_BYTES);
+        return Err(Failure::invalid("tool.input", message).into());
+    };
     let include_ignored = include_ignored.unwrap_or_default();
     if folder.is_none() && (include_ignored || !exclude.is_empty()) {
         let message = "`exclude` and `include_ignored` need a `folder`";
@@ -87,9 +97,10 @@ fn run(
     // A cancelled call cannot clear everything away, so the next one does.
     copies::clear()?;
     let saved = Preparation { folder, exclude, include_ignored, files, setup }.save();
-    let verdicts = saved.and_then(|ignored| Ok(Verdicts { results: pool.run()?, ignored }));
+    let tried = saved.and_then(|ignored| Ok((pool.run()?, fitting_items(&ignored, spare / 4))));
     if let Err(failure) = copies::clear() {
         log(Level::Warn, format!("the next call, or the host, will clean up: {failure}"));
     }
-    verdicts
+    let (attempts, ignored) = size.bound_failure(tried)?;
+    Ok(size.fill(|room| Verdicts { results: verdicts(&attempts, room), ignored: ignored.clone() }))
 }

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use model_tools::{Capture, Finished};
 use sandplug_guest::{
     Failure, FailureKind, PendingSandbox, Process, Result, Waitable, progress_of, wait_any,
 };
@@ -12,11 +13,13 @@ use sandplug_guest::{
 use crate::{
     Candidate,
     copies::{self, Scratch},
-    verdict::Verdict,
+    verdict::Attempt,
 };
 
-/// The output of all candidates together. Even with every byte escaped, it fits a tool's result.
+/// The most output that is held for all candidates together.
 const OUTPUT_BYTES: usize = 8 << 20;
+/// The most of one candidate's that is read before the others have their turn.
+const CHUNK_BYTES: u32 = 1 << 20;
 /// How long after its timeout a sandbox has to report the end of a command.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -25,7 +28,7 @@ pub(crate) struct Pool<'a> {
     parallel: usize,
     timeout: Duration,
     trials: Vec<Trial<'a>>,
-    verdicts: BTreeMap<usize, Verdict>,
+    attempts: BTreeMap<usize, Attempt>,
 }
 
 /// A candidate in flight.
@@ -33,27 +36,27 @@ struct Trial<'a> {
     index: usize,
     candidate: &'a Candidate,
     stage: Stage,
-    stage_ends: Waitable,
+    has_news: Waitable,
 }
 
 enum Stage {
     Copying(PendingSandbox),
-    Running { process: Process, since: Instant, _sandbox: Scratch },
+    Running { process: Process, output: Box<Capture>, since: Instant, sandbox: Scratch },
 }
 
 impl<'a> Pool<'a> {
     pub(crate) fn new(candidates: &'a [Candidate], parallel: usize, timeout: Duration) -> Self {
-        Self { candidates, parallel, timeout, trials: Vec::new(), verdicts: BTreeMap::new() }
+        Self { candidates, parallel, timeout, trials: Vec::new(), attempts: BTreeMap::new() }
     }
 
-    pub(crate) fn run(mut self) -> Result<Vec<Verdict>> {
+    pub(crate) fn run(mut self) -> Result<Vec<Attempt>> {
         loop {
             self.fill()?;
             let Some(time_left) = self.trials.iter().map(|trial| self.time_left(trial)).min()
             else {
-                return Ok(self.verdicts.into_values().collect());
+                return Ok(self.attempts.into_values().collect());
             };
-            let ready = wait_any(self.trials.iter().map(|trial| &trial.stage_ends), time_left)?;
+            let ready = wait_any(self.trials.iter().map(|trial| &trial.has_news), time_left)?;
             // One at a time: each step takes a while, in which the others move on.
             if let Some(&position) = ready.first() {
                 let trial = self.trials.remove(position);
@@ -66,16 +69,16 @@ impl<'a> Pool<'a> {
 
     /// Starts candidates until there are `parallel` in flight, or as many as there is room for.
     fn fill(&mut self) -> Result<(), Failure> {
-        let started = self.trials.len() + self.verdicts.len();
+        let started = self.trials.len() + self.attempts.len();
         for (index, candidate) in self.candidates.iter().enumerate().skip(started) {
             if self.trials.len() >= self.parallel {
                 break;
             }
             match copies::start() {
                 Ok(pending) => {
-                    let stage_ends = pending.subscribe();
+                    let has_news = pending.subscribe();
                     let stage = Stage::Copying(pending);
-                    self.trials.push(Trial { index, candidate, stage, stage_ends });
+                    self.trials.push(Trial { index, candidate, stage, has_news });
                 }
                 Err(failure) if is_full(&failure) && !self.trials.is_empty() => {
                     self.parallel = self.trials.len();
@@ -90,18 +93,29 @@ impl<'a> Pool<'a> {
         match trial.stage {
             Stage::Copying(pending) => match self.launch(pending, trial.candidate) {
                 Ok((sandbox, process)) => {
-                    trial.stage_ends = process.subscribe_exit();
+                    let output = Box::new(Capture::new(OUTPUT_BYTES / self.candidates.len()));
+                    trial.has_news = process.subscribe();
                     trial.stage =
-                        Stage::Running { process, since: Instant::now(), _sandbox: sandbox };
+                        Stage::Running { process, output, since: Instant::now(), sandbox };
                     self.trials.push(trial);
                     Ok(())
                 }
                 Err(failure) => self.conclude(trial.index, Err(failure)),
             },
-            Stage::Running { ref mut process, since, .. } => {
-                let verdict =
-                    process.wait_with_output().map(|it| Verdict::new(&it, since.elapsed()));
-                self.conclude(trial.index, verdict)
+            Stage::Running { process, mut output, since, sandbox } => {
+                let event = process.next_event_timeout(CHUNK_BYTES, Duration::ZERO);
+                match event.map(|event| output.record(event?)) {
+                    Ok(None) => {
+                        trial.stage = Stage::Running { process, output, since, sandbox };
+                        self.trials.push(trial);
+                        Ok(())
+                    }
+                    Ok(Some(status)) => self.conclude(
+                        trial.index,
+                        Ok((Finished { status, output: *output }, since.elapsed())),
+                    ),
+                    Err(failure) => self.conclude(trial.index, Err(failure)),
+                }
             }
         }
     }
@@ -113,9 +127,7 @@ impl<'a> Pool<'a> {
     ) -> Result<(Scratch, Process), Failure> {
         let sandbox = Scratch(pending.finish()?);
         sandbox.write(&candidate.files)?;
-        let share = (OUTPUT_BYTES / self.candidates.len()).try_into().unwrap_or(u32::MAX);
-        let process =
-            sandbox.script(&candidate.command).timeout(self.timeout).max_output(share).spawn()?;
+        let process = sandbox.script(&candidate.command).timeout(self.timeout).spawn()?;
         Ok((sandbox, process))
     }
 
@@ -139,13 +151,12 @@ impl<'a> Pool<'a> {
     }
 
     #[expect(clippy::cast_precision_loss, reason = "there are at most 256 candidates")]
-    fn conclude(&mut self, index: usize, result: Result<Verdict, Failure>) -> Result<(), Failure> {
-        let verdict = match result {
+    fn conclude(&mut self, index: usize, attempt: Attempt) -> Result<(), Failure> {
+        match attempt {
             Err(failure) if failure.kind() == FailureKind::Cancelled => return Err(failure),
-            result => result.unwrap_or_else(|failure| Verdict::fault(&failure)),
+            attempt => self.attempts.insert(index, attempt),
         };
-        self.verdicts.insert(index, verdict);
-        progress_of("Trying candidates", self.verdicts.len() as f64, self.candidates.len() as f64);
+        progress_of("Trying candidates", self.attempts.len() as f64, self.candidates.len() as f64);
         Ok(())
     }
 }

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use sandplug_guest::{Failure, Output, json};
+use model_tools::{Finished, Outcome, shorten};
+use sandplug_guest::{Failure, json};
+
+/// A candidate's command and how long it ran, or why it could not be tried.
+pub(crate) type Attempt = Result<(Finished, Duration), Failure>;
 
 #[json]
 #[serde(tag = "status", rename_all = "lowercase")]
 pub(crate) enum Verdict {
     /// Its command exited with 0.
-    Passed(Outcome),
+    Passed(TimedOutcome),
     /// Its command did not, or timed out.
-    Failed(Outcome),
+    Failed(TimedOutcome),
     /// It could not be tried, or its result could not be learnt.
     Fault {
         /// The broad class, such as `unavailable` or `limit`.
@@ -22,41 +26,29 @@ pub(crate) enum Verdict {
 }
 
 #[json]
-pub(crate) struct Outcome {
-    /// Null if the command was killed.
-    exit_code: Option<i32>,
-    /// Whether `timeout_ms` killed it.
-    timed_out: bool,
+pub(crate) struct TimedOutcome {
     /// Roughly how long it ran.
     duration_ms: u64,
-    stdout: String,
-    stderr: String,
-    /// How much output was cut from the end.
-    dropped_bytes: u64,
-    /// Present if the connection to the sandbox broke, so that output may be missing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    interrupted: bool,
+    #[serde(flatten)]
+    outcome: Outcome,
 }
 
-impl Verdict {
-    pub(crate) fn new(output: &Output, duration: Duration) -> Self {
-        let outcome = Outcome {
-            exit_code: output.status.code,
-            timed_out: output.status.timed_out,
-            duration_ms: duration.as_millis().try_into().unwrap_or(u64::MAX),
-            stdout: output.stdout_text(),
-            stderr: output.stderr_text(),
-            dropped_bytes: output.dropped_bytes,
-            interrupted: output.interrupted,
-        };
-        if output.status.success() { Self::Passed(outcome) } else { Self::Failed(outcome) }
-    }
-
-    pub(crate) fn fault(failure: &Failure) -> Self {
-        Self::Fault {
+/// One for each attempt. Their output and messages share `room`.
+pub(crate) fn verdicts(attempts: &[Attempt], room: usize) -> Vec<Verdict> {
+    let finished: Vec<_> = attempts.iter().flatten().map(|(finished, _)| finished).collect();
+    let share = room / attempts.len();
+    let mut outcomes = Finished::outcomes(&finished, share * finished.len()).into_iter();
+    let verdict = |attempt: &Attempt| match attempt {
+        Ok((finished, duration)) => {
+            let duration_ms = duration.as_millis().try_into().unwrap_or(u64::MAX);
+            let kind = if finished.status.success() { Verdict::Passed } else { Verdict::Failed };
+            outcomes.next().map(|outcome| kind(TimedOutcome { duration_ms, outcome }))
+        }
+        Err(failure) => Some(Verdict::Fault {
             kind: failure.kind().to_string(),
             code: failure.code().into(),
-            message: failure.message().into(),
-        }
-    }
+            message: shorten(failure.message(), share),
+        }),
+    };
+    attempts.iter().filter_map(verdict).collect()
 }

@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use model_tools::{ResultSize, fitting_items, shorten};
 use sandplug_guest::{Failure, Result, Sandbox, json, plugin, progress, progress_of, tool};
 
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
 plugin! {
     tools: [solve],
     capabilities: [Sandboxes, Processes, FilesRead, FilesWrite, FoldersRead, Http, Secrets],
+    settings: model_tools::Settings,
 }
 
 const DEFAULT_STEPS: u16 = 30;
@@ -52,7 +54,7 @@ struct Solution {
 /// Has a model do a task on a copy of a repository, in a sandbox, and returns the patch.
 ///
 /// The repository itself never changes, and nothing is kept afterwards.
-#[tool]
+#[tool(destructive = false, needs(Processes, Http))]
 fn solve(
     /// What to do, such as "make the failing test pass".
     task: String,
@@ -67,6 +69,7 @@ fn solve(
     /// Gives up if the endpoint is silent for this many milliseconds. Default: 300,000.
     model_timeout_ms: Option<NonZeroU32>,
 ) -> Result<Solution> {
+    let size = ResultSize::as_set()?;
     let budget = max_steps.map_or(DEFAULT_STEPS, NonZeroU16::get);
     let timeout = model_timeout_ms.map_or(DEFAULT_TIMEOUT_MS, NonZeroU32::get);
     let mut chat = Conversation::new(&endpoint, model, Duration::from_millis(timeout.into()));
@@ -88,7 +91,7 @@ fn solve(
                 }
             };
             for call in &reply.calls {
-                chat.answer(call, &tools::perform(sandbox, &call.function, &mut written)?);
+                chat.answer(call, &tools::perform(sandbox, &call.function, &mut written, size)?);
             }
             (steps, finished, summary) = (steps + 1, reply.calls.is_empty(), reply.text);
         }
@@ -100,6 +103,11 @@ fn solve(
             (changes, failure) => {
                 let Changes { patch, conflicting } = changes?;
                 let error = failure.map(|it| format!("{}: {}", it.code(), it.message()));
+                // The patch is never cut, and the rest share the room.
+                let quarter = size.bytes() / 4;
+                let (summary, conflicting) =
+                    (shorten(&summary, quarter), fitting_items(&conflicting, quarter));
+                let error = error.map(|error| shorten(&error, quarter));
                 Ok(Solution { patch, finished, summary, steps, error, conflicting })
             }
         }

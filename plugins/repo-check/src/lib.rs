@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
+use model_tools::{Outcome, ResultSize, fitting_items};
 use sandplug_guest::{
     Context, CopiedRepository, CopyOptions, Folder, Result, Sandbox, json, plugin, progress, tool,
 };
@@ -9,29 +10,18 @@ use sandplug_guest::{
 plugin! {
     tools: [check],
     capabilities: [Sandboxes, Processes, FilesWrite, FolderRead("repo")],
+    settings: model_tools::Settings,
 }
 
 const COPY: &str = "/home/user/repo";
-const KEPT_BYTES: usize = 1 << 20;
 
 #[json]
 struct Verdict {
     /// Whether the command exited with 0.
     passed: bool,
-    /// Null if the command was killed.
-    exit_code: Option<i32>,
-    /// Whether `timeout_ms` killed it.
-    timed_out: bool,
-    /// The last MiB of its standard output.
-    stdout: String,
-    /// The last MiB of its standard error.
-    stderr: String,
-    /// How much earlier output is left out.
-    dropped_bytes: u64,
-    /// Present if the connection to the sandbox broke, so that output may be missing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    interrupted: bool,
-    /// Present if files were left out because git ignores them: the first 100 paths.
+    #[serde(flatten)]
+    outcome: Outcome,
+    /// Present if files were left out because git ignores them: the first of their paths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignored: Vec<String>,
 }
@@ -40,7 +30,7 @@ struct Verdict {
 ///
 /// A command that fails is a result, with `passed` false. The repository itself never
 /// changes, and nothing is kept from one check to the next.
-#[tool]
+#[tool(read_only, needs(Processes, FolderRead("repo")))]
 fn check(
     /// A bash command, run at the root of the copy, such as `python3 -m unittest`.
     command: String,
@@ -52,10 +42,10 @@ fn check(
     /// Also copies what git ignores, which may hold secrets, as `.env` does. Default: false.
     include_ignored: Option<bool>,
 ) -> Result<Verdict> {
-    let repo = Folder::open("repo")?;
+    let (repo, size) = (Folder::open("repo")?, ResultSize::as_set()?);
     let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
     progress("Creating a sandbox");
-    let (output, ignored) = Sandbox::options().with_sandbox(|sandbox| {
+    let (finished, ignored) = Sandbox::options().with_sandbox(|sandbox| {
         progress("Copying the repository");
         let options = CopyOptions::new().exclude(exclude);
         let include_ignored = include_ignored.unwrap_or_default();
@@ -63,18 +53,15 @@ fn check(
             .copy_repository_to_sandbox(".", &sandbox.files(), COPY, &options, include_ignored)
             .context("cannot copy the repository")?;
         progress(format!("Running the command (files: {}, bytes: {})", copied.files, copied.bytes));
-        let output =
-            sandbox.shell(command).current_dir(COPY).timeout(timeout).output_live(KEPT_BYTES)?;
-        Ok((output, ignored))
+        let mut command = model_tools::shell(sandbox, command);
+        let finished =
+            model_tools::run_live(command.current_dir(COPY).timeout(timeout), size.bytes());
+        Ok((finished?, fitting_items(&ignored, size.bytes() / 4)))
     })?;
-    Ok(Verdict {
-        passed: output.status.success(),
-        exit_code: output.status.code,
-        timed_out: output.status.timed_out,
-        stdout: output.stdout_text(),
-        stderr: output.stderr_text(),
-        dropped_bytes: output.dropped_bytes,
-        interrupted: output.interrupted,
-        ignored,
-    })
+    let passed = finished.status.success();
+    Ok(size.fill(|room| Verdict {
+        passed,
+        outcome: finished.outcome(room),
+        ignored: ignored.clone(),
+    }))
 }

@@ -2,6 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
+use model_tools::{ResultSize, fitting_items};
 use sandplug_guest::{
     Failure, FailureKind, Result, Sandbox, SnapshotOptions, json, snapshots, tool,
 };
@@ -14,8 +15,8 @@ pub(crate) struct Saved {
     checkpoint: String,
 }
 
-/// Saves all of the sandbox's files as they are now, for `rollback`. Processes are not saved.
-#[tool]
+/// Saves all files for `rollback`, but no processes.
+#[tool(read_only = false, destructive = false, open_world = false, needs(Snapshots))]
 pub(crate) fn checkpoint(workspace: Option<Key>) -> Result<Saved> {
     workspace::manage(workspace, |workspace| {
         workspace.refuse_if_lent("take a checkpoint of")?;
@@ -28,16 +29,9 @@ pub(crate) fn checkpoint(workspace: Option<Key>) -> Result<Saved> {
     })
 }
 
-/// Puts all of the sandbox's files back as they were at a checkpoint.
-///
-/// Its processes and terminals end, and changes that no checkpoint holds are lost. Every
-/// checkpoint stays, so you can come back again, or go forward to a later one.
-#[tool]
-pub(crate) fn rollback(
-    /// From `checkpoint` or `list_checkpoints`.
-    checkpoint: String,
-    workspace: Option<Key>,
-) -> Result<()> {
+/// Puts all files back as at a checkpoint, and ends all processes. Checkpoints stay.
+#[tool(read_only = false, destructive, idempotent, open_world = false, needs(Snapshots))]
+pub(crate) fn rollback(checkpoint: String, workspace: Option<Key>) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         workspace.refuse_if_lent("roll back")?;
         workspace.replace(Sandbox::options().snapshot(find(workspace, &checkpoint)?)).map(drop)
@@ -48,21 +42,25 @@ pub(crate) fn rollback(
 pub(crate) struct Checkpoints {
     /// Oldest first.
     checkpoints: Vec<String>,
+    /// Present if there are older ones than these.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
 }
 
-/// Lists the workspace's checkpoints.
-#[tool]
+/// Lists the checkpoints, oldest first.
+#[tool(read_only, open_world = false, needs(Snapshots))]
 pub(crate) fn list_checkpoints(workspace: Option<Key>) -> Result<Checkpoints> {
-    workspace::manage(workspace, |workspace| Ok(Checkpoints { checkpoints: ids(workspace)? }))
+    let mut newest_first = workspace::manage(workspace, |workspace| Ok(ids(workspace)?))?;
+    newest_first.reverse();
+    Ok(ResultSize::as_set()?.fill(|room| {
+        let checkpoints: Vec<_> = fitting_items(&newest_first, room).into_iter().rev().collect();
+        Checkpoints { truncated: checkpoints.len() < newest_first.len(), checkpoints }
+    }))
 }
 
-/// Deletes a checkpoint, which makes room for another. The sandbox's files do not change.
-#[tool]
-pub(crate) fn delete_checkpoint(
-    /// From `checkpoint` or `list_checkpoints`.
-    checkpoint: String,
-    workspace: Option<Key>,
-) -> Result<()> {
+/// Deletes a checkpoint, to make room for another.
+#[tool(read_only = false, destructive, open_world = false, needs(Snapshots))]
+pub(crate) fn delete_checkpoint(checkpoint: String, workspace: Option<Key>) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         Ok(snapshots::delete(&find(workspace, &checkpoint)?).map_err(advise)?)
     })

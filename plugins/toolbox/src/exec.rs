@@ -2,52 +2,38 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
-use sandplug_guest::{Output, Result, Sandbox, json, supports, tool};
+use model_tools::{Outcome, ResultSize, fitting_items};
+use sandplug_guest::{Result, Sandbox, json, supports, tool};
 
-use crate::{
-    text::split_unfinished,
-    workspace::{self, Key},
-};
+use crate::workspace::{self, Key};
 
 #[json]
-pub(crate) struct Outcome {
-    /// Null if the command was killed.
-    exit_code: Option<i32>,
-    /// Whether `timeout_ms` killed it.
-    timed_out: bool,
-    stdout: String,
-    stderr: String,
-    /// How much output was cut from the end. To see it all, send it to a file and read parts.
-    dropped_bytes: u64,
-    /// Present if the connection to the sandbox broke, so that output may be missing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    interrupted: bool,
+pub(crate) struct Executed {
+    #[serde(flatten)]
+    outcome: Outcome,
     /// What the sandbox was not allowed to reach meanwhile. Only the user can grant it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     refused: Vec<String>,
 }
 
-/// Runs a bash command in a Linux sandbox, and returns its exit code and output.
+/// Runs a bash command in a Linux sandbox. Long output keeps its start and end.
 ///
-/// Files and background processes last between calls; variables and the working folder do not.
-/// Long output is cut, and `dropped_bytes` says by how much. For a program that asks
-/// questions or needs watching, use `terminal_open`.
-#[tool]
+/// Files and background processes last between calls; variables and `cd` do not. In all tools,
+/// paths start in /home/user, and `workspace` is optional: a new key starts an empty sandbox that
+/// outlasts this run.
+#[tool(read_only = false, needs(Processes))]
 pub(crate) fn exec(
-    /// The command, or a whole script.
     command: String,
-    /// Text for its standard input. Default: none.
     stdin: Option<String>,
-    /// Environment variables for this command.
     env: Option<BTreeMap<String, String>>,
-    /// The working folder. Default: `/home/user`.
-    cwd: Option<String>,
-    /// Kills it and its children after this many milliseconds, and returns the output so far.
+    #[schemars(length(min = 1))] cwd: Option<String>,
+    /// Kills it after this long, and returns the output so far.
     timeout_ms: Option<NonZeroU32>,
     workspace: Option<Key>,
-) -> Result<Outcome> {
+) -> Result<Executed> {
+    let size = ResultSize::as_set()?;
     workspace::with(workspace, |sandbox| {
-        let mut command = sandbox.shell(command);
+        let mut command = model_tools::shell(sandbox, command);
         command.envs(env.unwrap_or_default());
         command.timeout(timeout_ms.map(|millis| Duration::from_millis(millis.get().into())));
         if let Some(stdin) = stdin {
@@ -56,7 +42,9 @@ pub(crate) fn exec(
         if let Some(cwd) = cwd {
             command.current_dir(cwd);
         }
-        Ok(outcome(command.output()?, refusals(sandbox)))
+        let finished = model_tools::run(&command, size.bytes())?;
+        let refused = fitting_items(&refusals(sandbox), size.bytes() / 4);
+        Ok(size.fill(|room| Executed { outcome: finished.outcome(room), refused: refused.clone() }))
     })
 }
 
@@ -64,23 +52,4 @@ pub(crate) fn exec(
 fn refusals(sandbox: &Sandbox) -> Vec<String> {
     let refusals = supports("network.log").then(|| sandbox.network().refusals().ok()).flatten();
     refusals.into_iter().flatten().map(|refusal| refusal.message).collect()
-}
-
-fn outcome(mut output: Output, refused: Vec<String>) -> Outcome {
-    if output.dropped_bytes > 0 {
-        for stream in [&mut output.stdout, &mut output.stderr] {
-            let (whole, unfinished) = split_unfinished(stream);
-            output.dropped_bytes += unfinished.len() as u64;
-            stream.truncate(whole.len());
-        }
-    }
-    Outcome {
-        exit_code: output.status.code,
-        timed_out: output.status.timed_out,
-        stdout: output.stdout_text(),
-        stderr: output.stderr_text(),
-        dropped_bytes: output.dropped_bytes,
-        interrupted: output.interrupted,
-        refused,
-    }
 }

@@ -1,83 +1,112 @@
-//! Reading, writing and listing files.
+//! Reading, writing and editing files.
+
+use std::{
+    collections::BTreeMap,
+    io::{BufReader, Read},
+    num::NonZeroU32,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use sandplug_guest::{EntryKind, Failure, FailureKind, Files, Result, json, tool};
+use model_tools::{ResultSize, Window, read_lines, too_large};
+use sandplug_guest::{Failure, FailureKind, Result, json, tool};
 
 use crate::workspace::{self, Key};
 
-/// A host allows an input or a result 64 MiB.
-const MAX_JSON_BYTES: usize = 63 << 20;
-/// As base64, this still fits.
-pub(crate) const MAX_FILE_MIB: u32 = 40;
-const MAX_ENTRIES: usize = 10_000;
+/// As base64, this still fits in an input or a result.
+const MAX_FILE_MIB: u32 = 40;
+const BUFFER_BYTES: usize = 256 << 10;
+/// Enough to tell an image by.
+const SIGNATURE_BYTES: u64 = 12;
 
 #[json]
+#[derive(Default)]
 pub(crate) struct Content {
-    /// The file, unless base64 was asked for.
+    /// The lines, exactly as they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
+    /// Present if the file has more lines: the `offset` that reads on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<u64>,
+    /// Present if one line is too long for a result. `exec` with `cut -c` shows its other parts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    line_truncated: bool,
     /// The file's bytes, if base64 was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     base64: Option<String>,
+    /// An image in base64, under its media type.
+    #[serde(flatten)]
+    image: BTreeMap<String, String>,
 }
 
-/// Returns the whole of a file in the sandbox, exactly as it is.
-///
-/// For part of a large file, use `grep`, or `exec` with `head` and `tail`.
-#[tool]
+/// Reads lines of a text file, or shows an image. If there is more, `next_offset` reads on.
+#[tool(read_only, open_world = false, needs(FilesRead))]
 pub(crate) fn read_file(
-    /// The file: absolute, or relative to `/home/user`.
     path: String,
-    /// Returns its bytes as base64, for a file that is not UTF-8 text. Default: false.
+    /// The first line, from 1.
+    offset: Option<NonZeroU32>,
+    /// The most lines.
+    limit: Option<NonZeroU32>,
+    /// Returns all of a small binary file.
     base64: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Content> {
+    let wants_bytes = base64.unwrap_or_default();
+    if wants_bytes && (offset.is_some() || limit.is_some()) {
+        let message = "`offset` and `limit` count lines, so they can't go with `base64`";
+        return Err(Failure::invalid("tool.input", message).into());
+    }
+    let fullest = Content { next_offset: Some(u64::MAX), ..Content::default() };
+    let room = ResultSize::as_set()?.room_beside(&fullest);
     workspace::with(workspace, |sandbox| {
-        let files = sandbox.files();
-        Ok(if base64.unwrap_or_default() {
-            let bytes = read_bytes(&files, &path, MAX_FILE_MIB)?;
-            Content { text: None, base64: Some(BASE64_STANDARD.encode(bytes)) }
-        } else {
-            let text = read_text(&files, &path, MAX_FILE_MIB)?;
-            if size_as_json(&text) > MAX_JSON_BYTES {
-                return Err(not_text(&path, "has too many control characters").into());
-            }
-            Content { text: Some(text), base64: None }
-        })
+        let (mut file, mut start) = (sandbox.files().open(&path)?, Vec::new());
+        file.by_ref().take(SIGNATURE_BYTES).read_to_end(&mut start)?;
+        let (image_type, file) = (image_type(&start), start.chain(file));
+        if wants_bytes || image_type.is_some() {
+            return read_whole(file, &path, image_type, if wants_bytes { room } else { 0 });
+        }
+        let [offset, limit] = [offset, limit].map(|it| it.map(|it| u64::from(it.get())));
+        let file = BufReader::with_capacity(BUFFER_BYTES, file);
+        let Window { text, next_offset, is_line_cut: line_truncated } =
+            read_lines(file, &path, offset.unwrap_or(1), limit.unwrap_or(u64::MAX), room)?;
+        Ok(Content { text: Some(text), next_offset, line_truncated, ..Content::default() })
     })
 }
 
-fn size_as_json(text: &str) -> usize {
-    let size = |byte| match byte {
-        b'\n' | b'\r' | b'\t' | b'"' | b'\\' => 2,
-        ..0x20 => 6,
-        _ => 1,
-    };
-    text.bytes().map(size).sum()
+/// Those that models can look at.
+fn image_type(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P'] => Some("image/webp"),
+        _ => None,
+    }
 }
 
-pub(crate) fn read_text(files: &Files, path: &str, max_mib: u32) -> Result<String, Failure> {
-    let bytes = read_bytes(files, path, max_mib)?;
-    String::from_utf8(bytes).map_err(|_| not_text(path, "is not UTF-8 text"))
-}
-
-fn not_text(path: &str, reason: &str) -> Failure {
-    let message = format!("{path} {reason}; `read_file` with `base64: true` returns its bytes");
-    Failure::invalid("file.not-text", message)
-}
-
-fn read_bytes(files: &Files, path: &str, max_mib: u32) -> Result<Vec<u8>, Failure> {
-    files.read_at_most(path, max_mib << 20).map_err(|failure| match failure.code() {
-        "file.too-large" => too_large(path, max_mib),
-        _ => failure,
-    })
-}
-
-pub(crate) fn too_large(what: &str, max_mib: u32) -> Failure {
-    let message = format!(
-        "{what} is over {max_mib} MiB; work on it in parts with `exec` (`head`, `tail`, `cat`)"
-    );
-    Failure::new(FailureKind::Limit, "file.too-large", message)
+/// As `base64` if that fits in `room`, or else as an image, which is no text and so always fits.
+fn read_whole(
+    file: impl Read,
+    path: &str,
+    image_type: Option<&str>,
+    room: usize,
+) -> Result<Content> {
+    let (max_bytes, fitting_bytes) = ((MAX_FILE_MIB << 20) as usize, room / 4 * 3);
+    let wanted = if image_type.is_some() { max_bytes } else { max_bytes.min(fitting_bytes) };
+    let mut bytes = Vec::new();
+    let size = file.take(wanted as u64 + 1).read_to_end(&mut bytes)?;
+    if size > max_bytes {
+        return Err(too_large(path, MAX_FILE_MIB).into());
+    }
+    let base64 = BASE64_STANDARD.encode(bytes);
+    match image_type {
+        _ if size <= fitting_bytes => Ok(Content { base64: Some(base64), ..Content::default() }),
+        Some(name) => Ok(Content { image: [(name.into(), base64)].into(), ..Content::default() }),
+        None => {
+            let fix = "use `copy_out`, or have the user raise `result-size`";
+            let message = format!("{path} is over the {fitting_bytes} bytes that fit; {fix}");
+            Err(Failure::new(FailureKind::Limit, "file.too-large", message).into())
+        }
+    }
 }
 
 #[json]
@@ -86,22 +115,17 @@ pub(crate) struct Written {
     size: usize,
 }
 
-/// Creates or replaces a file in the sandbox, and creates the folders above it.
-///
-/// Give either `text` or `base64`. To change part of a file, use `edit`.
-#[tool]
+/// Creates or replaces a file, and creates its folders. Give `text` or `base64`.
+#[tool(read_only = false, destructive, idempotent, open_world = false, needs(FilesWrite))]
 pub(crate) fn write_file(
-    /// The file: absolute, or relative to `/home/user`.
     path: String,
-    /// Its content, written exactly as given.
     text: Option<String>,
-    /// Its bytes in base64, for content that is not text.
     base64: Option<String>,
     workspace: Option<Key>,
 ) -> Result<Written> {
     let content = match (text, base64) {
-        (Some(text), None) => text.into_bytes(),
-        (None, Some(base64)) => decode(base64)?,
+        (Some(text), base64) if base64.as_ref().is_none_or(String::is_empty) => text.into_bytes(),
+        (text, Some(base64)) if text.as_ref().is_none_or(String::is_empty) => decode(base64)?,
         _ => Err(Failure::invalid("tool.input", "give exactly one of `text` and `base64`"))?,
     };
     if content.len() > (MAX_FILE_MIB << 20) as usize {
@@ -121,53 +145,31 @@ fn decode(base64: String) -> Result<Vec<u8>, Failure> {
 }
 
 #[json]
-pub(crate) struct Listing {
-    entries: Vec<Entry>,
-    /// Whether there are more entries than these. `glob` can pick among them.
-    truncated: bool,
+pub(crate) struct Edited {
+    /// How many places changed.
+    replacements: usize,
 }
 
-#[json]
-struct Entry {
-    name: String,
-    r#type: Kind,
-    /// A file's size in bytes; 0 for anything else.
-    size: u64,
-    /// Where a symlink points.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<String>,
-}
-
-#[json]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    File,
-    Dir,
-    Symlink,
-    Other,
-}
-
-/// Lists a folder in the sandbox, hidden entries included, sorted by name.
+/// Replaces exact text in a file.
 ///
-/// To look below its own entries, use `glob`.
-#[tool]
-pub(crate) fn list_dir(
-    /// The folder: absolute, or relative to `/home/user`, which is `.`.
+/// `old_text` must occur once, unless `replace_all` is set. Write `\n` for any line ending.
+#[tool(read_only = false, destructive, open_world = false, needs(FilesRead, FilesWrite))]
+pub(crate) fn edit(
     path: String,
+    old_text: String,
+    new_text: String,
+    replace_all: Option<bool>,
     workspace: Option<Key>,
-) -> Result<Listing> {
-    let entries = workspace::with(workspace, |sandbox| Ok(sandbox.files().list_dir(&path)?))?;
-    let truncated = entries.len() > MAX_ENTRIES;
-    let entries = entries.into_iter().take(MAX_ENTRIES).map(|entry| Entry {
-        name: entry.name,
-        r#type: match entry.kind {
-            EntryKind::File => Kind::File,
-            EntryKind::Dir => Kind::Dir,
-            EntryKind::Symlink => Kind::Symlink,
-            EntryKind::Other => Kind::Other,
-        },
-        size: entry.size,
-        target: entry.target,
-    });
-    Ok(Listing { entries: entries.collect(), truncated })
+) -> Result<Edited> {
+    let all = replace_all.unwrap_or_default();
+    workspace::alone(workspace, |sandbox| {
+        let edited = model_tools::edit(&sandbox.files(), &path, &old_text, &new_text, all);
+        let replacements = edited.map_err(|failure| match failure.code() {
+            code @ "edit.ambiguous" => {
+                Failure::invalid(code, format!("{}, or set `replace_all`", failure.message()))
+            }
+            _ => failure,
+        })?;
+        Ok(Edited { replacements })
+    })
 }

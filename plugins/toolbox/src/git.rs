@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU16;
 
+use model_tools::{ResultSize, fitting_items, fitting_start, shorten};
 use sandplug_guest::{
     Failure, Result,
     git::{FileChange, Git, Person},
@@ -11,10 +12,9 @@ use sandplug_guest::{
 use crate::workspace::{self, Key};
 
 const MAX_FILES: usize = 2000;
-const MAX_PATCH_BYTES: usize = 256 << 10;
 const DEFAULT_COMMITS: u16 = 20;
 
-/// The repository's folder: absolute, or relative to `/home/user`.
+/// The repository.
 #[json]
 pub(crate) struct Repository(String);
 
@@ -41,11 +41,12 @@ pub(crate) struct Status {
     has_conflicts: bool,
     /// Empty if the tree is clean.
     files: Vec<Changed>,
-    /// Whether there are more than these 2,000 files.
+    /// Whether there are more files than these.
     truncated: bool,
 }
 
 #[json]
+#[derive(Clone)]
 struct Changed {
     /// From the top of the repository, as the other git tools take it.
     path: String,
@@ -58,115 +59,154 @@ struct Changed {
     unstaged: Option<String>,
 }
 
-/// Returns a repository's branch, and each file that is changed, new or in conflict.
-#[tool]
+/// Returns the branch, and each changed, new or conflicted file.
+#[tool(read_only, open_world = false, needs(Processes))]
 pub(crate) fn git_status(path: Repository, workspace: Option<Key>) -> Result<Status> {
     let status = path.with(workspace, Git::status)?;
     let word = |change: Option<FileChange>| change.map(|it| it.as_str().into());
-    let (has_conflicts, truncated) = (status.has_conflicts(), status.files.len() > MAX_FILES);
+    let (has_conflicts, count) = (status.has_conflicts(), status.files.len());
     let files = status.files.into_iter().take(MAX_FILES).map(|file| Changed {
         path: file.path,
         original_path: file.original_path,
         staged: word(file.staged),
         unstaged: word(file.unstaged),
     });
-    Ok(Status {
-        detached: status.branch.is_none(),
-        branch: status.branch,
-        upstream: status.upstream,
-        ahead: status.ahead,
-        behind: status.behind,
-        has_conflicts,
-        files: files.collect(),
-        truncated,
-    })
+    let files: Vec<_> = files.collect();
+    Ok(ResultSize::as_set()?.fill(|room| {
+        let files = fitting_items(&files, room);
+        Status {
+            detached: status.branch.is_none(),
+            branch: status.branch.clone(),
+            upstream: status.upstream.clone(),
+            ahead: status.ahead,
+            behind: status.behind,
+            has_conflicts,
+            truncated: files.len() < count,
+            files,
+        }
+    }))
 }
 
 #[json]
 pub(crate) struct Diff {
     patch: String,
-    /// Whether it was cut at 256 KiB. Ask for fewer `files`.
+    /// Whether its end was cut. Ask for fewer `files`.
     truncated: bool,
 }
 
-/// Returns the changes to a repository's tracked files, as a patch.
-#[tool]
+/// Returns the changes to tracked files, as a patch.
+#[tool(read_only, open_world = false, needs(Processes))]
 pub(crate) fn git_diff(
     path: Repository,
-    /// Shows what is staged, and not what is unstaged. Default: false.
     staged: Option<bool>,
-    /// A revision to compare with, such as `HEAD` or `main`, or a range.
+    /// A revision or range to compare with.
+    #[schemars(length(min = 1))]
     base: Option<String>,
-    /// Only these files and folders. Default: all.
-    #[serde(default)]
-    files: Vec<String>,
+    #[serde(default)] files: Vec<String>,
+    /// Includes binary files, which are otherwise only named.
+    binary: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Diff> {
     let diff = if staged.unwrap_or_default() { Git::diff_staged } else { Git::diff };
     let bytes = path.with(workspace, |git| diff(git, base.as_deref(), &borrowed(&files)))?;
     let mut text = String::from_utf8_lossy(&bytes).into_owned();
-    let truncated = text.len() > MAX_PATCH_BYTES;
-    text.truncate(text.floor_char_boundary(MAX_PATCH_BYTES));
-    Ok(Diff { patch: text, truncated })
+    if !binary.unwrap_or_default() {
+        text = without_binary_content(&text);
+    }
+    Ok(ResultSize::as_set()?.fill(|room| {
+        let (shown, rest) = text.split_at(fitting_start(text.as_bytes(), room));
+        Diff { patch: shown.into(), truncated: !rest.is_empty() }
+    }))
+}
+
+/// Puts the line that git has for a binary file in place of its content.
+fn without_binary_content(patch: &str) -> String {
+    let (mut text, mut names, mut is_binary) = (String::new(), "", false);
+    // Each line of a file's own text has a mark in front, so it is neither of these.
+    for line in patch.split_inclusive('\n') {
+        if let Some(rest) = line.strip_prefix("diff --git ") {
+            (names, is_binary) = (rest.trim_end(), false);
+        }
+        if line == "GIT binary patch\n" {
+            is_binary = true;
+            text.extend(["Binary files ", &names.replacen(" b/", " and b/", 1), " differ\n"]);
+        } else if !is_binary {
+            text.push_str(line);
+        }
+    }
+    text
 }
 
 #[json]
 pub(crate) struct Log {
     /// Newest first.
     commits: Vec<Logged>,
+    /// Present if there was no room for the older ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
 }
 
 #[json]
+#[derive(Clone)]
 struct Logged {
     id: String,
     author: String,
     message: String,
 }
 
-/// Lists a repository's latest commits.
-#[tool]
+/// Lists the latest commits.
+#[tool(read_only, open_world = false, needs(Processes))]
 pub(crate) fn git_log(
     path: Repository,
-    /// Where to start, or a range such as `main..topic`. Default: `HEAD`.
+    /// Or a range.
+    #[schemars(length(min = 1))]
     revision: Option<String>,
-    /// The most to list. Default: 20.
+    /// Default: 20.
     limit: Option<NonZeroU16>,
-    /// Only those that change these files and folders. Default: all.
-    #[serde(default)]
-    files: Vec<String>,
+    #[serde(default)] files: Vec<String>,
     workspace: Option<Key>,
 ) -> Result<Log> {
     let limit = limit.map_or(DEFAULT_COMMITS, NonZeroU16::get).into();
     let log = path.with(workspace, |git| git.log(revision.as_deref(), limit, &borrowed(&files)))?;
+    let size = ResultSize::as_set()?;
     let commits = log.into_iter().map(|it| Logged {
         id: it.id,
         author: format!("{} <{}>", it.author.name, it.author.email),
-        message: it.message,
+        message: shorten(&it.message, size.bytes() / 2),
     });
-    Ok(Log { commits: commits.collect() })
+    let all: Vec<_> = commits.collect();
+    Ok(size.fill(|room| {
+        let commits = fitting_items(&all, room);
+        Log { truncated: commits.len() < all.len(), commits }
+    }))
 }
 
 #[json]
-pub(crate) struct Branches {
+pub(crate) struct BranchList {
     branches: Vec<String>,
     /// Null if no branch is checked out.
     current: Option<String>,
+    /// Present if there are more than these.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
 }
 
-/// Lists a repository's own branches.
-#[tool]
-pub(crate) fn git_branches(path: Repository, workspace: Option<Key>) -> Result<Branches> {
+/// Lists the local branches.
+#[tool(read_only, open_world = false, needs(Processes))]
+pub(crate) fn git_branches(path: Repository, workspace: Option<Key>) -> Result<BranchList> {
     let found = path.with(workspace, Git::branches)?;
-    Ok(Branches { branches: found.names, current: found.current })
+    Ok(ResultSize::as_set()?.fill(|room| {
+        let branches = fitting_items(&found.names, room);
+        let truncated = branches.len() < found.names.len();
+        BranchList { branches, current: found.current.clone(), truncated }
+    }))
 }
 
-/// Switches to a branch. It fails rather than overwrite a change, and never touches a file by name.
-#[tool]
+/// Switches to a branch. It never overwrites a change.
+#[tool(read_only = false, destructive = false, open_world = false, needs(Processes))]
 pub(crate) fn git_checkout(
     path: Repository,
-    /// The branch's name.
     branch: String,
-    /// Creates it first, at the current commit. Default: false.
     create: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<()> {
@@ -176,14 +216,9 @@ pub(crate) fn git_checkout(
     })
 }
 
-/// Stages files for the next commit, removals included.
-#[tool]
-pub(crate) fn git_add(
-    path: Repository,
-    /// Files and folders, from the top of the repository. Not patterns; `.` is everything.
-    files: Vec<String>,
-    workspace: Option<Key>,
-) -> Result<()> {
+/// Stages files and folders, which are not patterns. `.` is everything.
+#[tool(read_only = false, destructive = false, idempotent, open_world = false, needs(Processes))]
+pub(crate) fn git_add(path: Repository, files: Vec<String>, workspace: Option<Key>) -> Result<()> {
     path.with(workspace, |git| git.add(&borrowed(&files)))
 }
 
@@ -199,13 +234,11 @@ pub(crate) struct Committed {
     id: String,
 }
 
-/// Commits what `git_add` has staged.
-#[tool]
+/// Commits what is staged. A new sandbox needs an `author`.
+#[tool(read_only = false, destructive = false, open_world = false, needs(Processes))]
 pub(crate) fn git_commit(
     path: Repository,
-    /// The commit's message.
     message: String,
-    /// Default: git's configured user. A new sandbox has none.
     author: Option<Author>,
     workspace: Option<Key>,
 ) -> Result<Committed> {

@@ -4,14 +4,16 @@
 
 mod checkpoints;
 mod code;
-mod edit;
+mod copying;
 mod exec;
 mod files;
 mod git;
 mod lifecycle;
+mod listing;
 mod preview;
 mod remotes;
 mod search;
+mod settings;
 mod terminal;
 mod terminals;
 mod text;
@@ -22,10 +24,12 @@ sandplug_guest::plugin! {
         exec::exec,
         files::read_file,
         files::write_file,
-        edit::edit,
-        files::list_dir,
+        files::edit,
+        listing::list_dir,
         search::glob,
         search::grep,
+        copying::copy_in,
+        copying::copy_out,
         terminals::terminal_open,
         terminals::terminal_send,
         terminals::terminal_close,
@@ -49,5 +53,9 @@ sandplug_guest::plugin! {
         lifecycle::resume,
         lifecycle::reset,
     ],
-    capabilities: [Sandboxes, Processes, Terminals, FilesRead, FilesWrite, Snapshots, Ports, Kept, Secrets],
+    capabilities: [
+        Sandboxes, Processes, Terminals, FilesRead, FilesWrite, FoldersRead, FoldersWrite,
+        Snapshots, Ports, Kept, Secrets,
+    ],
+    settings: settings::Settings,
 }

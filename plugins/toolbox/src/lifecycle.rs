@@ -7,16 +7,14 @@ use crate::{
     workspace::{self, Key, Workspace},
 };
 
-/// Freezes the sandbox with its files, processes and terminals, so that it uses no processor.
-///
-/// Any tool that works in it resumes it.
-#[tool]
+/// Freezes the sandbox and its processes. Any tool resumes it.
+#[tool(read_only = false, destructive = false, idempotent, open_world = false, needs(Sandboxes))]
 pub(crate) fn pause(workspace: Option<Key>) -> Result<()> {
     workspace::manage(workspace, Workspace::pause)
 }
 
-/// Runs a paused sandbox again, from where it was. One that is running is left alone.
-#[tool]
+/// Runs a paused sandbox again.
+#[tool(read_only = false, destructive = false, idempotent, open_world = false, needs(Sandboxes))]
 pub(crate) fn resume(workspace: Option<Key>) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         workspace.refuse_if_lent("resume")?;
@@ -24,11 +22,8 @@ pub(crate) fn resume(workspace: Option<Key>) -> Result<()> {
     })
 }
 
-/// Destroys the sandbox with all of its files, processes, terminals and checkpoints, for good.
-///
-/// The next tool starts in an empty one. Use this once a tool has said that the sandbox is lost,
-/// or to give up a kept workspace.
-#[tool]
+/// Destroys the sandbox and its checkpoints for good. The next tool starts an empty one.
+#[tool(read_only = false, destructive, idempotent, open_world = false, needs(Sandboxes))]
 pub(crate) fn reset(workspace: Option<Key>) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         // In this order, since some providers hold on to a snapshot that a sandbox started from.

@@ -16,14 +16,11 @@ pub(crate) struct Preview {
     headers: BTreeMap<String, String>,
 }
 
-/// Waits until a server in the sandbox listens on a port, and returns the way to it from outside.
-///
-/// Start the server first, with `exec`: `python3 -m http.server 8000 >server.log 2>&1 &`.
-#[tool]
+/// Waits for a server that `exec` left in the background, and returns a URL for it.
+#[tool(read_only = false, destructive = false, idempotent, open_world = false, needs(Ports))]
 pub(crate) fn preview(
-    /// The TCP port.
     port: NonZeroU16,
-    /// How many milliseconds to wait for the server. Default: 30,000.
+    /// Default: 30000.
     wait_ms: Option<u32>,
     workspace: Option<Key>,
 ) -> Result<Preview> {

@@ -6,8 +6,9 @@ use sandplug_guest::{Result, git::Transfer, json, tool};
 
 use crate::{git::Repository, workspace::Key};
 
-/// The name of a secret to log in with, as the user has set it up. Never a password itself.
+/// A secret's name, never its value.
 #[json]
+#[schemars(extend("minLength" = 1))]
 pub(crate) struct Secret(String);
 
 fn transfer(branch: Option<String>, secret: Option<Secret>) -> Transfer {
@@ -15,15 +16,12 @@ fn transfer(branch: Option<String>, secret: Option<Secret>) -> Transfer {
     secret.into_iter().fold(transfer, |transfer, Secret(name)| transfer.secret(name))
 }
 
-/// Clones a repository into a folder of the sandbox that is missing or empty.
-#[tool]
+/// Clones a repository into a missing or empty folder.
+#[tool(read_only = false, destructive = false, needs(Processes))]
 pub(crate) fn git_clone(
-    /// With no user or password in it.
     url: String,
     path: Repository,
-    /// The branch to check out. Default: the server's own.
-    branch: Option<String>,
-    /// Fetches only this many of the newest commits. Default: all.
+    #[schemars(length(min = 1))] branch: Option<String>,
     depth: Option<NonZeroU32>,
     secret: Option<Secret>,
     workspace: Option<Key>,
@@ -33,25 +31,22 @@ pub(crate) fn git_clone(
     path.with(workspace, |git| git.clone_from(&url, &transfer))
 }
 
-/// Fetches commits and merges them. After a conflict, `git_status` names the files.
-#[tool]
+/// Fetches and merges a branch of `origin`, by default the upstream.
+#[tool(read_only = false, needs(Processes))]
 pub(crate) fn git_pull(
     path: Repository,
-    /// A branch of `origin`. Default: the one that the current branch follows.
-    branch: Option<String>,
+    #[schemars(length(min = 1))] branch: Option<String>,
     secret: Option<Secret>,
     workspace: Option<Key>,
 ) -> Result<()> {
     path.with(workspace, |git| git.pull(&transfer(branch, secret)))
 }
 
-/// Sends a branch's commits, and never by force.
-#[tool]
+/// Pushes a branch to `origin`, by default the current one. Never by force.
+#[tool(read_only = false, destructive = false, needs(Processes))]
 pub(crate) fn git_push(
     path: Repository,
-    /// Sends this branch to `origin`, and has it follow there. Default: the current one, to the
-    /// branch that it follows.
-    branch: Option<String>,
+    #[schemars(length(min = 1))] branch: Option<String>,
     secret: Option<Secret>,
     workspace: Option<Key>,
 ) -> Result<()> {

@@ -1,21 +1,25 @@
-//! Finding files by name and by content, with the sandbox's own `find` and `grep`.
+//! Finding files by name and by content, with the sandbox's own `git`, `find` and `grep`.
 
 use std::{
     io::{self, BufRead, BufReader, Read},
     time::Duration,
 };
 
+use model_tools::{ResultSize, json_size, shorten};
 use sandplug_guest::{Command, Failure, FailureKind, Output, Process, Result, Sandbox, json, tool};
+
+use serde::Serialize;
 
 use crate::{
     text::split_unfinished,
     workspace::{self, Key},
 };
 
+const SCRIPT: &str = include_str!("search.sh");
 const MAX_RESULTS: usize = 1000;
 const MAX_PATH_BYTES: u64 = 4096;
 const MAX_LINE_BYTES: u64 = 500;
-const MAX_WARNING_CHARS: usize = 1000;
+const MAX_WARNING_BYTES: usize = 1000;
 const TIME_LIMIT: Duration = Duration::from_mins(1);
 
 #[json]
@@ -26,15 +30,15 @@ pub(crate) struct Paths {
     coverage: Coverage,
 }
 
-/// Finds files in the sandbox whose paths match a pattern. Skips `.git` folders.
-///
-/// Returns at most 1,000.
-#[tool]
+/// Finds files by path. Skips what git ignores.
+#[tool(read_only, open_world = false, needs(Processes, FilesRead))]
 pub(crate) fn glob(
-    /// Such as `*.md` or `src/**/*.{ts,tsx}`. `*` and `?` stay within a name; `**` is any depth.
+    /// Such as `src/**/*.{ts,tsx}`.
     pattern: String,
-    /// The folder that the pattern is relative to. Default: `/home/user`.
+    /// The folder to start in.
+    #[schemars(length(min = 1))]
     path: Option<String>,
+    include_ignored: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Paths> {
     // The folders before the first wildcard need no searching.
@@ -44,10 +48,13 @@ pub(crate) fn glob(
         let message = "the pattern names no files; for all that are in a folder, end it with `*`";
         return Err(Failure::invalid("tool.input", message).into());
     }
-    fast_glob::validate(&pattern)
-        .map_err(|error| Failure::invalid("glob.pattern", format!("bad pattern: {error}")))?;
     // With a slash in front of both sides, a leading `!` is no negation.
-    let wanted = format!("/{rest}");
+    let mut wanted = readings(&format!("/{rest}"));
+    let errors: Vec<_> = wanted.iter().filter_map(|it| fast_glob::validate(it).err()).collect();
+    if let Some(error) = errors.first().filter(|_| errors.len() == wanted.len()) {
+        return Err(Failure::invalid("glob.pattern", format!("bad pattern: {error}")).into());
+    }
+    wanted.retain(|it| fast_glob::validate(it).is_ok());
 
     workspace::with(workspace, |sandbox| {
         let base = operand(sandbox, path.as_deref())?;
@@ -56,17 +63,16 @@ pub(crate) fn glob(
         } else {
             format!("{}/{folders}", base.trim_end_matches('/'))
         };
-        let mut find = sandbox.command("find");
-        find.args([&root, "-mindepth", "1"]);
-        if !rest.contains("**") {
-            find.args(["-maxdepth", &wanted.matches('/').count().to_string()]);
-        }
-        find.args(["-name", ".git", "-prune", "-o", "!", "-type", "d", "-printf", "/%P\\0"]);
+        let root = root.trim_end_matches('/');
+        let depth = (!rest.contains("**")).then(|| rest.matches('/').count() + 1);
+        let mut list = script(sandbox, "list", &format!("{root}/"), include_ignored);
+        list.args(depth.map(|depth| depth.to_string()));
 
-        let (mut paths, coverage) = search(&mut find, |output| {
+        let (mut paths, coverage) = search(&mut list, |output| {
             while let Some(found) = field(output, 0, MAX_PATH_BYTES)? {
-                if fast_glob::glob_match(&wanted, &found) {
-                    return Ok(Some(plain(&format!("{}{found}", root.trim_end_matches('/')))));
+                let inside = found.strip_prefix(root).unwrap_or_default();
+                if wanted.iter().any(|wanted| fast_glob::glob_match(wanted, inside)) {
+                    return Ok(Some(plain(&found)));
                 }
             }
             Ok(None)
@@ -74,6 +80,21 @@ pub(crate) fn glob(
         paths.sort();
         Ok(Paths { paths, coverage })
     })
+}
+
+/// A pattern as it stands, and with its brackets as part of a name, as in `app/[id]/page.tsx`.
+fn readings(pattern: &str) -> Vec<String> {
+    let mut readings = vec![pattern.into(), pattern.replace('[', r"\[").replace(']', r"\]")];
+    readings.dedup();
+    readings
+}
+
+/// Calls a function of the script.
+fn script(sandbox: &Sandbox, function: &str, root: &str, include_ignored: Option<bool>) -> Command {
+    let mut bash = sandbox.command("bash");
+    let which = if include_ignored.unwrap_or_default() { "all" } else { "unignored" };
+    bash.args(["-c", SCRIPT, "bash", function, which, root]);
+    bash
 }
 
 #[json]
@@ -85,7 +106,7 @@ pub(crate) struct Matches {
 }
 
 #[json]
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Match {
     path: String,
     /// Counted from 1.
@@ -94,22 +115,22 @@ struct Match {
     text: String,
 }
 
-/// Finds the lines that match a regular expression, in the sandbox's text files.
-///
-/// Skips binary files and `.git` folders. Returns at most 1,000 lines.
-#[tool]
+/// Finds the lines of text files that match a pattern. Skips what git ignores.
+#[tool(read_only, open_world = false, needs(Processes, FilesRead))]
 pub(crate) fn grep(
-    /// A Perl-style regular expression, matched against one line at a time.
+    /// A Perl-style regular expression.
     pattern: String,
-    /// The file or folder to search. Default: `/home/user`.
+    /// A file or folder.
+    #[schemars(length(min = 1))]
     path: Option<String>,
-    /// Searches only files whose names match one of these, such as `["*.ts", "*.tsx"]`.
+    /// File names, such as `["*.ts"]`.
     include: Option<Vec<String>>,
-    /// Default: false.
     ignore_case: Option<bool>,
+    include_ignored: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Matches> {
-    let include = include.unwrap_or_default();
+    let mut include = include.unwrap_or_default();
+    include.retain(|name| !name.is_empty());
     if include.iter().any(|name| name.contains(['/', '{'])) {
         let message = "`include` matches names alone, with no `/` or braces; \
                        list each pattern, and give the folder as `path`";
@@ -121,16 +142,15 @@ pub(crate) fn grep(
     }
 
     workspace::with(workspace, |sandbox| {
-        let mut grep = sandbox.command("grep");
-        grep.args(["--recursive", "--with-filename", "--null", "--line-number"])
-            .args(["--binary-files=without-match", "--devices=skip", "--exclude-dir=.git"])
-            .args(include.iter().map(|name| format!("--include={name}")))
-            .args(ignore_case.unwrap_or_default().then_some("--ignore-case"))
-            .args(["--perl-regexp", "--regexp", &tolerant(&pattern)]);
+        let mut options = vec!["--perl-regexp".into(), "--regexp".into(), tolerant(&pattern)];
+        options.extend(ignore_case.unwrap_or_default().then(|| "--ignore-case".into()));
         // Once files are being read, a bad pattern looks like any unreadable file.
-        check_pattern(&grep)?;
+        check_pattern(sandbox.command("grep").args(&options))?;
 
-        grep.arg(operand(sandbox, path.as_deref())?);
+        let root = operand(sandbox, path.as_deref())?;
+        let mut grep = script(sandbox, "search", &root, include_ignored);
+        let names = include.iter().flat_map(|name| readings(name));
+        grep.args(options).args(names.map(|name| format!("--include={name}")));
         let (mut matches, coverage) = search(&mut grep, next_match)?;
         matches.sort();
         Ok(Matches { matches, coverage })
@@ -145,8 +165,8 @@ fn tolerant(pattern: &str) -> String {
     }
 }
 
-fn check_pattern(grep: &Command) -> Result<(), Failure> {
-    let output = grep.clone().env("LC_ALL", "C.UTF-8").arg("/dev/null").output()?;
+fn check_pattern(grep: &mut Command) -> Result<(), Failure> {
+    let output = grep.env("LC_ALL", "C.UTF-8").arg("/dev/null").output()?;
     check_program(&output)?;
     if output.status.code != Some(2) {
         return Ok(());
@@ -161,7 +181,7 @@ fn check_program(output: &Output) -> Result<(), Failure> {
     let is_busybox = output.stderr_text().lines().any(|line| line.starts_with("BusyBox v"));
     if is_busybox || output.status.code == Some(127) {
         let message =
-            "the sandbox needs GNU find and grep for this; install `findutils` and `grep`";
+            "the sandbox needs GNU find and grep for this; install `bash`, `findutils` and `grep`";
         return Err(Failure::new(FailureKind::Unsupported, "search.no-program", message));
     }
     Ok(())
@@ -181,7 +201,7 @@ fn next_match(output: &mut Stdout) -> Result<Option<Match>> {
 
 #[json]
 struct Coverage {
-    /// Whether the search stopped early, at 1,000 results or after a minute. Narrow it.
+    /// Whether the search stopped early, for too many results or after a minute. Narrow it.
     truncated: bool,
     /// What could not be searched.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -191,26 +211,34 @@ struct Coverage {
 type Stdout = BufReader<Process>;
 
 /// Runs a command, and takes results from its output until there are no more or too many.
-fn search<T>(
+fn search<T: Serialize>(
     command: &mut Command,
     mut next: impl FnMut(&mut Stdout) -> Result<Option<T>>,
 ) -> Result<(Vec<T>, Coverage)> {
+    let size = ResultSize::as_set()?;
+    let warning_room = MAX_WARNING_BYTES.min(size.bytes() / 4);
+    let mut room = size.room_beside(&()).saturating_sub(warning_room);
     let process = command.env("LC_ALL", "C.UTF-8").timeout(TIME_LIMIT).spawn()?;
-    let mut stdout = BufReader::with_capacity(1 << 16, process);
-    let results = std::iter::from_fn(|| next(&mut stdout).transpose()).take(MAX_RESULTS + 1);
-    let results: Result<Vec<_>> = results.collect();
+    let (mut stdout, mut results) = (BufReader::with_capacity(1 << 16, process), Vec::new());
+    let has_more = loop {
+        match next(&mut stdout) {
+            Ok(Some(result)) if results.len() < MAX_RESULTS && json_size(&result) < room => {
+                room -= json_size(&result) + 1;
+                results.push(result);
+            }
+            end => break end.map(|result| result.is_some()),
+        }
+    };
 
     let mut process = stdout.into_inner();
     if process.try_wait()?.is_none() {
         process.kill()?;
     }
-    let mut results = results?;
-    let output = process.wait_with_output()?;
-    let warning: String = output.stderr_text().trim().chars().take(MAX_WARNING_CHARS).collect();
+    let (has_more, output) = (has_more?, process.wait_with_output()?);
     check_program(&output)?;
-    let truncated = results.len() > MAX_RESULTS || output.status.code.is_none();
-    results.truncate(MAX_RESULTS);
-    Ok((results, Coverage { truncated, warning: Some(warning).filter(|text| !text.is_empty()) }))
+    let warning =
+        Some(shorten(output.stderr_text().trim(), warning_room)).filter(|it| !it.is_empty());
+    Ok((results, Coverage { truncated: has_more || output.status.code.is_none(), warning }))
 }
 
 /// The text before the next `end`, cut at `max_bytes`. None if the output stops first.

@@ -7,20 +7,24 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anstream::adapter::StripBytes;
+use model_tools::{ResultSize, fitting_start, signal_name};
 use sandplug_guest::{
     ExitStatus, Failure, FailureKind, Process, ProcessEvent, Result, Sandbox, TerminalOptions, json,
 };
 
 use crate::text::split_unfinished;
 
-const MAX_OUTPUT_BYTES: u32 = 256 << 10;
-
 #[json]
+#[derive(Default)]
 pub(crate) struct Screen {
-    /// What it wrote since the last call, with echoed input and escape sequences.
+    /// What it wrote since the last call, with echoed input.
     output: String,
     /// Null while it runs, or if it was killed.
     exit_code: Option<i32>,
+    /// Present if a signal killed it, such as `SIGSEGV`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signal: Option<String>,
     /// Whether it has ended, and all of its output has been returned.
     exited: bool,
     /// Whether `output` reached its limit. Call again for the rest.
@@ -37,7 +41,11 @@ pub(crate) struct Terminal {
     process: Process,
     rows: NonZeroU16,
     cols: NonZeroU16,
+    /// The most output in one result.
+    capacity: usize,
     unread: Unread,
+    /// It sees all output, since a sequence may lie across two calls.
+    escapes: StripBytes,
     exit: Option<ExitStatus>,
 }
 
@@ -56,11 +64,13 @@ impl Terminal {
         rows: NonZeroU16,
         cols: NonZeroU16,
     ) -> Result<Self, Failure> {
-        let command =
-            script.map_or_else(|| sandbox.command("bash"), |script| sandbox.shell(script));
+        let command = model_tools::shell(sandbox, script);
+        let fullest =
+            Screen { signal: Some(String::new()), interrupted: true, ..Screen::default() };
+        let capacity = ResultSize::as_set()?.room_beside(&fullest);
         let process = command.spawn_terminal(TerminalOptions::new(rows.get(), cols.get()))?;
-        let sandbox = sandbox.clone();
-        Ok(Self { sandbox, process, rows, cols, unread: Unread::default(), exit: None })
+        let (sandbox, unread, escapes) = (sandbox.clone(), Unread::default(), StripBytes::new());
+        Ok(Self { sandbox, process, rows, cols, capacity, unread, escapes, exit: None })
     }
 
     pub(crate) fn is_in(&self, sandbox: &Sandbox) -> bool {
@@ -128,7 +138,7 @@ impl Terminal {
     }
 
     fn room(&self) -> u32 {
-        MAX_OUTPUT_BYTES.saturating_sub(self.unread.bytes.len().try_into().unwrap_or(u32::MAX))
+        self.capacity.saturating_sub(self.unread.bytes.len()).try_into().unwrap_or(u32::MAX)
     }
 
     pub(crate) fn collect(&mut self, wait: Duration) -> Result<(), Failure> {
@@ -148,19 +158,32 @@ impl Terminal {
         Ok(())
     }
 
-    pub(crate) fn take_screen(&mut self) -> Screen {
-        let truncated = self.room() == 0;
+    pub(crate) fn take_screen(&mut self, is_plain: bool) -> Screen {
+        let is_full = self.room() == 0;
         let Unread { mut bytes, dropped_bytes, interrupted } = mem::take(&mut self.unread);
-        if self.exit.is_none() {
-            self.unread.bytes = bytes.split_off(split_unfinished(&bytes).0.len());
-        }
+        let whole = if self.exit.is_none() { split_unfinished(&bytes).0 } else { &bytes };
+        let count = fitting_start(whole, self.capacity);
+        let truncated = is_full || count < whole.len();
+        self.unread.bytes = bytes.split_off(count);
+
+        let output = String::from_utf8_lossy(&bytes).into_owned();
+        let stripped: Vec<_> =
+            self.escapes.strip_next(output.as_bytes()).flatten().copied().collect();
+        let exit = self.exit.filter(|_| !truncated);
         Screen {
-            output: String::from_utf8_lossy(&bytes).into_owned(),
-            exit_code: self.exit.and_then(|status| status.code),
-            exited: self.exit.is_some(),
+            output: if is_plain { as_shown(&String::from_utf8_lossy(&stripped)) } else { output },
+            exit_code: exit.and_then(|status| status.code),
+            signal: exit.and_then(signal_name),
+            exited: exit.is_some(),
             truncated,
             dropped_bytes,
             interrupted,
         }
     }
+}
+
+/// Of a line that was written over, as a progress bar is, keeps the last version.
+fn as_shown(text: &str) -> String {
+    let last_version = |line| str::rsplit(line, '\r').find(|it| !it.is_empty()).unwrap_or_default();
+    text.split('\n').map(last_version).collect::<Vec<_>>().join("\n")
 }

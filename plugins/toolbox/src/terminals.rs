@@ -29,17 +29,13 @@ pub(crate) struct Opened {
     id: String,
 }
 
-/// Starts an interactive program on a new terminal in the sandbox: a shell, a REPL, a server.
-///
-/// Type into it and read from it with `terminal_send`. For a command that just runs and ends,
-/// `exec` is simpler.
-#[tool]
+/// Starts an interactive program on a terminal, for `terminal_send`.
+#[tool(read_only = false, needs(Terminals))]
 pub(crate) fn terminal_open(
-    /// Its height in characters, such as 24.
     rows: NonZeroU16,
-    /// Its width in characters, such as 80.
     cols: NonZeroU16,
-    /// A bash command to run. Default: an interactive bash.
+    /// Default: bash.
+    #[schemars(length(min = 1))]
     command: Option<String>,
     workspace: Option<Key>,
 ) -> Result<Opened> {
@@ -55,37 +51,30 @@ pub(crate) fn terminal_open(
     })
 }
 
-/// Types into a terminal or resizes it, waits, and returns what it has written since the last call.
-///
-/// With only `id`, it just reads.
-#[tool]
+/// Types into a terminal or resizes it, waits, and returns its new output.
+#[tool(read_only = false, needs(Terminals))]
 pub(crate) fn terminal_send(
-    /// From `terminal_open`.
     id: String,
-    /// The keys to type. End with `\n` to press Enter; `\u0003` is Ctrl-C and `\u0004` is Ctrl-D.
+    /// `\n` is Enter, and `\u0003` is Ctrl-C.
     text: Option<String>,
-    /// A new height.
     rows: Option<NonZeroU16>,
-    /// A new width.
     cols: Option<NonZeroU16>,
-    /// How many milliseconds to collect output for, unless the program ends first. Default: 500.
+    /// Default: 500.
     wait_ms: Option<u32>,
+    /// Strips escape sequences.
+    plain: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Screen> {
     with(workspace, &id, |terminal| {
         terminal.send(rows, cols, text)?;
         terminal.collect(Duration::from_millis(wait_ms.unwrap_or(DEFAULT_WAIT_MS).into()))?;
-        Ok(terminal.take_screen())
+        Ok(terminal.take_screen(plain.unwrap_or_default()))
     })
 }
 
-/// Closes a terminal, and kills its program with all of its children.
-#[tool]
-pub(crate) fn terminal_close(
-    /// From `terminal_open`.
-    id: String,
-    workspace: Option<Key>,
-) -> Result<()> {
+/// Closes a terminal, and kills its programs.
+#[tool(read_only = false, destructive, open_world = false, needs(Terminals))]
+pub(crate) fn terminal_close(id: String, workspace: Option<Key>) -> Result<()> {
     with(workspace, &id, Terminal::kill)?;
     TERMINALS.with_borrow_mut(|terminals| terminals.remove(&id));
     Ok(())

@@ -2,9 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 
+use model_tools::ResultSize;
 use sandplug_guest::{
     Claim, Expiry, Failure, FailureKind, Level, Result, Sandbox, SandboxOptions, Timers, json, log,
 };
+
+use crate::settings::Settings;
 
 /// A checkpoint's snapshot has the key in its name, which can be 128 bytes in all.
 const MAX_KEY_BYTES: usize = 100;
@@ -15,10 +18,10 @@ thread_local! {
     static OWN_MAY_BE_PAUSED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The key of a workspace that is kept from one run to the next, such as a conversation's id.
-/// A new key starts an empty one. Default: the workspace of this run.
+/// A kept workspace's key.
 #[json]
 #[serde(try_from = "String")]
+#[schemars(extend("minLength" = 1))]
 pub(crate) struct Key(String);
 
 impl TryFrom<String> for Key {
@@ -40,7 +43,7 @@ pub(crate) fn with<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>)
     let (sandbox, origin) = (workspace.running(), workspace.origin());
     // Others may use a kept workspace while the job runs.
     drop(workspace);
-    origin.advise(sandbox.and_then(|sandbox| job(&sandbox)))
+    ResultSize::as_set()?.bound_failure(origin.advise(sandbox.and_then(|sandbox| job(&sandbox))))
 }
 
 /// Like [`with`], for a job that changes a file and must not overlap with another that does.
@@ -61,7 +64,7 @@ pub(crate) fn alone<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>
 /// Runs a job on a workspace itself, which nobody else can open or change meanwhile.
 pub(crate) fn manage<T>(key: Option<Key>, job: impl FnOnce(&Workspace) -> Result<T>) -> Result<T> {
     let workspace = Workspace::claim(key)?;
-    workspace.origin().advise(job(&workspace))
+    ResultSize::as_set()?.bound_failure(workspace.origin().advise(job(&workspace)))
 }
 
 pub(crate) enum Workspace {
@@ -76,7 +79,7 @@ pub(crate) enum Workspace {
 
 impl Workspace {
     fn claim(key: Option<Key>) -> Result<Self> {
-        Ok(match key {
+        Ok(match key.map_or_else(default_key, |key| Ok(Some(key)))? {
             Some(Key(key)) => Self::Kept { claim: Claim::new(&key)?, key },
             None if OWN.with_borrow(Option::is_some) => Self::Own,
             None => Sandbox::lent("workspace")?.map_or(Self::Own, Self::Lent),
@@ -105,7 +108,11 @@ impl Workspace {
             Self::Lent(sandbox) => Some(sandbox.clone()),
             Self::Kept { claim, .. } => claim.existing()?,
         };
-        existing.map_or_else(|| self.replace(Sandbox::options()), Ok)
+        if let Some(sandbox) = existing {
+            return Ok(sandbox);
+        }
+        let template = Settings::read()?.template;
+        self.replace(template.into_iter().fold(Sandbox::options(), SandboxOptions::template))
     }
 
     pub(crate) fn running(&self) -> Result<Sandbox> {
@@ -175,6 +182,15 @@ impl Workspace {
             Self::Kept { .. } => Origin::Kept,
         }
     }
+}
+
+fn default_key() -> Result<Option<Key>, Failure> {
+    let Some(key) = Settings::read()?.workspace else { return Ok(None) };
+    let unfit = |message| Failure::invalid("plugin.settings", message);
+    if Sandbox::lent("workspace")?.is_some() {
+        return Err(unfit("`workspace` is both set and lent; the user must drop one".into()));
+    }
+    Key::try_from(key).map(Some).map_err(unfit)
 }
 
 /// Destroys a sandbox that no workspace uses. If that fails, it still ends with the instance.

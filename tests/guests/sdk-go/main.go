@@ -19,7 +19,9 @@ func main() {
 			sandplug.Kept, sandplug.State, sandplug.HTTP, sandplug.Secret("token"), sandplug.Functions,
 			sandplug.Templates, sandplug.Platform, sandplug.Account,
 		},
+		Settings: settings{},
 		Tools: []sandplug.Tool{
+			configured,
 			inSandbox("commands", "Runs commands to their end, with every setting.", commands),
 			inSandbox("streaming", "Talks to a process line by line, across a detach.", streaming),
 			inSandbox("live", "Shows a script's output live, and keeps the end of it.", live),

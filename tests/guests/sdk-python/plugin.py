@@ -5,6 +5,7 @@ from sandplug_guest import plugin
 from scenario import (  # noqa: F401
     additions,
     agents,
+    configuration,
     failures,
     files,
     kept,
@@ -38,5 +39,6 @@ plugin(
         "templates",
         "platform",
         "account",
-    ]
+    ],
+    settings=configuration.Settings,
 )

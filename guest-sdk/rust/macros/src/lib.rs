@@ -13,11 +13,17 @@ use syn::{DeriveInput, ItemFn, parse::Nothing, parse_macro_input};
 /// `#[serde]` or `#[schemars]` attributes. An `Option` may be left out, and
 /// unknown fields are refused. The function returns a `Result` of anything that
 /// has a JSON form: see [`macro@json`].
+///
+/// `#[tool(read_only, open_world = false, needs(FilesRead))]` adds hints for MCP clients, of
+/// `read_only`, `destructive`, `idempotent` and `open_world`, and the capabilities that the tool
+/// cannot work without.
 #[proc_macro_attribute]
 pub fn tool(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    parse_macro_input!(arguments as Nothing);
+    let mut options = tool::Options::default();
+    let parser = syn::meta::parser(|option| options.parse(&option));
+    parse_macro_input!(arguments with parser);
     let function = parse_macro_input!(item as ItemFn);
-    tool::expand(function).unwrap_or_else(syn::Error::into_compile_error).into()
+    tool::expand(function, &options).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Gives a struct or an enum a JSON form and a schema, for use in a tool's input or result.

@@ -3,13 +3,51 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Attribute, Error, FnArg, Ident, ItemFn, Pat, Result, ReturnType, Signature, Type};
-use syn::{ext::IdentExt, spanned::Spanned};
+use syn::{LitBool, Token, ext::IdentExt, meta::ParseNestedMeta, parenthesized, spanned::Spanned};
+
+/// Each with its name in the manifest.
+const HINTS: [(&str, &str); 4] = [
+    ("read_only", "readOnlyHint"),
+    ("destructive", "destructiveHint"),
+    ("idempotent", "idempotentHint"),
+    ("open_world", "openWorldHint"),
+];
+
+/// What stands between the attribute's parentheses.
+#[derive(Default)]
+pub(crate) struct Options {
+    hints: Vec<TokenStream>,
+    needs: TokenStream,
+}
+
+impl Options {
+    pub(crate) fn parse(&mut self, option: &ParseNestedMeta) -> Result<()> {
+        if option.path.is_ident("needs") {
+            let list;
+            parenthesized!(list in option.input);
+            self.needs = list.parse()?;
+            return Ok(());
+        }
+        let (_, name) =
+            HINTS.iter().find(|(hint, _)| option.path.is_ident(hint)).ok_or_else(|| {
+                option.error(
+                    "expected `read_only`, `destructive`, `idempotent`, `open_world` or `needs`",
+                )
+            })?;
+        let value = !option.input.peek(Token![=]) || option.value()?.parse::<LitBool>()?.value;
+        self.hints.push(quote! { (#name, #value) });
+        Ok(())
+    }
+}
 
 /// Keeps the function, and adds a struct of the same name that is its input.
 ///
 /// Types and functions have separate namespaces, so one path names both, and
 /// `plugin!` finds the struct wherever the function is imported.
-pub(crate) fn expand(mut function: ItemFn) -> Result<TokenStream> {
+pub(crate) fn expand(
+    mut function: ItemFn,
+    Options { hints, needs }: &Options,
+) -> Result<TokenStream> {
     check(&function.sig)?;
     let (names, fields): (Vec<_>, Vec<_>) =
         function.sig.inputs.iter_mut().map(take_field).collect::<Result<_>>()?;
@@ -42,9 +80,16 @@ pub(crate) fn expand(mut function: ItemFn) -> Result<TokenStream> {
         impl #ident {
             #[doc(hidden)]
             #visibility fn tool() -> ::sandplug_guest::__private::Tool {
-                ::sandplug_guest::__private::Tool::new(#name, |_input: Self| {
+                let mut _tool = ::sandplug_guest::__private::Tool::new(#name, |_input: Self| {
                     #ident(#(_input.#names),*)
-                })
+                });
+                _tool.annotations = &[#(#hints),*];
+                _tool.needs = {
+                    #[allow(unused_imports, clippy::enum_glob_use)]
+                    use ::sandplug_guest::Capability::*;
+                    const { &[#needs] }
+                };
+                _tool
             }
         }
     })

@@ -30,6 +30,8 @@ pub(super) struct Case {
     /// Relative to the project.
     #[serde(default)]
     pub(super) folders: BTreeMap<String, PathBuf>,
+    #[serde(default)]
+    pub(super) settings: BTreeMap<String, Value>,
     pub(super) calls: Vec<Call>,
 }
 

@@ -75,6 +75,8 @@ async fn start(
     console: &Console,
 ) -> Result<Instance> {
     let start = plugin.start(Arc::clone(policy)).on_report(console.listener());
+    let start =
+        case.settings.iter().fold(start, |start, (name, it)| start.setting(name, it.clone()));
     Ok(case
         .folders
         .iter()

@@ -6,9 +6,11 @@ use std::{
     borrow::Cow,
     collections::HashMap,
     io::{Write, stderr},
+    pin::pin,
     sync::Arc,
 };
 
+use futures::FutureExt;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -20,10 +22,15 @@ use rmcp::{
 };
 use sandplug::{Error, Instance, Report};
 use serde_json::Value;
-use tokio::sync::{Mutex, Semaphore, mpsc, watch};
+use tokio::{
+    sync::{Mutex, MutexGuard, Semaphore, mpsc, watch},
+    task::unconstrained,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Server, catalog::Route, liveness::disconnect_of, relay::Relay, results};
+use super::{
+    Server, catalog::Route, liveness::disconnect_of, order::Ticket, relay::Relay, results,
+};
 use crate::print::escape_controls;
 
 /// Each waiting call holds its arguments.
@@ -79,11 +86,12 @@ impl Client {
         &self,
         route: &Route,
         input: Value,
+        ticket: Option<Ticket>,
         mut relay: Relay<'_>,
         cancel: &CancellationToken,
     ) -> Option<Result<Value, Error>> {
         let slot = Arc::clone(self.instances.lock().await.entry(route.plugin.clone()).or_default());
-        let mut slot = cancel.run_until_cancelled(slot.lock()).await?;
+        let mut slot = cancel.run_until_cancelled(lock_in_order(&slot, ticket)).await?;
         let Running { instance, reports } = match &mut *slot {
             Some(running) => running,
             empty => match start(route, self.tenant.as_deref()).await {
@@ -101,6 +109,19 @@ impl Client {
         let (outcome, _) = tokio::join!(calling, relaying);
         while reports.try_recv().is_ok() {}
         Some(outcome)
+    }
+}
+
+/// The mutex is fair, so the next call may follow as soon as this one is in its queue.
+async fn lock_in_order<T>(mutex: &Mutex<T>, ticket: Option<Ticket>) -> MutexGuard<'_, T> {
+    let Some(ticket) = ticket else { return mutex.lock().await };
+    ticket.wait_for_earlier().await;
+    let mut locking = pin!(unconstrained(mutex.lock()));
+    let at_once = locking.as_mut().now_or_never();
+    ticket.leave();
+    match at_once {
+        Some(guard) => guard,
+        None => locking.await,
     }
 }
 
@@ -177,9 +198,9 @@ impl ServerHandler for Client {
         let outcome = tokio::select! {
             biased;
             never = watching => never,
-            outcome = self.call(route, input, relay, &cancel) => outcome,
+            outcome = self.call(route, input, Ticket::of(&context), relay, &cancel) => outcome,
         };
         let outcome = outcome.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
-        results::encode(outcome).map(Into::into)
+        Ok(results::encode(outcome).into())
     }
 }

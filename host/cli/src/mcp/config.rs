@@ -9,11 +9,12 @@ use std::{
 
 use sandplug::Policy;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::tokens::TokenSource;
 use crate::{
     exit::{Result, Stop},
-    launch::Settings,
+    launch::StartOptions,
     provider,
     ship::is_reference,
 };
@@ -26,16 +27,22 @@ pub(super) struct Entry {
     pub(super) plugin: PathBuf,
     pub(super) policy: Policy,
     pub(super) policy_file: PathBuf,
-    pub(super) settings: Settings,
+    pub(super) options: StartOptions,
+    /// The only ones to offer.
+    pub(super) tools: Option<Vec<String>>,
 }
 
 impl Entry {
-    pub(super) fn new(plugin: PathBuf, policy_file: PathBuf, settings: Settings) -> Result<Self> {
+    pub(super) fn new(
+        plugin: PathBuf,
+        policy_file: PathBuf,
+        options: StartOptions,
+    ) -> Result<Self> {
         let policy = Policy::from_file(&policy_file)?;
         if !is_reference(&plugin) {
             File::open(&plugin).map_err(|error| unreadable(&plugin, &error))?;
         }
-        Ok(Self { plugin, policy, policy_file, settings })
+        Ok(Self { plugin, policy, policy_file, options, tools: None })
     }
 }
 
@@ -68,6 +75,9 @@ struct Table {
     folders: BTreeMap<String, PathBuf>,
     #[serde(default)]
     lend: BTreeMap<String, String>,
+    #[serde(default)]
+    settings: Map<String, Value>,
+    tools: Option<Vec<String>>,
     tenant: Option<String>,
     audit: Option<PathBuf>,
 }
@@ -84,16 +94,18 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
     let beside = |relative: PathBuf| path.parent().unwrap_or(path).join(relative);
     let entry = |(name, table): (String, Table)| {
         let read_only = table.read_only.into_iter().map(beside).collect();
-        let settings = Settings {
+        let options = StartOptions {
             dirs: table.folders.into_iter().map(|(name, path)| (name, beside(path))).collect(),
             loans: table.lend.into_iter().collect(),
+            settings: table.settings.into_iter().collect(),
             name: Some(name),
             tenant: table.tenant,
             audit: table.audit.map(beside),
             provider: provider::ProviderChoice { provider: table.provider, read_only },
         };
         let plugin = if is_reference(&table.path) { table.path } else { beside(table.path) };
-        let mut entry = Entry::new(plugin, beside(table.policy), settings)?;
+        let mut entry = Entry::new(plugin, beside(table.policy), options)?;
+        entry.tools = table.tools;
         if let Some(digest) = table.digest {
             let pinned = entry.policy.clone().pin(&digest)?;
             if entry.policy.digest().is_some() && entry.policy != pinned {
@@ -155,7 +167,7 @@ pub(super) fn check_out_of_reach(entries: &[Entry], config: Option<&Path>) -> Re
     let files = entries.iter().flat_map(|entry| [&*entry.plugin, &entry.policy_file]).chain(config);
     let files = files.filter(|file| !is_reference(file));
     let writable = entries.iter().flat_map(|entry| {
-        entry.settings.dirs.iter().filter(|(name, _)| entry.policy.may_write_folder(name))
+        entry.options.dirs.iter().filter(|(name, _)| entry.policy.may_write_folder(name))
     });
     for (name, folder) in writable {
         let folder = folder.canonicalize().map_err(|error| unreadable(folder, &error))?;
@@ -184,13 +196,13 @@ pub(super) fn check_tokens(entries: &[Entry], tokens: &[TokenSource], is_http: b
     if !is_http {
         return Err(Stop::usage("the config has `[[tokens]]`, which need `--http`"));
     }
-    if entries.iter().any(|entry| entry.settings.tenant.is_some()) {
+    if entries.iter().any(|entry| entry.options.tenant.is_some()) {
         return Err(Stop::usage(
             "each of `[[tokens]]` has its tenant; remove the plugins' `tenant`",
         ));
     }
     for file in tokens.iter().filter_map(|token| token.from_file.as_ref()?.canonicalize().ok()) {
-        let mut folders = entries.iter().flat_map(|entry| &entry.settings.dirs);
+        let mut folders = entries.iter().flat_map(|entry| &entry.options.dirs);
         let holds = |folder: &Path| folder.canonicalize().is_ok_and(|it| file.starts_with(it));
         if let Some((name, _)) = folders.find(|(_, folder)| holds(folder)) {
             let fix = "move the file, or grant a narrower folder";

@@ -25,6 +25,8 @@ use rmcp::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::order::{Arrivals, Ticket};
+
 pub(super) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
 /// How long a client that hung up on a call has to show that it is still there.
@@ -40,6 +42,7 @@ pub(super) struct ClientLiveness {
 struct ClientActivity {
     session: String,
     requests: AtomicU64,
+    arrivals: Arrivals,
     sessions: Arc<LocalSessionManager>,
 }
 
@@ -47,6 +50,7 @@ struct ClientActivity {
 struct OpenRequest {
     activity: Arc<ClientActivity>,
     disconnect: Disconnect,
+    ticket: Ticket,
     awaits_answer: bool,
 }
 
@@ -68,9 +72,10 @@ impl ClientLiveness {
         let mut activities = self.activities.lock().unwrap_or_else(PoisonError::into_inner);
         let activity = activities.get(session).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (requests, sessions) = (AtomicU64::new(0), Arc::clone(&self.sessions));
-            let activity = Arc::new(ClientActivity { session: session.into(), requests, sessions });
+            let (session, arrivals) = (session.to_owned(), Arrivals::default());
+            let activity = Arc::new(ClientActivity { session, requests, arrivals, sessions });
             activities.retain(|_, activity| activity.strong_count() > 0);
-            activities.insert(session.into(), Arc::downgrade(&activity));
+            activities.insert(activity.session.clone(), Arc::downgrade(&activity));
             activity
         });
         activity.requests.fetch_add(1, Relaxed);
@@ -93,7 +98,14 @@ pub(super) async fn follow(
     let (activity, disconnect) = (liveness.activity(session), Disconnect::default());
     request.extensions_mut().insert(disconnect.clone());
     let awaits_answer = request.method() == Method::POST;
-    let mut exchange = OpenRequest { activity, disconnect, awaits_answer };
+    // Before its body is read, since a long call would be overtaken by a short one.
+    let ticket = activity.arrivals.ticket();
+    if awaits_answer {
+        request.extensions_mut().insert(ticket.clone());
+    } else {
+        ticket.leave();
+    }
+    let mut exchange = OpenRequest { activity, disconnect, ticket, awaits_answer };
 
     let is_farewell = request.method() == Method::DELETE;
     let mut response = next.run(request).await;
@@ -121,6 +133,7 @@ impl OpenRequest {
 impl Drop for OpenRequest {
     fn drop(&mut self) {
         self.disconnect.0.cancel();
+        self.ticket.leave();
         if self.awaits_answer {
             tokio::spawn(end_if_silent(Arc::clone(&self.activity)));
         }
@@ -131,7 +144,8 @@ impl Drop for OpenRequest {
 async fn end_if_silent(activity: Arc<ClientActivity>) {
     let requests = activity.requests.load(Relaxed);
     tokio::time::sleep(GRACE).await;
-    if let Some(ClientActivity { session, requests: since, sessions }) = Arc::into_inner(activity)
+    if let Some(ClientActivity { session, requests: since, sessions, .. }) =
+        Arc::into_inner(activity)
         && since.into_inner() == requests
     {
         let _ = sessions.close_session(&session.into()).await;

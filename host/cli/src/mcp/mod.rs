@@ -6,6 +6,7 @@ mod config;
 mod connections;
 mod http;
 mod liveness;
+mod order;
 mod refusal;
 mod relay;
 mod results;
@@ -17,11 +18,15 @@ use std::{future::pending, path::PathBuf, sync::Arc};
 use tokio::sync::SetOnce;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{catalog::Catalog, client::Client, config::Entry};
+use self::{
+    catalog::{Catalog, Offer},
+    client::Client,
+    config::Entry,
+};
 use crate::{
     exit::{Result, Stop},
     interrupt::Interrupt,
-    launch::Settings,
+    launch::StartOptions,
 };
 
 #[derive(clap::Args)]
@@ -36,12 +41,13 @@ pub(crate) struct Args {
 
     /// Several plugins, each with its settings, in place of these flags
     #[arg(long, value_name = "FILE", conflicts_with_all = [
-        "plugin", "policy", "dirs", "loans", "name", "tenant", "audit", "provider", "read_only",
+        "plugin", "policy", "dirs", "loans", "settings", "name", "tenant", "audit", "provider",
+        "read_only",
     ])]
     config: Option<PathBuf>,
 
     #[command(flatten)]
-    settings: Settings,
+    options: StartOptions,
 
     #[command(flatten)]
     http: http::Args,
@@ -61,7 +67,7 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
     let (entries, tokens) = match (&args.config, args.plugin, args.policy) {
         (Some(path), ..) => config::read(path)?,
         (None, Some(plugin), Some(policy)) => {
-            (vec![Entry::new(plugin, policy, args.settings)?], Vec::new())
+            (vec![Entry::new(plugin, policy, args.options)?], Vec::new())
         }
         _ => return Err(Stop::usage("give a plugin and `--policy`, or else `--config`")),
     };
@@ -71,8 +77,9 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
     let server = Arc::new(Server::default());
     let work = interrupt.cancels(async {
         let mut prepared = Vec::new();
-        for Entry { plugin, policy, settings, .. } in entries {
-            prepared.push((settings.name.clone(), settings.prepare(&plugin, policy).await?));
+        for Entry { plugin, policy, options, tools, .. } in entries {
+            let name = options.name.clone();
+            prepared.push(Offer { name, tools, prepared: options.prepare(&plugin, policy).await? });
         }
         let loading = async {
             let (catalog, _launchers) = Catalog::load(prepared).await?;

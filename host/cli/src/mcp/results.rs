@@ -1,26 +1,19 @@
 //! A call's outcome, in MCP's terms.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rmcp::{
-    ErrorData,
-    model::{CallToolResult, ContentBlock},
-};
+use rmcp::model::{CallToolResult, ContentBlock};
 use sandplug::Error;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// Those that models can look at.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-/// Input that does not fit is the client's mistake. Any other failure is for the model to read.
-pub(super) fn encode(outcome: Result<Value, Error>) -> Result<CallToolResult, ErrorData> {
+/// Every failure is for the model to read, also that of its arguments, which it can correct.
+pub(super) fn encode(outcome: Result<Value, Error>) -> CallToolResult {
     match outcome {
-        Ok(value) => Ok(success(value)),
-        Err(error @ Error::Input { .. }) => {
-            Err(ErrorData::invalid_params(error.to_string(), Some(json!({ "code": error.code() }))))
-        }
+        Ok(value) => success(value),
         Err(error) => {
-            let text = ContentBlock::text(format!("{}: {error}", error.code()));
-            Ok(CallToolResult::error(vec![text]))
+            CallToolResult::error(vec![ContentBlock::text(format!("{}: {error}", error.code()))])
         }
     }
 }

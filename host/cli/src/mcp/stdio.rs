@@ -5,13 +5,15 @@ use std::{path::Path, sync::Arc};
 use futures::{SinkExt, StreamExt, channel::mpsc};
 use rmcp::{
     ErrorData,
-    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    model::{
+        ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, JsonRpcRequest, ServerJsonRpcMessage,
+    },
     service::serve_directly,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Client, Server, refusal};
+use super::{Client, Server, order::Arrivals, refusal};
 use crate::{
     exit::Result,
     print,
@@ -27,9 +29,17 @@ pub(super) async fn serve(server: &Arc<Server>) -> Result {
 
     let reading = async move {
         let mut stdin = Source::open(Path::new("-")).await?;
+        let arrivals = Arrivals::default();
         while let Some((_, line)) = stdin.next_line().await? {
             let _ = match parse(&line) {
-                Ok(message) => requests.send(message).await,
+                Ok(mut message) => {
+                    if let JsonRpcMessage::Request(JsonRpcRequest { request, .. }) = &mut message
+                        && let ClientRequest::CallToolRequest(call) = request
+                    {
+                        call.extensions.insert(arrivals.ticket());
+                    }
+                    requests.send(message).await
+                }
                 Err(refusal) => outgoing.send(*refusal).await,
             };
         }

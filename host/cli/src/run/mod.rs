@@ -14,7 +14,7 @@ use self::input::Source;
 use crate::{
     exit::{Result, Stop, both},
     interrupt::Interrupt,
-    launch::Settings,
+    launch::StartOptions,
     print,
 };
 
@@ -44,7 +44,7 @@ pub(crate) struct Args {
     quiet: bool,
 
     #[command(flatten)]
-    settings: Settings,
+    options: StartOptions,
 }
 
 enum Job<'a> {
@@ -63,7 +63,7 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
                 Job::One(tool.as_deref().unwrap_or_default(), input::read(&args.input).await?)
             }
         };
-        let start = args.settings.prepare(&args.plugin, policy).await?.load().await?.start(None);
+        let start = args.options.prepare(&args.plugin, policy).await?.load().await?.start(None);
         let start = if args.quiet { start } else { start.on_report(console.listener()) };
         Ok((job, start.await?))
     });

@@ -10,6 +10,9 @@ use super::wire::Config;
 const NAME: &str = "sandplug-wrapper-1";
 /// What the command's variables travel as, each with a number.
 const CARRIER: &str = "SANDPLUG_";
+/// As an argument, the script's words would be found by any `pgrep -f`.
+const SCRIPT_VARIABLE: &str = "SANDPLUG_WRAPPER";
+const LOADER: &str = r#"eval "unset SANDPLUG_WRAPPER; $SANDPLUG_WRAPPER""#;
 /// All of their names must fit in one argument.
 const MAX_VARIABLES: usize = 2048;
 /// Linux's limit on a variable, less a carrier's name.
@@ -80,10 +83,11 @@ pub(super) fn run(command: &Command, token: &str) -> Result<Config> {
         let millis = timeout.as_millis().clamp(1, u128::from(i32::MAX.unsigned_abs()) * 1000);
         format!("{}.{:03}", millis / 1000, millis % 1000)
     });
-    let (envs, unpack) = pack(&command.env)?;
+    let (mut envs, unpack) = pack(&command.env)?;
+    envs.insert(SCRIPT_VARIABLE.into(), SCRIPT.clone());
     // envd gives a session only to a terminal.
     let session: &[&str] = if input.is_terminal() { &[] } else { &["/usr/bin/setsid", "-w"] };
-    let call = call(&["run", token, input.word(), &seconds, &unpack]);
+    let call = call(LOADER, &["run", token, input.word(), &seconds, &unpack]);
     let argv = [session, &call, &command.argv()].concat();
     Ok(Config { envs, cwd: Some(command.cwd.to_string()), ..Config::new(&argv) })
 }
@@ -92,19 +96,21 @@ pub(super) fn run(command: &Command, token: &str) -> Result<Config> {
 pub(super) fn signal(signal: Signal, pid: u32, wrapped: bool) -> Config {
     let spared = if wrapped { pid } else { 0 };
     let numbers = [signal as u32, pid, spared].map(|number| number.to_string());
-    Config::new(&[call(&["signal"]), numbers.iter().map(String::as_str).collect()].concat())
+    Config::new(
+        &[call(&SCRIPT, &["signal"]), numbers.iter().map(String::as_str).collect()].concat(),
+    )
 }
 
 /// Prints a line for each of `pids` that still runs: the pid, and its terminal's number or 0.
 pub(super) fn inspect(pids: impl Iterator<Item = u32>) -> Config {
-    let mut config = Config::new(&call(&["inspect"]));
+    let mut config = Config::new(&call(&SCRIPT, &["inspect"]));
     config.args.extend(pids.map(|pid| pid.to_string()));
     config
 }
 
-fn call<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+fn call<'a>(script: &'a str, arguments: &[&'a str]) -> Vec<&'a str> {
     // `-p` keeps bash from taking options, functions or a start-up file from its environment.
-    [&["/bin/bash", "--norc", "-pc", SCRIPT.as_str(), NAME], arguments].concat()
+    [&["/bin/bash", "--norc", "-pc", script, NAME], arguments].concat()
 }
 
 /// The variables under harmless names, and the arguments with which `env -S` restores them.

@@ -157,7 +157,8 @@ pub(crate) async fn open(settings: &Arc<Settings>, id: &str) -> Result<Arc<dyn S
     let (link, life) = find(settings, id).await?;
     let sandbox = LocalSandbox::new(Arc::clone(settings), link);
     if life.phase != Phase::Stopped {
-        sandbox.network.sandbox_runs().await.map_err(|failure| missing_if_gone(failure, id))?;
+        // One with no network can still be stopped or destroyed. Its next command tries again.
+        let _ = sandbox.network.sandbox_runs().await;
     }
     Ok(Arc::new(sandbox))
 }

@@ -24,6 +24,7 @@ mod sandbox_options;
 mod sandboxes;
 mod services;
 mod sessions;
+mod settings;
 mod sharing;
 mod snapshots;
 mod state;

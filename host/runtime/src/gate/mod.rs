@@ -42,6 +42,7 @@ use std::{
 };
 
 use sandplug_sandbox::{Failure, HostFolder, Result, Sandbox, interpreter::Cell};
+use serde_json::{Map, Value};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -95,6 +96,7 @@ pub(crate) struct EmbedderInputs {
     pub(crate) lent: Vec<(String, Arc<dyn Sandbox>)>,
     pub(crate) secrets: Secrets,
     pub(crate) callbacks: Callbacks,
+    pub(crate) settings: Map<String, Value>,
 }
 
 /// What belongs to the tool call in progress.
@@ -141,6 +143,10 @@ impl Gate {
 
     pub(crate) fn limits(&self) -> &Limits {
         &self.policy.limits
+    }
+
+    pub(crate) fn settings_as_json(&self) -> String {
+        Value::from(self.given.settings.clone()).to_string()
     }
 
     pub(crate) fn trail(&self) -> &Trail {

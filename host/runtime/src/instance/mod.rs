@@ -63,7 +63,7 @@ impl Instance {
         input: Value,
         cancel: impl Future<Output = ()>,
     ) -> Result<Value, Error> {
-        let input = self.plugin.encode_input(tool, &{ input })?;
+        let input = self.plugin.encode_input(tool, input)?;
         let (interest, cancelled) = oneshot::channel();
         let (reply, mut outcome) = oneshot::channel();
         let request =

@@ -1,4 +1,4 @@
-//! Settings for a new instance.
+//! What a new instance starts with.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -10,7 +10,7 @@ use std::{
 use futures::future::BoxFuture;
 use sandplug_sandbox::{Failure, Home, HostFolder, Sandbox};
 use secrecy::SecretString;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::worker::Worker;
 use crate::{
@@ -34,6 +34,7 @@ pub struct Start {
     folders: Vec<(String, PathBuf)>,
     lent: Vec<(String, Arc<dyn Sandbox>)>,
     secrets: BTreeMap<String, SecretString>,
+    settings: Map<String, Value>,
     callbacks: Callbacks,
     listener: Option<Listener>,
 }
@@ -41,8 +42,8 @@ pub struct Start {
 impl Start {
     pub(crate) fn new(plugin: Plugin, policy: Arc<Policy>) -> Self {
         let scope = Scope { plugin: plugin.0.name.clone(), tenant: "default".into() };
-        let (folders, lent, secrets, callbacks) = Default::default();
-        Self { plugin, policy, scope, folders, lent, secrets, callbacks, listener: None }
+        let (folders, lent, secrets, settings, callbacks) = Default::default();
+        Self { plugin, policy, scope, folders, lent, secrets, settings, callbacks, listener: None }
     }
 
     /// The plugin's name in labels and the audit trail. It is never taken from the plugin.
@@ -56,6 +57,15 @@ impl Start {
     /// Whom the instance works for, in labels and the audit trail. Default: `default`.
     pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
         self.scope.tenant = tenant.into();
+        self
+    }
+
+    /// Gives one of the settings that the plugin declares. It can read them, so give no secret.
+    ///
+    /// The start fails if one is unknown or does not fit. Text is taken for a number, a boolean or
+    /// JSON where the schema asks for that.
+    pub fn setting(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.settings.insert(name.into(), value.into());
         self
     }
 
@@ -116,7 +126,8 @@ impl Start {
     }
 
     async fn start(self) -> Result<Instance, Error> {
-        let Self { plugin, policy, scope, folders, lent, secrets, callbacks, listener } = self;
+        let Self { plugin, policy, scope, folders, lent, secrets, settings, callbacks, listener } =
+            self;
         let host = &plugin.0.code.host.0;
         crate::digest::check("the plugin", plugin.digest(), policy.digest())?;
         for (what, text) in [("name", &scope.plugin), ("tenant", &scope.tenant)] {
@@ -125,6 +136,8 @@ impl Start {
                 return Err(Error::Setting(format!("the instance's {what} is unfit; {fix}")));
             }
         }
+
+        let settings = plugin.check_settings(settings).map_err(Error::Setting)?;
 
         let mut names = HashSet::new();
         for (name, _) in &lent {
@@ -157,7 +170,7 @@ impl Start {
             policy,
             Arc::clone(&plugin.0.manifest),
             Trail::new(host.audit.clone(), scope, redactor.clone()),
-            EmbedderInputs { folders: opened, lent, secrets, callbacks },
+            EmbedderInputs { folders: opened, lent, secrets, callbacks, settings },
         );
         let worker = Worker::new(plugin.0.code.clone(), gate, Reporter::new(listener, redactor));
         Instance::start(plugin, worker).await

@@ -12,7 +12,6 @@ mod complexity;
 mod oci;
 mod plugin;
 mod precompiled;
-pub(crate) mod schema;
 
 pub use self::plugin::Plugin;
 use crate::Error;

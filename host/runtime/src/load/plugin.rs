@@ -3,15 +3,16 @@
 use std::{fmt, sync::Arc};
 
 use semver::Version;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use wasmtime::component::Component;
 
-use super::{blocking, schema::Schemas, unusable};
+use super::{blocking, unusable};
 use crate::{
     Error, Host, Manifest, Policy, Start,
     capability::{API_VERSION, PluginPre},
     instance::{Code, describe},
-    json, policy,
+    policy,
+    schema::Schemas,
 };
 
 /// A compiled component, shared by all of its instances. Clones are cheap.
@@ -45,7 +46,7 @@ impl Plugin {
             .map_err(|reason| unusable(&label, format!("it cannot describe itself: {reason}")))?;
         let (manifest, schemas) = blocking(move || {
             let read = Manifest::parse(&json).and_then(|manifest| {
-                let schemas = Schemas::compile(&manifest.tools)?;
+                let schemas = Schemas::compile(&manifest)?;
                 Ok((Arc::new(manifest), schemas))
             });
             read.map_err(|reason| unusable(&label, reason))
@@ -81,17 +82,39 @@ impl Plugin {
     }
 
     /// The JSON text to call `tool` with, if the input is fit for it.
-    pub(crate) fn encode_input(&self, tool: &str, input: &Value) -> Result<String, Error> {
+    pub(crate) fn encode_input(&self, tool: &str, mut input: Value) -> Result<String, Error> {
         let Some(schema) = self.0.schemas.of(tool) else {
             let names: Vec<_> = self.0.manifest.tools.iter().map(|tool| &*tool.name).collect();
             return Err(Error::UnknownTool { tool: tool.into(), known: names.join(", ") });
         };
-        let text = input.to_string();
-        json::check_size(&text)
-            .map_err(|excess| format!("it {excess}"))
-            .and_then(|depth| schema.check(input, depth))
-            .map_err(|reason| Error::Input { tool: tool.into(), reason })?;
-        Ok(text)
+        schema.admit(&mut input).map_err(|reason| Error::Input { tool: tool.into(), reason })
+    }
+
+    /// The settings as the plugin is to get them.
+    pub(crate) fn check_settings(
+        &self,
+        given: Map<String, Value>,
+    ) -> Result<Map<String, Value>, String> {
+        let declared = || self.0.manifest.settings();
+        let names: Vec<_> = declared().map(|(name, _)| name.as_str()).collect();
+        if let Some(unknown) = given.keys().find(|name| !names.contains(&name.as_str())) {
+            let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+            return Err(format!("the plugin has no setting `{unknown:.64}`; it has: {known}"));
+        }
+        let Some(schema) = &self.0.schemas.settings else { return Ok(given) };
+        let mut settings = Value::from(given.clone());
+        schema.admit(&mut settings).map_err(|reason| {
+            let quoted = |name| [format!("`{name}`"), format!("\"{name}\"")];
+            let meant =
+                declared().find(|(name, _)| quoted(*name).iter().any(|it| reason.contains(it)));
+            let advice = meant.and_then(|(_, it)| it.get("description")?.as_str());
+            format!("bad setting: {reason}. {:.300}", advice.unwrap_or("See `sandplug inspect`."))
+        })?;
+        // To a model, a blank is no value. From an embedder, it may be a variable that was not set.
+        match given.iter().find(|(name, value)| !value.is_null() && settings.get(name).is_none()) {
+            Some((name, _)) => Err(format!("the setting `{name}` is blank; give it a value")),
+            None => Ok(settings.as_object().cloned().unwrap_or_default()),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use sandplug_sandbox::{
 };
 use toml::Value;
 
-use super::{PlatformNeed, Policy, SandboxGrant, SharingGrant};
+use super::{AccountGrant, PlatformGrant, PlatformNeed, Policy, SandboxGrant, SharingGrant};
 use crate::{
     Capability,
     ownership::{Kind, quota::Usage},
@@ -192,6 +192,32 @@ impl Policy {
             Need::Connect(name, address) => self.decide_address(name, address),
             Need::Secret(name, exposure) => self.decide_secret(name, exposure),
             Need::Function(name) => decide_name("functions.allow", "call", &self.functions, name),
+        }
+    }
+
+    /// Whether it grants any of a capability. A tool that needs one that it does not can never work.
+    pub fn grants_any(&self, capability: &Capability) -> bool {
+        let is_it = |name: &String| capability.name().is_none_or(|wanted| wanted == name);
+        match capability {
+            Capability::Sandboxes => self.sandboxes.is_some(),
+            Capability::Processes => self.processes,
+            Capability::Terminals => self.terminals,
+            Capability::Snapshots => self.snapshots.is_some(),
+            Capability::Volumes => self.volumes.is_some(),
+            Capability::Ports => self.ports.is_some(),
+            Capability::Sharing => self.sharing.is_some(),
+            Capability::Kept => self.kept.is_some(),
+            Capability::State => self.state.is_some(),
+            Capability::FilesRead => !self.file_reads.is_empty(),
+            Capability::FilesWrite => !self.file_writes.is_empty(),
+            Capability::FoldersRead(_) => self.folder_reads.iter().any(is_it),
+            Capability::FoldersWrite(_) => self.folder_writes.iter().any(is_it),
+            Capability::Templates => self.templates.is_some(),
+            Capability::Platform => self.platform != PlatformGrant::default(),
+            Capability::Account => self.account != AccountGrant::default(),
+            Capability::Http => self.http.is_some(),
+            Capability::Secrets(_) => self.secrets.keys().any(is_it),
+            Capability::Functions(_) => self.functions.iter().any(is_it),
         }
     }
 

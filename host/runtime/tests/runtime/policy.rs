@@ -3,9 +3,9 @@ use std::time::Duration;
 use anyhow::Result;
 use proptest::{prelude::*, test_runner::RngSeed};
 use sandplug::{
-    AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlatformGrant, Policy,
-    PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant, SnapshotGrant, StateGrant,
-    TemplateGrant, VolumeGrant,
+    AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlaceholderSecret,
+    PlatformGrant, Policy, PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant,
+    SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant,
     sandbox::{AccountArea, SandboxPath},
 };
 
@@ -37,6 +37,8 @@ fn beyond_sandboxes() -> Result<Policy> {
     let (mut token, mut stored) = (SecretGrant::default(), SecretGrant::default());
     (token.from_env, token.http, token.git) = (Some("TOKEN".into()), Some(header), Some(git));
     token.registry = Some(RegistrySecret::new("images.example.invalid", "bot"));
+    let server = "api.example.invalid".parse()?;
+    token.placeholder = Some(PlaceholderSecret::new("TOKEN", server, "X-Token"));
     (token.env, token.platform) = (true, true);
     (stored.from_file, stored.env) = (Some("/run/secrets/stored".into()), true);
     Ok(Policy::new()

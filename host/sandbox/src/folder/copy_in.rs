@@ -1,8 +1,11 @@
 //! Copying from the host into a sandbox.
 
-use std::{collections::BTreeSet, io::Read, mem, sync::Arc};
+use std::{collections::BTreeSet, io::Read, mem, path::PathBuf, sync::Arc};
 
-use cap_std::fs::{Dir, File};
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, File},
+};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use ignore::gitignore::Gitignore;
 use tokio::sync::mpsc;
@@ -49,9 +52,10 @@ pub(super) async fn copy(
     filter: Filter,
 ) -> Result<CopiedRepository> {
     let (uploads, mut ready) = mpsc::channel(1);
-    let packer = Packer { dir, exclusions, uploads, batch: Vec::new(), batch_bytes: 0 };
+    let (batch, git_folders) = Default::default();
+    let packer = Packer { dir, exclusions, uploads, batch, batch_bytes: 0, git_folders };
     let destination = destination.clone();
-    let packing = blocking(move |caller| packer.pack(source, destination, filter, caller));
+    let packing = blocking(move |caller| packer.pack(source, destination, &filter, caller));
     let delivering = async move {
         let mut copied = Copied::default();
         while let Some(upload) = ready.recv().await {
@@ -109,6 +113,8 @@ struct Packer {
     uploads: mpsc::Sender<Upload>,
     batch: Vec<NewFile>,
     batch_bytes: usize,
+    /// Those outside the tree that its `.git` files stand for, each with its destination.
+    git_folders: Vec<(PathBuf, SandboxPath, Filter)>,
 }
 
 impl Packer {
@@ -116,15 +122,20 @@ impl Packer {
         mut self,
         source: SandboxPath,
         to: SandboxPath,
-        filter: Filter,
+        filter: &Filter,
         caller: &Caller,
     ) -> Result<Deferred> {
-        let finish = if self.dir.metadata(relative(&source)).at(&source)?.is_dir() {
-            self.pack_tree(&source, to, filter, caller)?
+        let mut finish = Deferred::default();
+        if self.dir.metadata(relative(&source)).at(&source)?.is_dir() {
+            self.pack_tree(&source, to, filter, caller, &mut finish)?;
         } else {
             self.pack_file(source, to)?;
-            Deferred::default()
-        };
+        }
+        self.exclusions = Gitignore::empty();
+        for (folder, to, filter) in mem::take(&mut self.git_folders) {
+            self.dir = Dir::open_ambient_dir(folder, ambient_authority()).at(&to)?.into();
+            self.pack_tree(&SandboxPath::root(), to, &filter, caller, &mut finish)?;
+        }
         self.send_batch()?;
         Ok(finish)
     }
@@ -133,11 +144,11 @@ impl Packer {
         &mut self,
         top: &SandboxPath,
         to: SandboxPath,
-        filter: Filter,
+        top_filter: &Filter,
         caller: &Caller,
-    ) -> Result<Deferred> {
-        let mut finish = Deferred::default();
-        let mut folders = vec![(top.clone(), to, filter)];
+        finish: &mut Deferred,
+    ) -> Result<()> {
+        let mut folders = vec![(top.clone(), to, top_filter.clone())];
         while let Some((from, to, filter)) = folders.pop() {
             let inside = std::path::Path::new(from.relative_to(top).unwrap_or_default());
             let mut is_empty = true;
@@ -166,10 +177,15 @@ impl Packer {
                 let entry = disk::describe(&self.dir, &from, &child)?;
                 let to = to.join(entry.path.name())?;
                 match entry.kind {
-                    EntryKind::File if verdict == Verdict::Config => {
-                        self.pack_config(&entry.path, to)?;
+                    EntryKind::File if verdict != Verdict::Copy => {
+                        self.pack_config(&entry.path, to, verdict == Verdict::SharedConfig)?;
                     }
-                    EntryKind::File => self.pack_file(entry.path, to)?,
+                    EntryKind::File => match filter.git_folders(entry.path.name(), top_filter) {
+                        Some(parts) => {
+                            self.git_folders.extend(parts.map(|(from, it)| (from, to.clone(), it)));
+                        }
+                        None => self.pack_file(entry.path, to)?,
+                    },
                     EntryKind::Symlink => finish.links.push((to, entry.target.unwrap_or_default())),
                     EntryKind::Dir => {
                         if entry.mode != USUAL_FOLDER_MODE {
@@ -187,7 +203,7 @@ impl Packer {
                 self.send(Upload::Folder(to))?;
             }
         }
-        Ok(finish)
+        Ok(())
     }
 
     fn pack_file(&mut self, from: SandboxPath, to: SandboxPath) -> Result<()> {
@@ -201,8 +217,9 @@ impl Packer {
         self.add(NewFile::new(to, content).mode(mode))
     }
 
-    fn pack_config(&mut self, from: &SandboxPath, to: SandboxPath) -> Result<()> {
-        let config = repository::public_config(disk::open_file(&self.dir, from)?.0).at(from)?;
+    fn pack_config(&mut self, from: &SandboxPath, to: SandboxPath, is_moved: bool) -> Result<()> {
+        let (file, _) = disk::open_file(&self.dir, from)?;
+        let config = repository::public_config(file, is_moved).at(from)?;
         self.add(NewFile::new(to, config))
     }
 

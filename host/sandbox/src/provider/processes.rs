@@ -137,7 +137,7 @@ pub trait Processes: Send + Sync {
         };
         let attachment = match &command.session {
             Some(session) => self.start_in_session(session, command).await?,
-            None => self.start(command).await?,
+            None => self.start(&command.with_script_unlisted()).await?,
         };
         Ok(Process::new(attachment, input, command.max_output))
     }

@@ -1,10 +1,13 @@
 //! What to run in a sandbox, and how.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 
 use crate::{Failure, Result, SandboxPath};
+
+/// The words by which a script can read the arguments of other processes.
+const PROCESS_LISTERS: [&str; 5] = ["cmdline", "pgrep", "pkill", "ps", "pstree"];
 
 /// Linux refuses a longer argument or variable.
 const MAX_STRING_BYTES: usize = 128 * 1024 - 1;
@@ -200,6 +203,25 @@ impl Command {
                 vec![shell, if *login { "-lc" } else { "-c" }, "--", script]
             }
         }
+    }
+
+    /// Moves a script that looks for processes to a variable, or it would find its own shell.
+    ///
+    /// Any other stays an argument: only then does bash become its last command, whose signal shows.
+    pub(crate) fn with_script_unlisted(&self) -> Cow<'_, Self> {
+        let Program::Shell { script, shell, login } = &self.program else {
+            return Cow::Borrowed(self);
+        };
+        let mut words = script.split(|it: char| !it.is_alphanumeric());
+        let is_bourne = matches!(shell.rsplit('/').next(), Some("bash" | "sh"));
+        if !is_bourne || !words.any(|word| PROCESS_LISTERS.contains(&word)) {
+            return Cow::Borrowed(self);
+        }
+        let mut moved = self.clone();
+        moved.env.insert("SANDPLUG_SCRIPT".into(), script.clone());
+        let script = r#"set -- "$SANDPLUG_SCRIPT"; unset SANDPLUG_SCRIPT; eval "shift; $1""#.into();
+        moved.program = Program::Shell { script, shell: shell.clone(), login: *login };
+        Cow::Owned(moved)
     }
 
     /// Whether the provider must leave its stdin open.

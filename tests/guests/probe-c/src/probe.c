@@ -144,6 +144,13 @@ static void report(void) {
     sp_progress(1, 2, "halfway");
 }
 
+static void configured(void) {
+    sp_result_string("json", sp_settings_json());
+    if (sp_setting_has("flag")) sp_result_bool("flag", sp_setting_bool("flag"));
+    sp_result_string("name", sp_setting_string("name"));
+    sp_result_number("number", sp_setting_number("number"));
+}
+
 static void check_the_sum(double sum) { assert(sum == 4); }
 static void give_up(void) { abort(); }
 
@@ -165,5 +172,8 @@ SP_PLUGIN(
                             "snapshots", "state"),
     .tools = SP_TOOLS(TOOL(echo), TOOL(echo_json), TOOL(nested), TOOL(work), TOOL(denied),
                       TOOL(refuse), TOOL(infinite), TOOL(create), TOOL(revisit), TOOL(save),
-                      TOOL(restore), TOOL(report), TOOL(crash)),
+                      TOOL(restore), TOOL(report), TOOL(crash),
+                      {.name = "configured", .input_schema = SP_JSON({}), .run = configured,
+                       .annotations = SP_JSON({"readOnlyHint": true}), .needs = SP_LIST("state")}),
+    .settings_schema = SP_JSON({"properties": {"name": {}, "number": {}, "flag": {}}}),
 );

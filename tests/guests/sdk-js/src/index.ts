@@ -13,6 +13,7 @@ import * as platform from "./platform.ts";
 import * as processes from "./processes.ts";
 import * as remainder from "./remainder.ts";
 import * as runtime from "./runtime.ts";
+import { configured, Settings } from "./settings.ts";
 import * as workbench from "./workbench.ts";
 
 export default plugin({
@@ -29,7 +30,9 @@ export default plugin({
     ...remainder,
     ...language,
     ...additions,
+    configured,
   },
+  settings: Settings,
   capabilities: [
     "sandboxes",
     "processes",

@@ -12,6 +12,7 @@ mod platform;
 mod processes;
 mod remainder;
 mod runtime;
+mod settings;
 mod workbench;
 
 use sandplug_guest::{Failure, Result, Sandbox, supports};
@@ -38,6 +39,7 @@ sandplug_guest::plugin! {
         runtime::leak,
         runtime::report,
         runtime::echo,
+        settings::configured,
         lasting::rest,
         lasting::amend,
         lasting::copy,
@@ -82,6 +84,7 @@ sandplug_guest::plugin! {
         Platform,
         Account,
     ],
+    settings: settings::Settings,
 }
 
 fn in_sandbox<T>(job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {

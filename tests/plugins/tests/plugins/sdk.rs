@@ -29,6 +29,7 @@ macro_rules! scenario {
     ($language:ident: $component:expr) => {
         scenario!($language: $component =>
             the_manifest_follows_from_the_source
+            settings_and_annotations_are_declared_and_read
             commands_honour_every_setting
             a_process_streams_both_ways_across_a_detach
             live_output_is_all_shown_and_its_end_is_kept
@@ -140,6 +141,33 @@ async fn the_manifest_follows_from_the_source(rig: &mut Rig, _: &Guest) {
     for bad in [json!({}), json!({ "text": 1 }), json!({ "text": "", "tims": 2 })] {
         assert!(rig.fails("echo", bad, "tool.input").await.is_usage());
     }
+}
+
+async fn settings_and_annotations_are_declared_and_read(rig: &mut Rig, _: &Guest) {
+    let manifest = json!(rig.plugin.manifest());
+    assert_eq!(
+        manifest["settings_schema"]["properties"]["greeting"]["description"],
+        "What to say."
+    );
+    let mut tools = manifest["tools"].as_array().unwrap().iter();
+    let tool = tools.find(|tool| tool["name"] == "configured").unwrap();
+    assert_eq!(tool["annotations"], json!({ "readOnlyHint": true, "openWorldHint": false }));
+    assert_eq!(tool["needs"], json!(["state", "folders.read:data"]));
+
+    let set = |start: Start| start.setting("greeting", "7 é").setting("times", "7");
+    let mut other = rig.tenant.start(rig.plugin.clone(), policy(), set).await;
+    assert_eq!(
+        other.twice("configured", json!({})).await,
+        json!({ "greeting": "7 é", "times": 7 })
+    );
+    assert_eq!(rig.ok("configured", json!({})).await, json!({ "greeting": null, "times": null }));
+    for (name, value) in
+        [("times", json!("many")), ("times", json!("")), ("greeting", json!(7)), ("x", json!(1))]
+    {
+        let refusal = rig.plugin.start(policy()).setting(name, value).await.unwrap_err();
+        assert_says(&refusal, name);
+    }
+    other.leave().await;
 }
 
 async fn commands_honour_every_setting(rig: &mut Rig, _: &Guest) {

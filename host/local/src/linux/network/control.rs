@@ -36,6 +36,8 @@ use crate::{
 
 /// The host's port for each of the sandbox's that has a URL, so that the next carrier has the same.
 const FORWARDS: &str = "forwards";
+/// The placeholders that were last set, without their values.
+const PLACEHOLDERS: &str = "placeholders";
 const MAX_FORWARDS: usize = 64;
 
 /// What one handle would have the carrier do, beside what the state folder says.
@@ -73,7 +75,7 @@ impl Wanted {
         });
         let secrets = self.placeholders.as_deref().filter(|list| match &status.secrets {
             Some(held) => self.need == Need::OwnPlaceholders && *held != digest(&to_wire(list)),
-            None => true,
+            None => are_in_force(slot, list),
         });
         let changes = Configuration {
             rules: Rules { allow: record.allow, deny: record.deny },
@@ -130,6 +132,25 @@ pub(super) fn update(slot: &StateFolder, wanted: &Wanted) -> io::Result<Option<R
     }
 }
 
+/// Keeps other handles from giving a new carrier any placeholders but these.
+pub(super) fn put_in_force(slot: &StateFolder, placeholders: &[Placeholder]) -> io::Result<()> {
+    let (path, wanted) = (slot.path.join(PLACEHOLDERS), without_values(placeholders));
+    if unless_missing(fs::read(&path))?.as_ref() == Some(&wanted) {
+        return Ok(());
+    }
+    replace_file(slot, PLACEHOLDERS, &wanted)
+}
+
+fn are_in_force(slot: &StateFolder, placeholders: &[Placeholder]) -> bool {
+    let stored = unless_missing(fs::read(slot.path.join(PLACEHOLDERS)));
+    stored.is_ok_and(|stored| stored.is_none_or(|it| it == without_values(placeholders)))
+}
+
+fn without_values(placeholders: &[Placeholder]) -> Vec<u8> {
+    let uses = placeholders.iter().map(|it| format!("{} {} {}", it.text(), it.origin, it.header));
+    codec::to_stored(&uses.collect::<Vec<_>>())
+}
+
 /// The host's port for one of the sandbox's. The next [`update`] opens it.
 pub(super) fn add_forward(slot: &StateFolder, port: u16) -> io::Result<Result<u16>> {
     let _turn = slot.take_turn()?;
@@ -167,7 +188,8 @@ pub(super) fn take_connections(
         Some((Report::Counted { tally }, _)) => tally,
         _ => Tally::default(),
     };
-    if let Some((Reply::LookedUp { lookups }, _)) = socket::call(slot, &Request::TakeLookups)? {
+    // A failure here must not lose what the carrier has given up. The init's counts can wait.
+    if let Ok(Some((Reply::LookedUp { lookups }, _))) = socket::call(slot, &Request::TakeLookups) {
         for Lookup { query, count: attempts, last_at_nanos } in lookups {
             let name = Query::parse(&query).filter(Query::is_for_address).and_then(|it| it.name());
             // A granted name that failed while the carrier was dead was not refused.
@@ -243,7 +265,11 @@ fn read_forwards(slot: &StateFolder) -> io::Result<BTreeMap<u16, u16>> {
 }
 
 fn write_forwards(slot: &StateFolder, forwards: &[(u16, u16)]) -> io::Result<()> {
+    replace_file(slot, FORWARDS, &codec::to_stored(&forwards.to_vec()))
+}
+
+fn replace_file(slot: &StateFolder, name: &str, content: &[u8]) -> io::Result<()> {
     let mut draft = NamedTempFile::new_in(&slot.path)?;
-    draft.write_all(&codec::to_stored(&forwards.to_vec()))?;
-    Ok(draft.persist(slot.path.join(FORWARDS)).map(drop)?)
+    draft.write_all(content)?;
+    Ok(draft.persist(slot.path.join(name)).map(drop)?)
 }

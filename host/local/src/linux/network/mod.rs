@@ -48,8 +48,6 @@ impl Networking {
     }
 
     /// The sandbox has been created, forked, resumed, or opened while it is not stopped.
-    ///
-    /// A failure fails that call, and undoes a create or a fork.
     pub(super) async fn sandbox_runs(&self) -> Result<()> {
         self.update(Need::Nothing).await.map(drop)
     }
@@ -62,7 +60,8 @@ impl Networking {
         let mut variables: Vec<_> =
             placeholders.iter().map(|it| (it.variable.clone(), it.text())).collect();
         if placeholders.iter().any(|it| it.origin.is_secure()) {
-            trust::install(&self.link).await?;
+            // Without the file TLS fails, and a command can still make room for it.
+            let _ = trust::install(&self.link).await;
             variables.extend(trust::VARIABLES.map(|name| (name.into(), trust::BUNDLE.into())));
         }
         Ok(variables)
@@ -103,13 +102,20 @@ impl Egress for Networking {
 
     async fn set_rules(&self, rules: &Network) -> Result<()> {
         rules.check()?;
-        let rules = rules.clone();
-        let change = self.link.change_record(move |record| {
-            record.set_network(&rules);
-            Ok(())
-        });
-        change.await?;
-        self.update_unless_stopped(Need::Nothing).await
+        let store = |rules: Network| {
+            self.link.change_record(move |record| {
+                record.set_network(&rules);
+                Ok(())
+            })
+        };
+        let before = self.link.record()?.network()?;
+        store(rules.clone()).await?;
+        match self.update_unless_stopped(Need::Nothing).await {
+            Err(failure) if failure.kind() == FailureKind::Unsupported => {
+                store(before).await.and(Err(failure))
+            }
+            outcome => outcome,
+        }
     }
 
     async fn take_connections(&self) -> Result<Vec<ConnectionCount>> {
@@ -118,6 +124,8 @@ impl Egress for Networking {
     }
 
     async fn set_placeholders(&self, placeholders: &[Placeholder]) -> Result<()> {
+        let list = placeholders.to_vec();
+        self.link.manage(move |slot| control::put_in_force(slot, &list)).await?;
         self.remember(placeholders);
         self.update_unless_stopped(Need::OwnPlaceholders).await
     }

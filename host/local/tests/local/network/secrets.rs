@@ -2,6 +2,7 @@
 
 use std::{fs, process, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use sandplug_sandbox::{
     Command, Placeholder, Provider,
     git::{Credential, Git, Transfer},
@@ -162,6 +163,29 @@ async fn it_works_after_a_restart_until_any_handle_takes_it_away() {
     assert!(is_filled().await);
     other.egress().unwrap().set_placeholders(&[]).await.unwrap();
     assert!(!is_filled().await);
+    carrier::kill(&machine).await;
+    assert!(!is_filled().await);
+}
+
+#[tokio::test]
+async fn an_answer_shows_neither_a_stored_login_nor_how_much_of_a_guess_is_right() {
+    let site = Site::start().await;
+    let machine = machine_with_secret(&[&site.address], &format!("http://{}", site.address)).await;
+    let fetch = async |content: String| {
+        fs::write(site.folder.path().join("page"), content).unwrap();
+        ask(&machine, &site.address, "GET /page HTTP/1.1\r\nConnection: close").await
+    };
+    let chunks = |answer: String| answer.split("\r\n\r\n").nth(1).unwrap().to_owned();
+    let right = chunks(fetch("a guess, which is: hunt".into()).await);
+    assert_eq!(
+        right.replace("hunt", "hint"),
+        chunks(fetch("a guess, which is: hint".into()).await)
+    );
+
+    for user in ["a", "ab", "abc"] {
+        let answer = fetch(BASE64_STANDARD.encode(format!("{user}:{}", value())) + "\n").await;
+        assert!(answer.contains("[redacted]"), "{answer}");
+    }
 }
 
 #[tokio::test]

@@ -84,7 +84,9 @@ fn take_line(characters: &mut Chars) -> String {
 }
 
 /// The text of a repository's `config`, as a sandbox may see it.
-pub(in super::super) fn public_config(file: impl Read) -> io::Result<String> {
+///
+/// If `is_moved`, it is for the `.git` folder of some other working tree.
+pub(in super::super) fn public_config(file: impl Read, is_moved: bool) -> io::Result<String> {
     let config = Config::parse(&as_text(&read_up_to(file, MAX_TEXT_BYTES)?));
     let (mut text, mut last_header) = (String::new(), "");
     for Setting { header, section, key, value } in &config.0 {
@@ -92,6 +94,9 @@ pub(in super::super) fn public_config(file: impl Read) -> io::Result<String> {
             |(name, keys): &(&str, &str)| name == section && keys.split(' ').any(|it| it == key);
         // A remote can be named by its URL, and a helper's address is a command.
         if !PUBLIC_KEYS.iter().any(is_public) || header.contains("://") || value.contains("::") {
+            continue;
+        }
+        if is_moved && section == "core" && ["bare", "worktree"].contains(&key.as_str()) {
             continue;
         }
         if header != last_header {

@@ -5,6 +5,7 @@
 mod config;
 mod ignoring;
 mod index;
+mod linked;
 
 use std::{
     ffi::OsStr,
@@ -16,19 +17,9 @@ use std::{
 pub(super) use self::config::public_config;
 use self::ignoring::IgnoreRules;
 
-/// What git needs to read the history. The rest, such as `logs` and `FETCH_HEAD`, can quote a login.
-const HISTORY: [&str; 10] = [
-    "HEAD",
-    "index",
-    "info",
-    "lfs",
-    "modules",
-    "objects",
-    "packed-refs",
-    "refs",
-    "reftable",
-    "shallow",
-];
+/// What git needs to read the history, beside a checkout. The rest, such as `logs` and `FETCH_HEAD`, can quote a login.
+const HISTORY: [&str; 8] =
+    ["info", "lfs", "modules", "objects", "packed-refs", "refs", "reftable", "shallow"];
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// Decides on the entries of one folder.
@@ -40,6 +31,10 @@ pub(super) enum Filter {
     GitFolder(PathBuf),
     /// `.git/modules` or a folder in it, on the way to a submodule's own.
     Modules(PathBuf),
+    /// A git folder elsewhere, without what belongs to one working tree.
+    SharedHistory,
+    /// What says which commit one working tree has, and what is staged there.
+    Checkout,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +45,8 @@ pub(super) enum Verdict {
     Private,
     /// It goes in as its [`public_config`].
     Config,
+    /// The same, without where its own working tree is.
+    SharedConfig,
 }
 
 impl Filter {
@@ -68,6 +65,11 @@ impl Filter {
             }
             Self::GitFolder(_) if name == "config" => Verdict::Config,
             Self::GitFolder(_) if !is_history(name) => Verdict::Private,
+            Self::SharedHistory if name == "config" => Verdict::SharedConfig,
+            Self::SharedHistory if !is_history(name) || is_checkout(name) || name == "modules" => {
+                Verdict::Private
+            }
+            Self::Checkout if !is_checkout(name) => Verdict::Private,
             _ => Verdict::Copy,
         }
     }
@@ -86,13 +88,27 @@ impl Filter {
                 folder if is_git_folder(&folder) => Self::GitFolder(folder),
                 folder => Self::Modules(folder),
             },
-            Self::GitFolder(_) | Self::All => Self::All,
+            Self::GitFolder(_) | Self::SharedHistory | Self::Checkout | Self::All => Self::All,
         })
+    }
+
+    /// What takes the place of this folder's file `name`, if that is a `.git` that leads out of `top`.
+    pub(super) fn git_folders(&self, name: &str, top: &Self) -> Option<[(PathBuf, Self); 2]> {
+        match (self, name, top) {
+            (Self::WorkingTree(tree, _), ".git", Self::WorkingTree(top, _)) => {
+                linked::git_folders(tree, top)
+            }
+            _ => None,
+        }
     }
 }
 
 fn is_history(name: &OsStr) -> bool {
-    HISTORY.iter().any(|part| name == *part) || name.as_encoded_bytes().starts_with(b"sharedindex.")
+    HISTORY.iter().any(|part| name == *part) || is_checkout(name)
+}
+
+fn is_checkout(name: &OsStr) -> bool {
+    name == "HEAD" || name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex.")
 }
 
 fn is_git_folder(folder: &Path) -> bool {

@@ -159,3 +159,18 @@ fn every_source_is_built_with_the_projects_flags() {
     fs::write(folder.join("compile_flags.txt"), "\u{feff}-DWORDS=\"a b\"\r\n\r\n").unwrap();
     assert!(project.build(&tool_cache()).unwrap().is_file());
 }
+
+#[tokio::test]
+async fn settings_and_annotations_are_declared_and_read() {
+    let Some(mut rig) = probe().await else { return };
+    let tool = rig.plugin.manifest().tools.last().unwrap();
+    assert_eq!((tool.annotations.read_only, json!(tool.needs)), (Some(true), json!(["state"])));
+    assert_says(&rig.fails("configured", json!({}), "plugin.settings").await, "`name`");
+
+    let set =
+        |it: sandplug::Start| it.setting("flag", true).setting("name", "é").setting("number", 2);
+    let mut other = rig.tenant.start(rig.plugin.clone(), policy_in(PROBE), set).await;
+    let json = r#"{"flag":true,"name":"é","number":2}"#;
+    let expected = json!({ "json": json, "flag": true, "name": "é", "number": 2 });
+    assert_eq!(other.twice("configured", json!({})).await, expected);
+}

@@ -95,3 +95,44 @@ async fn a_listing_describes_each_kind_and_says_when_it_is_cut() {
     assert_eq!(long["truncated"], true);
     rig.close().await;
 }
+
+#[tokio::test]
+async fn a_long_file_is_read_in_windows_of_whole_lines() {
+    let mut rig = start().await;
+    rig.sh(
+        r"seq 1000000 > long; { head -c 99999 /dev/zero | tr '\0' x; printf '\nb\r\nc'; } > wide",
+    )
+    .await;
+    let first = rig.ok("read_file", json!({ "path": "long" })).await;
+    let next = first["next_offset"].as_u64().unwrap();
+    assert!(
+        next > 5000 && first["text"] == (1..next).map(|n| n.to_string() + "\n").collect::<String>()
+    );
+    for (input, expected) in [
+        (
+            json!({ "path": "long", "offset": 7, "limit": 2 }),
+            json!({ "text": "7\n8\n", "next_offset": 9 }),
+        ),
+        (
+            json!({ "path": "long", "offset": 1_000_000, "limit": 1 }),
+            json!({ "text": "1000000\n" }),
+        ),
+        (json!({ "path": "wide", "offset": 2 }), json!({ "text": "b\r\nc" })),
+        (json!({ "path": "wide", "offset": 9 }), json!({ "text": "" })),
+    ] {
+        assert_eq!(rig.ok("read_file", input).await, expected);
+    }
+    let cut = rig.ok("read_file", json!({ "path": "wide" })).await;
+    assert_eq!((&cut["line_truncated"], &cut["next_offset"]), (&json!(true), &json!(2)));
+    rig.fails("read_file", json!({ "path": "long", "base64": true }), "file.too-large").await;
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn an_image_is_shown_whole() {
+    let mut rig = start().await;
+    rig.sh(r"{ printf '\211PNG\r\n\32\n'; head -c 299992 /dev/zero; } > shot").await;
+    let image = rig.ok("read_file", json!({ "path": "shot" })).await["image/png"].take();
+    assert_eq!(image.as_str().map(|it| (it.len(), &it[..8])), Some((400_000, "iVBORw0K")));
+    rig.close().await;
+}

@@ -66,3 +66,30 @@ async fn clone_pull_and_push_log_in_and_leave_the_password_nowhere() {
     assert!(!format!("{:?}", rig.tenant.trail).contains("9#z@"));
     rig.close().await;
 }
+
+#[tokio::test]
+async fn a_diff_names_binary_files_and_no_pager_opens() {
+    if !machine_has("git --version") {
+        return;
+    }
+    let mut rig = start().await;
+    rig.sh("git init -q r; cd r; git config user.name a; git config user.email a@a.invalid
+        head -c 99999 /dev/urandom > a.bin; echo 1 > z; git add .; git commit -qm \"$(seq 200)\"
+        head -c 99999 /dev/urandom > a.bin; echo GIT binary patch > z")
+        .await;
+    let diff = rig.ok("git_diff", json!({ "path": "r" })).await;
+    let patch = diff["patch"].as_str().unwrap();
+    assert!(patch.contains("\nBinary files a/a.bin and b/a.bin differ\ndiff --git a/z"), "{patch}");
+    assert!(patch.ends_with("-1\n+GIT binary patch\n") && diff["truncated"] == false);
+    assert_eq!(rig.ok("git_diff", json!({ "path": "r", "binary": true })).await["truncated"], true);
+
+    let id = rig.ok("terminal_open", json!({ "rows": 9, "cols": 80 })).await["id"].take();
+    let text = "cd r; git config core.pager 'sleep 600'; git log --color\ngit commit -a; printf 'a\\rb%s\\n' 7; exit\n";
+    let screen = rig
+        .ok("terminal_send", json!({ "id": id, "text": text, "wait_ms": 60_000, "plain": true }))
+        .await;
+    let output = screen["output"].as_str().unwrap();
+    assert!(output.contains("    200\n") && output.contains("\nb7\n"), "{output}");
+    assert!(screen["exited"] == true && !output.contains(['\x1b', '\r']), "{screen}");
+    rig.close().await;
+}

@@ -1,7 +1,9 @@
 //! The toolbox plugin, under its own policy.
 
+mod arguments;
 mod checkpoints;
 mod code;
+mod copying;
 mod edit;
 mod exec;
 mod files;
@@ -10,13 +12,14 @@ mod keys;
 mod pausing;
 mod preview;
 mod search;
+mod settings;
 mod terminals;
 mod workspace;
 
-use sandplug::Policy;
+use sandplug::{Policy, Start};
 use serde_json::json;
 
-use super::rig::{Rig, edited_policy};
+use super::rig::{Rig, Tenant, edited_policy};
 
 fn policy() -> Policy {
     policy_with(&[])
@@ -32,6 +35,16 @@ async fn start() -> Rig {
 
 async fn start_with(policy: Policy) -> Rig {
     Rig::start(sandplug_test_guests::rust("toolbox"), policy, None).await
+}
+
+/// With another `result-size`.
+async fn start_sized(size: &str) -> Rig {
+    start_as(|start| start.setting("result-size", size)).await
+}
+
+async fn start_as(options: impl FnOnce(Start) -> Start) -> Rig {
+    let tenant = Tenant::new();
+    tenant.start(tenant.load(sandplug_test_guests::rust("toolbox")).await, policy(), options).await
 }
 
 impl Rig {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::super::rig::Rig;
-use super::start;
+use super::{start, start_sized};
 
 async fn project() -> Rig {
     let mut rig = start().await;
@@ -75,7 +75,7 @@ async fn grep_finds_lines_in_text_files() {
 
 #[tokio::test]
 async fn long_results_say_that_they_were_cut() {
-    let mut rig = start().await;
+    let mut rig = start_sized("1MiB").await;
     rig.sh("mkdir d; touch d/{1..1000}; seq 2000000 > numbers").await;
     rig.write("wide", &format!("{}\n€nd\n", "€".repeat(100_000))).await;
     let extent =
@@ -98,6 +98,51 @@ async fn neither_a_byte_order_mark_nor_a_stray_byte_hides_other_text() {
         .await;
     let found = rig.ok("grep", json!({ "pattern": "^key" })).await;
     let texts: Vec<_> = found["matches"].as_array().unwrap().iter().map(|it| &it["text"]).collect();
-    assert_eq!(texts, ["key 1", "key 3", "key"]);
+    assert_eq!(texts, ["key 1", "key caf\u{fffd}", "key 3", "key"]);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn searches_skip_what_git_ignores_unless_asked() {
+    if !sandplug_test_guests::machine_has("git --version") {
+        return;
+    }
+    let mut rig = start().await;
+    rig.sh(r#"mkdir -p r/{node_modules/m,'app/[id]',inner,empty} plain/build; git init -q r; git init -q r/inner
+        printf 'node_modules\n*.log\n' > r/.gitignore; echo build/ > plain/.gitignore
+        echo word | tee r/{node_modules/m/a.js,a.log,kept.log,gone.js,'app/[id]/é.js',inner/a.js} plain/{a.js,build/a.js}
+        cd r; git add -f kept.log gone.js; rm gone.js
+        git update-index --add --cacheinfo 160000,$(git hash-object kept.log),empty"#)
+        .await;
+    let unignored = ["plain/a.js", "r/app/[id]/é.js", "r/inner/a.js", "r/kept.log"];
+    for (tool, input, expected) in [
+        ("grep", json!({ "pattern": "word" }), &unignored[..]),
+        ("glob", json!({ "pattern": "**/*.{js,log}" }), &unignored),
+        ("glob", json!({ "pattern": "r/*.log" }), &["r/kept.log"]),
+        (
+            "glob",
+            json!({ "pattern": "r/*.log", "include_ignored": true }),
+            &["r/a.log", "r/kept.log"],
+        ),
+        ("glob", json!({ "pattern": "r/app/[id]/*.js" }), &["r/app/[id]/é.js"]),
+        (
+            "grep",
+            json!({ "pattern": "word", "path": "r/node_modules" }),
+            &["r/node_modules/m/a.js"],
+        ),
+        ("grep", json!({ "pattern": "word", "path": "r/a.log" }), &["r/a.log"]),
+        (
+            "grep",
+            json!({ "pattern": "word", "path": "plain", "include_ignored": true }),
+            &["plain/a.js", "plain/build/a.js"],
+        ),
+    ] {
+        let found = rig.ok(tool, input.clone()).await;
+        let paths = found["matches"]
+            .as_array()
+            .map(|all| all.iter().map(|it| it["path"].clone()).collect());
+        assert_eq!(paths.unwrap_or(found["paths"].clone()), json!(expected), "{input}");
+        assert!(found.get("warning").is_none(), "{found}");
+    }
     rig.close().await;
 }

@@ -55,7 +55,7 @@ impl fmt::Display for Target {
 }
 
 /// One way to a target.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 struct Route {
     target: Target,
     /// None for a name that only the company's proxy can look up.
@@ -146,6 +146,7 @@ impl Dialer {
                 Ok(server) => return Ok(server),
                 Err(failed) => error = failed,
             }
+            lock(&self.open).retain(|(known, of)| !(of.is(connection) && *known == route));
         }
         Err(Refusal::unreachable(target, &error))
     }
@@ -188,10 +189,7 @@ impl Dialer {
     fn watch(&self, route: Route, connection: &Connection) {
         let mut open = lock(&self.open);
         open.retain(|(_, connection)| connection.is_open());
-        let is_known = |(known, of): &(Route, WeakConnection)| {
-            of.is(connection) && (&known.target, known.address) == (&route.target, route.address)
-        };
-        if !open.iter().any(is_known) {
+        if !open.iter().any(|(known, of)| of.is(connection) && *known == route) {
             open.push((route, connection.downgrade()));
         }
     }

@@ -143,8 +143,10 @@ impl Service for Session {
             return Err(Refusal(StatusCode::BAD_GATEWAY, message.into()));
         }
         // The server may repeat what an earlier request carried.
-        let values = self.server.secrets.iter().map(|secret| &secret.value).chain(&sent);
-        Ok(substitution::redact(answer, Redactor::new(values.map(String::as_str))))
+        let values = self.server.secrets.iter().map(|secret| &secret.value);
+        let logins: Vec<_> = values.clone().flat_map(|it| substitution::in_base64(it)).collect();
+        let forms = values.chain(&sent).chain(&logins).map(String::as_str);
+        Ok(substitution::redact(answer, Redactor::new(forms)))
     }
 }
 

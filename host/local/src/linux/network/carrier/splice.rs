@@ -4,6 +4,7 @@ use std::{
     cell::Cell,
     io,
     os::fd::{AsFd, OwnedFd},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -34,9 +35,12 @@ pub(super) async fn join(client: TcpStream, server: TcpStream) -> io::Result<()>
         socket.set_tcp_keepalive(&KEEPALIVE)?;
         socket.set_linger(Some(Duration::ZERO))?;
     }
+    let was_reset = AtomicBool::new(false);
+    let (upload, download) =
+        (pump(&client, &server, &was_reset), pump(&server, &client, &was_reset));
     tokio::select! {
         biased;
-        ended = async { tokio::try_join!(pump(&client, &server), pump(&server, &client)) } => ended?,
+        ended = async { tokio::try_join!(upload, download) } => ended?,
         // Nothing else would notice the end of a client that has no more to say.
         _ = client.ready(Interest::ERROR) => return Ok(()),
     };
@@ -44,7 +48,9 @@ pub(super) async fn join(client: TcpStream, server: TcpStream) -> io::Result<()>
 }
 
 /// Fails only if `from` does. One that takes no more may still have an answer on its way.
-async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+///
+/// Linux reports a reset once. If a write gets that report, the next read looks like a clean end.
+async fn pump(from: &TcpStream, to: &TcpStream, was_reset: &AtomicBool) -> io::Result<()> {
     loop {
         let filling = from.async_io(Interest::READABLE, || {
             let (output, input) = SPARE.take().map_or_else(new_pipe, Ok)?;
@@ -57,13 +63,21 @@ async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
             }
         });
         let Some((output, input, mut left)) = filling.await? else {
+            if was_reset.load(Relaxed) {
+                return Err(io::ErrorKind::ConnectionReset.into());
+            }
             let _ = shutdown(to, Shutdown::Write);
             return Ok(());
         };
         while left > 0 {
             let sending = to.async_io(Interest::WRITABLE, || splice(&output, to, left));
-            let Ok(sent) = sending.await else { return Ok(()) };
-            left -= sent;
+            match sending.await {
+                Ok(sent) => left -= sent,
+                Err(error) => {
+                    was_reset.fetch_or(error.kind() == io::ErrorKind::ConnectionReset, Relaxed);
+                    return Ok(());
+                }
+            }
         }
         SPARE.set(Some((output, input)));
     }

@@ -16,6 +16,8 @@ use super::http::{Answer, Refusal};
 use crate::platform::network::messages::Secret;
 
 const BASIC: &str = "Basic ";
+/// A shorter text would turn up by chance.
+const MIN_BASE64_CHARS: usize = 8;
 
 /// Returns each form in which a value now stands in the headers. There is none if no secret is used.
 pub(super) fn fill(headers: &mut HeaderMap, secrets: &[Secret]) -> Result<Vec<String>, Refusal> {
@@ -51,6 +53,15 @@ fn fill_value(text: &[u8], secret: &Secret) -> Option<(Vec<u8>, String)> {
         .filter(|_| scheme.eq_ignore_ascii_case(BASIC.as_bytes()))?;
     let login = BASE64_STANDARD.encode(replace(&login)?);
     Some(([BASIC, &login].concat().into(), login))
+}
+
+/// How a value shows in a `Basic` login, after a user name of any length.
+pub(super) fn in_base64(value: &str) -> impl Iterator<Item = String> {
+    let forms = (0..3).filter_map(move |before: usize| {
+        let text = BASE64_STANDARD.encode([&vec![0; before], value.as_bytes()].concat());
+        text.get((before * 4).div_ceil(3)..(before + value.len()) * 4 / 3).map(String::from)
+    });
+    forms.filter(|form| form.len() >= MIN_BASE64_CHARS)
 }
 
 /// Whether the body comes in a form in which no value could be found.

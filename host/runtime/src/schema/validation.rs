@@ -1,4 +1,4 @@
-//! Checking tool input against schemas that the plugin supplied.
+//! Checking tool input and settings against schemas that the plugin supplied.
 //!
 //! A few lines of schema can take for ever to evaluate, or overflow the stack,
 //! through references that fan out or chain. So each is measured first.
@@ -9,7 +9,8 @@ use jsonschema::{Draft, PatternOptions, Validator};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::Tool;
+use super::normalising::normalise;
+use crate::{Manifest, json};
 
 /// Subschemas in all of a plugin's tools, with every reference expanded.
 const MAX_EXPANDED: usize = 100_000;
@@ -20,17 +21,21 @@ const MAX_DEPTH: usize = 48;
 /// Subschemas nested in one another that all apply to the same value.
 const MAX_IN_PLACE: usize = 12;
 
-/// The input schemas of a plugin's tools.
-pub(crate) struct Schemas(HashMap<String, Schema>);
+/// The schemas of a plugin's inputs.
+pub(crate) struct Schemas {
+    tools: HashMap<String, Schema>,
+    pub(crate) settings: Option<Schema>,
+}
 
 pub(crate) struct Schema {
+    source: Value,
     validator: Validator,
     /// How many references lead back into themselves.
     recursions: u64,
 }
 
 impl Schemas {
-    pub(crate) fn compile(tools: &[Tool]) -> Result<Self, String> {
+    pub(crate) fn compile(manifest: &Manifest) -> Result<Self, String> {
         let patterns =
             || PatternOptions::fancy_regex().backtrack_limit(100_000).size_limit(1 << 20);
         let options = jsonschema::options()
@@ -44,23 +49,43 @@ impl Schemas {
             walk.visit(schema, 0, 0)?;
             let validator =
                 options.build(schema).map_err(|error| format!("{:.300}", error.to_string()))?;
-            Ok::<_, String>(Schema { validator, recursions: walk.recursions })
+            Ok::<_, String>(Schema {
+                source: Value::clone(schema),
+                validator,
+                recursions: walk.recursions,
+            })
         };
-        let compiled = tools.iter().map(|tool| match compile(&tool.input_schema) {
+        let compiled = manifest.tools.iter().map(|tool| match compile(&tool.input_schema) {
             Ok(schema) => Ok((tool.name.clone(), schema)),
             Err(reason) => Err(format!("the input schema of `{}` is unfit: {reason}", tool.name)),
         });
-        compiled.collect::<Result<_, _>>().map(Self)
+        let tools = compiled.collect::<Result<_, _>>()?;
+        let settings = manifest.settings_schema.as_ref().map(compile).transpose();
+        let settings =
+            settings.map_err(|reason| format!("its settings' schema is unfit: {reason}"))?;
+        Ok(Self { tools, settings })
     }
 
     pub(crate) fn of(&self, tool: &str) -> Option<&Schema> {
-        self.0.get(tool)
+        self.tools.get(tool)
     }
 }
 
 impl Schema {
+    /// Rewrites what has one plain meaning, checks the outcome, and returns it as text.
+    pub(crate) fn admit(&self, input: &mut Value) -> Result<String, String> {
+        let measure = |text: &str| json::check_size(text).map_err(|excess| format!("it {excess}"));
+        let mut text = input.to_string();
+        let mut depth = measure(&text)?;
+        if normalise(&self.source, input) {
+            text = input.to_string();
+            depth = measure(&text)?;
+        }
+        self.check(input, depth).map(|()| text)
+    }
+
     /// Says where the input is wrong, without repeating its values: they may be secret or huge.
-    pub(crate) fn check(&self, input: &Value, depth: u32) -> Result<(), String> {
+    fn check(&self, input: &Value, depth: u32) -> Result<(), String> {
         if self.validator.is_valid(input) {
             return Ok(());
         }

@@ -1,49 +1,25 @@
 //! Replacing text in a file.
 
-use sandplug_guest::{Failure, Result, json, tool};
+use sandplug_guest::{Failure, Files};
 
-use crate::{
-    files::{read_text, too_large},
-    workspace::{self, Key},
-};
+use crate::read::{as_text, read_bytes, too_large};
 
 /// An edit holds several copies of the file in memory.
 const MAX_EDIT_MIB: u32 = 16;
 
-#[json]
-pub(crate) struct Edited {
-    /// How many places changed.
-    replacements: usize,
-}
-
-/// Replaces exact text in a file in the sandbox.
+/// Replaces `old`, which must occur exactly once unless `all`. Returns how many places changed.
 ///
-/// `old_text` must occur exactly once, or nothing changes: include enough of the lines around
-/// it. Write line breaks as `\n`; a file with CRLF line endings matches, and keeps them.
-#[tool]
-pub(crate) fn edit(
-    /// The file: absolute, or relative to `/home/user`.
-    path: String,
-    /// The text to find, with its exact indentation. Not a pattern.
-    old_text: String,
-    /// What takes its place. Empty deletes it.
-    new_text: String,
-    /// Replaces every occurrence. Default: false.
-    replace_all: Option<bool>,
-    workspace: Option<Key>,
-) -> Result<Edited> {
-    let (old, new) = (to_lf(&old_text), to_lf(&new_text));
+/// LF and CRLF match each other, and new lines get the ending that most of the file has.
+pub fn edit(files: &Files, path: &str, old: &str, new: &str, all: bool) -> Result<usize, Failure> {
+    let (old, new) = (to_lf(old), to_lf(new));
     if old.is_empty() {
         let message = "`old_text` is empty; to create or replace a file, use `write_file`";
-        return Err(Failure::invalid("tool.input", message).into());
+        return Err(Failure::invalid("tool.input", message));
     }
-    workspace::alone(workspace, |sandbox| {
-        let files = sandbox.files();
-        let content = read_text(&files, &path, MAX_EDIT_MIB)?;
-        let starts = find(&to_lf(&content), &old, replace_all.unwrap_or_default(), &path)?;
-        files.write(&path, replace(&content, &starts, old.len(), &new)?)?;
-        Ok(Edited { replacements: starts.len() })
-    })
+    let content = as_text(path, read_bytes(files, path, MAX_EDIT_MIB)?)?;
+    let starts = find(&to_lf(&content), &old, all, path)?;
+    files.write(path, replace(&content, &starts, old.len(), &new)?)?;
+    Ok(starts.len())
 }
 
 fn to_lf(text: &str) -> String {
@@ -62,7 +38,7 @@ fn find(content: &str, old: &str, all: bool, path: &str) -> Result<Vec<usize>, F
         let line = |offset| content.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
         let message = format!(
             "`old_text` is in {path} more than once, first at line {} and last at line {}; \
-             include more of the text around it, or set `replace_all`",
+             include more of the text around it",
             line(first),
             line(last),
         );

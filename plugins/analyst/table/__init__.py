@@ -1,0 +1,1 @@
+"""Reads a table as people save it. The plugin sends these modules to the sandbox."""
