@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
+from fitting import first_items, share, size_of
+from reading import COPY, Reading, load
 from sandplug_guest import (
     Execution,
     Folder,
@@ -16,9 +18,6 @@ from sandplug_guest import (
     tool,
 )
 
-from fitting import first_items, share, size_of
-from reading import COPY, Reading, load
-
 SIZE = "^([1-9][0-9]{0,8}) ?([KkMm])[Ii]?[Bb]?$"
 ABOUT_SIZE = "The most text in one result, in whole KiB or MiB, such as `64KiB`. Default: `32KiB`."
 Settings = TypedDict(
@@ -26,7 +25,13 @@ Settings = TypedDict(
 )
 
 plugin(
-    capabilities=["sandboxes", "processes", "files.write", "folders.read:data", "folders.write:out"],
+    capabilities=[
+        "sandboxes",
+        "processes",
+        "files.write",
+        "folders.read:data",
+        "folders.write:out",
+    ],
     settings=Settings,
 )
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import chardet
+import chardet  # type: ignore[import-not-found, unused-ignore]
 from sandplug_guest import InvalidError, Sandbox
 
 COPY = "/home/user/data.csv"

@@ -25,6 +25,7 @@ def with_everything(key: str) -> Instance:
             Policy.from_file("policy.toml"),  # or Policy(toml_text), Policy({"version": 1, ...})
             tenant="acme",
             lend={"workspace": sandbox},
+            settings={"result-size": "16KiB"},
             folders={"repo": "my-project"},
             secrets={"model": key},
             functions={"lookup": lambda input: {"found": input}},

@@ -18,9 +18,9 @@ export function openaiTools(
 export function anthropicTools(
   plugin: Plugin,
 ): { name: string; description: string; input_schema: Schema }[] {
-  return plugin.tools.map(({ name, description, inputSchema }) => ({
+  return plugin.tools.map(({ name, description, portableInputSchema }) => ({
     name,
     description,
-    input_schema: inputSchema as Schema,
+    input_schema: portableInputSchema as Schema,
   }));
 }

@@ -29,7 +29,11 @@ def openai_tools(plugin: Plugin) -> list[dict[str, Any]]:
 def anthropic_tools(plugin: Plugin) -> list[dict[str, Any]]:
     """For the `tools` of Anthropic's Messages."""
     return [
-        {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": deepcopy(tool.portable_input_schema),
+        }
         for tool in plugin.tools
     ]
 

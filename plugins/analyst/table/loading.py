@@ -9,6 +9,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import pandas as pd  # type: ignore[import-untyped, import-not-found, unused-ignore]
@@ -17,13 +18,15 @@ from . import layout, values
 
 SAMPLE_BYTES, SAMPLE_LINES = 64 << 10, 1000
 ERRORS = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
-TOTAL = re.compile(r"(?i)(grand )?tota[a-z]*|summ?[ae]?|gesamt\w*|razem|итого|всего|合[計计]|总计|합계|")
+TOTAL = re.compile(
+    r"(?i)(grand )?tota[a-z]*|summ?[ae]?|gesamt\w*|razem|итого|всего|合[計计]|总计|합계|"
+)
 FLAGS = {"true": True, "false": False}
 
 
 def sample(path: str) -> str:
     """Whole lines to tell the encoding by, from the first that is not ASCII, in base64."""
-    with open(path, "rb") as file:
+    with Path(path).open("rb") as file:
         while (block := file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)) and block.isascii():
             if b"\0" in block:
                 break
@@ -43,7 +46,7 @@ def load(
     convert: bool,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     csv.field_size_limit(1 << 30)
-    with open(path, encoding=encoding) as file:
+    with Path(path).open(encoding=encoding) as file:
         lines = list(islice(file, SAMPLE_LINES + (header_line or 0)))
     if not "".join(lines).strip("\ufeff\n " + layout.SEPARATORS):
         raise ValueError("it is empty")
@@ -54,7 +57,7 @@ def load(
     body = [row for row in rows if row.line > header.line and row.filled]
     notes = [f"skipped {header.line - 1} line(s) above the header"] if header.line > 1 else []
 
-    with open(path, encoding=encoding) as file:
+    with Path(path).open(encoding=encoding) as file:
         for _ in range(header.line - 1):
             file.readline()
         table = read_cells(file, separator, header, max(len(it.cells) for it in [header, *body]))
@@ -133,7 +136,9 @@ def without_total(table: pd.DataFrame, decimal: str, notes: list[str]) -> pd.Dat
     return table.copy()
 
 
-def in_plain_form(column: pd.Series, decimal: str, day_first: bool | None, notes: list[str]) -> pd.Series:
+def in_plain_form(
+    column: pd.Series, decimal: str, day_first: bool | None, notes: list[str]
+) -> pd.Series:
     cells = column.dropna().unique()
     if not len(cells):
         return column

@@ -11,7 +11,9 @@ from datetime import datetime, timedelta
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|[A-Z]{3} |kr\.? )"
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 UNIT = rf"%|{CURRENCY}|(?<= )(?!{MONTH}|[AaPp][Mm])[^\W\d]{{1,3}}\.?|円|元|원"
-AMOUNT = re.compile(rf"([-+(]?)({CURRENCY}?) ?([-(]?)([\d.,' ]*\d(?:[Ee][-+]?\d+)?) ?({UNIT}|)([-)]?)")
+AMOUNT = re.compile(
+    rf"([-+(]?)({CURRENCY}?) ?([-(]?)([\d.,' ]*\d(?:[Ee][-+]?\d+)?) ?({UNIT}|)([-)]?)"
+)
 DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d\d\d?)*[,' ]\d{3})(\.\d+)?([Ee][-+]?\d+)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?([Ee][-+]?\d+)?"),
@@ -34,7 +36,9 @@ class AmbiguityError(ValueError):
 
 def split_amount(cell: str) -> tuple[str, str, str] | None:
     """Its sign, its digits and its unit."""
-    found = AMOUNT.fullmatch(unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"}))
+    found = AMOUNT.fullmatch(
+        unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"})
+    )
     if not found:
         return None
     outer, currency, inner, digits, unit, end = found.groups()
@@ -82,7 +86,10 @@ def as_dates(name: str, cells: Collection[str], day_first: bool | None) -> dict[
     """Each cell as in ISO 8601, if all are dates of one form."""
     if DATE_NAME.search(name) and all(it.isdecimal() and int(it) in SERIALS for it in cells):
         return {it: f"{SERIAL_START + timedelta(int(it)):%Y-%m-%d}" for it in cells}
-    forms = PLAIN_DATES + {True: DAY_FIRST, False: MONTH_FIRST, None: DAY_FIRST + MONTH_FIRST}[day_first]
+    forms = (
+        PLAIN_DATES
+        + {True: DAY_FIRST, False: MONTH_FIRST, None: DAY_FIRST + MONTH_FIRST}[day_first]
+    )
     readings = []
     for form in forms:
         with suppress(ValueError):

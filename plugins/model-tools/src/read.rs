@@ -72,7 +72,7 @@ pub(crate) fn as_text(path: &str, bytes: Vec<u8>) -> Result<String, Failure> {
 
 /// The failure for a file or a content that is past a limit.
 pub fn too_large(what: &str, max_mib: u32) -> Failure {
-    let message =
-        format!("{what} is over {max_mib} MiB; work on it in parts, with `head`, `tail` and `cat`");
+    let fix = "execute commands on parts of it (`head`, `tail`, `cat`)";
+    let message = format!("{what} is over {max_mib} MiB; {fix}");
     Failure::new(FailureKind::Limit, "file.too-large", message)
 }

@@ -31,7 +31,11 @@ pub(crate) fn checkpoint(workspace: Option<Key>) -> Result<Saved> {
 
 /// Puts all files back as at a checkpoint, and ends all processes. Checkpoints stay.
 #[tool(read_only = false, destructive, idempotent, open_world = false, needs(Snapshots))]
-pub(crate) fn rollback(checkpoint: String, workspace: Option<Key>) -> Result<()> {
+pub(crate) fn rollback(
+    /// Its id.
+    checkpoint: String,
+    workspace: Option<Key>,
+) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         workspace.refuse_if_lent("roll back")?;
         workspace.replace(Sandbox::options().snapshot(find(workspace, &checkpoint)?)).map(drop)
@@ -60,7 +64,11 @@ pub(crate) fn list_checkpoints(workspace: Option<Key>) -> Result<Checkpoints> {
 
 /// Deletes a checkpoint, to make room for another.
 #[tool(read_only = false, destructive, open_world = false, needs(Snapshots))]
-pub(crate) fn delete_checkpoint(checkpoint: String, workspace: Option<Key>) -> Result<()> {
+pub(crate) fn delete_checkpoint(
+    /// Its id.
+    checkpoint: String,
+    workspace: Option<Key>,
+) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         Ok(snapshots::delete(&find(workspace, &checkpoint)?).map_err(advise)?)
     })

@@ -48,10 +48,12 @@ struct Exception {
 /// Runs a notebook cell, and returns its output, value and charts. Variables last between calls.
 #[tool(read_only = false, needs(Processes))]
 pub(crate) fn run_code(
+    /// The source.
     code: String,
     /// Default: python.
     #[schemars(length(min = 1))]
     language: Option<String>,
+    /// Interrupts it.
     timeout_ms: Option<NonZeroU32>,
     workspace: Option<Key>,
 ) -> Result<Ran> {

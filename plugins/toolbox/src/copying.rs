@@ -25,6 +25,7 @@ pub(crate) struct Moved {
 pub(crate) fn copy_in(
     /// Its granted name, usually `project`.
     folder: String,
+    /// Where to put it.
     path: String,
     workspace: Option<Key>,
 ) -> Result<Moved> {
@@ -41,6 +42,7 @@ pub(crate) fn copy_in(
 /// Copies a file, or what is under a folder, to the top of a folder of the user's.
 #[tool(read_only = false, destructive, open_world = false, needs(FoldersWrite, FilesRead))]
 pub(crate) fn copy_out(
+    /// What to copy.
     path: String,
     /// Its granted name, usually `out`.
     folder: String,

@@ -23,10 +23,15 @@ pub(crate) struct Executed {
 /// outlasts this run.
 #[tool(read_only = false, needs(Processes))]
 pub(crate) fn exec(
+    /// A script.
     command: String,
+    /// Its input.
     stdin: Option<String>,
+    /// Its variables.
     env: Option<BTreeMap<String, String>>,
-    #[schemars(length(min = 1))] cwd: Option<String>,
+    /// Its folder.
+    #[schemars(length(min = 1))]
+    cwd: Option<String>,
     /// Kills it after this long, and returns the output so far.
     timeout_ms: Option<NonZeroU32>,
     workspace: Option<Key>,

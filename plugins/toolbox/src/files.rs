@@ -41,6 +41,7 @@ pub(crate) struct Content {
 /// Reads lines of a text file, or shows an image. If there is more, `next_offset` reads on.
 #[tool(read_only, open_world = false, needs(FilesRead))]
 pub(crate) fn read_file(
+    /// The file.
     path: String,
     /// The first line, from 1.
     offset: Option<NonZeroU32>,
@@ -118,8 +119,11 @@ pub(crate) struct Written {
 /// Creates or replaces a file, and creates its folders. Give `text` or `base64`.
 #[tool(read_only = false, destructive, idempotent, open_world = false, needs(FilesWrite))]
 pub(crate) fn write_file(
+    /// The file.
     path: String,
+    /// The content.
     text: Option<String>,
+    /// Or its bytes.
     base64: Option<String>,
     workspace: Option<Key>,
 ) -> Result<Written> {
@@ -155,9 +159,13 @@ pub(crate) struct Edited {
 /// `old_text` must occur once, unless `replace_all` is set. Write `\n` for any line ending.
 #[tool(read_only = false, destructive, open_world = false, needs(FilesRead, FilesWrite))]
 pub(crate) fn edit(
+    /// The file.
     path: String,
+    /// To find.
     old_text: String,
+    /// To put there.
     new_text: String,
+    /// Default: false.
     replace_all: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Edited> {

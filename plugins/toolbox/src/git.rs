@@ -98,11 +98,14 @@ pub(crate) struct Diff {
 #[tool(read_only, open_world = false, needs(Processes))]
 pub(crate) fn git_diff(
     path: Repository,
+    /// Or else unstaged.
     staged: Option<bool>,
     /// A revision or range to compare with.
     #[schemars(length(min = 1))]
     base: Option<String>,
-    #[serde(default)] files: Vec<String>,
+    /// Only these.
+    #[serde(default)]
+    files: Vec<String>,
     /// Includes binary files, which are otherwise only named.
     binary: Option<bool>,
     workspace: Option<Key>,
@@ -163,7 +166,9 @@ pub(crate) fn git_log(
     revision: Option<String>,
     /// Default: 20.
     limit: Option<NonZeroU16>,
-    #[serde(default)] files: Vec<String>,
+    /// Only these.
+    #[serde(default)]
+    files: Vec<String>,
     workspace: Option<Key>,
 ) -> Result<Log> {
     let limit = limit.map_or(DEFAULT_COMMITS, NonZeroU16::get).into();
@@ -206,7 +211,9 @@ pub(crate) fn git_branches(path: Repository, workspace: Option<Key>) -> Result<B
 #[tool(read_only = false, destructive = false, open_world = false, needs(Processes))]
 pub(crate) fn git_checkout(
     path: Repository,
+    /// Its name.
     branch: String,
+    /// Creates it first.
     create: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<()> {
@@ -218,7 +225,12 @@ pub(crate) fn git_checkout(
 
 /// Stages files and folders, which are not patterns. `.` is everything.
 #[tool(read_only = false, destructive = false, idempotent, open_world = false, needs(Processes))]
-pub(crate) fn git_add(path: Repository, files: Vec<String>, workspace: Option<Key>) -> Result<()> {
+pub(crate) fn git_add(
+    path: Repository,
+    /// Paths in it.
+    files: Vec<String>,
+    workspace: Option<Key>,
+) -> Result<()> {
     path.with(workspace, |git| git.add(&borrowed(&files)))
 }
 
@@ -238,7 +250,9 @@ pub(crate) struct Committed {
 #[tool(read_only = false, destructive = false, open_world = false, needs(Processes))]
 pub(crate) fn git_commit(
     path: Repository,
+    /// Its message.
     message: String,
+    /// Who made it.
     author: Option<Author>,
     workspace: Option<Key>,
 ) -> Result<Committed> {

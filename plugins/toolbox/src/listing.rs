@@ -38,7 +38,11 @@ enum Kind {
 
 /// Lists a folder, hidden entries included.
 #[tool(read_only, open_world = false, needs(FilesRead))]
-pub(crate) fn list_dir(path: String, workspace: Option<Key>) -> Result<Listing> {
+pub(crate) fn list_dir(
+    /// The folder.
+    path: String,
+    workspace: Option<Key>,
+) -> Result<Listing> {
     let entries = workspace::with(workspace, |sandbox| Ok(sandbox.files().list_dir(&path)?))?;
     let count = entries.len();
     let entries = entries.into_iter().take(MAX_ENTRIES).map(|entry| Entry {

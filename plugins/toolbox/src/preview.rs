@@ -19,6 +19,7 @@ pub(crate) struct Preview {
 /// Waits for a server that `exec` left in the background, and returns a URL for it.
 #[tool(read_only = false, destructive = false, idempotent, open_world = false, needs(Ports))]
 pub(crate) fn preview(
+    /// Its TCP port.
     port: NonZeroU16,
     /// Default: 30000.
     wait_ms: Option<u32>,

@@ -19,9 +19,13 @@ fn transfer(branch: Option<String>, secret: Option<Secret>) -> Transfer {
 /// Clones a repository into a missing or empty folder.
 #[tool(read_only = false, destructive = false, needs(Processes))]
 pub(crate) fn git_clone(
+    /// With no login.
     url: String,
     path: Repository,
-    #[schemars(length(min = 1))] branch: Option<String>,
+    /// Its name.
+    #[schemars(length(min = 1))]
+    branch: Option<String>,
+    /// Newest commits.
     depth: Option<NonZeroU32>,
     secret: Option<Secret>,
     workspace: Option<Key>,
@@ -35,7 +39,9 @@ pub(crate) fn git_clone(
 #[tool(read_only = false, needs(Processes))]
 pub(crate) fn git_pull(
     path: Repository,
-    #[schemars(length(min = 1))] branch: Option<String>,
+    /// Its name.
+    #[schemars(length(min = 1))]
+    branch: Option<String>,
     secret: Option<Secret>,
     workspace: Option<Key>,
 ) -> Result<()> {
@@ -46,7 +52,9 @@ pub(crate) fn git_pull(
 #[tool(read_only = false, destructive = false, needs(Processes))]
 pub(crate) fn git_push(
     path: Repository,
-    #[schemars(length(min = 1))] branch: Option<String>,
+    /// Its name.
+    #[schemars(length(min = 1))]
+    branch: Option<String>,
     secret: Option<Secret>,
     workspace: Option<Key>,
 ) -> Result<()> {

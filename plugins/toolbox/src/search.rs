@@ -38,6 +38,7 @@ pub(crate) fn glob(
     /// The folder to start in.
     #[schemars(length(min = 1))]
     path: Option<String>,
+    /// Default: false.
     include_ignored: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Paths> {
@@ -125,7 +126,9 @@ pub(crate) fn grep(
     path: Option<String>,
     /// File names, such as `["*.ts"]`.
     include: Option<Vec<String>>,
+    /// Default: false.
     ignore_case: Option<bool>,
+    /// Default: false.
     include_ignored: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Matches> {

@@ -32,7 +32,9 @@ pub(crate) struct Opened {
 /// Starts an interactive program on a terminal, for `terminal_send`.
 #[tool(read_only = false, needs(Terminals))]
 pub(crate) fn terminal_open(
+    /// Its height.
     rows: NonZeroU16,
+    /// Its width.
     cols: NonZeroU16,
     /// Default: bash.
     #[schemars(length(min = 1))]
@@ -54,10 +56,13 @@ pub(crate) fn terminal_open(
 /// Types into a terminal or resizes it, waits, and returns its new output.
 #[tool(read_only = false, needs(Terminals))]
 pub(crate) fn terminal_send(
+    /// The terminal.
     id: String,
     /// `\n` is Enter, and `\u0003` is Ctrl-C.
     text: Option<String>,
+    /// Its height.
     rows: Option<NonZeroU16>,
+    /// Its width.
     cols: Option<NonZeroU16>,
     /// Default: 500.
     wait_ms: Option<u32>,
@@ -74,7 +79,11 @@ pub(crate) fn terminal_send(
 
 /// Closes a terminal, and kills its programs.
 #[tool(read_only = false, destructive, open_world = false, needs(Terminals))]
-pub(crate) fn terminal_close(id: String, workspace: Option<Key>) -> Result<()> {
+pub(crate) fn terminal_close(
+    /// The terminal.
+    id: String,
+    workspace: Option<Key>,
+) -> Result<()> {
     with(workspace, &id, Terminal::kill)?;
     TERMINALS.with_borrow_mut(|terminals| terminals.remove(&id));
     Ok(())

@@ -60,7 +60,7 @@ test("aborting the agent ends its command", async () => {
 });
 
 test("plain definitions keep each schema", () => {
-  const { name, description, inputSchema } = plugin.tools[0];
+  const { name, description, portableInputSchema: inputSchema } = plugin.tools[0];
   assert.deepEqual(anthropicTools(plugin)[0], { name, description, input_schema: inputSchema });
   assert.deepEqual(openaiTools(plugin)[0], {
     type: "function",

@@ -24,6 +24,7 @@ export async function withEverything(apiKey: string, key: string, tomlOrObject: 
   await using instance = await plugin.start(Policy.from(tomlOrObject), {
     tenant: "acme",
     lend: { workspace: sandbox },
+    settings: { "result-size": "16KiB" },
     folders: { repo: "my-project" },
     secrets: { model: key },
     functions: { lookup: async (input) => ({ found: input }) },

@@ -38,7 +38,7 @@ for (const open of [stdio, http]) {
     assert.deepEqual(tools.find((it) => it.name === "toolbox_exec").inputSchema.required, [
       "command",
     ]);
-    await assert.rejects(exec(7), { code: -32602 });
+    assert.equal((await exec(7)).isError, true);
 
     const [progress, logs] = [[], []];
     client.setNotificationHandler("notifications/message", ({ params }) => logs.push(params.data));

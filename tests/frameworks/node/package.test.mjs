@@ -200,3 +200,10 @@ test("a slip in the options is refused before anything runs", async (t) => {
   await assert.rejects(toolbox.start(policy, { secrets: { pin: 1234 } }), /^\D*`pin`\D*$/);
   assert.equal(await sh(instance, "ls"), "");
 });
+
+test("a setting reaches the plugin, and a bad one stops the start", async (t) => {
+  assert.ok("result-size" in toolbox.settingsSchema.properties);
+  const instance = await start(t, toolbox, policy, { settings: { "result-size": "1KiB" } });
+  assert.ok((await sh(instance, "seq 9999")).length < 1024);
+  await assert.rejects(toolbox.start(policy, { settings: { size: 1 } }), /no setting `size`/);
+});

@@ -2,11 +2,14 @@ import asyncio
 import json
 
 import pytest
+from agents import FunctionTool
+from google.genai.types import FunctionDeclaration
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from sandplug import SandplugError
 from sandplug.adapters import anthropic_tools, langchain_tools, openai_tools
 
 
@@ -45,4 +48,20 @@ def test_plain_definitions_keep_each_schema(toolbox):
         toolbox.tools, openai_tools(toolbox), anthropic_tools(toolbox), strict=True
     ):
         assert convert_to_openai_tool(anthropic) == openai
-        assert (anthropic["name"], anthropic["input_schema"]) == (tool.name, tool.input_schema)
+        assert anthropic["name"] == tool.name
+        assert anthropic["input_schema"] == tool.portable_input_schema
+
+
+def test_gemini_and_strict_mode_take_every_definition(toolbox):
+    for function in (it["function"] for it in openai_tools(toolbox)):
+        assert "workspace" in FunctionDeclaration(**function).parameters.properties
+        strict = FunctionTool(function["name"], "", function["parameters"], None).params_json_schema
+        assert strict["required"] == list(strict["properties"])
+
+
+def test_a_setting_reaches_the_plugin_and_a_bad_one_stops_the_start(toolbox, policy):
+    assert "result-size" in toolbox.settings_schema["properties"]
+    with toolbox.start(policy, settings={"result-size": "1KiB"}) as instance:
+        assert len(instance.call("exec", {"command": "seq 9999"})["stdout"]) < 1024
+    with pytest.raises(SandplugError, match="no setting `size`"):
+        toolbox.start(policy, settings={"size": 1})

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import subprocess
 from contextlib import asynccontextmanager
@@ -6,7 +7,9 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from mcp import Client, MCPError, StdioServerParameters
+from agents.mcp import MCPServerStdio, MCPUtil
+from google.genai._mcp_utils import mcp_to_gemini_tools
+from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from desk import SANDPLUG, SLEEPER, eventually, sandboxes, sleeper_runs, steps
@@ -59,8 +62,9 @@ async def test_it_lists_calls_sees_progress_and_cancels(connect, mode):
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert tools["toolbox_exec"].input_schema["required"] == ["command"]
         assert "stdout" in tools["toolbox_exec"].output_schema["properties"]
-        with pytest.raises(MCPError, match="command"):
-            await client.call_tool("toolbox_exec", {})
+        refused = await client.call_tool("toolbox_exec", {})
+        assert refused.is_error
+        assert "command" in refused.content[0].text
 
         await client.call_tool(
             "probe_steps", steps("log", "progress"), progress_callback=on_progress
@@ -77,3 +81,56 @@ async def test_it_lists_calls_sees_progress_and_cancels(connect, mode):
         listed = await client.call_tool("toolbox_exec", {"command": "sleep 4; ls"})
         assert listed.structured_content["stdout"] == "kept\n"
     eventually(lambda: sandboxes() == [])
+
+
+@pytest.mark.anyio
+async def test_gemini_and_strict_mode_take_every_tool():
+    args = ["mcp", "toolbox.wasm", "--policy", "toolbox.toml"]
+    params = {"command": SANDPLUG, "args": args, "env": dict(os.environ)}
+    async with MCPServerStdio(params, client_session_timeout_seconds=120) as server:
+        tools = await server.list_tools()
+        assert len(mcp_to_gemini_tools(tools)) == len(tools) == 31
+        strict = [MCPUtil.to_function_tool(it, server, True) for it in tools]
+        assert all(it.strict_json_schema for it in strict)
+
+        arguments = dict.fromkeys(strict[0].params_json_schema["required"])
+        arguments |= {"command": "echo $A", "env": [{"name": "A", "value": "1"}]}
+        result = await server.call_tool("exec", arguments)
+        assert json.loads(result.content[0].text)["stdout"] == "1\n"
+
+
+@pytest.fixture
+def folders():
+    project, out = Path("project"), Path("out")
+    project.mkdir()
+    out.mkdir()
+    (project / "sum.sh").write_text("echo $(($1 - $2))\n")
+    (project / "test.sh").write_text('[ "$(sh sum.sh 2 3)" = 5 ]\n')
+    return project, out
+
+
+@pytest.mark.anyio
+async def test_a_project_goes_in_is_fixed_and_comes_out(folders):
+    project, out = folders
+    args = [
+        "mcp",
+        "toolbox.wasm",
+        "--policy=toolbox.toml",
+        "--dir=project=project",
+        "--dir=out=out",
+    ]
+    server = StdioServerParameters(command=SANDPLUG, args=args, env=dict(os.environ))
+    async with Client(server) as client:
+
+        async def call(tool, **arguments):
+            return (await client.call_tool(tool, arguments)).structured_content
+
+        await call("copy_in", folder="project", path="p")
+        assert (await call("exec", command="sh test.sh", cwd="p"))["exit_code"] == 1
+        path = (await call("grep", pattern=" - "))["matches"][0]["path"]
+        assert (await call("read_file", path=path))["text"] == "echo $(($1 - $2))\n"
+        await call("edit", path=path, old_text="-", new_text="+")
+        assert (await call("exec", command="sh test.sh", cwd="p"))["exit_code"] == 0
+        await call("copy_out", path="p", folder="out")
+    assert "+" in (out / "sum.sh").read_text()
+    assert "-" in (project / "sum.sh").read_text()

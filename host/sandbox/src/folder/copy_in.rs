@@ -25,6 +25,7 @@ const BATCH_FILES: usize = 256;
 const MAX_IGNORED: usize = 100;
 /// What a folder gets when a provider creates it.
 const USUAL_FOLDER_MODE: u32 = 0o755;
+const OWNER_WRITES: u32 = 0o200;
 
 /// One call's worth of work.
 enum Upload {
@@ -93,9 +94,22 @@ async fn deliver(upload: Upload, files: &dyn Files, copied: &mut Copied) -> Resu
         Upload::Batch(batch) => {
             copied.files += batch.len() as u64;
             copied.bytes += batch.iter().map(|file| file.content.len() as u64).sum::<u64>();
-            files.write_many(batch).await.into_iter().collect()
+            let mut refused = Vec::new();
+            for (outcome, file) in files.write_many(batch.clone()).await.into_iter().zip(batch) {
+                match outcome {
+                    Err(_) if make_writable(files, &file.path, file.mode).await => {
+                        refused.push(file);
+                    }
+                    outcome => outcome?,
+                }
+            }
+            if refused.is_empty() {
+                return Ok(());
+            }
+            files.write_many(refused).await.into_iter().collect()
         }
         Upload::Large { file, from, to, mode } => {
+            make_writable(files, &to, Some(mode)).await;
             let file = tokio::fs::File::from_std(file.into_std());
             let chunks = ReaderStream::with_capacity(file, SMALL_BYTES);
             let size = files.write_stream(&to, chunks.map(move |read| read.at(&from)).boxed());
@@ -104,6 +118,13 @@ async fn deliver(upload: Upload, files: &dyn Files, copied: &mut Copied) -> Resu
             files.chmod(&to, mode).await
         }
     }
+}
+
+/// A read-only file, as each of git's objects is, may be there from an earlier copy.
+async fn make_writable(files: &dyn Files, path: &SandboxPath, mode: Option<u32>) -> bool {
+    let Some(mode) = mode.filter(|mode| mode & OWNER_WRITES == 0) else { return false };
+    files.stat(path).await.is_ok_and(|it| it.kind == EntryKind::File)
+        && files.chmod(path, mode | OWNER_WRITES).await.is_ok()
 }
 
 /// Reads the tree on a blocking thread, an upload or two ahead of the provider.

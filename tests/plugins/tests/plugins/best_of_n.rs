@@ -156,7 +156,7 @@ async fn bad_input_a_failed_setup_and_a_cancel_each_leave_nothing() {
 
     let broken = json!({ "candidates": one, "setup": "echo no compiler >&2; exit 9" });
     let error = rig.fails("run", broken, "setup.failed").await;
-    assert_says(&error, "exited with 9");
+    assert_says(&error, "exit code 9");
     assert_says(&error, "no compiler");
     assert_nothing_is_left(&rig).await;
 

@@ -89,7 +89,7 @@ fn every_operation_names_what_exists_and_the_manual_has_the_totals() {
 #[test]
 fn the_scenario_names_every_function_of_every_sdk() {
     // What only the SDK itself, or its language, calls.
-    let internal = "constructor describe finish ifOpen of_fields readinto take use writable \
+    let internal = "constructor describe finish ifOpen input_schema of_fields readinto take use writable \
                     Input RoundTrip sp_input_json";
     let sdks: [(_, _, _, &[_]); 5] = [
         ("rust/src", ".rs", "sdk-rust/src", &["pub fn ", "    pub fn "]),

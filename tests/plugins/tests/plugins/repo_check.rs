@@ -79,8 +79,8 @@ async fn a_flood_keeps_its_last_line() {
     let command = "head -c 20971520 /dev/zero | tr '\\0' .; echo OK";
     let verdict = rig.ok("check", json!({ "command": command })).await;
     let stdout = verdict["stdout"].as_str().unwrap();
-    assert_eq!((stdout.len(), stdout.ends_with("..OK\n")), (1 << 20, true));
-    assert_eq!(verdict["dropped_bytes"], (19 << 20) + 3);
+    assert!((32_000..=32_768).contains(&verdict.to_string().len()) && stdout.ends_with("..OK\n"));
+    assert_eq!(verdict["dropped_bytes"], (20 << 20) - stdout.matches('.').count());
     rig.close().await;
 }
 

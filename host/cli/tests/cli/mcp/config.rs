@@ -3,7 +3,7 @@ use std::{fs, os::unix::fs::symlink};
 use serde_json::json;
 
 use super::{call, request, stdio::Server, stdout};
-use crate::user::User;
+use crate::user::{Ended, User};
 
 const CONFIG: &str = "\u{feff}version = 1\r
 [plugins.open]\r
@@ -81,4 +81,40 @@ fn no_tool_is_given_a_way_to_rewrite_a_policy() {
     let mut server = Server::greeted(&user, &args("out/../in/readable.toml"));
     assert!(server.ask(&request("tools/list", &json!({})))["result"]["tools"].is_array());
     server.end().ok();
+}
+
+#[test]
+fn a_config_gives_settings_and_chooses_tools_and_the_policy_hides_the_useless() {
+    let user = User::new();
+    user.write("narrow.toml", "version = 1\n[sandboxes]\n[processes]");
+    let config = |rest| {
+        format!("version = 1\n[plugins.a]\npath = 'toolbox.wasm'\npolicy = 'narrow.toml'\n{rest}")
+    };
+    user.write(
+        "mcp.toml",
+        config("tools = ['exec', 'preview']\nsettings = { result-size = '1KiB' }"),
+    );
+    let mut server = Server::greeted(&user, &["mcp", "--config=mcp.toml"]);
+    let listed = server.ask(&request("tools/list", &json!({})))["result"]["tools"].take();
+    assert_eq!((&listed[0]["name"], listed.get(1)), (&json!("exec"), None));
+
+    let mut text =
+        |tool, input| server.ask(&call(tool, &input))["result"]["content"][0]["text"].take();
+    let flood = text("exec", json!({ "command": "seq 9999" }));
+    assert!((900..=1024).contains(&flood.as_str().unwrap().len()));
+    assert!(text("preview", json!({ "port": 80 })).as_str().unwrap().starts_with("policy.ports"));
+    assert_eq!(server.ask(&call("pause", &json!({})))["error"]["code"], -32602);
+    server.end().ok();
+
+    for (rest, words) in
+        [("tools = ['exce']", "no tool `exce`"), ("settings.size = 1", "no setting `size`")]
+    {
+        user.write("mcp.toml", config(rest));
+        let mut child = user.spawn(&["mcp", "--config=mcp.toml"]);
+        let _open = child.stdin.take();
+        Ended::of(child).assert_refused(2, &[words]);
+    }
+    user.toolbox(&["reset", "--set", "result-size=7"]).assert_refused(2, &["`result-size`"]);
+    user.toolbox(&["exec", r#"{"command": 7}"#]).assert_refused(2, &["`command`"]);
+    assert!(user.run(&["inspect", "toolbox.wasm"]).ok().contains("Settings\n  include-ignored\n"));
 }

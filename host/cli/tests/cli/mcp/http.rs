@@ -241,3 +241,15 @@ fn silent_connections_are_closed_and_keep_nobody_out() {
         assert!(matches!(ending, Ok(_) | Err(std::io::ErrorKind::ConnectionReset)), "{ending:?}");
     }
 }
+
+#[test]
+fn a_short_call_does_not_overtake_a_long_one() {
+    let user = User::new();
+    let server = Server::start(&user, &[]);
+    let session = server.join();
+    // It is more than a socket holds, so the server has begun to read it when this returns.
+    let long = super::call("write_file", &json!({ "path": "a", "text": "x".repeat(12 << 20) }));
+    let _open = server.open("POST", &[&server.authorization, &session], &long);
+    let short = exec("wc -c < a").replacen(r#""id":1"#, r#""id":2"#, 1);
+    assert_eq!(stdout(&server.ask(&session, &short)), "12582912\n");
+}

@@ -70,16 +70,20 @@ fn mistakes_are_protocol_errors_and_cost_nothing() {
         (&"[".repeat(100_000), -32600, "64 levels"),
         (r#"{"jsonrpc": "2.0", "id": 1}"#, -32600, ""),
         (&call("no_such", &json!({})), -32602, "no tool `no_such`"),
-        (&call("exec", &json!({ "command": 7 })), -32602, "command"),
         (&call("exec", &json!([])), -32602, ""),
     ] {
         let error = &server.ask(line)["error"];
         assert_eq!(error["code"], code, "{line:.50}: {error}");
         assert!(error["message"].as_str().unwrap().contains(words), "{error}");
     }
-    let failed = &server.ask(&call("read_file", &json!({ "path": "absent" })))["result"];
-    assert_eq!(failed["isError"], true);
-    assert!(failed["content"][0]["text"].as_str().unwrap().starts_with("file.not-found: "));
+    for (line, code) in [
+        (call("read_file", &json!({ "path": "absent" })), "file.not-found: "),
+        (call("exec", &json!({ "command": 7 })), "tool.input: "),
+    ] {
+        let failed = &server.ask(&line)["result"];
+        assert_eq!(failed["isError"], true);
+        assert!(failed["content"][0]["text"].as_str().unwrap().starts_with(code));
+    }
 
     assert_eq!(stdout(&server.ask(&format!("\n{}\r", exec("cat note")))), "kept\n");
     server.end().ok();
@@ -100,7 +104,9 @@ fn the_handshake_does_not_wait_for_the_plugin() {
     let (listed, inspected) = (listed.as_array().unwrap(), inspected.as_array().unwrap());
     assert_eq!(listed.len(), inspected.len());
     for (listed, own) in listed.iter().zip(inspected) {
-        assert_eq!((&listed["name"], &listed["inputSchema"]), (&own["name"], &own["input_schema"]));
+        assert_eq!((&listed["name"], &listed["annotations"]), (&own["name"], &own["annotations"]));
+        let tool: sandplug::Tool = serde_json::from_value(own.clone()).unwrap();
+        assert_eq!(listed["inputSchema"], tool.portable_input_schema());
     }
     server.end().ok();
 }
@@ -173,4 +179,17 @@ fn a_plugin_that_cannot_load_or_start_ends_the_server() {
         let _open = child.stdin.take();
         Ended::of(child).assert_refused(2, &[words]);
     }
+}
+
+#[test]
+fn calls_that_are_sent_together_run_in_their_order() {
+    let user = User::new();
+    let mut server = Server::greeted(&user, &TOOLBOX);
+    let append = |n: u32| {
+        exec(&format!("echo {n} >> log")).replacen(r#""id":1"#, &format!(r#""id":{n}"#), 1)
+    };
+    server.tell(&(1..=60).map(append).collect::<Vec<_>>().join("\n"));
+    assert_eq!(server.lines.by_ref().take(60).count(), 60);
+    assert_eq!(stdout(&server.ask(&exec("seq 60 | diff - log; wc -l < log"))), "60\n");
+    server.end().ok();
 }

@@ -39,6 +39,7 @@ async fn a_worktree_goes_in_without_its_secrets_and_files_come_out() {
     rig.sh("echo 3 > p/a; mkdir -p made/deep; git -C p diff > made/deep/fix.patch").await;
     assert_eq!(rig.ok("copy_out", json!({ "path": "made", "folder": "out" })).await["files"], 1);
     rig.ok("copy_out", json!({ "path": "p/a", "folder": "out" })).await;
+    rig.twice("copy_out", json!({ "path": "p/.git/objects", "folder": "out" })).await;
     sh(&at("linked"), "git diff --quiet; git apply ../out/deep/fix.patch; cmp a ../out/a");
 
     rig.fails("copy_out", json!({ "path": "p", "folder": "project" }), "policy.folders.write")

@@ -2,7 +2,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
 use super::super::rig::assert_says;
-use super::start;
+use super::{start, start_sized};
 
 #[tokio::test]
 async fn every_byte_survives_and_binary_points_to_base64() {
@@ -53,7 +53,7 @@ async fn unclear_content_leaves_the_file_alone() {
 
 #[tokio::test]
 async fn the_largest_file_goes_both_ways_and_a_larger_one_is_refused() {
-    let mut rig = start().await;
+    let mut rig = start_sized("64MiB").await;
     let base64 = "AAAA".repeat((40 << 20) / 3) + "AA==";
     let as_base64 = json!({ "path": "big", "base64": true });
 
@@ -67,18 +67,17 @@ async fn the_largest_file_goes_both_ways_and_a_larger_one_is_refused() {
 }
 
 #[tokio::test]
-async fn text_that_swells_as_json_is_refused_without_losing_the_workspace() {
-    let mut rig = start().await;
+async fn text_that_swells_as_json_is_cut_without_losing_the_workspace() {
+    let mut rig = start_sized("64MiB").await;
     rig.sh("head -c 16M /dev/zero > zeros").await;
-    let error = rig.fails("read_file", json!({ "path": "zeros" }), "file.not-text").await;
-    assert_says(&error, "base64");
+    assert_eq!(rig.ok("read_file", json!({ "path": "zeros" })).await["line_truncated"], true);
     rig.sh("test -f zeros").await;
     rig.close().await;
 }
 
 #[tokio::test]
 async fn a_listing_describes_each_kind_and_says_when_it_is_cut() {
-    let mut rig = start().await;
+    let mut rig = start_sized("1MiB").await;
     rig.sh("mkdir -p d/dir; cd d; printf abc > .file; ln -s nowhere link; mkfifo pipe").await;
     let entries = json!([
         { "name": ".file", "type": "file", "size": 3 },

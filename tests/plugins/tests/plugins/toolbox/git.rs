@@ -72,7 +72,7 @@ async fn a_diff_names_binary_files_and_no_pager_opens() {
     if !machine_has("git --version") {
         return;
     }
-    let mut rig = start().await;
+    let mut rig = super::start().await;
     rig.sh("git init -q r; cd r; git config user.name a; git config user.email a@a.invalid
         head -c 99999 /dev/urandom > a.bin; echo 1 > z; git add .; git commit -qm \"$(seq 200)\"
         head -c 99999 /dev/urandom > a.bin; echo GIT binary patch > z")

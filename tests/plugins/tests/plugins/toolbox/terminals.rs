@@ -64,7 +64,7 @@ async fn ctrl_c_ends_a_program_without_an_exit_code() {
 
 #[tokio::test]
 async fn long_output_comes_in_parts() {
-    let mut rig = start().await;
+    let mut rig = super::start_sized("256KiB").await;
     let id = open(&mut rig, r"yes € | tr -d '\n' | head -c 300000").await;
 
     let (first, second) = (finish(&mut rig, &id, "").await, finish(&mut rig, &id, "").await);
