@@ -2,6 +2,7 @@
 
 mod checkout;
 mod dist;
+mod docs;
 mod freeze;
 mod fuzz;
 mod installs;
@@ -27,6 +28,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   lint [LANG]   check the formatting, and run each language's linter and type checker
   dist          build target/release/sandplug, target/plugins/NAME.wasm and an archive of both
   packages      build the Python wheel and the npm tarball into target/packages
+  docs          build each guest SDK's API reference into target/reference
   bench [ARGS]  run the benchmarks in a release build
   fuzz [TIME]   fuzz each parser for this many seconds (default: 60)
   installs      install from git and from packages, outside the checkout, and use the result
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
         ["lint", only @ ..] => lint::lint(only),
         ["dist"] => dist(),
         ["packages"] => packages::build(&packages::FOR_USERS),
+        ["docs"] => docs::build(),
         ["bench", rest @ ..] => bench(rest),
         ["fuzz"] => fuzz::fuzz(60),
         ["fuzz", seconds] => fuzz::fuzz(seconds.parse()?),

@@ -1,11 +1,12 @@
 // Package wasihttp sends net/http's requests over wasi:http. It needs [sandplug.HTTP].
 //
 // The host adds the secrets that are bound to a server, and checks each redirect anew.
-// It is a package of its own, since net/http doubles the size of a plugin.
+// The build adds this package to any plugin that has net/http, whose requests then come here.
 package wasihttp
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,15 @@ const writeBytes = 4096
 
 // Client is like [http.DefaultClient].
 var Client = &http.Client{Transport: Transport{}}
+
+func init() {
+	if usual, ok := http.DefaultTransport.(*http.Transport); ok {
+		usual.RegisterProtocol("http", Transport{})
+		// Or it would register HTTP/2 for this scheme at its first use.
+		usual.ForceAttemptHTTP2, usual.TLSNextProto = false, map[string]func(string, *tls.Conn) http.RoundTripper{}
+		usual.RegisterProtocol("https", Transport{})
+	}
+}
 
 // Transport is an [http.RoundTripper]. A request blocks every goroutine, so it heeds a
 // context's deadline, and not its cancellation.

@@ -1,6 +1,6 @@
-// node build.js NAME COMPONENT, in a prepared project: makes its component.
+// node build.js MODULE COMPONENT, in a prepared project: makes a component of its bundle.
 
-import { writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 
@@ -8,16 +8,15 @@ import { componentize } from "@bytecodealliance/componentize-js";
 import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 
 import { mendBindings } from "./bindings.js";
-import { bundle } from "./bundle.js";
 
 const WIT = fileURLToPath(new URL("../../../bindings/wit", import.meta.url));
 
 /**
- * @param {string} name
+ * @param {string} module
  * @param {string} destination
  */
-async function build(name, destination) {
-  const { source, locate } = await bundle(name);
+async function build(module, destination) {
+  const source = await readFile(module, "utf8");
   // The bindings generator is itself a component, and reads the WIT through WASI.
   _addPreopen("/wit", WIT);
   await mendBindings();
@@ -30,14 +29,29 @@ async function build(name, destination) {
     });
     await writeFile(destination, component);
   } catch (error) {
-    throw new Error(`the plugin's top level runs during the build.\n${locate(String(error))}`, {
+    throw new Error(`the plugin's top level runs during the build.\n${locate(String(error), source)}`, {
       cause: error,
     });
   }
 }
 
-const [name = "", destination = ""] = process.argv.slice(2);
-await build(name, destination).catch((/** @type {Error} */ error) => {
+/**
+ * Turns the bundle's positions in a text into the author's, which its last line has.
+ *
+ * @param {string} text
+ * @param {string} source
+ */
+function locate(text, source) {
+  /** @type {import("./bundle.js").SourceLines} */
+  const lines = JSON.parse(source.slice(source.lastIndexOf("$sourceLines = ") + 15, -2));
+  return text.replace(
+    /[^\s@]*source\.js:(\d+):\d+/g,
+    (_, /** @type {string} */ line) => lines[line]?.[0]?.[1] ?? "the SDK",
+  );
+}
+
+const [module = "", destination = ""] = process.argv.slice(2);
+await build(module, destination).catch((/** @type {Error} */ error) => {
   process.stderr.write(`error: ${error.message}\n`);
   process.exitCode = 1;
 });

@@ -1,9 +1,10 @@
-// Turns the project in the current folder, its dependencies and the SDK into one module.
+// node bundle.js NAME MODULE: makes one module of the project, its dependencies and the SDK.
 
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { isBuiltin } from "node:module";
 import path from "node:path";
+import process from "node:process";
 import { fileURLToPath } from "node:url";
 
 import { TraceMap, eachMapping } from "@jridgewell/trace-mapping";
@@ -14,12 +15,8 @@ const ENTRIES = ["src/index.ts", "src/index.js"];
 
 /** @typedef {Record<string, [column: number, place: string][] | undefined>} SourceLines */
 
-/**
- * Returns the module, and a function that turns its positions in a text into the author's.
- *
- * @param {string} name
- */
-export async function bundle(name) {
+/** @param {string} name */
+async function bundle(name) {
   const entry = ENTRIES.find((file) => existsSync(file));
   if (!entry) throw new Error(`a plugin starts at ${ENTRIES.join(" or ")}, and there is neither`);
   const contents = `
@@ -49,16 +46,8 @@ export async function bundle(name) {
   const [map = "", code = ""] = [".map", ".js"].map(
     (end) => outputFiles.find((file) => file.path.endsWith(end))?.text,
   );
-  const lines = sourceLines(map);
-  return {
-    // Last, so that it moves none of the lines that it describes.
-    source: `${code}\nconst $sourceLines = ${JSON.stringify(lines)};\n`,
-    locate: (/** @type {string} */ text) =>
-      text.replace(
-        /[^\s@]*source\.js:(\d+):\d+/g,
-        (_, /** @type {string} */ line) => lines[line]?.[0]?.[1] ?? "the SDK",
-      ),
-  };
+  // Last, so that it moves none of the lines that it describes.
+  return `${code}\nconst $sourceLines = ${JSON.stringify(sourceLines(map))};\n`;
 }
 
 async function readPackage() {
@@ -121,3 +110,12 @@ function sourceLines(map) {
   });
   return lines;
 }
+
+const [name = "", destination = ""] = process.argv.slice(2);
+await bundle(name).then(
+  (source) => writeFile(destination, source),
+  (/** @type {Error} */ error) => {
+    process.stderr.write(`error: ${error.message}\n`);
+    process.exitCode = 1;
+  },
+);

@@ -11,18 +11,25 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.imports.failures import Failure, FailureKind
 
-from . import _host, _imports, _tools, _traces
+from . import _bundle, _host, _imports, _tools, _traces
+from ._runtime import files, sockets, ssl
 
 
-def load(package: dict[str, str], native: Sequence[str]) -> type[exports.Tools]:
+def load(package: dict[str, str], native: Sequence[str], sources: list[str]) -> type[exports.Tools]:
     """Imports the author's `plugin.py`. This runs once, when the plugin is built."""
     _imports.know_native(native)
+    files.install()
+    sockets.install()
+    sys.modules["ssl"] = ssl
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
     try:
         importlib.import_module("plugin")
         _imports.preload()
         manifest = _tools.manifest(package)
+        if "asyncio" in sys.modules or _tools.has_async():
+            importlib.import_module("._runtime.loop", __package__).install()
+        _bundle.keep_files(sources)
     except BaseException as error:
         _imports.explain_missing(error)
         # The recipe shows what is between the marks, and none of the builder's own noise.

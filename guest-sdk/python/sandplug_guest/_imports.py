@@ -1,20 +1,19 @@
 """Importing ahead of time.
 
-A plugin is a snapshot of the interpreter's memory, and has no files. So a module
-that a function imports, and the source that a traceback shows, are loaded now.
+A plugin is a snapshot of the interpreter's memory. A module that is not in it is compiled again by
+each instance, so what a function imports is loaded now. That also finds what can't work.
 """
 
 import ast
 import importlib
 import importlib.util
-import linecache
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from . import _host
+from ._bundle import PROJECT
 
 # What the standard library itself imports late.
 _USUAL = """
@@ -24,8 +23,15 @@ _USUAL = """
     encodings.utf_16_le encodings.utf_32
 """
 
-# The builder mounts the project and its dependencies as /0, /1 and so on.
 _MOUNTED = re.compile(r"/\d+/")
+
+# These would import, and fail only when they connect.
+_NEED_SOCKETS = {
+    "aiohttp": "use `httpx.AsyncClient`",
+    **dict.fromkeys(("pymongo", "pymysql", "redis", "websockets"), "run it in a sandbox"),
+}
+
+_GUARDS = (ast.If, ast.Match, ast.Try, ast.TryStar, ast.With)
 
 _reasons: dict[str, str] = {}
 
@@ -45,8 +51,6 @@ def explain_missing(error: BaseException) -> None:
 def _reason(name: str) -> str:
     if name in _reasons:
         return _reasons[name]
-    if _host.connected:
-        return f"A plugin holds only the modules found when it was built; add `import {name}`."
     if name.partition(".")[0] in sys.stdlib_module_names:
         return f"Python for WebAssembly has no `{name}`; do that work in a sandbox."
     return f"Add the package that provides `{name}` to `dependencies` in pyproject.toml."
@@ -56,7 +60,8 @@ def know_native(names: Sequence[str]) -> None:
     for name in names:
         _reasons[name] = (
             f"`{name}` is a native extension, which a plugin cannot load; "
-            "use a pure-Python package, or run this one in a sandbox."
+            "use a pure-Python package, or run this one in a sandbox. The build compiles "
+            "pydantic-core, jiter and rpds-py itself, if Rust has the target wasm32-wasip2."
         )
 
 
@@ -69,40 +74,55 @@ def preload() -> None:
         scanned.update(fresh)
         for name in fresh:
             spec = getattr(sys.modules.get(name), "__spec__", None)
-            if spec and _MOUNTED.match(spec.origin or "") and spec.parent != __package__:
-                for late in _late_imports(_keep_source(spec.origin), spec.parent):
-                    _try_import(*late)
+            if spec and _MOUNTED.match(spec.origin or "") and not name.startswith("sandplug_guest"):
+                _scan(spec.origin, spec.parent)
 
 
-def _keep_source(file: str) -> str:
-    source = importlib.util.decode_source(Path(file).read_bytes())
-    # With no time of change, `linecache` never looks for the file again.
-    linecache.cache[file] = (len(source), None, [f"{it}\n" for it in source.split("\n")], file)
-    return source
-
-
-def _late_imports(source: str, package: str) -> Iterator[tuple[str, list[str]]]:
-    if not re.search(r"^[ \t].*\bimport\b|:\s*(from|import)\b", source, re.MULTILINE):
+def _scan(file: str, package: str) -> None:
+    if not file.endswith(".py"):
         return
-    for function in ast.walk(ast.parse(source)):
-        if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
-            continue
-        for node in ast.walk(function):
-            if isinstance(node, ast.Import):
-                yield from ((alias.name, []) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                with suppress(ImportError):  # A relative import outside a package.
-                    name = "." * node.level + (node.module or "")
-                    members = [alias.name for alias in node.names]
-                    yield importlib.util.resolve_name(name, package), members
+    source = importlib.util.decode_source(Path(file).read_bytes())
+    is_own = file.startswith(f"{PROJECT}/")
+    if not is_own and not re.search(r"^[ \t].*\bimport\b|:\s*(from|import)\b", source, re.MULTILINE):
+        return
+    for node, is_late, is_certain in _imports(ast.parse(source).body):
+        for name, members in _named(node, package):
+            place = f'File "{file.removeprefix(f"{PROJECT}/")}", line {node.lineno}'
+            if is_own and is_certain and (fix := _NEED_SOCKETS.get(name.partition(".")[0])):
+                reason = "needs sockets of its own, and a plugin has only HTTP requests"
+                raise ImportError(f"{place}: `{name}` {reason}; {fix}")
+            if is_late and (error := _try_import(name, members)) and is_own and is_certain:
+                raise ImportError(f"{place}: `{name}` cannot be imported") from error
 
 
-def _try_import(name: str, members: list[str]) -> None:
+def _imports(
+    body: Iterable[ast.AST], *, is_late: bool = False, is_certain: bool = True
+) -> Iterator[tuple[ast.Import | ast.ImportFrom, bool, bool]]:
+    """Each with whether it is in a function, and whether no `if` or `try` guards it."""
+    for node in body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield node, is_late, is_certain
+        elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
+            yield from _imports(
+                ast.iter_child_nodes(node),
+                is_late=is_late or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef),
+                is_certain=is_certain and not isinstance(node, _GUARDS),
+            )
+
+
+def _named(node: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[str, list[str]]]:
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, []) for alias in node.names)
+        return
+    with suppress(ImportError):  # A relative import outside a package.
+        name = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+        yield name, [alias.name for alias in node.names]
+
+
+def _try_import(name: str, members: list[str]) -> BaseException | None:
     # The function may never run, or may expect the import to fail.
     try:
         __import__(name, fromlist=members)
     except (Exception, SystemExit) as error:
-        reason = f"Importing `{name}` failed when the plugin was built: {error!r}"
-        if isinstance(error, ModuleNotFoundError) and error.name:
-            reason += f"\n{_reason(error.name)}"
-        _reasons.setdefault(name, reason)
+        return error
+    return None

@@ -32,6 +32,11 @@ def is_record(hint: Hint) -> bool:
     return isinstance(hint, type) and (dataclasses.is_dataclass(hint) or typing.is_typeddict(hint))
 
 
+def is_model(hint: Hint) -> bool:
+    """Whether it is one of pydantic's, which describe and check themselves."""
+    return isinstance(hint, type) and hasattr(hint, "model_json_schema")
+
+
 @functools.cache
 def fields_of(owner: Hint, *, output: bool = False) -> dict[str, Field]:
     """What it takes or, for `output`, what it holds."""

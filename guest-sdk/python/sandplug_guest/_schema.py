@@ -7,7 +7,7 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union
 
-from ._records import NO_DEFAULT, Field, Hint, docs_of, fields_of, is_record, parts
+from ._records import NO_DEFAULT, Field, Hint, docs_of, fields_of, is_model, is_record, parts
 from ._values import encode, resolved
 
 Schema = dict[str, Any]
@@ -42,6 +42,8 @@ class Schemas:
             return {"anyOf": [self.of(arg) for arg in args]}
         if isinstance(hint, type) and issubclass(hint, Enum):
             return _choice(list(hint))
+        if is_model(hint):
+            return self._model(hint)
         if is_record(hint):
             return self._record(hint)
         if origin is tuple and args and args[-1] is not ...:
@@ -53,7 +55,8 @@ class Schemas:
             return {"type": "object", "additionalProperties": self.of(args[1] if args else Any)}
         raise TypeError(
             f"{hint!r} has no JSON form; use str, int, float, bool, None, a Literal, an enum, a "
-            "dataclass, a TypedDict, or a union, list, tuple, set or dict[str, ...] of those"
+            "dataclass, a TypedDict, a pydantic model, or a union, list, tuple, set or "
+            "dict[str, ...] of those"
         )
 
     def of_fields(self, owner: Hint) -> Schema:
@@ -82,6 +85,15 @@ class Schemas:
                     'or JSON Schema keywords such as {"minimum": 1}'
                 )
             schema |= {"description": note} if isinstance(note, str) else note
+        return schema
+
+    def _model(self, model: Hint) -> Schema:
+        prefix = f"{model.__module__}.{model.__name__}."
+        schema: Schema = model.model_json_schema(
+            ref_template=f"#/$defs/{prefix}{{model}}",
+            mode="serialization" if self._output else "validation",
+        )
+        self._defs |= {prefix + name: it for name, it in schema.pop("$defs", {}).items()}
         return schema
 
     def _record(self, record: Hint) -> Schema:

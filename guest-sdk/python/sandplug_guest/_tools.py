@@ -71,7 +71,7 @@ def tool(function: F, /) -> F: ...
 @overload
 def tool(**options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
 def tool(function: F | None = None, /, **options: Unpack[ToolOptions]) -> F | Callable[[F], F]:
-    """Makes a function a tool, and returns it unchanged.
+    """Makes a function a tool, and returns it unchanged. It may be `async`.
 
     Its type hints give the schemas and its docstring the descriptions, those of the parameters
     under `Args:`. `Annotated[int, {"minimum": 1}]` adds JSON Schema keywords.
@@ -84,13 +84,15 @@ def tool(function: F | None = None, /, **options: Unpack[ToolOptions]) -> F | Ca
 
 def _add(function: F, options: ToolOptions) -> F:
     name = function.__name__
-    if inspect.iscoroutinefunction(function):
-        raise TypeError(f"the tool `{name}` cannot be async; `wait_any` keeps things in flight")
     if name in _tools:
         raise ValueError(f"there are two tools named `{name}`; rename one")
     hints = {_HINTS[option]: value for option, value in options.items() if option in _HINTS}
     _tools[name] = _Tool(function, hints, texts(options.get("needs", [])))
     return function
+
+
+def has_async() -> bool:
+    return any(inspect.iscoroutinefunction(it.function) for it in _tools.values())
 
 
 def manifest(package: dict[str, str]) -> str:
@@ -123,4 +125,9 @@ def call(name: str, input: str) -> str:
         arguments = decode_fields(_tools[name].function, json.loads(input))
     except ValueError as error:
         raise InvalidError("tool.input", f"bad input for `{name}`: {error}") from None
-    return encode(_tools[name].function(**arguments))
+    result = _tools[name].function(**arguments)
+    if inspect.iscoroutine(result):
+        from ._runtime import loop
+
+        result = loop.run(result)
+    return encode(result)

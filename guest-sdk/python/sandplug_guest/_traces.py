@@ -5,6 +5,7 @@ import traceback
 from pathlib import PurePath
 
 from ._errors import BY_KIND, SandplugError
+from ._runtime.sockets import RequestError
 
 _MACHINERY = (str(PurePath(__file__).parent), "<frozen importlib", "/python/importlib/")
 
@@ -20,7 +21,17 @@ def explain(error: BaseException) -> SandplugError:
             notes = [note for it in causes for note in getattr(it, "__notes__", ())]
             failure = BY_KIND.get(cause.kind, SandplugError)
             return failure(str(cause.code), "\n".join([message, *notes]))
+    if request := _failed_request(error):
+        return explain(request)
     return SandplugError("tool.failed", f"{message}\n{trace(error)}")
+
+
+def _failed_request(error: BaseException) -> BaseException | None:
+    """The host's failure behind an HTTP client's, which clients wrap without `from`."""
+    chain = [error]
+    while (link := chain[-1].__cause__ or chain[-1].__context__) and link not in chain:
+        chain.append(link)
+    return next((it.__cause__ for it in chain if isinstance(it, RequestError)), None)
 
 
 def trace(error: BaseException) -> str:

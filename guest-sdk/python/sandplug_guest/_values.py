@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NewType, Union
+from typing import Annotated, Any, Literal, NewType, Union, cast
 
-from ._records import Hint, fields_of, is_record, parts
+from ._records import Hint, fields_of, is_model, is_record, parts
 
 
 def resolved(hint: Hint) -> Hint:
@@ -28,6 +28,8 @@ def decode(hint: Hint, value: object) -> object:
         return decode(args[0], value)
     if hint is Any or hint is object or type(value) is hint:
         return value
+    if is_model(hint):
+        return hint.model_validate_json(encode(value))
     if origin in (Union, UnionType):
         return _decode_union(args, value)
     if origin is Literal or (isinstance(hint, type) and issubclass(hint, Enum)):
@@ -76,6 +78,8 @@ def encode(value: object) -> str:
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if is_model(type(value)):
+        return cast("Any", value).model_dump(mode="json", by_alias=True)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, set | frozenset):

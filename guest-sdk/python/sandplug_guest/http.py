@@ -1,7 +1,7 @@
 """The plugin's own HTTP requests, over `wasi:http`. Needs `http`.
 
 The host adds the secrets that are bound to a server. No redirect is followed, and any status is a
-response.
+response. `urllib`, `requests` and `httpx` go through this too.
 """
 
 import io
@@ -31,13 +31,15 @@ class Response(io.BufferedReader):
     Attributes:
         status: Such as 200.
         headers: With their names in lower case. Repeated ones are joined by commas.
+        raw_headers: The same, each as it came.
     """
 
     def __init__(self, response: types.IncomingResponse) -> None:
         self.status = response.status()
         self.headers: dict[str, str] = {}
         with response, response.headers() as fields:
-            for name, value in fields.entries():
+            self.raw_headers: list[tuple[str, bytes]] = fields.entries()
+            for name, value in self.raw_headers:
                 earlier = f"{self.headers[name]}, " if name in self.headers else ""
                 self.headers[name] = earlier + value.decode(errors="replace")
             body = response.consume()

@@ -10,7 +10,7 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Error, Project,
+    Error, Language, Project,
     assets::{self, Asset, Sdks, Wit},
     error::{At, Result},
 };
@@ -82,6 +82,29 @@ impl<'a> BuildContext<'a> {
         Ok(place)
     }
 
+    /// Has `make` write `component`, unless it has done so for the same `inputs` and SDK.
+    pub(crate) fn make_if_changed(
+        &self,
+        component: &Path,
+        inputs: &[&[u8]],
+        make: impl FnOnce() -> Result,
+    ) -> Result {
+        // This crate's own steps are inputs too, and only its version stands for them.
+        let sdk = self.path("guest-sdk").join(match self.project.language() {
+            Language::TypeScript => "js",
+            language => language.name(),
+        });
+        let stamps = [sdk, self.world()?].map(|it| fs::read(it.join(".stamp")).unwrap_or_default());
+        let ours = [env!("CARGO_PKG_VERSION").as_bytes(), &stamps[0], &stamps[1]];
+        let (wanted, stamp) = (digest(ours.iter().chain(inputs).copied()), self.path("built-from"));
+        if component.exists() && fs::read_to_string(&stamp).is_ok_and(|found| found == wanted) {
+            return Ok(());
+        }
+        write_if_changed(&stamp, b"")?;
+        make()?;
+        write_if_changed(&stamp, wanted.as_bytes())
+    }
+
     /// A command that starts in the project's folder.
     pub(crate) fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
@@ -141,7 +164,7 @@ fn fill_once(folder: &Path, stamp: &str, fill: impl FnOnce() -> Result) -> Resul
     fs::write(&stamp_file, stamp).at(&stamp_file)
 }
 
-fn digest<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
+pub(crate) fn digest<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
     let add =
         |hash: Sha256, part: &[u8]| hash.chain_update(part.len().to_le_bytes()).chain_update(part);
     hex::encode(parts.fold(Sha256::new(), add).finalize())

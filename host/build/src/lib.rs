@@ -10,7 +10,8 @@ mod context;
 mod error;
 mod languages;
 mod project;
+mod sources;
 
 pub use error::Error;
 pub use languages::Language;
-pub use project::Project;
+pub use project::{Draft, Project};

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{self, Path, PathBuf},
+    process,
 };
 
 use serde::Deserialize;
@@ -12,6 +13,7 @@ use crate::{
     assets::{self, Templates},
     context::{BuildContext, write_if_changed},
     error::{At, Result},
+    sources,
 };
 
 const FILE: &str = "sandplug.toml";
@@ -104,13 +106,56 @@ impl Project {
     ///
     /// The tools' messages go to stderr. A failed build leaves the last good plugin in place.
     pub fn build(&self, cache: &Path) -> Result<PathBuf> {
+        self.draft(cache)?.keep()
+    }
+
+    /// Builds it, and leaves `NAME.wasm` as it is, so that the result can be checked first.
+    ///
+    /// With the same inputs, the result is the same bytes.
+    pub fn draft(&self, cache: &Path) -> Result<Draft> {
         let (context, recipe) = (BuildContext::enter(self, cache)?, self.language.recipe());
         recipe.prepare(&context)?;
-        let draft = context.path("plugin.wasm");
-        recipe.build(&context, &draft)?;
-        let plugin = self.folder.join(format!("{}.wasm", self.name));
-        fs::rename(draft, &plugin).at(&plugin)?;
-        Ok(plugin)
+        let component = context.path("plugin.wasm");
+        recipe.build(&context, &component)?;
+        let wasm = fs::read(&component).at(&component)?;
+        Ok(Draft { wasm, staged: context.path("staged"), path: self.plugin_path() })
+    }
+
+    /// Something that differs once a file has been saved, outside the `excluded` folders.
+    pub fn revision(&self, excluded: &[PathBuf]) -> impl PartialEq + Send + use<> {
+        let mut files = sources::under(&self.folder);
+        files.retain(|(path, _)| {
+            *path != self.plugin_path() && !excluded.iter().any(|it| path.starts_with(it))
+        });
+        Vec::from_iter(files.into_iter().map(|(path, it)| (path, it.len(), it.modified().ok())))
+    }
+
+    pub(crate) fn plugin_path(&self) -> PathBuf {
+        self.folder.join(format!("{}.wasm", self.name))
+    }
+}
+
+/// A plugin that has been built, and has not yet taken the place of the last one.
+pub struct Draft {
+    wasm: Vec<u8>,
+    staged: PathBuf,
+    path: PathBuf,
+}
+
+impl Draft {
+    /// The component.
+    pub fn wasm(&self) -> &[u8] {
+        &self.wasm
+    }
+
+    /// Makes it `NAME.wasm`, whole or not at all, and returns that path.
+    pub fn keep(self) -> Result<PathBuf> {
+        if !fs::read(&self.path).is_ok_and(|last| last == self.wasm) {
+            let staged = self.staged.with_extension(process::id().to_string());
+            fs::write(&staged, &self.wasm).at(&staged)?;
+            fs::rename(staged, &self.path).at(&self.path)?;
+        }
+        Ok(self.path)
     }
 }
 

@@ -6,11 +6,12 @@ use std::{
     sync::Arc,
 };
 
-use sandplug::{Host, JsonLines, Plugin, Policy, Start, sandbox::Sandbox};
+use sandplug::{HostBuilder, JsonLines, Plugin, Policy, Start, sandbox::{Provider, Sandbox}};
+use sandplug_build::Project;
 use serde_json::Value;
 
 use crate::{
-    compiler,
+    author, compiler,
     exit::{Result, Stop},
     provider,
 };
@@ -75,7 +76,8 @@ fn check_distinct<T>(option: &str, pairs: &[(String, T)]) -> Result {
 
 /// A plugin that is not compiled yet, with all else that could be wrong already checked.
 pub(crate) struct Prepared {
-    host: Host,
+    provider: Arc<dyn Provider>,
+    audit: Option<Arc<JsonLines>>,
     path: PathBuf,
     grants: Grants,
 }
@@ -104,21 +106,33 @@ impl StartOptions {
             loans.push((name.clone(), provider.open(id).await?));
         }
 
-        let mut host = compiler::host().shared_provider(provider);
-        if let Some(path) = &self.audit {
-            host = host.audit(JsonLines::append(path).map_err(|error| {
+        let open = |path: &PathBuf| {
+            JsonLines::append(path).map(Arc::new).map_err(|error| {
                 Stop::usage(format!("cannot append to the audit file {}: {error}", path.display()))
-            })?);
-        }
+            })
+        };
+        let audit = self.audit.as_ref().map(open).transpose()?;
         let grants = Grants { policy: policy.into(), loans, options: self };
-        Ok(Prepared { host: host.build()?, path: plugin.into(), grants })
+        Ok(Prepared { provider, audit, path: plugin.into(), grants })
     }
 }
 
 impl Prepared {
     pub(crate) async fn load(self) -> Result<Launcher> {
-        let plugin = self.host.load_pinned(self.path, self.grants.policy.digest()).await?;
+        let plugin = self.host().build()?.load_pinned(self.path, self.grants.policy.digest()).await?;
         Ok(Launcher { plugin, grants: self.grants })
+    }
+
+    /// For a project's folder in place of a plugin.
+    pub(crate) async fn build_and_load(mut self, project: &Project) -> Result<Launcher> {
+        let plugin = author::build_and_load(project, || self.host()).await?;
+        self.grants.options.name.get_or_insert_with(|| project.name().into());
+        Ok(Launcher { plugin, grants: self.grants })
+    }
+
+    fn host(&self) -> HostBuilder {
+        let host = compiler::host().shared_provider(Arc::clone(&self.provider));
+        self.audit.iter().cloned().fold(host, HostBuilder::audit)
     }
 }
 

@@ -16,8 +16,8 @@ use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 /// The longest that a plugin keeps a Tokio worker to itself.
 const TICK: Duration = Duration::from_millis(5);
 
-/// With no target, it is for this very processor.
-pub(crate) fn new(target: Option<&str>, pool: Option<u32>) -> wasmtime::Result<Engine> {
+/// With no target, it is for this very processor. A quick one compiles with Winch.
+pub(crate) fn new(target: Option<&str>, pool: Option<u32>, is_quick: bool) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     if let Some(instances) = pool {
         config.allocation_strategy(pool_for(instances));
@@ -25,8 +25,10 @@ pub(crate) fn new(target: Option<&str>, pool: Option<u32>) -> wasmtime::Result<E
     if let Some(target) = target {
         config.target(target)?;
     }
-    #[cfg(all(feature = "test-winch", debug_assertions))]
-    if option_env!("SANDPLUG_TEST_CRANELIFT").is_none() {
+    let is_for_tests = cfg!(all(feature = "test-winch", debug_assertions))
+        && option_env!("SANDPLUG_TEST_CRANELIFT").is_none();
+    if is_quick || is_for_tests {
+        #[cfg(feature = "winch")]
         config.strategy(wasmtime::Strategy::Winch);
     }
     config.epoch_interruption(true).max_wasm_stack(1 << 20).async_stack_size(4 << 20);

@@ -38,6 +38,8 @@ pub(crate) struct HostInner {
     #[cfg(feature = "compiler")]
     pub(crate) max_plugin_size: u64,
     #[cfg(feature = "compiler")]
+    pub(crate) is_quick: bool,
+    #[cfg(feature = "compiler")]
     pub(crate) compiler: Option<crate::load::compiler::Launcher>,
 }
 
@@ -56,6 +58,7 @@ impl Host {
             audit: None,
             caps,
             pool: None,
+            is_quick: false,
             #[cfg(feature = "compiler")]
             max_plugin_size: 64 << 20,
             #[cfg(feature = "compiler")]
@@ -105,6 +108,7 @@ pub struct HostBuilder {
     store: Option<Arc<dyn StateStore>>,
     caps: HostCaps,
     pool: Option<u32>,
+    is_quick: bool,
     audit: Option<Arc<dyn AuditSink>>,
     #[cfg(feature = "compiler")]
     max_plugin_size: u64,
@@ -190,6 +194,14 @@ impl HostBuilder {
         self
     }
 
+    /// Compiles with Winch, which is several times quicker and makes slower code. It is for an
+    /// author's tests. Building the host, or loading a plugin, fails where Winch lacks support.
+    #[cfg(feature = "winch")]
+    pub fn compile_quickly(mut self) -> Self {
+        self.is_quick = true;
+        self
+    }
+
     /// How large the cache may grow, before what was used longest ago goes. Default: 2 GiB.
     #[cfg(feature = "compiler")]
     pub fn max_cache_size(mut self, bytes: u64) -> Self {
@@ -217,7 +229,7 @@ impl HostBuilder {
             caps: Mutex::new(self.caps),
             liveness,
         });
-        let engine = engine::new(None, self.pool).map_err(|error| match self.pool {
+        let engine = engine::new(None, self.pool, self.is_quick).map_err(|error| match self.pool {
             Some(count) => Error::Setting(format!(
                 "cannot reserve a pool of {count} instances ({error}); ask for fewer"
             )),
@@ -238,6 +250,8 @@ impl HostBuilder {
             audit: self.audit,
             #[cfg(feature = "compiler")]
             max_plugin_size: self.max_plugin_size,
+            #[cfg(feature = "compiler")]
+            is_quick: self.is_quick,
             #[cfg(feature = "compiler")]
             compiler: self.compiler,
         })))

@@ -184,7 +184,7 @@ fn check_program(output: &Output) -> Result<(), Failure> {
     let is_busybox = output.stderr_text().lines().any(|line| line.starts_with("BusyBox v"));
     if is_busybox || output.status.code == Some(127) {
         let message =
-            "the sandbox needs GNU find and grep for this; install `bash`, `findutils` and `grep`";
+            "the sandbox needs GNU find and grep for this; install `findutils`, `grep` and `bash`";
         return Err(Failure::new(FailureKind::Unsupported, "search.no-program", message));
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! Benchmarks: `cargo xtask bench [GROUP]...` prints a table for each group.
 
+#[cfg(unix)]
+mod authoring;
 mod daytona;
 mod e2b;
 mod extism;
@@ -20,7 +22,7 @@ mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 10] = [
+const GROUPS: [&str; 11] = [
     "starting",
     "gate",
     "local",
@@ -30,6 +32,7 @@ const GROUPS: [&str; 10] = [
     "e2b",
     "daytona",
     "languages",
+    "authoring",
     "frameworks",
 ];
 
@@ -53,6 +56,8 @@ async fn main() -> Result<()> {
             "e2b" => e2b::run().await?,
             "daytona" => daytona::run().await?,
             "languages" => languages::run().await?,
+            #[cfg(unix)]
+            "authoring" => authoring::run()?,
             "frameworks" => frameworks::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
         }

@@ -33,7 +33,7 @@ pub(super) fn lint() -> Result<()> {
         command
     };
     let sources =
-        [SDK, "host/build/templates/ts", "host/node"].into_iter().chain(PROJECTS).chain(EMBEDDERS);
+        [SDK, "host/build/templates/ts", "host/node", "tests/guests/libraries/js"].into_iter().chain(PROJECTS).chain(EMBEDDERS);
     let patterns = sources.map(|folder| format!("{folder}/**/*.{{ts,mts,js,mjs}}"));
     run(tool("prettier", &workspace()).args(["--check", "--print-width=100"]).args(patterns))?;
 

@@ -1,7 +1,8 @@
 //! Go: the author's own `go` makes a WASI preview 1 module, which becomes a component here.
 
-use std::{fs, path::Path};
+use std::{fs, path::{Path, PathBuf}, process::Command};
 
+use serde_json::{Map, json};
 use wit_component::{StringEncoding, embed_component_metadata};
 
 use super::Recipe;
@@ -9,7 +10,7 @@ use crate::{
     Error,
     assets::{self, Asset, Sdks},
     bindings::{self, failed},
-    context::{BuildContext, missing, require, run},
+    context::{BuildContext, missing, require, run, write_if_changed},
     error::{At, Result},
 };
 
@@ -40,9 +41,11 @@ impl Recipe for Go {
 
     fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
         let compiled = context.path("module.wasm");
-        let mut go = context.command("go");
-        go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
+        let mut go = go(context);
         go.args(["build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"]);
+        if let Some(overlay) = http_overlay(context)? {
+            go.arg("-overlay").arg(overlay);
+        }
         // The SDK calls `main.main`, and needs memory before Go's heap exists.
         go.args(["-ldflags=-checklinkname=0", "-o"]).arg(&compiled);
         run("compile the plugin", &mut go)?;
@@ -59,6 +62,44 @@ impl Recipe for Go {
             .map_err(failed("embed the WIT"))?;
         bindings::encode(&module, component)
     }
+}
+
+fn go(context: &BuildContext<'_>) -> Command {
+    let mut go = context.command("go");
+    go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
+    go
+}
+
+/// For a program that has `net/http`, files that send its requests over `wasi:http`.
+///
+/// Any other program stays half the size.
+fn http_overlay(context: &BuildContext<'_>) -> Result<Option<PathBuf>> {
+    // The build itself reports a mistake better.
+    let packages = require("Go", go(context).args(["list", "-e", "-deps"])).unwrap_or_default();
+    if !packages.lines().any(|package| package == "net/http") {
+        return Ok(None);
+    }
+    let import = format!("package main\n\nimport _ \"{SDK}/wasihttp\"\n");
+    let mut files = vec![(context.project.folder().join("sandplug_http.go"), import)];
+
+    // Many clients make a transport of their own. Go lets nothing replace a file in its cache.
+    let [root, cache] = ["GOROOT", "GOMODCACHE"].map(|it| require("Go", go(context).args(["env", it])));
+    let round_trip = Path::new(&root?).join("src/net/http/roundtrip.go");
+    if !round_trip.starts_with(cache?) {
+        let source = fs::read_to_string(&round_trip).at(&round_trip)?;
+        let source = source.replace("return t.roundTrip(req)", "return hostTransport.roundTrip(req)");
+        files.push((round_trip, source + "\nvar hostTransport = DefaultTransport.(*Transport)\n"));
+    }
+
+    let mut replaced = Map::new();
+    for (number, (path, source)) in files.into_iter().enumerate() {
+        let stand_in = context.path(&format!("overlay/{number}.txt"));
+        write_if_changed(&stand_in, source.as_bytes())?;
+        replaced.insert(path.to_string_lossy().into(), stand_in.to_string_lossy().into());
+    }
+    let overlay = context.path("overlay/list.json");
+    write_if_changed(&overlay, json!({ "Replace": replaced }).to_string().as_bytes())?;
+    Ok(Some(overlay))
 }
 
 /// The 26 of `go1.26.8` or `go1.26rc1`.

@@ -1,28 +1,34 @@
 //! Python: componentize-py snapshots an interpreter that has imported the plugin.
 
+mod dependencies;
+mod extensions;
+mod files;
 mod leak;
 
 use std::{
     fs,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
     process::Command,
 };
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Recipe;
 use crate::{
     Error,
-    context::{BuildContext, require, run, write_if_changed},
+    context::{BuildContext, require, run},
     error::{At, Result},
+    sources,
 };
 
 const COMPONENTIZE: &str = "componentize-py==0.25.1";
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 const ENTRY: &str = "_sandplug_entry";
+/// Unless a module names them.
+const NO_INPUTS: [&str; 2] = ["policy.toml", "tests.json"];
 
 pub(super) struct Python;
 
@@ -39,7 +45,7 @@ impl Recipe for Python {
             let mut command = componentize_py(context, &programs);
             run("generate the bindings", command.arg("bindings").arg(stubs))
         })?;
-        install_dependencies(context, &programs, &package)
+        dependencies::install(context, &programs, &package)
     }
 
     fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
@@ -48,11 +54,27 @@ impl Recipe for Python {
             let message = format!("{} is missing; the tools start there", source.display());
             return Err(Error::Project(message));
         }
-        let mut command = componentize_py(context, &programs(context)?);
+        let files = files::of(context.project);
+        let (entry, programs) = (entry(context, &files)?, programs(context)?);
+        // A module may also read a file while it is imported, by a name that it puts together.
+        let mut all: Vec<_> = sources::under(context.project.folder()).into_iter().map(|(it, _)| it).collect();
+        let is_ours = |path: &PathBuf| {
+            *path == context.project.plugin_path() || NO_INPUTS.iter().any(|it| path.ends_with(it))
+        };
+        all.retain(|path| files.contains(path) || !is_ours(path));
+        all.extend([entry.join(".stamp"), context.path("dependencies/installed")]);
+        let inputs = sources::digest_of(&all)?;
+        let inputs = [inputs.as_bytes(), programs.as_os_str().as_encoded_bytes()];
+        context.make_if_changed(component, &inputs, || componentize(context, &programs, entry, component))
+    }
+}
+
+fn componentize(context: &BuildContext<'_>, programs: &Path, entry: PathBuf, component: &Path) -> Result {
+        let mut command = componentize_py(context, programs);
         command.args(["componentize", ENTRY, "--output"]).arg(component);
         let laid_out =
             ["guest-sdk/python", "dependencies/site-packages"].map(|it| context.path(it));
-        for folder in [".".into(), entry(context)?].into_iter().chain(laid_out) {
+        for folder in [".".into(), entry].into_iter().chain(laid_out) {
             command.arg("--python-path").arg(folder);
         }
         // Without this, it would add the packages of the machine's own Python.
@@ -72,7 +94,6 @@ impl Recipe for Python {
         let _ = io::stderr().write_all(&output.stderr);
         let status = output.status;
         Err(Error::Failed(format!("cannot make the component ({status}); see the messages above")))
-    }
 }
 
 /// The `[project]` of `pyproject.toml`, which is optional.
@@ -136,53 +157,19 @@ fn componentize_py(context: &BuildContext<'_>, programs: &Path) -> Command {
     command
 }
 
-fn install_dependencies(context: &BuildContext<'_>, programs: &Path, package: &Package) -> Result {
-    let requirements = read_if_present(&context.project.folder().join("requirements.txt"))?;
-    let inputs = [package.dependencies.join("\n").as_bytes(), b"\0", &requirements].concat();
-    make_once(context, "dependencies", "site-packages", inputs, |target| {
-        if package.dependencies.is_empty() && requirements.is_empty() {
-            return Ok(());
-        }
-        let mut pip = pip_install(context, programs);
-        pip.args(["--no-compile", "--target"]).arg(target);
-        if !requirements.is_empty() {
-            pip.args(["--requirement", "requirements.txt"]);
-        }
-        run("install the dependencies", pip.arg("--").args(&package.dependencies))?;
-        let native = remove_extensions(target, "")?.join("\n");
-        write_if_changed(&context.path("dependencies/native"), native.as_bytes())
-    })
-}
-
-/// Removes this machine's native extensions, and returns the names of their modules.
-///
-/// Many packages fall back on pure Python, so one is an error only if its import is.
-fn remove_extensions(folder: &Path, package: &str) -> Result<Vec<String>> {
-    let mut modules = Vec::new();
-    for entry in fs::read_dir(folder).at(folder)? {
-        let path = entry.at(folder)?.path();
-        let module = format!("{package}{}", path.file_prefix().unwrap_or_default().display());
-        if path.is_dir() {
-            modules.extend(remove_extensions(&path, &format!("{module}."))?);
-        } else if path.extension().is_some_and(|it| it == "so" || it == "pyd") {
-            fs::remove_file(&path).at(&path)?;
-            modules.push(module);
-        }
-    }
-    Ok(modules)
-}
-
 /// Lays out the module that the component starts from, and returns its folder.
-fn entry(context: &BuildContext<'_>) -> Result<PathBuf> {
+fn entry(context: &BuildContext<'_>, files: &[PathBuf]) -> Result<PathBuf> {
     let Package { version, description, .. } = Package::read(context)?;
     let (name, version) = (context.project.name(), version.as_deref().unwrap_or("0.0.0"));
     let package = json!({ "name": name, "version": version, "description": description });
     let native = read_if_present(&context.path("dependencies/native"))?;
     let native = json!(String::from_utf8_lossy(&native).lines().collect::<Vec<_>>());
+    let inside = files.iter().filter_map(|it| it.strip_prefix(context.project.folder()).ok()?.to_str());
+    let files: Value = inside.map(|it| it.replace(MAIN_SEPARATOR, "/")).collect();
     // JSON that holds only strings is Python too.
     let source = format!(
         "import sys\nsys.dont_write_bytecode = True\n\
-         from sandplug_guest._export import load\nTools = load({package}, {native})\n"
+         from sandplug_guest._export import load\nTools = load({package}, {native}, {files})\n"
     );
     context.lay_out("entry", vec![(format!("{ENTRY}.py"), source.into_bytes().into())])
 }

@@ -39,9 +39,17 @@ impl Recipe for TypeScript {
     }
 
     fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
-        let mut node = context.command("node");
-        node.arg(context.path("guest-sdk/js/toolchain/build.js"));
-        run("compile the plugin", node.arg(context.project.name()).arg(component))
+        let script = |name: &str| {
+            let mut node = context.command("node");
+            node.arg(context.path("guest-sdk/js/toolchain").join(name));
+            node
+        };
+        // The bundle holds all that the plugin is made of, and is quick to make.
+        let module = context.path("bundle.js");
+        run("bundle the plugin", script("bundle.js").arg(context.project.name()).arg(&module))?;
+        context.make_if_changed(component, &[&fs::read(&module).at(&module)?], || {
+            run("compile the plugin", script("build.js").arg(&module).arg(component))
+        })
     }
 }
 

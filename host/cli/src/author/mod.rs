@@ -2,11 +2,12 @@
 
 mod cases;
 mod test;
+mod watch;
 
 use std::path::PathBuf;
 
-use sandplug::{Host, Plugin, sandbox::Home};
-use sandplug_build::{Error, Language, Project};
+use sandplug::{HostBuilder, Plugin, sandbox::Home};
+use sandplug_build::{Draft, Error, Language, Project};
 
 pub(crate) use self::test::{TestArgs, test};
 use crate::{
@@ -40,23 +41,37 @@ pub(crate) async fn new(NewArgs { folder, lang }: NewArgs) -> Result {
         "Made the plugin `{name}` in {folder}. There, run:\n\n  \
          sandplug build\n  \
          sandplug test\n  \
-         sandplug run {name}.wasm count '{{\"text\": \"one two\"}}' --policy policy.toml\n"
+         sandplug run . count '{{\"text\": \"one two\"}}'\n"
     ))
     .await
 }
 
 pub(crate) async fn build(BuildArgs { folder }: BuildArgs) -> Result {
-    let (path, _) = build_and_load(Project::open(&folder)?, &compiler::host().build()?).await?;
-    print::text(&format!("{}\n", path.display())).await
+    let draft = draft(Project::open(&folder)?).await?;
+    // Loading finds a mistake in the manifest now, and leaves the plugin compiled for its first run.
+    load(&draft, compiler::host()).await?;
+    print::text(&format!("{}\n", draft.keep()?.display())).await
 }
 
-/// Loading finds a mistake in the manifest now, and leaves the plugin compiled for its first run.
-async fn build_and_load(project: Project, host: &Host) -> Result<(PathBuf, Plugin)> {
+/// Builds a project and loads it, with the quick compiler where that supports it.
+pub(crate) async fn build_and_load(project: &Project, host: impl Fn() -> HostBuilder) -> Result<Plugin> {
+    let draft = draft(project.clone()).await?;
+    let plugin = match load(&draft, host().compile_quickly()).await {
+        Ok(plugin) => plugin,
+        Err(_) => load(&draft, host()).await?,
+    };
+    draft.keep()?;
+    Ok(plugin)
+}
+
+async fn draft(project: Project) -> Result<Draft> {
     let home = Home::from_env()?;
-    let built = tokio::task::spawn_blocking(move || project.build(home.cache())).await;
-    let path = built.map_err(|error| Stop::failed(format!("the build crashed: {error}")))??;
-    let plugin = host.load(&path).await.map_err(|error| Stop::failed(error.to_string()))?;
-    Ok((path, plugin))
+    let built = tokio::task::spawn_blocking(move || project.draft(home.cache())).await;
+    Ok(built.map_err(|error| Stop::failed(format!("the build crashed: {error}")))??)
+}
+
+async fn load(draft: &Draft, host: HostBuilder) -> Result<Plugin> {
+    host.build()?.load_bytes(draft.wasm()).await.map_err(|error| Stop::failed(error.to_string()))
 }
 
 impl From<Error> for Stop {

@@ -1,7 +1,7 @@
 //! `sandplug test`: the author's cases, on the real component in real sandboxes.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -11,6 +11,7 @@ use sandplug_build::Project;
 use super::{
     build_and_load,
     cases::{self, Case},
+    watch,
 };
 use crate::{
     compiler,
@@ -30,13 +31,44 @@ pub(crate) struct TestArgs {
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
 
+    /// Run the cases again whenever a file of the project is saved
+    #[arg(long)]
+    watch: bool,
+
     #[command(flatten)]
     provider: provider::ProviderChoice,
 }
 
 pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {
     let project = Project::open(&args.folder)?;
-    let folder = project.folder().to_owned();
+    if !args.watch {
+        return run_cases(&project, &args, interrupt).await;
+    }
+    loop {
+        let saved = watch::next_save(&project, interrupt.cancels(outputs(&project)).await?);
+        if let Err(stop) = run_cases(&project, &args, interrupt).await {
+            stop.report();
+        }
+        let waiting = async {
+            print::text("\nWaiting for a change. Ctrl-C ends this.\n\n").await?;
+            saved.await;
+            Ok(())
+        };
+        interrupt.cancels(waiting).await?;
+    }
+}
+
+/// The folders that the cases themselves may change.
+async fn outputs(project: &Project) -> Result<Vec<PathBuf>> {
+    let policy = Policy::from_file(project.folder().join("policy.toml")).unwrap_or_default();
+    let cases = cases::read(&project.folder().join("tests.json")).await.unwrap_or_default();
+    let folders = cases.into_iter().flat_map(|case| case.folders);
+    let writable = folders.filter(|(name, _)| policy.may_write_folder(name));
+    Ok(writable.filter_map(|(_, path)| project.folder().join(path).canonicalize().ok()).collect())
+}
+
+async fn run_cases(project: &Project, args: &TestArgs, interrupt: &Interrupt) -> Result {
+    let folder = project.folder();
     // Building is the slow part, so a mistake in the rest is reported first.
     let policy = Arc::new(Policy::from_file(folder.join("policy.toml"))?);
     let mut cases = interrupt.cancels(cases::read(&folder.join("tests.json"))).await?;
@@ -44,13 +76,14 @@ pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {
     if cases.is_empty() {
         return Err(Stop::usage("tests.json has no case to run; add one, or change `--only`"));
     }
-    let host = compiler::host().shared_provider(args.provider.connect()?).build()?;
-    let (_, plugin) = interrupt.cancels(build_and_load(project, &host)).await?;
+    let provider = args.provider.connect()?;
+    let host = || compiler::host().shared_provider(Arc::clone(&provider));
+    let plugin = interrupt.cancels(build_and_load(project, host)).await?;
 
     let (console, mut failed) = (Console::start(), 0);
     for case in &cases {
         let mut instance =
-            interrupt.cancels(start(&plugin, &policy, &folder, case, &console)).await?;
+            interrupt.cancels(start(&plugin, &policy, project, case, &console)).await?;
         let ran = interrupt.cancels(async {
             let fault = first_fault(&mut instance, case, &console).await;
             failed += usize::from(fault.is_some());
@@ -70,17 +103,17 @@ pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {
 async fn start(
     plugin: &Plugin,
     policy: &Arc<Policy>,
-    project: &Path,
+    project: &Project,
     case: &Case,
     console: &Console,
 ) -> Result<Instance> {
-    let start = plugin.start(Arc::clone(policy)).on_report(console.listener());
+    let start = plugin.start(Arc::clone(policy)).name(project.name()).on_report(console.listener());
     let start =
         case.settings.iter().fold(start, |start, (name, it)| start.setting(name, it.clone()));
     Ok(case
         .folders
         .iter()
-        .fold(start, |start, (name, path)| start.folder(name, project.join(path)))
+        .fold(start, |start, (name, path)| start.folder(name, project.folder().join(path)))
         .await?)
 }
 

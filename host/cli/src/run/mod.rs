@@ -7,6 +7,7 @@ pub(crate) mod input;
 use std::path::PathBuf;
 
 use sandplug::Policy;
+use sandplug_build::Project;
 use serde_json::Value;
 
 pub(crate) use self::console::Console;
@@ -20,7 +21,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A WebAssembly component, or its `oci://` reference
+    /// A WebAssembly component, its `oci://` reference, or a project's folder to build
     plugin: PathBuf,
 
     /// The tool to call
@@ -35,9 +36,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "tool")]
     calls: Option<PathBuf>,
 
-    /// What the plugin is granted; `sandplug inspect` suggests one
+    /// What the plugin is granted; `sandplug inspect` suggests one [default: a project's own]
     #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    policy: Option<PathBuf>,
 
     /// Show no progress, logs or output from the plugin
     #[arg(long, short)]
@@ -56,14 +57,21 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
     let console = Console::start();
     let ready = interrupt.cancels(async {
         // Compiling the plugin is the slow part, so a mistake in the rest is reported first.
-        let policy = Policy::from_file(&args.policy)?;
+        let project = args.plugin.is_dir().then(|| Project::open(&args.plugin)).transpose()?;
+        let policy = args.policy.or_else(|| Some(project.as_ref()?.folder().join("policy.toml")));
+        let advice = "give `--policy FILE`; `sandplug inspect` suggests one";
+        let policy = Policy::from_file(policy.ok_or_else(|| Stop::usage(advice))?)?;
         let job = match (&args.calls, &args.tool) {
             (Some(calls), _) => Job::Many(Source::open(calls).await?),
             (None, tool) => {
                 Job::One(tool.as_deref().unwrap_or_default(), input::read(&args.input).await?)
             }
         };
-        let start = args.options.prepare(&args.plugin, policy).await?.load().await?.start(None);
+        let prepared = args.options.prepare(&args.plugin, policy).await?;
+        let start = match &project {
+            Some(project) => prepared.build_and_load(project).await?.start(None),
+            None => prepared.load().await?.start(None),
+        };
         let start = if args.quiet { start } else { start.on_report(console.listener()) };
         Ok((job, start.await?))
     });

@@ -1,11 +1,12 @@
 //! `new`, `build`, `test` and `run`, in an empty folder outside the checkout.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, io::{BufRead, BufReader}, os::unix::fs::symlink};
 
+use rustix::process::Signal;
 use sandplug_test_guests::{skip_test, tool_cache, wants_all_languages};
 use serde_json::json;
 
-use crate::user::User;
+use crate::user::{Ended, User, send};
 
 const PROJECT: &str = "my plugins/word-count";
 
@@ -32,8 +33,32 @@ fn goes_from_nothing_to_a_run(language: &str) -> Option<User> {
     let policy = format!("{PROJECT}/policy.toml");
     let run = ["run", plugin.trim_end(), "count", r#"{"text": "a é -c"}"#, "--policy", &policy];
     assert_eq!(user.run(&run).json(), json!({ "words": 3 }));
+    let from_source = user.run(&["run", PROJECT, "count", r#"{"text": "a b"}"#]);
+    assert_eq!(from_source.json(), json!({ "words": 2 }));
     user.assert_nothing_is_left();
     Some(user)
+}
+
+fn each_save_is_tested_and_a_bad_one_keeps_the_plugin(user: &User) {
+    let (source, plugin) = (format!("{PROJECT}/src/plugin.c"), format!("{PROJECT}/word-count.wasm"));
+    let (good, built) = (fs::read_to_string(user.path(&source)).unwrap(), fs::read(user.path(&plugin)).unwrap());
+    let mut child = user.spawn(&["test", PROJECT, "--watch"]);
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut report = || lines.by_ref().take_while(|it| !it.starts_with("Waiting")).collect::<String>();
+
+    assert!(report().contains("2 passed"));
+    // It compiles, and only the host refuses it.
+    user.write(&source, good.replace(r#""count""#, r#""no name""#));
+    assert_eq!(report(), "");
+    assert!(fs::read(user.path(&plugin)).unwrap() == built);
+    user.write(&source, good.replace(r#"sp_result_number("words""#, r#"sp_result_number("birds""#));
+    assert!(report().contains("`words` of the result is missing"));
+    user.write(&source, good);
+    assert!(report().contains("2 passed"));
+
+    send(Signal::INT, &child);
+    let ended = Ended::of(child);
+    assert!(ended.0.status.code() == Some(130) && ended.stderr().contains("`no name` is no tool name"));
 }
 
 fn cases_that_fail_are_reported(user: &User) {
@@ -88,6 +113,7 @@ fn go() {
 #[test]
 fn c() {
     let Some(user) = goes_from_nothing_to_a_run("c") else { return };
+    each_save_is_tested_and_a_bad_one_keeps_the_plugin(&user);
     cases_that_fail_are_reported(&user);
 }
 

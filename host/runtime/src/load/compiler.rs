@@ -16,6 +16,7 @@ use super::complexity;
 use crate::{engine, policy::Size};
 
 const TARGET: &str = "SANDPLUG_COMPILE_TARGET";
+const QUICK: &str = "SANDPLUG_COMPILE_QUICKLY";
 /// The exit status for a component that is at fault itself, whose reason is then on stdout.
 const REFUSED: u8 = 65;
 const MIB: u64 = 1 << 20;
@@ -52,17 +53,18 @@ impl Budget {
     }
 }
 
-/// Returns the code, for `engine`, which is for `target`. The error completes a sentence about it.
+/// Returns the code, for `engine`, which the next two describe. The error completes a sentence.
 pub(super) fn compile(
     engine: &Engine,
     target: Option<&str>,
+    is_quick: bool,
     launcher: Option<&Launcher>,
     wasm: &[u8],
 ) -> Result<Vec<u8>, String> {
     complexity::check(wasm)?;
     let Some(launcher) = launcher else { return compile_here(engine, wasm) };
     let mut command = launcher();
-    command.env(TARGET, target.unwrap_or_default());
+    command.env(TARGET, target.unwrap_or_default()).env(QUICK, is_quick.to_string());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let running = command.spawn().and_then(|mut child| {
         // It reads all before it writes. If it ends early, its status says why.
@@ -104,7 +106,8 @@ pub fn compile_for_parent() -> ExitCode {
             .impose()
             .map_err(|error| format!("its compiler has no limits: {error}"))?;
         let target = env::var(TARGET).ok().filter(|target| !target.is_empty());
-        let engine = engine::new(target.as_deref(), None).map_err(|error| error.to_string())?;
+        let is_quick = env::var(QUICK).is_ok_and(|it| it == "true");
+        let engine = engine::new(target.as_deref(), None, is_quick).map_err(|error| error.to_string())?;
         compile_here(&engine, &wasm)
     };
     let (bytes, status) = match compile() {

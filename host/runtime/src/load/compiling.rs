@@ -64,13 +64,13 @@ impl Host {
     /// its kind. With none, the code may use all that this machine's has.
     pub async fn precompile(&self, wasm: Vec<u8>, target: Option<&str>) -> Result<Vec<u8>, Error> {
         check_header(LABEL, &wasm, self.0.max_plugin_size)?;
-        let engine = engine::new(target, None).map_err(|error| {
+        let engine = engine::new(target, None, false).map_err(|error| {
             let example = "give a triple such as `aarch64-unknown-linux-gnu`";
             Error::Setting(format!("cannot compile for that target ({error}); {example}"))
         })?;
         let (target, launcher) = (target.map(String::from), self.0.compiler.clone());
         blocking(move || {
-            let code = compiler::compile(&engine, target.as_deref(), launcher.as_ref(), &wasm);
+            let code = compiler::compile(&engine, target.as_deref(), false, launcher.as_ref(), &wasm);
             let code = code.map_err(|reason| unusable(LABEL, reason))?;
             Ok(precompiled::pack(digest::of(&wasm), target, &code))
         })
@@ -107,7 +107,7 @@ impl Host {
         wasm: &[u8],
         digest: String,
     ) -> Result<(Component, String), Error> {
-        let compile = || compiler::compile(&self.0.engine, None, self.0.compiler.as_ref(), wasm);
+        let compile = || compiler::compile(&self.0.engine, None, self.0.is_quick, self.0.compiler.as_ref(), wasm);
         let component = self.0.cache.load_or_compile(&self.0.engine, &digest, compile);
         Ok((component.map_err(|reason| unusable(label, reason))?, digest))
     }
@@ -116,7 +116,7 @@ impl Host {
 pub(crate) fn check_header(label: &str, wasm: &[u8], max_size: u64) -> Result<(), Error> {
     let checked = match wasm {
         _ if wasm.len() as u64 > max_size => Err(format!(
-            "it is larger than {}, this host's limit; build it for release, without debug info",
+            "it is larger than {}, this host's limit; leave out a dependency, or its debug info",
             Size(max_size)
         )),
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {

@@ -2,5 +2,8 @@
 
 mod c;
 mod go;
+mod libraries;
+mod ordinary_python;
 mod python;
+mod rebuilding;
 mod typescript;

@@ -78,11 +78,9 @@ async fn late_imports_work_or_say_why_not() {
     let expected =
         json!({ "escaped": "&lt;é&gt;", "fraction": "1/2", "own": 42, "year": 2001, "bom": "a" });
     assert_eq!(rig.ok("late_imports", json!({})).await, expected);
-    for (module, words) in
-        [("wave", "add `import wave`"), ("markupsafe._speedups", "is a native extension")]
-    {
-        assert_says(&rig.fails("load", json!({ "module": module }), "tool.failed").await, words);
-    }
+    rig.ok("load", json!({ "module": "wave" })).await;
+    let native = rig.fails("load", json!({ "module": "markupsafe._speedups" }), "tool.failed").await;
+    assert_says(&native, "is a native extension");
     rig.close().await;
 }
 
