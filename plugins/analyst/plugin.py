@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
-from fitting import first_items, share, size_of
-from reading import COPY, Reading, load
 from sandplug_guest import (
     Execution,
     Folder,
@@ -17,6 +15,9 @@ from sandplug_guest import (
     settings,
     tool,
 )
+
+from fitting import first_items, share, size_of
+from reading import COPY, Reading, load
 
 SIZE = "^([1-9][0-9]{0,8}) ?([KkMm])[Ii]?[Bb]?$"
 ABOUT_SIZE = "The most text in one result, in whole KiB or MiB, such as `64KiB`. Default: `32KiB`."

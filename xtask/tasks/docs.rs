@@ -25,7 +25,8 @@ HTML_OUTPUT = .
 "#;
 
 pub(crate) fn build() -> Result<()> {
-    let (top, work) = (emptied(target_dir().join("reference"))?, emptied(target_dir().join("reference-work"))?);
+    let (top, work) =
+        (emptied(target_dir().join("reference"))?, emptied(target_dir().join("reference-work"))?);
     for &language in Language::ALL {
         // An SDK has its bindings only inside a project.
         let project = Project::create(&work.join(language.name()), language)?;
@@ -61,7 +62,13 @@ fn python(project: &Path, out: &Path) -> Result<()> {
 fn typescript(project: &Path, out: &Path) -> Result<()> {
     let mut typedoc = Command::new("npx");
     typedoc.arg("--yes").args(TYPEDOC).args(["typedoc", "src/index.ts", "--excludeInternal"]);
-    typedoc.args(["--excludeExternals", "--exclude", "**/zod/**", "--disableGit", "--disableSources"]);
+    typedoc.args([
+        "--excludeExternals",
+        "--exclude",
+        "**/zod/**",
+        "--disableGit",
+        "--disableSources",
+    ]);
     typedoc.args(["--logLevel", "Error", "--out"]).arg(out);
     run(typedoc.current_dir(project.join(".sandplug/guest-sdk/js")))
 }

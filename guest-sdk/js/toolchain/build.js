@@ -29,9 +29,12 @@ async function build(module, destination) {
     });
     await writeFile(destination, component);
   } catch (error) {
-    throw new Error(`the plugin's top level runs during the build.\n${locate(String(error), source)}`, {
-      cause: error,
-    });
+    throw new Error(
+      `the plugin's top level runs during the build.\n${locate(String(error), source)}`,
+      {
+        cause: error,
+      },
+    );
   }
 }
 

@@ -83,7 +83,9 @@ def _scan(file: str, package: str) -> None:
         return
     source = importlib.util.decode_source(Path(file).read_bytes())
     is_own = file.startswith(f"{PROJECT}/")
-    if not is_own and not re.search(r"^[ \t].*\bimport\b|:\s*(from|import)\b", source, re.MULTILINE):
+    if not is_own and not re.search(
+        r"^[ \t].*\bimport\b|:\s*(from|import)\b", source, re.MULTILINE
+    ):
         return
     for node, is_late, is_certain in _imports(ast.parse(source).body):
         for name, members in _named(node, package):

@@ -127,7 +127,7 @@ impl Project {
         files.retain(|(path, _)| {
             *path != self.plugin_path() && !excluded.iter().any(|it| path.starts_with(it))
         });
-        Vec::from_iter(files.into_iter().map(|(path, it)| (path, it.len(), it.modified().ok())))
+        files.into_iter().map(|(path, it)| (path, it.len(), it.modified().ok())).collect::<Vec<_>>()
     }
 
     pub(crate) fn plugin_path(&self) -> PathBuf {

@@ -6,7 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use sandplug::{HostBuilder, JsonLines, Plugin, Policy, Start, sandbox::{Provider, Sandbox}};
+use sandplug::{
+    HostBuilder, JsonLines, Plugin, Policy, Start,
+    sandbox::{Provider, Sandbox},
+};
 use sandplug_build::Project;
 use serde_json::Value;
 
@@ -119,7 +122,8 @@ impl StartOptions {
 
 impl Prepared {
     pub(crate) async fn load(self) -> Result<Launcher> {
-        let plugin = self.host().build()?.load_pinned(self.path, self.grants.policy.digest()).await?;
+        let plugin =
+            self.host().build()?.load_pinned(self.path, self.grants.policy.digest()).await?;
         Ok(Launcher { plugin, grants: self.grants })
     }
 

@@ -17,7 +17,11 @@ use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 const TICK: Duration = Duration::from_millis(5);
 
 /// With no target, it is for this very processor. A quick one compiles with Winch.
-pub(crate) fn new(target: Option<&str>, pool: Option<u32>, is_quick: bool) -> wasmtime::Result<Engine> {
+pub(crate) fn new(
+    target: Option<&str>,
+    pool: Option<u32>,
+    is_quick: bool,
+) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     if let Some(instances) = pool {
         config.allocation_strategy(pool_for(instances));

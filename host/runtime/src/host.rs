@@ -229,12 +229,13 @@ impl HostBuilder {
             caps: Mutex::new(self.caps),
             liveness,
         });
-        let engine = engine::new(None, self.pool, self.is_quick).map_err(|error| match self.pool {
-            Some(count) => Error::Setting(format!(
-                "cannot reserve a pool of {count} instances ({error}); ask for fewer"
-            )),
-            None => unfit(error),
-        })?;
+        let engine =
+            engine::new(None, self.pool, self.is_quick).map_err(|error| match self.pool {
+                Some(count) => Error::Setting(format!(
+                    "cannot reserve a pool of {count} instances ({error}); ask for fewer"
+                )),
+                None => unfit(error),
+            })?;
         Ok(Host(Arc::new(HostInner {
             ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
             linker: capability::linker(&engine).map_err(unfit)?,

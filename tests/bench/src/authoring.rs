@@ -31,7 +31,12 @@ pub(crate) fn run() -> Result<()> {
         sandplug(&["new", "p", "--lang", language])?;
         let first = sandplug(&["build", "p"])?;
         let again = middle((0..ROUNDS).map(|_| sandplug(&["build", "p"])).collect::<Result<_>>()?)?;
-        let result = format!("{}, then {}: {:.3}", millis(first), millis(again), again.div_duration_f64(first));
+        let result = format!(
+            "{}, then {}: {:.3}",
+            millis(first),
+            millis(again),
+            again.div_duration_f64(first)
+        );
         row(&format!("`build` in {language}, and again with no change"), result, "0.1");
 
         let source = home.path().join("p").join(source);

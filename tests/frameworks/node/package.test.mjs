@@ -39,7 +39,9 @@ test("a preview outlives the Node.js that asked for it", async (t) => {
     await box.call("exec", { command: "python3 -m http.server 8000 &>log &", workspace: "site" });
     console.log(JSON.stringify(await box.call("preview", { port: 8000, workspace: "site" })));
     await box.close();`;
-  const { url, headers } = JSON.parse(execFileSync(execPath, ["--input-type=module", "-e", script]));
+  const { url, headers } = JSON.parse(
+    execFileSync(execPath, ["--input-type=module", "-e", script]),
+  );
   assert.equal((await globalThis.fetch(url, { headers })).status, 200);
   await (await start(t, toolbox, policy)).call("reset", { workspace: "site" });
 });

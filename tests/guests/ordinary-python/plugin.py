@@ -37,12 +37,14 @@ async def with_async_httpx(url, body):
 CLIENTS = {
     "urllib": lambda url, body: urllib.request.urlopen(url, body, 2).read().decode(),
     "http.client": with_http_client,
-    "requests": lambda url, body: SESSION.request(
-        "POST" if body else "GET", url, data=body and iter([body[:1], body[1:]]), timeout=2
-    ).text,
-    "httpx": lambda url, body: httpx.request(
-        "POST" if body else "GET", url, content=body, timeout=2
-    ).text,
+    "requests": lambda url, body: (
+        SESSION.request(
+            "POST" if body else "GET", url, data=body and iter([body[:1], body[1:]]), timeout=2
+        ).text
+    ),
+    "httpx": lambda url, body: (
+        httpx.request("POST" if body else "GET", url, content=body, timeout=2).text
+    ),
     "async httpx": lambda url, body: asyncio.run(with_async_httpx(url, body)),
 }
 

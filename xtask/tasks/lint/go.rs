@@ -27,7 +27,11 @@ pub(super) fn lint() -> Result<()> {
     }
 
     let mut gofmt = Command::new("gofmt");
-    gofmt.args(["-s", "-l", "guest-sdk/go", TEMPLATE]).args(PROJECTS).arg("tests/guests/libraries/go").current_dir(workspace());
+    gofmt
+        .args(["-s", "-l", "guest-sdk/go", TEMPLATE])
+        .args(PROJECTS)
+        .arg("tests/guests/libraries/go")
+        .current_dir(workspace());
     let listed = stdout_of(&mut gofmt)?;
     let unformatted: Vec<_> = listed.lines().filter(|path| !path.contains(".sandplug")).collect();
     ensure!(unformatted.is_empty(), "run `gofmt -s -w {}`", unformatted.join(" "));

@@ -32,8 +32,10 @@ pub(super) fn lint() -> Result<()> {
         command.current_dir(folder);
         command
     };
-    let sources =
-        [SDK, "host/build/templates/ts", "host/node", "tests/guests/libraries/js"].into_iter().chain(PROJECTS).chain(EMBEDDERS);
+    let sources = [SDK, "host/build/templates/ts", "host/node", "tests/guests/libraries/js"]
+        .into_iter()
+        .chain(PROJECTS)
+        .chain(EMBEDDERS);
     let patterns = sources.map(|folder| format!("{folder}/**/*.{{ts,mts,js,mjs}}"));
     run(tool("prettier", &workspace()).args(["--check", "--print-width=100"]).args(patterns))?;
 

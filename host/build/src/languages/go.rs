@@ -1,6 +1,10 @@
 //! Go: the author's own `go` makes a WASI preview 1 module, which becomes a component here.
 
-use std::{fs, path::{Path, PathBuf}, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Map, json};
 use wit_component::{StringEncoding, embed_component_metadata};
@@ -83,11 +87,13 @@ fn http_overlay(context: &BuildContext<'_>) -> Result<Option<PathBuf>> {
     let mut files = vec![(context.project.folder().join("sandplug_http.go"), import)];
 
     // Many clients make a transport of their own. Go lets nothing replace a file in its cache.
-    let [root, cache] = ["GOROOT", "GOMODCACHE"].map(|it| require("Go", go(context).args(["env", it])));
+    let [root, cache] =
+        ["GOROOT", "GOMODCACHE"].map(|it| require("Go", go(context).args(["env", it])));
     let round_trip = Path::new(&root?).join("src/net/http/roundtrip.go");
     if !round_trip.starts_with(cache?) {
         let source = fs::read_to_string(&round_trip).at(&round_trip)?;
-        let source = source.replace("return t.roundTrip(req)", "return hostTransport.roundTrip(req)");
+        let source =
+            source.replace("return t.roundTrip(req)", "return hostTransport.roundTrip(req)");
         files.push((round_trip, source + "\nvar hostTransport = DefaultTransport.(*Transport)\n"));
     }
 

@@ -57,7 +57,8 @@ impl Recipe for Python {
         let files = files::of(context.project);
         let (entry, programs) = (entry(context, &files)?, programs(context)?);
         // A module may also read a file while it is imported, by a name that it puts together.
-        let mut all: Vec<_> = sources::under(context.project.folder()).into_iter().map(|(it, _)| it).collect();
+        let mut all: Vec<_> =
+            sources::under(context.project.folder()).into_iter().map(|(it, _)| it).collect();
         let is_ours = |path: &PathBuf| {
             *path == context.project.plugin_path() || NO_INPUTS.iter().any(|it| path.ends_with(it))
         };
@@ -65,35 +66,40 @@ impl Recipe for Python {
         all.extend([entry.join(".stamp"), context.path("dependencies/installed")]);
         let inputs = sources::digest_of(&all)?;
         let inputs = [inputs.as_bytes(), programs.as_os_str().as_encoded_bytes()];
-        context.make_if_changed(component, &inputs, || componentize(context, &programs, entry, component))
+        context.make_if_changed(component, &inputs, || {
+            componentize(context, &programs, entry, component)
+        })
     }
 }
 
-fn componentize(context: &BuildContext<'_>, programs: &Path, entry: PathBuf, component: &Path) -> Result {
-        let mut command = componentize_py(context, programs);
-        command.args(["componentize", ENTRY, "--output"]).arg(component);
-        let laid_out =
-            ["guest-sdk/python", "dependencies/site-packages"].map(|it| context.path(it));
-        for folder in [".".into(), entry].into_iter().chain(laid_out) {
-            command.arg("--python-path").arg(folder);
-        }
-        // Without this, it would add the packages of the machine's own Python.
-        command.env("VIRTUAL_ENV", context.path("dependencies"));
+fn componentize(
+    context: &BuildContext<'_>,
+    programs: &Path,
+    entry: PathBuf,
+    component: &Path,
+) -> Result {
+    let mut command = componentize_py(context, programs);
+    command.args(["componentize", ENTRY, "--output"]).arg(component);
+    let laid_out = ["guest-sdk/python", "dependencies/site-packages"].map(|it| context.path(it));
+    for folder in [".".into(), entry].into_iter().chain(laid_out) {
+        command.arg("--python-path").arg(folder);
+    }
+    // Without this, it would add the packages of the machine's own Python.
+    command.env("VIRTUAL_ENV", context.path("dependencies"));
 
-        let output = command.output().at(Path::new("componentize-py"))?;
-        if output.status.success() {
-            return leak::patch(component);
-        }
-        // The SDK marks the author's exception among pages of the builder's own trace.
-        let messages = String::from_utf8_lossy(&output.stderr);
-        let marked = messages.split_once("<sandplug-error>");
-        if let Some((trace, _)) = marked.and_then(|(_, rest)| rest.split_once("</sandplug-error>"))
-        {
-            return Err(Error::Failed(format!("cannot import the plugin:\n{trace}")));
-        }
-        let _ = io::stderr().write_all(&output.stderr);
-        let status = output.status;
-        Err(Error::Failed(format!("cannot make the component ({status}); see the messages above")))
+    let output = command.output().at(Path::new("componentize-py"))?;
+    if output.status.success() {
+        return leak::patch(component);
+    }
+    // The SDK marks the author's exception among pages of the builder's own trace.
+    let messages = String::from_utf8_lossy(&output.stderr);
+    let marked = messages.split_once("<sandplug-error>");
+    if let Some((trace, _)) = marked.and_then(|(_, rest)| rest.split_once("</sandplug-error>")) {
+        return Err(Error::Failed(format!("cannot import the plugin:\n{trace}")));
+    }
+    let _ = io::stderr().write_all(&output.stderr);
+    let status = output.status;
+    Err(Error::Failed(format!("cannot make the component ({status}); see the messages above")))
 }
 
 /// The `[project]` of `pyproject.toml`, which is optional.
@@ -164,7 +170,8 @@ fn entry(context: &BuildContext<'_>, files: &[PathBuf]) -> Result<PathBuf> {
     let package = json!({ "name": name, "version": version, "description": description });
     let native = read_if_present(&context.path("dependencies/native"))?;
     let native = json!(String::from_utf8_lossy(&native).lines().collect::<Vec<_>>());
-    let inside = files.iter().filter_map(|it| it.strip_prefix(context.project.folder()).ok()?.to_str());
+    let inside =
+        files.iter().filter_map(|it| it.strip_prefix(context.project.folder()).ok()?.to_str());
     let files: Value = inside.map(|it| it.replace(MAIN_SEPARATOR, "/")).collect();
     // JSON that holds only strings is Python too.
     let source = format!(

@@ -54,7 +54,10 @@ pub(crate) async fn build(BuildArgs { folder }: BuildArgs) -> Result {
 }
 
 /// Builds a project and loads it, with the quick compiler where that supports it.
-pub(crate) async fn build_and_load(project: &Project, host: impl Fn() -> HostBuilder) -> Result<Plugin> {
+pub(crate) async fn build_and_load(
+    project: &Project,
+    host: impl Fn() -> HostBuilder,
+) -> Result<Plugin> {
     let draft = draft(project.clone()).await?;
     let plugin = match load(&draft, host().compile_quickly()).await {
         Ok(plugin) => plugin,

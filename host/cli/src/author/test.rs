@@ -1,9 +1,6 @@
 //! `sandplug test`: the author's cases, on the real component in real sandboxes.
 
-use std::{
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use sandplug::{Instance, Plugin, Policy};
 use sandplug_build::Project;

@@ -1,6 +1,10 @@
 //! `new`, `build`, `test` and `run`, in an empty folder outside the checkout.
 
-use std::{fs, io::{BufRead, BufReader}, os::unix::fs::symlink};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    os::unix::fs::symlink,
+};
 
 use rustix::process::Signal;
 use sandplug_test_guests::{skip_test, tool_cache, wants_all_languages};
@@ -40,11 +44,14 @@ fn goes_from_nothing_to_a_run(language: &str) -> Option<User> {
 }
 
 fn each_save_is_tested_and_a_bad_one_keeps_the_plugin(user: &User) {
-    let (source, plugin) = (format!("{PROJECT}/src/plugin.c"), format!("{PROJECT}/word-count.wasm"));
-    let (good, built) = (fs::read_to_string(user.path(&source)).unwrap(), fs::read(user.path(&plugin)).unwrap());
+    let (source, plugin) =
+        (format!("{PROJECT}/src/plugin.c"), format!("{PROJECT}/word-count.wasm"));
+    let (good, built) =
+        (fs::read_to_string(user.path(&source)).unwrap(), fs::read(user.path(&plugin)).unwrap());
     let mut child = user.spawn(&["test", PROJECT, "--watch"]);
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let mut report = || lines.by_ref().take_while(|it| !it.starts_with("Waiting")).collect::<String>();
+    let mut report =
+        || lines.by_ref().take_while(|it| !it.starts_with("Waiting")).collect::<String>();
 
     assert!(report().contains("2 passed"));
     // It compiles, and only the host refuses it.
@@ -58,7 +65,9 @@ fn each_save_is_tested_and_a_bad_one_keeps_the_plugin(user: &User) {
 
     send(Signal::INT, &child);
     let ended = Ended::of(child);
-    assert!(ended.0.status.code() == Some(130) && ended.stderr().contains("`no name` is no tool name"));
+    assert!(
+        ended.0.status.code() == Some(130) && ended.stderr().contains("`no name` is no tool name")
+    );
 }
 
 fn cases_that_fail_are_reported(user: &User) {

@@ -107,7 +107,8 @@ pub fn compile_for_parent() -> ExitCode {
             .map_err(|error| format!("its compiler has no limits: {error}"))?;
         let target = env::var(TARGET).ok().filter(|target| !target.is_empty());
         let is_quick = env::var(QUICK).is_ok_and(|it| it == "true");
-        let engine = engine::new(target.as_deref(), None, is_quick).map_err(|error| error.to_string())?;
+        let engine =
+            engine::new(target.as_deref(), None, is_quick).map_err(|error| error.to_string())?;
         compile_here(&engine, &wasm)
     };
     let (bytes, status) = match compile() {

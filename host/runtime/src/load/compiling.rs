@@ -70,7 +70,8 @@ impl Host {
         })?;
         let (target, launcher) = (target.map(String::from), self.0.compiler.clone());
         blocking(move || {
-            let code = compiler::compile(&engine, target.as_deref(), false, launcher.as_ref(), &wasm);
+            let code =
+                compiler::compile(&engine, target.as_deref(), false, launcher.as_ref(), &wasm);
             let code = code.map_err(|reason| unusable(LABEL, reason))?;
             Ok(precompiled::pack(digest::of(&wasm), target, &code))
         })
@@ -107,7 +108,9 @@ impl Host {
         wasm: &[u8],
         digest: String,
     ) -> Result<(Component, String), Error> {
-        let compile = || compiler::compile(&self.0.engine, None, self.0.is_quick, self.0.compiler.as_ref(), wasm);
+        let compile = || {
+            compiler::compile(&self.0.engine, None, self.0.is_quick, self.0.compiler.as_ref(), wasm)
+        };
         let component = self.0.cache.load_or_compile(&self.0.engine, &digest, compile);
         Ok((component.map_err(|reason| unusable(label, reason))?, digest))
     }

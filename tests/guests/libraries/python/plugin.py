@@ -38,10 +38,14 @@ def with_anthropic(url):
 
 LIBRARIES = {
     "anthropic": with_anthropic,
-    "beautifulsoup4": lambda _: bs4.BeautifulSoup("<p><b>42</b>", "html.parser").select("p b")[0].text,
+    "beautifulsoup4": lambda _: (
+        bs4.BeautifulSoup("<p><b>42</b>", "html.parser").select("p b")[0].text
+    ),
     "httpx": lambda url: httpx.get(url).text,
     "jinja2": lambda _: jinja2.Template("{{ n * 7 }}").render(n=6),
-    "jsonschema": lambda _: next(jsonschema.Draft202012Validator({"const": 1}).iter_errors(42)).instance,
+    "jsonschema": lambda _: (
+        next(jsonschema.Draft202012Validator({"const": 1}).iter_errors(42)).instance
+    ),
     "openai": with_openai,
     "pydantic": lambda _: Step.model_validate_json('{"size": "42"}').size,
     "python-dateutil": lambda _: dateutil.parser.parse("3 May 2024, 9:42 pm").minute,

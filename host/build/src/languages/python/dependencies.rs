@@ -58,7 +58,10 @@ fn local_files(project: &Path, requirements: &str) -> Vec<PathBuf> {
                 let tree = sources::under(&path).into_iter().map(|(file, _)| file);
                 files.extend(tree.filter(|file| !file.starts_with(path.join("build"))));
             } else if path.is_file() && !files.contains(&path) {
-                let text = path.extension().filter(|it| *it == "txt").and_then(|_| fs::read_to_string(&path).ok());
+                let text = path
+                    .extension()
+                    .filter(|it| *it == "txt")
+                    .and_then(|_| fs::read_to_string(&path).ok());
                 lists.extend(path.parent().map(Path::to_owned).zip(text));
                 files.push(path);
             }
@@ -84,4 +87,3 @@ fn remove_extensions(folder: &Path, package: &str) -> Result<Vec<String>> {
     }
     Ok(modules)
 }
-

@@ -76,9 +76,18 @@ fn download(
     version: &str,
     work: &Path,
 ) -> Result<PathBuf> {
-    let (step, source) = (format!("get the source of {package}"), work.join(format!("{package}-{version}")));
+    let (step, source) =
+        (format!("get the source of {package}"), work.join(format!("{package}-{version}")));
     let mut pip = context.command(programs.join("python"));
-    pip.args(["-I", "-m", "pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps"]);
+    pip.args([
+        "-I",
+        "-m",
+        "pip",
+        "download",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--no-deps",
+    ]);
     pip.args(["--no-binary", package, &format!("{package}=={version}"), "--dest"]).arg(work);
     run(&step, &mut pip)?;
     let mut tar = context.command(programs.join("python"));
@@ -86,7 +95,12 @@ fn download(
     run(&step, tar.arg(work)).map(|()| source)
 }
 
-fn compile(context: &BuildContext<'_>, package: &str, manifest: &Path, work: &Path) -> Result<PathBuf> {
+fn compile(
+    context: &BuildContext<'_>,
+    package: &str,
+    manifest: &Path,
+    work: &Path,
+) -> Result<PathBuf> {
     let (config, target) = (work.join("pyo3-config.txt"), work.join("target"));
     fs::write(&config, PYO3_CONFIG).at(&config)?;
     // Rust asks for a C library, and an empty one leaves its symbols to the real one.
@@ -96,12 +110,23 @@ fn compile(context: &BuildContext<'_>, package: &str, manifest: &Path, work: &Pa
     fs::write(&top, "[workspace]\nexclude = ['.']\n").at(&top)?;
 
     let mut cargo = context.command("cargo");
-    cargo.args(["rustc", "--quiet", "--release", "--lib", "--crate-type=cdylib", "--target", TARGET]);
+    cargo.args([
+        "rustc",
+        "--quiet",
+        "--release",
+        "--lib",
+        "--crate-type=cdylib",
+        "--target",
+        TARGET,
+    ]);
     cargo.arg("--manifest-path").arg(manifest).arg("--target-dir").arg(&target);
     cargo.arg("--").args(LINK.split_whitespace()).arg("-L").arg(work);
     cargo.env("PYO3_CONFIG_FILE", config).env_remove("RUSTC_WORKSPACE_WRAPPER");
     cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "false"), ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")]);
-    cargo.envs([("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"), ("CARGO_PROFILE_RELEASE_STRIP", "true")]);
+    cargo.envs([
+        ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
+        ("CARGO_PROFILE_RELEASE_STRIP", "true"),
+    ]);
     run(&format!("compile {package} for WebAssembly"), &mut cargo)?;
 
     let mut built = entries(&target.join(TARGET).join("release"))?.into_iter();
@@ -116,7 +141,8 @@ fn without_http(library: &[u8]) -> Result<Vec<u8>> {
         let Some((id, range)) = payload.map_err(failed("read a library"))?.as_section() else {
             continue;
         };
-        let data = library.get(range.start as usize..range.end as usize).unwrap_or_default();
+        let [start, end] = [range.start, range.end].map(|it| it.try_into().unwrap_or(usize::MAX));
+        let data = library.get(start..end).unwrap_or_default();
         if id != SectionId::Custom as u8 || !data.windows(HTTP.len()).any(|it| it == HTTP) {
             module.section(&RawSection { id, data });
         }

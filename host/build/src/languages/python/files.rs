@@ -12,7 +12,8 @@ use crate::{Project, sources};
 /// Its modules, the data in its packages, and each file or folder that a module names in quotes.
 pub(super) fn of(project: &Project) -> Vec<PathBuf> {
     let is_module = |path: &Path| path.extension().is_some_and(|it| it == "py");
-    let mut files: Vec<_> = sources::under(project.folder()).into_iter().map(|(it, _)| it).collect();
+    let mut files: Vec<_> =
+        sources::under(project.folder()).into_iter().map(|(it, _)| it).collect();
     let modules = files.iter().filter(|path| is_module(path));
     let source: String = modules.filter_map(|path| fs::read_to_string(path).ok()).collect();
     let is_named = |name: &str| {
@@ -27,7 +28,8 @@ pub(super) fn of(project: &Project) -> Vec<PathBuf> {
         let mut steps = path.ancestors().take_while(|step| *step != top);
         let is_wanted = |step: &Path| {
             step.join("__init__.py").exists()
-                || (step.parent() == Some(top) && step.file_name().and_then(|it| it.to_str()).is_some_and(is_named))
+                || (step.parent() == Some(top)
+                    && step.file_name().and_then(|it| it.to_str()).is_some_and(is_named))
         };
         *path != project.plugin_path() && (is_module(path) || steps.any(is_wanted))
     });

@@ -15,7 +15,9 @@ fn call(library: String, url: String) -> Result<String> {
             let now = chrono::Utc::now();
             (now + chrono::Days::new(42) - now).num_days().to_string()
         }
-        "csv" => csv::Reader::from_reader(&b"a\n42"[..]).records().next().context("none")??[0].into(),
+        "csv" => {
+            csv::Reader::from_reader(&b"a\n42"[..]).records().next().context("none")??[0].into()
+        }
         "minijinja" => minijinja::render!("{{ n * 7 }}", n => 6),
         "pulldown-cmark" => match Parser::new("# 42").nth(1) {
             Some(Event::Text(text)) => text.to_string(),
@@ -24,7 +26,10 @@ fn call(library: String, url: String) -> Result<String> {
         "regex" => regex::Regex::new(r"\D")?.replace_all("a4b2", "").into(),
         "scraper" => {
             let bold = scraper::Selector::parse("p b").map_err(|error| anyhow!("{error}"))?;
-            scraper::Html::parse_fragment("<p><b>42</b>").select(&bold).flat_map(|it| it.text()).collect()
+            scraper::Html::parse_fragment("<p><b>42</b>")
+                .select(&bold)
+                .flat_map(|it| it.text())
+                .collect()
         }
         "toml" => toml::from_str::<toml::Table>("a = 42")?["a"].to_string(),
         "url" => url::Url::parse(&url)?.join("a?42")?.query().context("none")?.into(),

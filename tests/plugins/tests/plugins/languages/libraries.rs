@@ -11,11 +11,14 @@ use crate::local::rig::Rig;
 /// A page, and a model that calls a tool once if it is offered one.
 fn answer(visit: &Visit) -> Reply {
     let request: Value = serde_json::from_slice(&visit.body).unwrap_or_default();
-    let last = request["messages"].as_array().and_then(|all| all.last()).cloned().unwrap_or_default();
+    let last =
+        request["messages"].as_array().and_then(|all| all.last()).cloned().unwrap_or_default();
     let function = json!({ "name": "times", "arguments": r#"{"n": 6}"# });
     let message = match (last["role"] == "tool", request["tools"].is_array()) {
         (true, _) => json!({ "role": "assistant", "content": last["content"] }),
-        (_, true) => json!({ "role": "assistant", "tool_calls": [{ "id": "1", "type": "function", "function": function }] }),
+        (_, true) => {
+            json!({ "role": "assistant", "tool_calls": [{ "id": "1", "type": "function", "function": function }] })
+        }
         _ => json!({ "role": "assistant", "content": "42" }),
     };
     let body = match visit.target.as_str() {
@@ -61,7 +64,9 @@ async fn python_and_a_pydantic_model_as_input() {
 async fn typescript() {
     let mut npm = Command::new("npm");
     npm.args(["install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]);
-    assert!(npm.current_dir(workspace().join("tests/guests/libraries/js")).status().unwrap().success());
+    assert!(
+        npm.current_dir(workspace().join("tests/guests/libraries/js")).status().unwrap().success()
+    );
     each_works("TypeScript", "js").await;
 }
 
@@ -70,7 +75,9 @@ async fn typescript() {
 async fn go_and_a_denial_keeps_its_code() {
     let Some(mut rig) = each_works("Go", "go").await else { return };
     let closed = Web::start(answer).unwrap();
-    for (library, url) in [("net/http", closed.url()), ("resty", closed.url().replace("http:", "https:"))] {
+    for (library, url) in
+        [("net/http", closed.url()), ("resty", closed.url().replace("http:", "https:"))]
+    {
         rig.fails("call", json!({ "library": library, "url": url }), "policy.http.allow").await;
     }
     assert!(closed.visits().is_empty());

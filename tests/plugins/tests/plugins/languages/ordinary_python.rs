@@ -39,7 +39,9 @@ async fn each_client_fetches_fifty_times_under_the_policy_and_its_secrets() {
         }
     }
     assert!(web.visits().iter().all(|visit| visit.headers["x-key"] == "hunter2"));
-    let other = rig.fails("other_protocol", json!({ "port": closed.address().port() }), "tool.failed").await;
+    let other = rig
+        .fails("other_protocol", json!({ "port": closed.address().port() }), "tool.failed")
+        .await;
     assert_says(&other, "only HTTP");
     assert_eq!((web.visits().len(), closed.visits().len()), (5 * 52, 0));
     rig.close().await;

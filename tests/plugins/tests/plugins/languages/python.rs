@@ -79,7 +79,8 @@ async fn late_imports_work_or_say_why_not() {
         json!({ "escaped": "&lt;é&gt;", "fraction": "1/2", "own": 42, "year": 2001, "bom": "a" });
     assert_eq!(rig.ok("late_imports", json!({})).await, expected);
     rig.ok("load", json!({ "module": "wave" })).await;
-    let native = rig.fails("load", json!({ "module": "markupsafe._speedups" }), "tool.failed").await;
+    let native =
+        rig.fails("load", json!({ "module": "markupsafe._speedups" }), "tool.failed").await;
     assert_says(&native, "is a native extension");
     rig.close().await;
 }

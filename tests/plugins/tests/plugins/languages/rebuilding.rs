@@ -18,7 +18,8 @@ fn write(project: &Project, path: &str, text: &str) {
 /// Builds it twice, with the same bytes, and gives what its tool `say` returns.
 async fn says(project: &Project) -> String {
     let plugin = project.build(&tool_cache()).unwrap();
-    let made = |path: &Path| (fs::read(path).unwrap(), path.metadata().unwrap().modified().unwrap());
+    let made =
+        |path: &Path| (fs::read(path).unwrap(), path.metadata().unwrap().modified().unwrap());
     let first = made(&plugin);
     write(project, "tests.json", "changed");
     assert!(made(&project.build(&tool_cache()).unwrap()) == first);
@@ -44,9 +45,12 @@ async fn python() {
     let project = Project::create(&parent.path().join("p"), Language::Python).unwrap();
     let library = parent.path().join("library");
     let manifest = "[project]\nname = 'library'\nversion = '1'\n";
-    fs::create_dir(&library).and_then(|()| fs::write(library.join("pyproject.toml"), manifest)).unwrap();
+    fs::create_dir(&library)
+        .and_then(|()| fs::write(library.join("pyproject.toml"), manifest))
+        .unwrap();
     write(&project, "requirements.txt", "../library\nmarkupsafe==3.0.2\n");
-    let source = "import library, pathlib\nfrom sandplug_guest import tool\n@tool\ndef say() -> str:\n";
+    let source =
+        "import library, pathlib\nfrom sandplug_guest import tool\n@tool\ndef say() -> str:\n";
     let data = "pathlib.Path(__file__).with_name('data.txt').read_text()";
     write(&project, "plugin.py", &format!("{source}    return library.WORD + {data}\n"));
     for (word, data) in [("a", "1"), ("a", "2"), ("b", "2")] {
