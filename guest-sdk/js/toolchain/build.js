@@ -47,9 +47,15 @@ async function build(module, destination) {
 function locate(text, source) {
   /** @type {import("./bundle.js").SourceLines} */
   const lines = JSON.parse(source.slice(source.lastIndexOf("$sourceLines = ") + 15, -2));
+  // The bundler names each file in a comment above its code.
+  const fileAt = (/** @type {number} */ line) =>
+    source
+      .split("\n", line)
+      .findLast((it) => /^\/\/ \S+\.[cm]?[jt]s$/.test(it))
+      ?.match(/^\/\/ (node_modules\/.*)/)?.[1];
   return text.replace(
     /[^\s@]*source\.js:(\d+):\d+/g,
-    (_, /** @type {string} */ line) => lines[line]?.[0]?.[1] ?? "the SDK",
+    (_, /** @type {string} */ line) => lines[line]?.[0]?.[1] ?? fileAt(Number(line)) ?? "the SDK",
   );
 }
 

@@ -8,7 +8,9 @@ import process from "node:process";
 import { fileURLToPath } from "node:url";
 
 import { TraceMap, eachMapping } from "@jridgewell/trace-mapping";
+import { tokenizer, tokTypes } from "acorn";
 import { build } from "esbuild";
+import rewritePattern from "regexpu-core";
 
 const SDK = fileURLToPath(new URL("../src/", import.meta.url));
 const ENTRIES = ["src/index.ts", "src/index.js"];
@@ -47,7 +49,30 @@ async function bundle(name) {
     (end) => outputFiles.find((file) => file.path.endsWith(end))?.text,
   );
   // Last, so that it moves none of the lines that it describes.
-  return `${code}\nconst $sourceLines = ${JSON.stringify(sourceLines(map))};\n`;
+  return `${code.split("\n").map(spellOutProperties).join("\n")}\nconst $sourceLines = ${JSON.stringify(sourceLines(map))};\n`;
+}
+
+/**
+ * The engine has no Unicode tables, so a pattern's `\p{L}` has to list its characters.
+ *
+ * @param {string} line
+ */
+function spellOutProperties(line) {
+  if (!/(?<!\\)\\[pP]\{/.test(line)) return line;
+  let [spelt, copied] = ["", 0];
+  try {
+    for (const { type, start, end } of tokenizer(line, { ecmaVersion: "latest" })) {
+      if (type !== tokTypes.regexp) continue;
+      const slash = line.lastIndexOf("/", end - 1);
+      const [pattern, flags] = [line.slice(start + 1, slash), line.slice(slash + 1, end)];
+      if (!/\\[pP]\{/.test(pattern)) continue;
+      const listed = rewritePattern(pattern, flags, { unicodePropertyEscapes: "transform" });
+      [spelt, copied] = [`${spelt}${line.slice(copied, start)}/${listed}/${flags}`, end];
+    }
+  } catch {
+    // The line ends inside a template or a comment.
+  }
+  return spelt + line.slice(copied);
 }
 
 async function readPackage() {
@@ -90,14 +115,13 @@ const explainImports = {
 };
 
 /**
- * As much of a source map as a stack trace needs: nothing of the SDK and its packages.
+ * As much of a source map as a stack trace needs: the author's own files. The engine keeps it as
+ * objects, and with the packages' it would be most of the plugin.
  *
  * @param {string} map
  */
 function sourceLines(map) {
-  const tools = path.resolve(fileURLToPath(import.meta.resolve("esbuild")), "../../..");
-  const isOurs = (/** @type {string} */ file) =>
-    file.startsWith(".sandplug/") || path.resolve(file).startsWith(tools);
+  const isOurs = (/** @type {string} */ file) => /(^|\/)(\.sandplug|node_modules)\//.test(file);
   const traced = new TraceMap(map);
   const theirs = new Set(traced.resolvedSources.filter((file) => !isOurs(file)));
   /** @type {SourceLines} */

@@ -19,7 +19,6 @@ CERT_NONE, CERT_OPTIONAL, CERT_REQUIRED = VerifyMode
 VerifyFlags = Options = int
 Purpose = enum.Enum("Purpose", "SERVER_AUTH CLIENT_AUTH")
 TLSVersion = enum.IntEnum("TLSVersion", "MINIMUM_SUPPORTED TLSv1_2 TLSv1_3 MAXIMUM_SUPPORTED")
-SSLSocket = Socket
 
 
 class SSLError(OSError):
@@ -40,7 +39,7 @@ class SSLObject:
 
 CertificateError = SSLCertVerificationError
 SSLSyscallError = SSLWantReadError = SSLWantWriteError = SSLZeroReturnError = SSLEOFError
-MemoryBIO = SSLSession = SSLObject
+MemoryBIO = SSLSession = SSLSocket = SSLObject
 
 
 class SSLContext:

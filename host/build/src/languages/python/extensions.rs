@@ -92,7 +92,15 @@ fn download(
     run(&step, &mut pip)?;
     let mut tar = context.command(programs.join("python"));
     tar.args(["-I", "-m", "tarfile", "--extract"]).arg(source.with_added_extension("tar.gz"));
-    run(&step, tar.arg(work)).map(|()| source)
+    run(&step, tar.arg(work))?;
+
+    // The cache may lie in a workspace of the user's, which cargo would take it for a part of.
+    let top = source.join("Cargo.toml");
+    let manifest = fs::read_to_string(&top).at(&top)?;
+    if !manifest.contains("[workspace]") {
+        fs::write(&top, manifest + "\n[workspace]\n").at(&top)?;
+    }
+    Ok(source)
 }
 
 fn compile(
@@ -105,9 +113,6 @@ fn compile(
     fs::write(&config, PYO3_CONFIG).at(&config)?;
     // Rust asks for a C library, and an empty one leaves its symbols to the real one.
     fs::write(work.join("libc.a"), "!<arch>\n").at(work)?;
-    // The cache may lie in a workspace of the user's, which cargo would take it for a part of.
-    let top = work.join("Cargo.toml");
-    fs::write(&top, "[workspace]\nexclude = ['.']\n").at(&top)?;
 
     let mut cargo = context.command("cargo");
     cargo.args([

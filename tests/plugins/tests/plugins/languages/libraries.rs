@@ -21,8 +21,11 @@ fn answer(visit: &Visit) -> Reply {
         }
         _ => json!({ "role": "assistant", "content": "42" }),
     };
+    let reason = if message["tool_calls"].is_array() { "tool_calls" } else { "stop" };
     let body = match visit.target.as_str() {
-        "/v1/chat/completions" => json!({ "choices": [{ "index": 0, "message": message }] }),
+        "/v1/chat/completions" => {
+            json!({ "choices": [{ "index": 0, "message": message, "finish_reason": reason }] })
+        }
         "/v1/messages" => json!({ "content": [{ "type": "text", "text": "42" }] }),
         _ => json!(42),
     };
