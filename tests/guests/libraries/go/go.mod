@@ -1,6 +1,6 @@
 module libraries-go
 
-go 1.25
+go 1.26.0
 
 require (
 	github.com/PuerkitoBio/goquery v1.14.0
@@ -13,6 +13,14 @@ require (
 	github.com/yuin/goldmark v1.8.7
 	gopkg.in/yaml.v3 v3.0.1
 	sandplug.invalid/sandplug v0.0.0
+)
+
+require (
+	github.com/andybalholm/cascadia v1.3.5 // indirect
+	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
+	github.com/tidwall/match v1.1.1 // indirect
+	github.com/tidwall/pretty v1.3.0 // indirect
+	golang.org/x/net v0.62.0 // indirect
 )
 
 // `sandplug build` puts the SDK here.
