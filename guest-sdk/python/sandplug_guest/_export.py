@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from ._runtime import files, sockets, ssl
 def load(package: dict[str, str], native: Sequence[str], sources: list[str]) -> type[exports.Tools]:
     """Imports the author's `plugin.py`. This runs once, when the plugin is built."""
     _imports.know_native(native)
+    os.chdir(_bundle.PROJECT)
     files.install()
     sockets.install()
     sys.modules["ssl"] = ssl

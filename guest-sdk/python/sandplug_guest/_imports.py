@@ -93,6 +93,9 @@ def _scan(file: str, package: str) -> None:
             if is_own and is_certain and (fix := _NEED_SOCKETS.get(name.partition(".")[0])):
                 reason = "needs sockets of its own, and a plugin has only HTTP requests"
                 raise ImportError(f"{place}: `{name}` {reason}; {fix}")
+            # A package puts its own parts off since they are large, and few are ever used.
+            if not is_own and name.partition(".")[0] == package.partition(".")[0]:
+                continue
             if is_late and (error := _try_import(name, members)) and is_own and is_certain:
                 raise ImportError(f"{place}: `{name}` cannot be imported") from error
 

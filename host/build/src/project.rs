@@ -124,10 +124,11 @@ impl Project {
     /// Something that differs once a file has been saved, outside the `excluded` folders.
     pub fn revision(&self, excluded: &[PathBuf]) -> impl PartialEq + Send + use<> {
         let mut files = sources::under(&self.folder);
-        files.retain(|(path, _)| {
+        files.retain(|path| {
             *path != self.plugin_path() && !excluded.iter().any(|it| path.starts_with(it))
         });
-        files.into_iter().map(|(path, it)| (path, it.len(), it.modified().ok())).collect::<Vec<_>>()
+        let facts = |path: &Path| path.metadata().ok().map(|it| (it.len(), it.modified().ok()));
+        files.into_iter().map(|path| (facts(&path), path)).collect::<Vec<_>>()
     }
 
     pub(crate) fn plugin_path(&self) -> PathBuf {

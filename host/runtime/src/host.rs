@@ -60,7 +60,7 @@ impl Host {
             pool: None,
             is_quick: false,
             #[cfg(feature = "compiler")]
-            max_plugin_size: 64 << 20,
+            max_plugin_size: 128 << 20,
             #[cfg(feature = "compiler")]
             max_cache_size: 2 << 30,
             #[cfg(feature = "compiler")]
@@ -173,7 +173,7 @@ impl HostBuilder {
         self
     }
 
-    /// The largest plugin to load. Default: 64 MiB.
+    /// The largest plugin to load. Default: 128 MiB.
     #[cfg(feature = "compiler")]
     pub fn max_plugin_size(mut self, bytes: u64) -> Self {
         self.max_plugin_size = bytes;

@@ -47,7 +47,7 @@ def choose_separator(lines: list[str]) -> str:
         # One column of `1,5` has no header that the comma splits.
         if split and (split[0] == rows[0] or not all(map(str.isdigit, split[0].cells))):
             width, count = Counter(len(row.cells) for row in split).most_common(1)[0]
-            if 2 * len(split) >= len(rows) or width > 2:
+            if 2 * len(split) >= len(rows) or width > 2 or rows[-2:] == split[-2:]:
                 scores[separator] = (count, width)
     best = [it for it, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
@@ -71,7 +71,7 @@ def choose_header(rows: list[Row]) -> Row:
     # A data frame's index has no name.
     wide = [row for row in rows if row.filled and 2 * (row.filled + (not row.at(0))) > width]
     first = wide[0] if wide else next(row for row in rows if row.filled)
-    start = rows.index(first)
+    start, rival = rows.index(first), None
     for at, row in enumerate(rows[start + 1 : start + MAX_PREAMBLE_ROWS], start + 1):
         if row.filled < width or not has_words(row, numeric) or is_units(row, numeric):
             continue
@@ -83,8 +83,10 @@ def choose_header(rows: list[Row]) -> Row:
         if numeric and follows_gap and not has_data:
             return row
         if numeric and (follows_gap or not has_data):
-            choices = f"line {first.line} or line {row.line}"
-            raise AmbiguityError(f"its header may be {choices}; give `header_line`")
+            rival = rival or row
+    if rival:
+        choices = f"line {first.line} or line {rival.line}"
+        raise AmbiguityError(f"its header may be {choices}; give `header_line`")
     return first
 
 

@@ -130,7 +130,7 @@ def without_total(table: pd.DataFrame, decimal: str, notes: list[str]) -> pd.Dat
         if found := values.as_numbers(table[name].dropna().unique(), decimal):
             column = table[name].map(found).astype(float)
             are_sums.append(math.isclose(column.iloc[:-1].sum(), column.iloc[-1], rel_tol=1e-3))
-    if any(are_sums) if labels else are_sums and all(are_sums) and len(last) < len(table.columns):
+    if any(are_sums) if labels else are_sums and all(are_sums) and table.columns[0] not in last:
         notes.append("skipped the totals in the last row")
         return table.iloc[:-1].copy()
     return table.copy()
@@ -151,6 +151,9 @@ def in_plain_form(
     if changed := next((cell for cell, number in numbers.items() if cell != number), None):
         notes.append(f"`{column.name}`: read `{changed}` as {numbers[changed]}")
         return column.map(numbers)
+    words = [cell for cell in cells[:SAMPLE_LINES] if not layout.is_number(cell)]
+    if words and 2 * len(words) < min(len(cells), SAMPLE_LINES):
+        notes.append(f"`{column.name}` stays text, since `{words[0][:40]}` is no number")
     return column
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|[A-Z]{3} |kr\.? )"
-MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-UNIT = rf"%|{CURRENCY}|(?<= )(?!{MONTH}|[AaPp][Mm])[^\W\d]{{1,3}}\.?|円|元|원"
+WORD = r"(?![ap]m)[a-złµ°][a-złCF23]{0,2}|[A-Z]{3}|Kč|Ft|Stk|[kMG]?(?:B|Wh?)|руб"
+UNIT = rf"%|{CURRENCY}|(?<= )(?:{WORD})\.?|円|元|원"
 AMOUNT = re.compile(
     rf"([-+(]?)({CURRENCY}?) ?([-(]?)([\d.,' ]*\d(?:[Ee][-+]?\d+)?) ?({UNIT}|)([-)]?)"
 )

@@ -1,10 +1,10 @@
 //! Looking at a repository, and recording changes in it.
 
-use std::num::NonZeroU16;
+use std::{io::Read, num::NonZeroU16};
 
 use model_tools::{ResultSize, fitting_items, fitting_start, shorten};
 use sandplug_guest::{
-    Failure, Result,
+    Command, Failure, Result,
     git::{FileChange, Git, Person},
     json, tool,
 };
@@ -12,6 +12,7 @@ use sandplug_guest::{
 use crate::workspace::{self, Key};
 
 const MAX_FILES: usize = 2000;
+const TEXT_DIFF: &str = "--literal-pathspecs diff --no-color --no-ext-diff --no-textconv";
 const DEFAULT_COMMITS: u16 = 20;
 
 /// The repository.
@@ -110,16 +111,33 @@ pub(crate) fn git_diff(
     binary: Option<bool>,
     workspace: Option<Key>,
 ) -> Result<Diff> {
-    let diff = if staged.unwrap_or_default() { Git::diff_staged } else { Git::diff };
-    let bytes = path.with(workspace, |git| diff(git, base.as_deref(), &borrowed(&files)))?;
+    let (staged, binary) = (staged.unwrap_or_default(), binary.unwrap_or_default());
+    let (diff, size) = (if staged { Git::diff_staged } else { Git::diff }, ResultSize::as_set()?);
+    let bytes = workspace::with(workspace, |sandbox| {
+        match diff(&sandbox.git(&path.0), base.as_deref(), &borrowed(&files)) {
+            // One large binary file is enough for that. The arguments have been checked by now.
+            Err(failure) if failure.code() == "git.too-large" && !binary => {
+                let mut git = sandbox.command("git");
+                git.args(TEXT_DIFF.split(' ')).args(staged.then_some("--cached")).args(base);
+                start_of_output(git.arg("--").args(files).current_dir(path.0), size.bytes())
+            }
+            patch => Ok(patch?),
+        }
+    })?;
     let mut text = String::from_utf8_lossy(&bytes).into_owned();
-    if !binary.unwrap_or_default() {
+    if !binary {
         text = without_binary_content(&text);
     }
-    Ok(ResultSize::as_set()?.fill(|room| {
+    Ok(size.fill(|room| {
         let (shown, rest) = text.split_at(fitting_start(text.as_bytes(), room));
         Diff { patch: shown.into(), truncated: !rest.is_empty() }
     }))
+}
+
+fn start_of_output(command: &Command, max_bytes: usize) -> Result<Vec<u8>> {
+    let (mut process, mut bytes) = (command.spawn()?, Vec::new());
+    (&mut process).take(max_bytes as u64).read_to_end(&mut bytes)?;
+    Ok(process.kill().map(|()| bytes)?)
 }
 
 /// Puts the line that git has for a binary file in place of its content.

@@ -6,6 +6,15 @@
 
 export EMPTY_REPOSITORY=/tmp/.sandplug-empty.git
 
+# The highest folder above it that has a `.gitignore`, or else itself.
+top_of() (
+  cd -P "$1" && top=$PWD
+  while [[ $PWD != / ]] && cd ..; do
+    [[ -f .gitignore ]] && top=$PWD
+  done
+  echo "$top"
+)
+
 # Outside a repository, an empty one stands in, so that `.gitignore` files count there too.
 git_in() {
   if [[ $(git -C "$1" rev-parse --is-inside-work-tree 2>/dev/null) == true ]]; then
@@ -13,7 +22,7 @@ git_in() {
   else
     mkdir -p "$EMPTY_REPOSITORY"/{objects,refs} || return
     [[ -s $EMPTY_REPOSITORY/HEAD ]] || echo 'ref: refs/heads/main' >"$EMPTY_REPOSITORY/HEAD"
-    git -C "$1" -c core.bare=false --git-dir="$EMPTY_REPOSITORY" --work-tree=. "${@:2}"
+    git -C "$1" -c core.bare=false --git-dir="$EMPTY_REPOSITORY" --work-tree="$(top_of "$1")" "${@:2}"
   fi
 }
 
@@ -36,11 +45,12 @@ visit() {
     fi
   done
 }
-export -f git_in unignored visit
+export -f top_of git_in unignored visit
 
 # ROOT, and the options of `find` that limit its depth.
 has_rules() {
   [[ $(git -C "$1" rev-parse --is-inside-work-tree 2>/dev/null) == true ]] ||
+    [[ -f $(top_of "$1")/.gitignore ]] ||
     [[ $(find "$@" \( -name .git -o -name .gitignore \) -print -quit 2>/dev/null) ]] || return
   if ! command -v git >/dev/null; then
     echo 'the sandbox has no git, so no .gitignore was read' >&2

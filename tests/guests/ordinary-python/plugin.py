@@ -73,7 +73,7 @@ def files() -> list[object]:
     here = Path(__file__).parent
     return [
         (importlib.resources.files("greetings") / "data" / "hello.txt").read_text(),
-        (here / "prompt.txt").read_text(),
+        Path("prompt.txt").read_text(),
         sorted(path.name for path in here.glob("*.txt")),
         importlib.import_module("greetings.la" + "te").ANSWER,
         "東".encode("shift_" + "jis").hex(),

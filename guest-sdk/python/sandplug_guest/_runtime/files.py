@@ -58,12 +58,14 @@ class _instead_of:  # noqa: N801
 
 
 def _whole(path: Any) -> str:  # noqa: ANN401
-    return os.path.normpath(Path("/", os.fsdecode(path)))
+    return os.path.normpath(Path(Path.cwd(), os.fsdecode(path)))
 
 
 def _missing(path: str) -> OSError:
     error = FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-    error.add_note("A plugin has only its packages' files, and those that its source names.")
+    error.add_note(
+        "A plugin has its packages' files, and those that it names and git does not ignore."
+    )
     return error
 
 

@@ -57,14 +57,13 @@ impl Recipe for Python {
         let files = files::of(context.project);
         let (entry, programs) = (entry(context, &files)?, programs(context)?);
         // A module may also read a file while it is imported, by a name that it puts together.
-        let mut all: Vec<_> =
-            sources::under(context.project.folder()).into_iter().map(|(it, _)| it).collect();
+        let mut all = sources::under(context.project.folder());
         let is_ours = |path: &PathBuf| {
             *path == context.project.plugin_path() || NO_INPUTS.iter().any(|it| path.ends_with(it))
         };
         all.retain(|path| files.contains(path) || !is_ours(path));
         all.extend([entry.join(".stamp"), context.path("dependencies/installed")]);
-        let inputs = sources::digest_of(&all)?;
+        let inputs = sources::digest_of(&all);
         let inputs = [inputs.as_bytes(), programs.as_os_str().as_encoded_bytes()];
         context.make_if_changed(component, &inputs, || {
             componentize(context, &programs, entry, component)

@@ -42,7 +42,7 @@ impl<'a> Walk<'a> {
         if let Some(meant) = as_integer(choices, value).or_else(|| as_map(choices, value)) {
             (*value, self.has_changed) = (meant, true);
         }
-        match (choices.only(type_of(value)), value) {
+        match (choices.only(type_of(value)).or_else(|| choices.variant_for(value)), value) {
             (Some(schema), Value::Object(fields)) => self.visit_fields(schema, fields, depth),
             (Some(schema), Value::Array(items)) if schema.get("prefixItems").is_none() => {
                 if let Some(choices) = schema.get("items").and_then(|it| Choices::of(self.root, it))
@@ -155,6 +155,28 @@ impl<'a> Choices<'a> {
     fn only(&self, name: &'static str) -> Option<&'a Value> {
         let mut taking = self.taking(name);
         taking.next().filter(|_| taking.next().is_none())
+    }
+
+    /// Of several kinds of object, the one that has this value's fields and its tag.
+    fn variant_for(&self, value: &Value) -> Option<&'a Value> {
+        let fields = value.as_object()?;
+        let fits = |schema: &&Value| {
+            let takes = |(name, field): (&String, &Value)| {
+                let property = schema.get("properties").and_then(|it| it.get(name));
+                let only_choice = || property?.get("enum").filter(|it| it.get(1).is_none())?.get(0);
+                property.is_some_and(|it| {
+                    it.get("const").or_else(only_choice).is_none_or(|tag| tag == field)
+                })
+            };
+            let mut required =
+                schema.get("required").and_then(Value::as_array).into_iter().flatten();
+            fields.iter().all(takes)
+                && required.all(|name| name.as_str().is_some_and(|it| fields.contains_key(it)))
+        };
+        // One that names no fields may take the value as it is.
+        let is_record = |schema: &Value| schema.get("properties").is_some();
+        let mut fitting = self.taking("object").filter(|it| !is_record(it) || fits(it));
+        fitting.next().filter(|it| is_record(it) && fitting.next().is_none())
     }
 
     /// Whether a value says "nothing", and can't be meant as it stands.

@@ -261,3 +261,29 @@ async fn a_pinned_policy_starts_its_own_plugin_alone() -> Result<()> {
     assert_eq!(other.start(policy).await.unwrap_err().code(), "plugin.digest");
     Ok(())
 }
+
+#[tokio::test]
+async fn what_the_portable_schema_offers_is_taken_in_each_kind_of_a_union() -> Result<()> {
+    let kind = |tag: &str, values: &str| {
+        let map = json!({ "type": "object", "additionalProperties": { "type": values } });
+        let fields = json!({ "do": { "const": tag }, "env": map, "tries": { "type": "integer" } });
+        json!({ "type": "object", "properties": fields, "required": ["do"] })
+    };
+    let step = json!({ "oneOf": [kind("run", "string"), kind("count", "integer")] });
+    let steps = json!({ "type": "array", "items": { "$ref": "#/$defs/step" } });
+    let schema = json!({ "properties": { "steps": steps }, "$defs": { "step": step } });
+    let plugin = load(component(&manifest(&schema), "")).await?;
+    let offered = plugin.manifest().tools[0].portable_input_schema();
+    let env = &offered["$defs"]["step"]["anyOf"][1]["properties"]["env"]["anyOf"];
+    assert_eq!(env[0]["items"]["properties"]["value"], json!({ "type": "integer" }));
+    assert_eq!(env[1], json!({ "type": "null" }));
+
+    let mut instance = plugin.start(Policy::new()).await?;
+    for (tag, value, fits) in
+        [("run", json!("1"), true), ("count", json!("1"), true), ("run", json!(1), false)]
+    {
+        let step = json!({ "do": tag, "env": [{ "name": "a", "value": value }], "tries": null });
+        assert_eq!(instance.call("t", json!({ "steps": [step] })).await.is_ok(), fits, "{step}");
+    }
+    Ok(())
+}

@@ -19,7 +19,7 @@ pub(super) fn install(context: &BuildContext<'_>, programs: &Path, package: &Pac
     let requirements = read_if_present(&context.project.folder().join(REQUIREMENTS))?;
     let listed = package.dependencies.join("\n") + "\n" + &String::from_utf8_lossy(&requirements);
     let rust = if listed.trim().is_empty() { None } else { extensions::rust(context) };
-    let local = sources::digest_of(&local_files(context.project.folder(), &listed))?;
+    let local = sources::digest_of(&local_files(context.project.folder(), &listed));
     let inputs = [&listed, &local, rust.as_deref().unwrap_or_default()].join("\0").into();
     make_once(context, "dependencies", "site-packages", inputs, |target| {
         // The same list can bring newer packages, so each installation counts as a change.
@@ -55,7 +55,7 @@ fn local_files(project: &Path, requirements: &str) -> Vec<PathBuf> {
             let Ok(path) = folder.join(word).canonicalize() else { continue };
             if path.is_dir() && word.contains('/') {
                 // Pip itself writes there.
-                let tree = sources::under(&path).into_iter().map(|(file, _)| file);
+                let tree = sources::under(&path).into_iter();
                 files.extend(tree.filter(|file| !file.starts_with(path.join("build"))));
             } else if path.is_file() && !files.contains(&path) {
                 let text = path

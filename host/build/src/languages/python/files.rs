@@ -10,20 +10,22 @@ use std::{
 use crate::{Project, sources};
 
 /// Its modules, the data in its packages, and each file or folder that a module names in quotes.
+///
+/// Never its tests, a hidden file or what git ignores.
 pub(super) fn of(project: &Project) -> Vec<PathBuf> {
     let is_module = |path: &Path| path.extension().is_some_and(|it| it == "py");
-    let mut files: Vec<_> =
-        sources::under(project.folder()).into_iter().map(|(it, _)| it).collect();
+    let top = project.folder();
+    let mut files = sources::public_under(top);
+    files.retain(|path| !["test", "tests"].iter().any(|it| path.starts_with(top.join(it))));
     let modules = files.iter().filter(|path| is_module(path));
     let source: String = modules.filter_map(|path| fs::read_to_string(path).ok()).collect();
     let is_named = |name: &str| {
         let ends = |(at, _): (usize, _)| (source.get(..at), source.get(at + name.len()..));
         source.match_indices(name).map(ends).any(|(before, after)| {
-            before.is_some_and(|it| it.ends_with(['"', '\'', '/']))
+            before.is_some_and(|it| it.trim_end_matches("./").ends_with(['"', '\'']))
                 && after.is_some_and(|it| it.starts_with(['"', '\'', '/']))
         })
     };
-    let top = project.folder();
     files.retain(|path| {
         let mut steps = path.ancestors().take_while(|step| *step != top);
         let is_wanted = |step: &Path| {

@@ -83,6 +83,11 @@ async fn a_diff_names_binary_files_and_no_pager_opens() {
     assert!(patch.ends_with("-1\n+GIT binary patch\n") && diff["truncated"] == false);
     assert_eq!(rig.ok("git_diff", json!({ "path": "r", "binary": true })).await["truncated"], true);
 
+    rig.sh("head -c 14M /dev/urandom > r/a.bin").await;
+    let large = rig.ok("git_diff", json!({ "path": "r" })).await;
+    assert!(large["patch"].as_str().unwrap().ends_with(patch.split_once("Binary").unwrap().1));
+    rig.sh("git -C r checkout -q a.bin").await;
+
     let id = rig.ok("terminal_open", json!({ "rows": 9, "cols": 80 })).await["id"].take();
     let text = "cd r; git config core.pager 'sleep 600'; git log --color\ngit commit -a; printf 'a\\rb%s\\n' 7; exit\n";
     let screen = rig

@@ -108,16 +108,17 @@ async fn searches_skip_what_git_ignores_unless_asked() {
         return;
     }
     let mut rig = start().await;
-    rig.sh(r"mkdir -p r/{node_modules/m,'app/[id]',inner,empty} plain/build; git init -q r; git init -q r/inner
+    rig.sh(r"mkdir -p r/{node_modules/m,'app/[id]',inner,empty} plain/{,sub/}build; git init -q r; git init -q r/inner
         printf 'node_modules\n*.log\n' > r/.gitignore; echo build/ > plain/.gitignore
-        echo word | tee r/{node_modules/m/a.js,a.log,kept.log,gone.js,'app/[id]/é.js',inner/a.js} plain/{a.js,build/a.js}
+        echo word | tee r/{node_modules/m/a.js,a.log,kept.log,gone.js,'app/[id]/é.js',inner/a.js} plain/{a.js,build/a.js,sub/b.txt,sub/build/b.txt}
         cd r; git add -f kept.log gone.js; rm gone.js
         git update-index --add --cacheinfo 160000,$(git hash-object kept.log),empty")
         .await;
     let unignored = ["plain/a.js", "r/app/[id]/é.js", "r/inner/a.js", "r/kept.log"];
     for (tool, input, expected) in [
-        ("grep", json!({ "pattern": "word" }), &unignored[..]),
+        ("grep", json!({ "pattern": "word", "include": ["*.js", "*.log"] }), &unignored[..]),
         ("glob", json!({ "pattern": "**/*.{js,log}" }), &unignored),
+        ("glob", json!({ "pattern": "plain/sub/**" }), &["plain/sub/b.txt"]),
         ("glob", json!({ "pattern": "r/*.log" }), &["r/kept.log"]),
         (
             "glob",
@@ -133,7 +134,7 @@ async fn searches_skip_what_git_ignores_unless_asked() {
         ("grep", json!({ "pattern": "word", "path": "r/a.log" }), &["r/a.log"]),
         (
             "grep",
-            json!({ "pattern": "word", "path": "plain", "include_ignored": true }),
+            json!({ "pattern": "word", "path": "plain", "include": ["*.js"], "include_ignored": true }),
             &["plain/a.js", "plain/build/a.js"],
         ),
     ] {

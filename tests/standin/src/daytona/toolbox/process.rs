@@ -27,13 +27,19 @@ const FRAME_BYTES: usize = 32 << 10;
 /// More than a pipe holds. A child that outlives the process may write without end.
 const LAST_READS: usize = 64;
 pub(super) const KILL: i32 = 9;
-pub(super) const SIGNALS: [(&str, i32); 7] = [
+pub(super) const SIGNALS: [(&str, i32); 13] = [
     ("SIGHUP", 1),
     ("SIGINT", 2),
     ("SIGQUIT", 3),
+    ("SIGILL", 4),
+    ("SIGABRT", 6),
+    ("SIGBUS", 7),
+    ("SIGFPE", 8),
     ("SIGKILL", KILL),
     ("SIGUSR1", 10),
+    ("SIGSEGV", 11),
     ("SIGUSR2", 12),
+    ("SIGPIPE", 13),
     ("SIGTERM", 15),
 ];
 
