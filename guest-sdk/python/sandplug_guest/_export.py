@@ -22,7 +22,7 @@ def load(package: dict[str, str], native: Sequence[str], sources: list[str]) -> 
     os.chdir(_bundle.PROJECT)
     files.install()
     sockets.install()
-    sys.modules["ssl"] = ssl
+    ssl.install()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
     try:

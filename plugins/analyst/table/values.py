@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|[A-Z]{3} |kr\.? )"
-WORD = r"(?![ap]m)[a-złµ°][a-złCF23]{0,2}|[A-Z]{3}|Kč|Ft|Stk|[kMG]?(?:B|Wh?)|руб"
+WORD = r"(?![ap]m)[a-złµ°][a-złCF23]{0,2}|[A-Z]{3}|Kč|Ft|Stk|[kMG]?(?:B|Wh?)"
 UNIT = rf"%|{CURRENCY}|(?<= )(?:{WORD})\.?|円|元|원"
 AMOUNT = re.compile(
     rf"([-+(]?)({CURRENCY}?) ?([-(]?)([\d.,' ]*\d(?:[Ee][-+]?\d+)?) ?({UNIT}|)([-)]?)"

@@ -95,7 +95,7 @@ def _open(
 
 
 def _stat(path: object, **_: object) -> os.stat_result:
-    whole = _whole(path)
+    whole = _whole(path) if path else ""
     if whole not in _files and whole not in _folders:
         raise _missing(whole)
     kind, size = (stat.S_IFREG, _files[whole][0]) if whole in _files else (stat.S_IFDIR | 0o111, 0)

@@ -1,7 +1,8 @@
 """Stands in for `ssl`. The host does TLS, and always checks a server against its own roots."""
 
 import enum
-from types import SimpleNamespace
+import sys
+from types import ModuleType, SimpleNamespace
 
 from .sockets import Socket
 
@@ -80,4 +81,12 @@ _create_default_https_context = _create_unverified_context = create_default_cont
 
 
 def get_default_verify_paths() -> SimpleNamespace:
-    return SimpleNamespace(cafile="the host's", capath=None)
+    return SimpleNamespace(cafile=None, capath=None, openssl_cafile="", openssl_capath="")
+
+
+def install() -> None:
+    sys.modules["ssl"] = sys.modules[__name__]
+    # That package asks for the system's roots, and the host's are just those.
+    truststore = sys.modules["truststore"] = ModuleType("truststore")
+    switches = dict.fromkeys(("inject_into_ssl", "extract_from_ssl"), lambda: None)
+    vars(truststore).update(switches, SSLContext=SSLContext)

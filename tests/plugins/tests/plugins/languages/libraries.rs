@@ -54,6 +54,10 @@ async fn each_works(language: &str, folder: &str) -> Option<Rig> {
 #[ignore = "`cargo xtask test --all` runs it"]
 async fn python_and_a_pydantic_model_as_input() {
     let Some(mut rig) = each_works("Python", "python").await else { return };
+    let closed = Web::start(answer).unwrap();
+    let secure = json!({ "library": "openai", "url": format!("https://{}", closed.address()) });
+    rig.fails("call", secure, "policy.http.allow").await;
+
     let plan = |source, sizes: [i32; 2]| json!({ "source": source, "steps": sizes.map(|it| json!({ "size": it })) });
     let reversed = rig.ok("reverse", json!({ "plan": plan("http://a.invalid", [1, 2]) })).await;
     assert_eq!(reversed, plan("http://a.invalid/", [2, 1]));
