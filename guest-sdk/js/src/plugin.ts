@@ -54,7 +54,7 @@ export interface Plugin {
   /** Its tools, by name. */
   tools: Record<string, Tool>;
   /** An object's schema, whose fields are what an embedder can set. */
-  settings?: Schema;
+  settings?: Schema | undefined;
 }
 
 const HINTS = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
@@ -63,8 +63,8 @@ const HINTS = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHi
 export function tool<Input, Result>(definition: Tool<Input, Result>): Tool<Input, Result> {
   const { description, input, output, annotations, needs = [], run, ...unknown } = definition;
   refuseUnknown(unknown);
-  const hints = Object.entries(annotations ?? {});
-  refuseUnknown(Object.fromEntries(hints.filter(([name]) => !HINTS.includes(name))));
+  const stray = Object.keys(annotations ?? {}).find((name) => !HINTS.includes(name));
+  if (stray) throw new TypeError(`there is no annotation \`${stray}\``);
   if (!Array.isArray(needs)) throw new TypeError("`needs` must be a list of capabilities");
   if (typeof description !== "string" || typeof run !== "function") {
     throw new TypeError("a tool needs a `description` and a `run` function");

@@ -1,10 +1,10 @@
 //! Looking at a repository, and recording changes in it.
 
-use std::{io::Read, num::NonZeroU16};
+use std::num::NonZeroU16;
 
-use model_tools::{ResultSize, fitting_items, fitting_start, shorten};
+use model_tools::{ResultSize, fitting_items, shorten};
 use sandplug_guest::{
-    Command, Failure, Result,
+    Failure, Result,
     git::{FileChange, Git, Person},
     json, tool,
 };
@@ -12,12 +12,11 @@ use sandplug_guest::{
 use crate::workspace::{self, Key};
 
 const MAX_FILES: usize = 2000;
-const TEXT_DIFF: &str = "--literal-pathspecs diff --no-color --no-ext-diff --no-textconv";
 const DEFAULT_COMMITS: u16 = 20;
 
 /// The repository.
 #[json]
-pub(crate) struct Repository(String);
+pub(crate) struct Repository(pub(crate) String);
 
 impl Repository {
     pub(crate) fn with<T>(
@@ -86,76 +85,6 @@ pub(crate) fn git_status(path: Repository, workspace: Option<Key>) -> Result<Sta
             files,
         }
     }))
-}
-
-#[json]
-pub(crate) struct Diff {
-    patch: String,
-    /// Whether its end was cut. Ask for fewer `files`.
-    truncated: bool,
-}
-
-/// Returns the changes to tracked files, as a patch.
-#[tool(read_only, open_world = false, needs(Processes))]
-pub(crate) fn git_diff(
-    path: Repository,
-    /// Or else unstaged.
-    staged: Option<bool>,
-    /// A revision or range to compare with.
-    #[schemars(length(min = 1))]
-    base: Option<String>,
-    /// Only these.
-    #[serde(default)]
-    files: Vec<String>,
-    /// Includes binary files, which are otherwise only named.
-    binary: Option<bool>,
-    workspace: Option<Key>,
-) -> Result<Diff> {
-    let (staged, binary) = (staged.unwrap_or_default(), binary.unwrap_or_default());
-    let (diff, size) = (if staged { Git::diff_staged } else { Git::diff }, ResultSize::as_set()?);
-    let bytes = workspace::with(workspace, |sandbox| {
-        match diff(&sandbox.git(&path.0), base.as_deref(), &borrowed(&files)) {
-            // One large binary file is enough for that. The arguments have been checked by now.
-            Err(failure) if failure.code() == "git.too-large" && !binary => {
-                let mut git = sandbox.command("git");
-                git.args(TEXT_DIFF.split(' ')).args(staged.then_some("--cached")).args(base);
-                start_of_output(git.arg("--").args(files).current_dir(path.0), size.bytes())
-            }
-            patch => Ok(patch?),
-        }
-    })?;
-    let mut text = String::from_utf8_lossy(&bytes).into_owned();
-    if !binary {
-        text = without_binary_content(&text);
-    }
-    Ok(size.fill(|room| {
-        let (shown, rest) = text.split_at(fitting_start(text.as_bytes(), room));
-        Diff { patch: shown.into(), truncated: !rest.is_empty() }
-    }))
-}
-
-fn start_of_output(command: &Command, max_bytes: usize) -> Result<Vec<u8>> {
-    let (mut process, mut bytes) = (command.spawn()?, Vec::new());
-    (&mut process).take(max_bytes as u64).read_to_end(&mut bytes)?;
-    Ok(process.kill().map(|()| bytes)?)
-}
-
-/// Puts the line that git has for a binary file in place of its content.
-fn without_binary_content(patch: &str) -> String {
-    let (mut text, mut names, mut is_binary) = (String::new(), "", false);
-    // Each line of a file's own text has a mark in front, so it is neither of these.
-    for line in patch.split_inclusive('\n') {
-        if let Some(rest) = line.strip_prefix("diff --git ") {
-            (names, is_binary) = (rest.trim_end(), false);
-        }
-        if line == "GIT binary patch\n" {
-            is_binary = true;
-            text.extend(["Binary files ", &names.replacen(" b/", " and b/", 1), " differ\n"]);
-        } else if !is_binary {
-            text.push_str(line);
-        }
-    }
-    text
 }
 
 #[json]
@@ -278,6 +207,6 @@ pub(crate) fn git_commit(
     Ok(Committed { id: path.with(workspace, |git| git.commit(&message, author.as_ref()))? })
 }
 
-fn borrowed(files: &[String]) -> Vec<&str> {
+pub(crate) fn borrowed(files: &[String]) -> Vec<&str> {
     files.iter().map(String::as_str).collect()
 }

@@ -5,6 +5,7 @@
 mod checkpoints;
 mod code;
 mod copying;
+mod diff;
 mod exec;
 mod files;
 mod git;
@@ -36,7 +37,7 @@ sandplug_guest::plugin! {
         code::run_code,
         remotes::git_clone,
         git::git_status,
-        git::git_diff,
+        diff::git_diff,
         git::git_log,
         git::git_branches,
         git::git_checkout,

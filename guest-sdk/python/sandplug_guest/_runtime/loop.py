@@ -26,7 +26,7 @@ class Loop(asyncio.BaseEventLoop):
     def _write_to_self(self) -> None:
         pass
 
-    def run_in_executor(self, _: object, func: Callable[..., Any], *args: object) -> Any:  # type: ignore[override]  # noqa: ANN401
+    def run_in_executor(self, _: object, func: Callable[..., Any], *args: object) -> Any:  # noqa: ANN401
         async def run() -> object:
             return func(*args)
 
