@@ -45,7 +45,7 @@ pub(crate) fn git_diff(
                 git.args(TEXT_DIFF.split(' ')).args(staged.then_some("--cached")).args(base);
                 start_of_output(git.arg("--").args(files).current_dir(path.0), size.bytes())
             }
-            patch => Ok(patch?),
+            outcome => Ok(outcome?),
         }
     })?;
     let mut text = String::from_utf8_lossy(&bytes).into_owned();

@@ -41,12 +41,18 @@ pub(crate) fn run() -> Result<()> {
 
         let source = home.path().join("p").join(source);
         let original = fs::read_to_string(&source)?;
-        let edit_and_test = |round| {
-            fs::write(&source, format!("{original}{statement} {round}\n"))?;
-            sandplug(&["test", "p"])
+        let after_edits = |command: &str| {
+            let once = |round| {
+                fs::write(&source, format!("{original}{statement} '{command} {round}'\n"))?;
+                sandplug(&[command, "p"])
+            };
+            middle((0..ROUNDS).map(once).collect::<Result<_>>()?)
         };
-        let edited = middle((0..ROUNDS).map(edit_and_test).collect::<Result<_>>()?)?;
-        row(&format!("`test` in {language}, after a one-line edit"), millis(edited), "");
+        // That compiles with Cranelift, as `test` did in 0.1.0, and runs no case.
+        let (built, tested) = (after_edits("build")?, after_edits("test")?);
+        let share = tested.div_duration_f64(built);
+        let result = format!("{} against {}: {share:.2}", millis(tested), millis(built));
+        row(&format!("`test` in {language} after a one-line edit, against `build`"), result, "0.5");
         row("The same with no edit", millis(sandplug(&["test", "p"])?), "");
     }
     Ok(())
