@@ -71,9 +71,10 @@ async fn streams(host: &Host, policy: &Arc<Policy>) -> Result<()> {
     let flood = json!({ "command": "head -c 1073741824 /dev/zero" });
     let (growth, (time, result)) =
         peak_growth(timed(async { Ok(instance.call("exec", flood).await?) })).await?;
-    ensure!(result.get("dropped_bytes") == Some(&json!(1_072_693_248)), "1 MiB is to be kept");
+    let dropped = result.get("dropped_bytes").and_then(serde_json::Value::as_u64);
+    ensure!(dropped.is_some_and(|it| it > (1 << 30) - (32 << 10)), "32 KiB are to be kept");
     let result = format!("host grows {growth:.1} MiB, in {:.2} s", time.as_secs_f64());
-    row("1 GiB of command output, 1 MiB kept", result, "64 MiB");
+    row("1 GiB of command output, its ends kept", result, "64 MiB");
     Ok(instance.close().await?)
 }
 

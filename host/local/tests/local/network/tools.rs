@@ -1,10 +1,11 @@
 //! Real clients, with no setting of their own.
 
+use rustix::process::{Pid, Signal, kill_process};
 use sandplug_sandbox::{Command, CopyOptions, HostFolder};
 use sandplug_test_guests::machine_has;
 
 use super::{named_hosts, rules, site::Site};
-use crate::fixture::{Machine, path};
+use crate::fixture::{self, Machine, path};
 
 const MAKE_INDEX: &str = r#"mkdir -p site/simple/tiny tiny-1.0.dist-info
     echo 'print("installed")' > tiny.py
@@ -82,4 +83,38 @@ async fn curl_and_nodes_fetch_reach_a_granted_server() {
         node -e 'fetch("http://a.test/hello").then((it) => it.text()).then(console.log)'"#;
     let twice = "from the hostfrom the host\n";
     assert_fetches_only_if_granted("curl -V && node -e fetch", "mkdir site", fetch, twice).await;
+}
+
+#[tokio::test]
+async fn psql_queries_a_granted_database() {
+    const PROGRAMS: &str = "PATH=$(ls -d /usr/lib/postgresql/*/bin | tail -1):$PATH";
+    if !machine_has(&format!("{PROGRAMS}; postgres -V && psql -V")) || !named_hosts::enter() {
+        return;
+    }
+    let folder = fixture::public_folder();
+    fixture::set_mode(folder.path(), 0o777);
+    let serve = format!(
+        "{PROGRAMS}; initdb --no-sync -U me data >/dev/null && echo host all all all trust > data/pg_hba.conf &&
+         exec postgres -D data -h 203.0.113.1,203.0.113.2 -k '' 2>/dev/null"
+    );
+    let mut server = std::process::Command::new("setpriv");
+    // It refuses to run as root.
+    server.args(
+        fixture::is_root()
+            .then_some(["--reuid=65534", "--regid=65534", "--clear-groups"])
+            .into_iter()
+            .flatten(),
+    );
+    server.args(["--pdeathsig=INT", "sh", "-c", &serve]).current_dir(&folder);
+    let mut server = server.spawn().unwrap();
+
+    let machine = super::machine_allowing(&["a.test"]).await;
+    let ask = async |host: &str| {
+        let query = format!("{PROGRAMS}; psql -h {host} -U me -Atc 'select 6 * 7' postgres");
+        machine.run(Command::shell(query)).await.stdout
+    };
+    fixture::eventually("the database answers", async || ask("a.test").await == b"42\n").await;
+    assert!(ask("b.test").await.is_empty() && ask("203.0.113.2").await.is_empty());
+    kill_process(Pid::from_child(&server), Signal::INT).unwrap();
+    server.wait().unwrap();
 }
