@@ -75,15 +75,17 @@ fn skeleton() -> Vec<u8> {
 
 #[tokio::test]
 async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
-    if !fixture::is_root() {
-        return;
-    }
     let home = fixture::public_folder();
     let archive = home.path().join("image.tar");
     fs::write(&archive, skeleton()).unwrap();
     fixture::local_at(home.path()).import_image(archive, Some(NAME), &|_| ()).await.unwrap();
 
     let mut tests = fixture::this_binary();
+    tests.env(fixture::HOME_VARIABLE, home.path()).env(VARIABLE, NAME);
+    // Most of the rest need separate users.
+    if !fixture::is_root() {
+        return fixture::assert_passes(tests.arg("network::tools::"), "a_granted_server ... ok");
+    }
     tests.args([
         "caps::",
         "conformance::",
@@ -103,6 +105,5 @@ async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
     ] {
         tests.args(["--skip", name]);
     }
-    tests.env(fixture::HOME_VARIABLE, home.path()).env(VARIABLE, NAME);
     fixture::assert_passes(&mut tests, "separate_users_have_separate_rights ... ok");
 }
