@@ -15,6 +15,7 @@ mod provider;
 mod run;
 mod sandbox;
 mod ship;
+mod state;
 mod template;
 mod trace;
 
@@ -60,8 +61,11 @@ enum Cli {
     /// Pull, import, list or remove the container images of local sandboxes
     #[command(subcommand)]
     Image(image::Action),
-    /// Check that this machine can run local sandboxes, and say what to fix
-    Doctor,
+    /// Move plugins' state, and the record of what they keep, to a shared database
+    #[command(subcommand)]
+    State(state::Action),
+    /// Check that this machine can run local sandboxes, or try each feature of a cloud provider
+    Doctor(doctor::Args),
     /// Print the script that completes this command in a shell
     Completions {
         /// Whose script
@@ -100,7 +104,8 @@ async fn execute(cli: Cli) -> Result {
         Cli::Push(args) => interrupt.cancels(ship::push(args)).await,
         Cli::Pull(args) => interrupt.cancels(ship::pull(args)).await,
         Cli::Compile(args) => interrupt.cancels(ship::compile(args)).await,
-        Cli::Doctor => doctor::doctor().await,
+        Cli::State(action) => interrupt.cancels(state::state(action)).await,
+        Cli::Doctor(args) => doctor::doctor(args, &interrupt).await,
         Cli::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sandplug", &mut script);

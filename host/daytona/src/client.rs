@@ -145,6 +145,10 @@ impl Provider for Daytona {
         listing::current(&self.api, labels).await
     }
 
+    async fn ping(&self) {
+        self.api.config.http.ping(&self.api.config.api_url).await;
+    }
+
     fn snapshots(&self) -> Result<&dyn Snapshots> {
         Ok(&self.api)
     }

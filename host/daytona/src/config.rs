@@ -105,6 +105,7 @@ impl DaytonaBuilder {
                 http2: true,
                 proxy: self.proxy,
                 ambient_proxies: self.vars.are_ambient(),
+                authorities: self.vars.authorities()?,
                 retries,
                 connection_retries: retries,
             })?,

@@ -191,7 +191,7 @@ impl Sandbox for DaytonaSandbox {
     }
 
     fn interpreter(&self) -> Result<Arc<dyn Interpreter>> {
-        Ok(Arc::new(self.processes.clone()))
+        Ok(Arc::new(crate::interpreter::Cells::new(&self.processes)))
     }
 
     fn desktop(&self) -> Result<Arc<dyn sandplug_sandbox::Desktop>> {

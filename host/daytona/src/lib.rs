@@ -31,6 +31,7 @@ mod egress;
 mod files;
 mod handle;
 mod http;
+mod interpreter;
 mod labels;
 mod lifecycle;
 mod listing;

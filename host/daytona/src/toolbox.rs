@@ -181,7 +181,7 @@ impl Toolbox {
                     sleep(WAKING_PAUSE).await;
                     spare
                 }
-                _ => return Err(Box::pin(self.explain(error)).await),
+                _ => return Err(Box::pin(self.explain(error, replay)).await),
             };
         }
     }
@@ -232,11 +232,14 @@ impl Toolbox {
     }
 
     /// The proxy's answers don't tell an ended sandbox from a resting or an unreachable one.
-    async fn explain(&self, error: Error) -> Error {
+    async fn explain(&self, error: Error, replay: Replay) -> Error {
         if error.refusal().is_some_and(|it| it.is_from_sandbox() || it.status == 429) {
             return error;
         }
+        let may_be_done = replay == Replay::Unsafe && error.refusal().is_none();
         match self.require_running().await {
+            // That failure tells a caller that nothing was done.
+            Err(failure) if may_be_done && failure.kind() == FailureKind::Conflict => error,
             Err(failure) => failure.into(),
             Ok(()) if error.code() == "SANDBOX_NOT_RUNNING" => {
                 Failure::not_running(self.id()).into()

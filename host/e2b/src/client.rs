@@ -154,6 +154,14 @@ impl Provider for E2b {
         listing::page(&self.api, query).await
     }
 
+    async fn ping(&self) {
+        self.api.config.http.ping(&self.api.config.api_url).await;
+    }
+
+    fn longest_run(&self) -> Option<Duration> {
+        self.api.config.plan.longest_run()
+    }
+
     fn snapshots(&self) -> Result<&dyn Snapshots> {
         Ok(&self.api)
     }

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     E2b,
-    api::Api,
+    api::{Api, Plan},
     http::{Http, Transport, secret_header},
 };
 
@@ -38,10 +38,11 @@ pub(crate) struct Config {
     pub(crate) volume_api_url: Option<Url>,
     pub(crate) keepalive: Duration,
     pub(crate) http: Http,
+    pub(crate) plan: Plan,
 }
 
 impl E2bBuilder {
-    /// Reads the `E2B_*` variables from these, and nothing from this process's environment.
+    /// Reads `E2B_*` and `SSL_CERT_FILE` from these, and nothing from this process's environment.
     pub fn vars(
         mut self,
         vars: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
@@ -147,6 +148,7 @@ impl E2bBuilder {
             domain,
             keepalive,
             http: Http::new(&self.transport()?)?,
+            plan: Plan::default(),
         };
         let timeout = self.request_timeout.unwrap_or(Duration::from_mins(1));
         Ok(E2b { api: Api { config: Arc::new(config), timeout } })
@@ -179,6 +181,7 @@ impl E2bBuilder {
             http2,
             proxy: self.proxy.clone(),
             ambient_proxies: self.vars.are_ambient(),
+            authorities: self.vars.authorities()?,
             retries: self.retries.unwrap_or(3),
             connection_retries: connection_retries
                 .map_err(|_| unfit("E2B_CONNECTION_RETRIES", "give a whole number"))?,

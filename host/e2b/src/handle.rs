@@ -1,6 +1,10 @@
 //! One E2B sandbox.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use reqwest::{Method, RequestBuilder};
 use sandplug_sandbox::{
@@ -12,15 +16,15 @@ use serde_json::{Value, json};
 use crate::{
     E2bFiles, E2bProcesses,
     api::{
-        Api, CONFLICT, MISSING, sandbox_path,
+        Api, CONFLICT, MISSING, TOO_LONG, sandbox_path,
         wire::{self, Access},
     },
     envd::{Envd, busy},
     interpreter::{Code, ServiceCache},
 };
 
-/// How much shorter than asked a lifetime may look, for rounding and the time between two requests.
-const LIFETIME_SLACK: Duration = Duration::from_mins(1);
+/// How much shorter than asked a lifetime may look, for rounding.
+const LIFETIME_SLACK: Duration = Duration::from_secs(3);
 
 /// A sandbox on E2B. It lives until it is destroyed or expires, whatever becomes of this handle.
 ///
@@ -117,6 +121,7 @@ impl Sandbox for E2bSandbox {
 
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()> {
         check_lifetime(lifetime)?;
+        let asked = Instant::now();
         self.change(Method::POST, "timeout", &json!({ "timeout": wire::seconds(lifetime) }))
             .await?;
         if lifetime <= LIFETIME_SLACK {
@@ -125,12 +130,12 @@ impl Sandbox for E2bSandbox {
 
         // E2B shortens a lifetime past the plan's limit, and doesn't say so.
         let left = self.envd.look().await?.time_left();
-        if left.saturating_add(LIFETIME_SLACK) < lifetime {
+        if left.saturating_add(asked.elapsed() + LIFETIME_SLACK) < lifetime {
             let message = format!(
                 "the E2B plan does not allow that lifetime; the sandbox now ends in {} seconds",
                 left.as_secs()
             );
-            return Err(Failure::new(FailureKind::Limit, "sandbox.lifetime", message));
+            return Err(Failure::new(FailureKind::Limit, TOO_LONG, message));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{
     E2bSandbox,
-    api::{CONFLICT, MISSING, NOT_NOW},
+    api::{CONFLICT, MISSING, NOT_NOW, TOO_LONG},
     envd::busy,
     handle::check_lifetime,
 };
@@ -36,6 +36,18 @@ impl Lifecycle for E2bSandbox {
     async fn resume(&self, lifetime: Duration) -> Result<()> {
         check_lifetime(lifetime)?;
         self.envd.retry_while_busy(|| self.try_to_resume(lifetime)).await
+    }
+
+    async fn restart_run(&self, lifetime: Duration) -> Result<()> {
+        check_lifetime(lifetime)?;
+        let _reattach_afterwards = self.envd.close_streams();
+        self.envd.retry_while_busy(|| self.try_to_rest(&SandboxState::Paused)).await?;
+        let plan = &self.api().config.plan;
+        let resume = || self.resume(lifetime.min(plan.longest_run().unwrap_or(lifetime)));
+        match resume().await {
+            Err(failure) if failure.code() == TOO_LONG => resume().await,
+            resumed => resumed,
+        }
     }
 
     async fn set_timers(&self, timers: &Timers) -> Result<()> {

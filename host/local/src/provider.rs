@@ -74,6 +74,10 @@ impl Provider for Local {
         platform::supports(feature)
     }
 
+    fn home(&self) -> Option<&Home> {
+        Some(&self.settings.home)
+    }
+
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
         spec.require(|name| self.supports(name))?;

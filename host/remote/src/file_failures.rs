@@ -62,12 +62,16 @@ pub fn too_many(folder: &SandboxPath) -> Failure {
 }
 
 /// The failure that a message names. Only its end counts: the rest holds paths, which say anything.
-pub fn diagnose(subject: impl Display, message: &str) -> Failure {
+pub fn known_failure(subject: impl Display, message: &str) -> Option<Failure> {
     let ending = message.trim_end().rsplit(": ").next().unwrap_or_default();
-    match CAUSES.iter().find(|(words, _)| ending.eq_ignore_ascii_case(words)) {
-        Some(&(reason, kind)) => failure(subject, kind, reason),
-        None => failure(subject, ErrorKind::Other, "it failed, for no known reason"),
-    }
+    let known = CAUSES.iter().find(|(words, _)| ending.eq_ignore_ascii_case(words));
+    known.map(|&(reason, kind)| failure(subject, kind, reason))
+}
+
+/// Like [`known_failure`], for words that must not be passed on.
+pub fn diagnose(subject: impl Display, message: &str) -> Failure {
+    known_failure(&subject, message)
+        .unwrap_or_else(|| failure(&subject, ErrorKind::Other, "it failed, for no known reason"))
 }
 
 /// The failure of this kind, in the C library's words.

@@ -5,7 +5,7 @@ use std::{error::Error, time::Duration};
 use bytes::{Bytes, BytesMut};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
-    Client, ClientBuilder, Proxy, RequestBuilder, Response, StatusCode, Url,
+    Certificate, Client, ClientBuilder, Proxy, RequestBuilder, Response, StatusCode, Url,
     header::{HeaderMap, HeaderValue},
     redirect,
 };
@@ -29,6 +29,8 @@ pub struct Transport {
     pub proxy: Option<String>,
     /// Whether the environment may name one otherwise.
     pub ambient_proxies: bool,
+    /// Whom to trust, in place of the machine's authorities.
+    pub authorities: Option<Vec<Certificate>>,
     /// How often a request that is safe to repeat is tried again.
     pub retries: u32,
     /// How often a connection that was never made is tried again.
@@ -94,7 +96,8 @@ impl Http {
                 None if transport.ambient_proxies => builder,
                 None => builder.no_proxy(),
             };
-            builder.build().map_err(|error| {
+            let authorities = transport.authorities.iter().cloned();
+            authorities.fold(builder, ClientBuilder::tls_certs_only).build().map_err(|error| {
                 let message = format!("cannot set up TLS: {}", cause(&error));
                 Failure::new(FailureKind::Failed, "provider.tls", message)
             })
@@ -107,6 +110,11 @@ impl Http {
             retries: transport.retries,
             connection_retries: transport.connection_retries,
         })
+    }
+
+    /// Returns once the server has answered anything, or can't be reached. No key is sent.
+    pub async fn ping(&self, server: &Url) {
+        let _ = attempt(self.clean_up.get(under(server, "/health"))).await;
     }
 
     /// Sends a request until it succeeds, or may not be tried again within `time_limit`.

@@ -4,6 +4,7 @@
 
 pub mod archive;
 pub mod changes;
+pub mod entries;
 pub mod file_failures;
 pub mod finding;
 pub mod http;
@@ -19,6 +20,8 @@ pub mod writing;
 
 pub use objects::Objects;
 pub use pages::collect;
-pub use platform::{Platform, check_ceilings, idempotency_key, segment, whole_seconds};
+pub use platform::{
+    OVERDUE_SILENCE, Platform, check_ceilings, idempotency_key, segment, whole_seconds,
+};
 pub use transfer::time_limit_for;
 pub use vendor_options::add_vendor_options;

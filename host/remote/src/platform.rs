@@ -9,6 +9,8 @@ use tokio::time::timeout;
 use crate::http::escape;
 
 const MAX_ID_BYTES: usize = 256;
+/// How long a platform may be silent about a command whose timeout has passed.
+pub const OVERDUE_SILENCE: Duration = Duration::from_secs(3);
 
 /// A sandbox platform, by the name that messages call it.
 #[derive(Clone, Copy)]
@@ -23,6 +25,21 @@ impl Platform {
     ) -> impl Future<Output = Result<T>> {
         // An `async fn` would hold the step twice over.
         timeout(time_limit, step).map_err(move |_| self.timed_out(time_limit))
+    }
+
+    /// Waits for a command's start, but not for much longer than the whole command may take.
+    pub async fn start_in_time<T>(
+        self,
+        limit: Option<Duration>,
+        start: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let limit = limit.unwrap_or(Duration::MAX).saturating_add(OVERDUE_SILENCE);
+        timeout(limit, start).await.unwrap_or_else(|_| {
+            let message = format!(
+                "the command's timeout has passed with no answer from {self}; it may have started"
+            );
+            Err(Failure::new(FailureKind::Timeout, "process.stalled", message))
+        })
     }
 
     /// `provider.timeout`.

@@ -1,8 +1,8 @@
 //! Reading a client's settings.
 
-use std::{collections::HashMap, env, fmt::Display};
+use std::{collections::HashMap, env, fmt::Display, fs};
 
-use reqwest::Url;
+use reqwest::{Certificate, Url};
 use sandplug_sandbox::{Failure, Result};
 
 /// The variables that a client reads: this process's, unless it was given others.
@@ -27,6 +27,15 @@ impl Variables {
             None => env::var_os(name)?.to_string_lossy().into_owned(),
         };
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// The certificates in a given `SSL_CERT_FILE`. The TLS library reads this process's itself.
+    pub fn authorities(&self) -> Result<Option<Vec<Certificate>>> {
+        const NAME: &str = "SSL_CERT_FILE";
+        let Some(path) = self.get(NAME).filter(|_| !self.are_ambient()) else { return Ok(None) };
+        let found = Certificate::from_pem_bundle(&fs::read(path).map_err(|it| unfit(NAME, it))?);
+        let found = found.ok().filter(|found| !found.is_empty());
+        found.map(Some).ok_or_else(|| unfit(NAME, "give a file of certificates in PEM form"))
     }
 }
 

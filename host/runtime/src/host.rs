@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use sandplug_sandbox::{Home, Provider};
+use sandplug_sandbox::{Home, Provider, StallDetector};
 use wasmtime::{Engine, component::Linker};
 
 use crate::{
@@ -138,7 +138,8 @@ impl HostBuilder {
         self
     }
 
-    /// Where plugins' state and the record of what they keep go. Default: SQLite, in the home.
+    /// Where plugins' state and the record of what they keep go. Default: the PostgreSQL database
+    /// at `SANDPLUG_STATE_URL` if that is set, and else SQLite, in the home.
     ///
     /// Hosts that share a store share each scope's state, keys, snapshots and volumes.
     pub fn state_store(mut self, store: impl StateStore) -> Self {
@@ -218,11 +219,13 @@ impl HostBuilder {
         let home = self.home.map(Ok).or_else(|| needs_disk.then(Home::from_env));
         let home = home.transpose().map_err(Error::Provider)?;
         let provider = self.provider.map_or_else(|| default_provider(home.as_ref()), Ok)?;
-        let store_facts = self.store.as_ref().map(|store| Namespace::new(store, &["store"]));
+        let store = self.store.map(Ok).or_else(store_from_env).transpose()?;
+        let store_facts = store.as_ref().map(|store| Namespace::new(store, &["store"]));
         let liveness = HostLiveness::new(home.as_ref(), store_facts);
-        let backup = home.as_ref().filter(|_| self.store.is_none()).map(Backup::new);
-        let store = self.store.map_or_else(|| default_store(home.as_ref()), Ok)?;
+        let backup = home.as_ref().filter(|_| store.is_none()).map(Backup::new);
+        let store = store.map_or_else(|| default_store(home.as_ref()), Ok)?;
         let state = Arc::new(SharedHostState {
+            stalls: StallDetector::new(Arc::clone(&provider)),
             provider,
             store,
             backup,
@@ -275,9 +278,29 @@ fn default_provider(_: Option<&Home>) -> Result<Arc<dyn Provider>, Error> {
     Err(Error::Setting("the host has no provider; set one, or enable the `local` feature".into()))
 }
 
+fn store_from_env() -> Option<Result<Arc<dyn StateStore>, Error>> {
+    let url = std::env::var_os("SANDPLUG_STATE_URL").filter(|url| !url.is_empty())?;
+    Some(
+        store_at(&url.to_string_lossy())
+            .map_err(|error| Error::Setting(format!("SANDPLUG_STATE_URL: {error}"))),
+    )
+}
+
+#[cfg(feature = "postgres")]
+fn store_at(url: &str) -> Result<Arc<dyn StateStore>, Error> {
+    Ok(Arc::new(crate::PostgresStore::new(url)?))
+}
+
+#[cfg(not(feature = "postgres"))]
+fn store_at(_: &str) -> Result<Arc<dyn StateStore>, Error> {
+    Err(Error::Setting(
+        "this host lacks the `postgres` feature; enable it, or unset the variable".into(),
+    ))
+}
+
 #[cfg(feature = "sqlite")]
 fn default_store(home: Option<&Home>) -> Result<Arc<dyn StateStore>, Error> {
-    Ok(Arc::new(crate::SqliteStore::at(required(home)?.state().join("state.sqlite"))))
+    Ok(Arc::new(crate::SqliteStore::in_home(required(home)?)))
 }
 
 #[cfg(not(feature = "sqlite"))]

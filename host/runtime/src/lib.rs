@@ -63,9 +63,11 @@ pub use policy::{
     SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
-#[cfg(feature = "sqlite")]
-pub use store::SqliteStore;
+#[cfg(feature = "postgres")]
+pub use store::PostgresStore;
 pub use store::{MemoryStore, StateStore, StateWrite, Written};
+#[cfg(feature = "sqlite")]
+pub use store::{SqliteStore, import::Imported};
 
 /// Locks a mutex whose data stays consistent even if a holder panicked.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

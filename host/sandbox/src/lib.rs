@@ -29,6 +29,7 @@ mod process;
 mod provider;
 pub mod redact;
 mod session;
+mod stall;
 pub mod templates;
 mod types;
 
@@ -47,6 +48,7 @@ pub use provider::{
     Sharing, Snapshots, Telemetry, Volumes,
 };
 pub use session::SessionSpec;
+pub use stall::StallDetector;
 pub use templates::Templates;
 pub use types::{
     account::{AccountArea, AccountRequest},

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Deref, path::Path};
 
+use model_tools::{NEEDS_MEMORY, end_processes};
 use sandplug_guest::{
     Command, Context, CopyOptions, Failure, FailureKind, Folder, NewFile, PendingSandbox, Result,
     Sandbox, SandboxOptions, SnapshotOptions, progress, snapshots,
@@ -47,7 +48,13 @@ impl Preparation {
         if let Some(setup) = self.setup {
             run_setup(&sandbox.script(&setup))?;
         }
-        sandbox.snapshot(&SnapshotOptions::new().name(SNAPSHOT).memory(false))?;
+        let save = |memory| sandbox.snapshot(&SnapshotOptions::new().name(SNAPSHOT).memory(memory));
+        match save(false) {
+            Err(failure) if failure.code() == NEEDS_MEMORY => {
+                end_processes(&sandbox).and_then(|()| save(true))
+            }
+            saved => saved,
+        }?;
         Ok(copied.map(|copied| copied.ignored).unwrap_or_default())
     }
 }

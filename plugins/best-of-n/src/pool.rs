@@ -1,7 +1,8 @@
 //! Keeping several candidates in flight from a single thread.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -22,11 +23,20 @@ const OUTPUT_BYTES: usize = 8 << 20;
 const CHUNK_BYTES: u32 = 1 << 20;
 /// How long after its timeout a sandbox has to report the end of a command.
 const GRACE: Duration = Duration::from_secs(10);
+/// How long to hold back after a create has met a limit on their rate.
+const RATE_PAUSE: Duration = Duration::from_secs(1);
+/// A limit that lets nothing start or run for this long is not one that passes.
+const RATE_WAIT: Duration = Duration::from_secs(90);
 
 pub(crate) struct Pool<'a> {
     candidates: &'a [Candidate],
     parallel: usize,
     timeout: Duration,
+    /// The indexes of those that have not started, or must start again.
+    waiting: BTreeSet<usize>,
+    /// Once a limit on the rate was met, copies are made one at a time, and none before this.
+    next_start: Option<Instant>,
+    last_progress: Instant,
     trials: Vec<Trial<'a>>,
     attempts: BTreeMap<usize, Attempt>,
 }
@@ -46,16 +56,29 @@ enum Stage {
 
 impl<'a> Pool<'a> {
     pub(crate) fn new(candidates: &'a [Candidate], parallel: usize, timeout: Duration) -> Self {
-        Self { candidates, parallel, timeout, trials: Vec::new(), attempts: BTreeMap::new() }
+        Self {
+            candidates,
+            parallel,
+            timeout,
+            waiting: (0..candidates.len()).collect(),
+            next_start: None,
+            last_progress: Instant::now(),
+            trials: Vec::new(),
+            attempts: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn run(mut self) -> Result<Vec<Attempt>> {
         loop {
             self.fill()?;
-            let Some(time_left) = self.trials.iter().map(|trial| self.time_left(trial)).min()
-            else {
+            let times = self.trials.iter().map(|trial| self.time_left(trial));
+            let Some(time_left) = times.chain(self.time_to_next_start()).min() else {
                 return Ok(self.attempts.into_values().collect());
             };
+            if self.trials.is_empty() {
+                thread::sleep(time_left);
+                continue;
+            }
             let ready = wait_any(self.trials.iter().map(|trial| &trial.has_news), time_left)?;
             // One at a time: each step takes a while, in which the others move on.
             if let Some(&position) = ready.first() {
@@ -69,11 +92,10 @@ impl<'a> Pool<'a> {
 
     /// Starts candidates until there are `parallel` in flight, or as many as there is room for.
     fn fill(&mut self) -> Result<(), Failure> {
-        let started = self.trials.len() + self.attempts.len();
-        for (index, candidate) in self.candidates.iter().enumerate().skip(started) {
-            if self.trials.len() >= self.parallel {
-                break;
-            }
+        while self.time_to_next_start() == Some(Duration::ZERO)
+            && let Some(index) = self.waiting.pop_first()
+            && let Some(candidate) = self.candidates.get(index)
+        {
             match copies::start() {
                 Ok(pending) => {
                     let has_news = pending.subscribe();
@@ -82,10 +104,36 @@ impl<'a> Pool<'a> {
                 }
                 Err(failure) if is_full(&failure) && !self.trials.is_empty() => {
                     self.parallel = self.trials.len();
+                    self.waiting.insert(index);
                 }
-                Err(failure) => self.conclude(index, Err(failure))?,
+                Err(failure) => self.retry_or_conclude(index, failure)?,
             }
         }
+        Ok(())
+    }
+
+    /// None if no candidate can start before one in flight has moved on.
+    fn time_to_next_start(&self) -> Option<Duration> {
+        let is_copying = self.trials.iter().any(|trial| matches!(trial.stage, Stage::Copying(_)));
+        match self.next_start {
+            _ if self.waiting.is_empty() || self.trials.len() >= self.parallel => None,
+            Some(_) if is_copying => None,
+            next => {
+                Some(next.map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now())))
+            }
+        }
+    }
+
+    /// A limit on the rate says nothing of the candidate, which goes back in the queue.
+    fn retry_or_conclude(&mut self, index: usize, failure: Failure) -> Result<(), Failure> {
+        let is_running =
+            self.trials.iter().any(|trial| matches!(trial.stage, Stage::Running { .. }));
+        let may_pass = is_running || self.last_progress.elapsed() < RATE_WAIT;
+        if failure.code() != "provider.rate-limited" || !may_pass {
+            return self.conclude(index, Err(failure));
+        }
+        self.waiting.insert(index);
+        self.next_start = Some(Instant::now() + RATE_PAUSE);
         Ok(())
     }
 
@@ -100,9 +148,10 @@ impl<'a> Pool<'a> {
                     self.trials.push(trial);
                     Ok(())
                 }
-                Err(failure) => self.conclude(trial.index, Err(failure)),
+                Err(failure) => self.retry_or_conclude(trial.index, failure),
             },
             Stage::Running { process, mut output, since, sandbox } => {
+                self.last_progress = Instant::now();
                 let event = process.next_event_timeout(CHUNK_BYTES, Duration::ZERO);
                 match event.map(|event| output.record(event?)) {
                     Ok(None) => {

@@ -8,9 +8,11 @@ mod excerpt;
 mod read;
 mod run;
 mod size;
+mod snapshot;
 
 pub use edit::edit;
 pub use excerpt::{Excerpt, render_all, shorten};
 pub use read::{Window, read_bytes, read_lines, too_large};
-pub use run::{Capture, Finished, Outcome, run, run_live, shell, signal_name};
+pub use run::{Capture, Finished, Outcome, finish, run, run_live, shell, signal_name};
 pub use size::{ResultSize, Settings, fitting_end, fitting_items, fitting_start, json_size};
+pub use snapshot::{NEEDS_MEMORY, end_processes};

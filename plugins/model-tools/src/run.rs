@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use sandplug_guest::{Command, ExitStatus, Failure, ProcessEvent, Sandbox, json};
+use sandplug_guest::{Command, ExitStatus, Failure, Process, ProcessEvent, Sandbox, json};
 
 use crate::{Excerpt, render_all};
 
@@ -30,7 +30,12 @@ pub fn shell(sandbox: &Sandbox, script: impl Into<Option<String>>) -> Command {
 
 /// Runs a command to its end, and keeps enough of its output to fill `room`.
 pub fn run(command: &Command, room: usize) -> Result<Finished, Failure> {
-    follow(command, room, |_| {})
+    finish(&command.spawn()?, room)
+}
+
+/// Like [`run`], for one that has started.
+pub fn finish(process: &Process, room: usize) -> Result<Finished, Failure> {
+    follow(process, room, |_| {})
 }
 
 /// Like [`run`], and shows all of the output as it comes.
@@ -38,7 +43,7 @@ pub fn run_live(command: &Command, room: usize) -> Result<Finished, Failure> {
     // An embedder that has stopped watching still gets its result.
     let show =
         |screen: &mut dyn Write, bytes: &[u8]| drop(screen.write_all(bytes).and(screen.flush()));
-    follow(command, room, |event| match event {
+    follow(&command.spawn()?, room, |event| match event {
         ProcessEvent::Stdout(bytes) => show(&mut io::stdout(), bytes),
         ProcessEvent::Stderr(bytes) => show(&mut io::stderr(), bytes),
         _ => {}
@@ -46,11 +51,11 @@ pub fn run_live(command: &Command, room: usize) -> Result<Finished, Failure> {
 }
 
 fn follow(
-    command: &Command,
+    process: &Process,
     room: usize,
     observe: impl Fn(&ProcessEvent),
 ) -> Result<Finished, Failure> {
-    let (process, mut output) = (command.spawn()?, Capture::new(room));
+    let mut output = Capture::new(room);
     loop {
         let event = process.next_event()?;
         observe(&event);
@@ -114,7 +119,7 @@ pub struct Outcome {
     pub stdout: String,
     /// Likewise.
     pub stderr: String,
-    /// How much output is left out.
+    /// How much output is left out. With `interrupted`, it is at least this much.
     pub dropped_bytes: u64,
     /// Present if the connection to the sandbox broke, so that output may be missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

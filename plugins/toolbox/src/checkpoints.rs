@@ -2,12 +2,15 @@
 
 use std::time::UNIX_EPOCH;
 
-use model_tools::{ResultSize, fitting_items};
+use model_tools::{NEEDS_MEMORY, ResultSize, end_processes, fitting_items};
 use sandplug_guest::{
     Failure, FailureKind, Result, Sandbox, SnapshotOptions, json, snapshots, tool,
 };
 
 use crate::workspace::{self, Key, Workspace};
+
+/// Ends the id of a checkpoint that holds processes too, since the provider would take no other.
+const WITH_MEMORY: char = 'm';
 
 #[json]
 pub(crate) struct Saved {
@@ -21,10 +24,22 @@ pub(crate) fn checkpoint(workspace: Option<Key>) -> Result<Saved> {
     workspace::manage(workspace, |workspace| {
         workspace.refuse_if_lent("take a checkpoint of")?;
         // From the clock, so that ids sort by age and an old one never names a new checkpoint.
-        let id = format!("c{:x}", UNIX_EPOCH.elapsed()?.as_micros());
-        let options = SnapshotOptions::new().name(snapshot_name(workspace, &id)).memory(false);
-        let options = options.kept(workspace.key().is_some());
-        workspace.running()?.snapshot(&options).map_err(advise)?;
+        let mut id = format!("c{:x}", UNIX_EPOCH.elapsed()?.as_micros());
+        let sandbox = workspace.running()?;
+        let save = |id: &str| {
+            let options = SnapshotOptions::new().name(snapshot_name(workspace, id));
+            sandbox.snapshot(
+                &options.memory(id.ends_with(WITH_MEMORY)).kept(workspace.key().is_some()),
+            )
+        };
+        match save(&id) {
+            Err(failure) if failure.code() == NEEDS_MEMORY => {
+                id.push(WITH_MEMORY);
+                save(&id)
+            }
+            saved => saved,
+        }
+        .map_err(advise)?;
         Ok(Saved { checkpoint: id })
     })
 }
@@ -38,7 +53,11 @@ pub(crate) fn rollback(
 ) -> Result<()> {
     workspace::manage(workspace, |workspace| {
         workspace.refuse_if_lent("roll back")?;
-        workspace.replace(Sandbox::options().snapshot(find(workspace, &checkpoint)?)).map(drop)
+        let options = Sandbox::options().snapshot(find(workspace, &checkpoint)?);
+        let has_processes = checkpoint.ends_with(WITH_MEMORY);
+        workspace
+            .replace(options, |new| if has_processes { end_processes(new) } else { Ok(()) })
+            .map(drop)
     })
 }
 

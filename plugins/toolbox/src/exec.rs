@@ -37,17 +37,20 @@ pub(crate) fn exec(
     workspace: Option<Key>,
 ) -> Result<Executed> {
     let size = ResultSize::as_set()?;
-    workspace::with(workspace, |sandbox| {
-        let mut command = model_tools::shell(sandbox, command);
-        command.envs(env.unwrap_or_default());
+    let start = |sandbox: &Sandbox| {
+        let mut command = model_tools::shell(sandbox, command.clone());
+        command.envs(env.clone().unwrap_or_default());
         command.timeout(timeout_ms.map(|millis| Duration::from_millis(millis.get().into())));
-        if let Some(stdin) = stdin {
-            command.stdin(stdin);
+        if let Some(stdin) = &stdin {
+            command.stdin(stdin.as_str());
         }
-        if let Some(cwd) = cwd {
+        if let Some(cwd) = &cwd {
             command.current_dir(cwd);
         }
-        let finished = model_tools::run(&command, size.bytes())?;
+        Ok(command.spawn()?)
+    };
+    workspace::begin_with(workspace, start, |sandbox, process| {
+        let finished = model_tools::finish(&process, size.bytes())?;
         let refused = fitting_items(&refusals(sandbox), size.bytes() / 4);
         Ok(size.fill(|room| Executed { outcome: finished.outcome(room), refused: refused.clone() }))
     })

@@ -58,7 +58,7 @@ pub(crate) fn read_file(
     }
     let fullest = Content { next_offset: Some(u64::MAX), ..Content::default() };
     let room = ResultSize::as_set()?.room_beside(&fullest);
-    workspace::with(workspace, |sandbox| {
+    workspace::read(workspace, |sandbox| {
         let (mut file, mut start) = (sandbox.files().open(&path)?, Vec::new());
         file.by_ref().take(SIGNATURE_BYTES).read_to_end(&mut start)?;
         let (image_type, file) = (image_type(&start), start.chain(file));

@@ -43,7 +43,7 @@ pub(crate) fn list_dir(
     path: String,
     workspace: Option<Key>,
 ) -> Result<Listing> {
-    let entries = workspace::with(workspace, |sandbox| Ok(sandbox.files().list_dir(&path)?))?;
+    let entries = workspace::read(workspace, |sandbox| Ok(sandbox.files().list_dir(&path)?))?;
     let count = entries.len();
     let entries = entries.into_iter().take(MAX_ENTRIES).map(|entry| Entry {
         name: entry.name,

@@ -57,7 +57,7 @@ pub(crate) fn glob(
     }
     wanted.retain(|it| fast_glob::validate(it).is_ok());
 
-    workspace::with(workspace, |sandbox| {
+    workspace::read(workspace, |sandbox| {
         let base = operand(sandbox, path.as_deref())?;
         let root = if folders.starts_with('/') || folders.starts_with("~/") {
             anchored(folders)
@@ -144,7 +144,7 @@ pub(crate) fn grep(
         return Err(Failure::invalid("tool.input", message).into());
     }
 
-    workspace::with(workspace, |sandbox| {
+    workspace::read(workspace, |sandbox| {
         let mut options = vec!["--perl-regexp".into(), "--regexp".into(), tolerant(&pattern)];
         options.extend(ignore_case.unwrap_or_default().then(|| "--ignore-case".into()));
         // Once files are being read, a bad pattern looks like any unreadable file.

@@ -1,6 +1,9 @@
 //! The sandbox that a tool works in: the instance's own, a lent one, or one kept under a key.
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+};
 
 use model_tools::ResultSize;
 use sandplug_guest::{
@@ -11,11 +14,16 @@ use crate::settings::Settings;
 
 /// A checkpoint's snapshot has the key in its name, which can be 128 bytes in all.
 const MAX_KEY_BYTES: usize = 100;
+/// Each takes one of `limits.handles`.
+const MAX_RECENT: usize = 16;
+const TURNED_AWAY: [&str; 3] = ["sandbox.busy", "sandbox.gone", "sandbox.not-running"];
 
 thread_local! {
     static OWN: RefCell<Option<Sandbox>> = const { RefCell::new(None) };
     /// Only `pause` pauses it, so the other tools can save themselves asking the provider.
     static OWN_MAY_BE_PAUSED: Cell<bool> = const { Cell::new(false) };
+    /// The kept workspaces that were used last, by key. Any may have been paused or replaced since.
+    static RECENT: RefCell<VecDeque<(String, Sandbox)>> = const { RefCell::new(VecDeque::new()) };
 }
 
 /// A kept workspace's key.
@@ -46,6 +54,44 @@ pub(crate) fn with<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>)
     ResultSize::as_set()?.bound_failure(origin.advise(sandbox.and_then(|sandbox| job(&sandbox))))
 }
 
+/// Like [`with`], with no request before the job's own while a kept workspace runs.
+///
+/// `begin` is called again if the sandbox turns it away, so it must then have changed nothing.
+pub(crate) fn begin_with<B, T>(
+    key: Option<Key>,
+    begin: impl Fn(&Sandbox) -> Result<B>,
+    finish: impl FnOnce(&Sandbox, B) -> Result<T>,
+) -> Result<T> {
+    let key = key.map_or_else(default_key, |key| Ok(Some(key)))?;
+    if let Some(sandbox) = key.as_ref().and_then(|Key(key)| recent(key)) {
+        match begin(&sandbox).map_err(Failure::from) {
+            Err(failure) if TURNED_AWAY.contains(&failure.code()) => {}
+            first => {
+                let outcome = first.map_err(Into::into).and_then(|first| finish(&sandbox, first));
+                return ResultSize::as_set()?.bound_failure(Origin::Kept.advise(outcome));
+            }
+        }
+    }
+    with(key, |sandbox| finish(sandbox, begin(sandbox)?))
+}
+
+/// Like [`begin_with`], for a job that changes nothing.
+pub(crate) fn read<T>(key: Option<Key>, job: impl Fn(&Sandbox) -> Result<T>) -> Result<T> {
+    begin_with(key, job, |_, found| Ok(found))
+}
+
+fn recent(key: &str) -> Option<Sandbox> {
+    RECENT.with_borrow(|all| all.iter().find(|it| it.0 == key).map(|it| it.1.clone()))
+}
+
+fn note_recent(key: &str, sandbox: &Sandbox) {
+    RECENT.with_borrow_mut(|all| {
+        all.retain(|it| it.0 != key);
+        all.push_front((key.into(), sandbox.clone()));
+        all.truncate(MAX_RECENT);
+    });
+}
+
 /// Like [`with`], for a job that changes a file and must not overlap with another that does.
 pub(crate) fn alone<T>(key: Option<Key>, job: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
     manage(key, |workspace| {
@@ -70,7 +116,7 @@ pub(crate) fn manage<T>(key: Option<Key>, job: impl FnOnce(&Workspace) -> Result
 pub(crate) enum Workspace {
     Own,
     Lent(Sandbox),
-    /// Looked up at every call, since another process may have replaced its sandbox.
+    /// Looked up anew, since another process may have replaced its sandbox.
     Kept {
         key: String,
         claim: Claim,
@@ -112,7 +158,10 @@ impl Workspace {
             return Ok(sandbox);
         }
         let template = Settings::read()?.template;
-        self.replace(template.into_iter().fold(Sandbox::options(), SandboxOptions::template))
+        self.replace(
+            template.into_iter().fold(Sandbox::options(), SandboxOptions::template),
+            |_| Ok(()),
+        )
     }
 
     pub(crate) fn running(&self) -> Result<Sandbox> {
@@ -137,20 +186,30 @@ impl Workspace {
         match self {
             Self::Own => sandbox.resume().map(|()| OWN_MAY_BE_PAUSED.set(false))?,
             Self::Lent(_) => {}
-            Self::Kept { .. } => sandbox.resume()?,
+            Self::Kept { key, .. } => sandbox.resume().map(|()| note_recent(key, &sandbox))?,
         }
         Ok(sandbox)
     }
 
     /// Gives it a new sandbox. The old one is destroyed only once the new one has its place.
-    pub(crate) fn replace(&self, options: SandboxOptions) -> Result<Sandbox> {
+    ///
+    /// `prepare` gets the new one first.
+    pub(crate) fn replace(
+        &self,
+        options: SandboxOptions,
+        prepare: impl Fn(&Sandbox) -> Result<(), Failure>,
+    ) -> Result<Sandbox> {
+        let create = |options: SandboxOptions| {
+            let new = options.create()?;
+            prepare(&new).inspect_err(|_| discard(&new)).and(Ok(new))
+        };
         self.refuse_if_lent("replace")?;
         let Self::Kept { claim, .. } = self else {
-            let new = options.disposable(true).create()?;
+            let new = create(options.disposable(true))?;
             OWN.replace(Some(new.clone())).inspect(discard);
             return Ok(new);
         };
-        let new = options.timers(Timers::new().on_timeout(Expiry::Pause)).create()?;
+        let new = create(options.timers(Timers::new().on_timeout(Expiry::Pause)))?;
         claim.keep(&new).inspect_err(|_| {
             // If it was kept all the same, it is now all that the workspace has.
             let is_spare = match claim.existing() {

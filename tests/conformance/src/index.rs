@@ -43,6 +43,7 @@ macro_rules! with_cases {
                 a_missing_program_exits_with_127,
                 a_program_is_found_on_the_commands_path,
                 only_a_login_shell_reads_the_profile,
+                a_working_folder_that_cannot_be_entered_is_named,
                 a_long_script_runs_and_an_impossible_one_is_refused,
                 simultaneous_commands_keep_their_own_output,
                 a_background_child_neither_delays_the_result_nor_dies,
@@ -56,6 +57,7 @@ macro_rules! with_cases {
                 an_open_stdin_holds_a_conversation_until_it_is_closed,
                 an_ended_process_repeats_its_end_and_takes_no_input,
                 closing_its_output_does_not_end_a_process,
+                the_streams_can_be_opened_by_name [SESSIONS, TERMINALS],
                 a_blocked_write_holds_up_nothing_else,
                 a_slow_reader_loses_nothing,
                 a_process_that_nobody_reads_still_finishes,
@@ -72,6 +74,7 @@ macro_rules! with_cases {
                 a_kill_by_id_needs_no_connection,
                 stopping_what_is_not_running_succeeds_and_harms_nothing,
                 each_signal_arrives_as_itself,
+                a_command_that_stops_itself_is_killed_at_its_timeout,
                 a_signal_reaches_the_children,
                 a_broken_pipe_ends_a_writer_quietly,
             }
@@ -124,6 +127,7 @@ macro_rules! with_cases {
             }
             entries [FILES] {
                 stat_and_list_describe_every_kind_alike [PROCESSES],
+                an_odd_name_or_time_does_not_hide_a_folder [PROCESSES],
                 a_missing_path_is_not_found_everywhere,
                 a_listing_is_sorted_to_its_depth_and_enters_no_link,
                 a_listing_of_too_many_is_refused [PROCESSES, SLOW],
@@ -152,6 +156,9 @@ macro_rules! with_cases {
                 every_kind_of_change_is_reported [PROCESSES],
                 only_a_recursive_watch_sees_into_folders,
                 a_recursive_watch_takes_in_new_folders,
+                a_recursive_watch_outlasts_folders_that_come_and_go [PROCESSES],
+                a_moved_folder_takes_only_its_own_paths_along [PROCESSES],
+                a_link_to_a_folder_can_be_watched [PROCESSES],
                 unread_changes_are_kept_or_reported_as_lost [PROCESSES],
                 a_missing_folder_cannot_be_watched,
                 a_watch_ends_with_its_sandbox,
@@ -270,6 +277,8 @@ macro_rules! with_cases {
                 each_step_leaves_its_mark_until_the_template_is_deleted,
                 a_failed_build_names_its_step_and_shows_its_log,
                 a_copy_cannot_leave_its_context,
+                variables_build_on_each_other_and_reach_later_steps_and_commands,
+                commands_run_as_user_and_can_write_where_files_were_copied,
                 a_template_builds_on_another_and_waits_until_it_is_ready [TEMPLATES_NESTED, TEMPLATES_READY],
                 what_a_provider_cannot_build_is_refused,
             }

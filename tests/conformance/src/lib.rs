@@ -27,6 +27,7 @@ mod index;
 mod machine;
 mod trial;
 
+pub use machine::trust;
 #[doc(hidden)]
 pub use trial::run;
 

@@ -155,7 +155,8 @@ pub(crate) fn web() -> reqwest::Client {
             })
         }
     }
-    reqwest::Client::builder().no_proxy().dns_resolver(Arc::new(Resolver)).build().unwrap()
+    let client = reqwest::Client::builder().no_proxy().dns_resolver(Arc::new(Resolver));
+    client.tls_certs_merge(AUTHORITY.with_borrow(Clone::clone)).build().unwrap()
 }
 
 /// Bytes in which a lost, repeated or misplaced chunk shows.
@@ -218,4 +219,17 @@ pub(crate) fn assert_minutes_away(time: SystemTime, minutes: u64) {
     let expected = SystemTime::now() + Duration::from_mins(minutes);
     let error = time.duration_since(expected).unwrap_or_else(|early| early.duration());
     assert!(error < Duration::from_mins(2), "{error:?} away from {minutes} minutes from now");
+}
+
+thread_local! {
+    static AUTHORITY: std::cell::RefCell<Option<reqwest::Certificate>> = const { std::cell::RefCell::new(None) };
+}
+
+/// Has this thread's case also trust a certificate, in PEM form, when it requests a sandbox's URLs.
+///
+/// # Panics
+///
+/// If it is none.
+pub fn trust(certificate: &str) {
+    AUTHORITY.set(Some(reqwest::Certificate::from_pem(certificate.as_bytes()).unwrap()));
 }

@@ -155,7 +155,7 @@ class Operations:
         await self.sandbox.files.remove(f"{HOME}/moved")
 
     async def watch(self) -> None:
-        watch = await self.sandbox.files.watch_dir(HOME, lambda _: None, recursive=True)
+        watch = await self.sandbox.files.watch_dir(HOME, lambda _: None)
         await watch.stop()
 
     async def pause(self) -> None:

@@ -56,9 +56,9 @@ fn serve(mut connection: UnixStream) -> io::Result<()> {
 fn perform(request: &[&str]) -> io::Result<Reply> {
     let mut reply = Reply::default();
     match *request {
-        ["spawn", leads_session, input, cwd, variables, ref rest @ ..] => {
+        ["spawn", manner, input, cwd, variables, ref rest @ ..] => {
             let (env, argv) = rest.split_at_checked(number(variables)?).ok_or_else(invalid)?;
-            processes::spawn(leads_session == "true", input, cwd, env, argv, &mut reply)?;
+            processes::spawn(manner, input, cwd, env, argv, &mut reply)?;
         }
         ["signal", pid, signal] => sys::signal_process(number(pid)?, number(signal)?)?,
         ["reap", pid] => reply.fields.push(sys::reap(number(pid)?)?.to_string()),

@@ -2,8 +2,12 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
-    os::fd::{AsRawFd, OwnedFd},
+    fs::{self, Permissions},
+    io,
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::fs::PermissionsExt,
+    },
     process::{self, Command, Stdio},
     sync::{Mutex, PoisonError},
 };
@@ -13,11 +17,11 @@ use crate::{Reply, invalid, number, sys};
 /// The ends of pipes that a running shell may open, by their paths.
 static LENT: Mutex<BTreeMap<String, OwnedFd>> = Mutex::new(BTreeMap::new());
 
-/// `input` is `pipe`, `null`, or a terminal's size as `ROWSxCOLS`.
+/// `manner` is `plain`, `session` or `locked`. `input` is `pipe`, `null`, or a terminal's size as `ROWSxCOLS`.
 ///
 /// Replies with the pid, and with the terminal or else stdout, stderr and perhaps stdin.
 pub(crate) fn spawn(
-    leads_session: bool,
+    manner: &str,
     input: &str,
     cwd: &str,
     env: &[&str],
@@ -29,25 +33,36 @@ pub(crate) fn spawn(
     command.args(arguments).current_dir(cwd).env_clear();
     command.envs(env.iter().filter_map(|variable| variable.split_once('=')));
 
+    let inner_end = |end: OwnedFd| {
+        let file = fs::File::from(end);
+        if manner == "locked" {
+            file.set_permissions(Permissions::from_mode(0o000))?;
+        }
+        io::Result::Ok(file)
+    };
     if let Some((rows, cols)) = input.split_once('x') {
         let (outer, inner) = sys::open_terminal(number(rows)?, number(cols)?)?;
+        let inner = inner_end(inner.into())?;
         command.stdin(inner.try_clone()?).stdout(inner.try_clone()?).stderr(inner);
         sys::lead_session_on_stdin(&mut command);
         reply.descriptors.push(outer.into());
     } else {
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.stdin(if input == "pipe" { Stdio::piped() } else { Stdio::null() });
-        if leads_session {
+        let (stdout, stderr) = (io::pipe()?, io::pipe()?);
+        command.stdout(inner_end(stdout.1.into())?).stderr(inner_end(stderr.1.into())?);
+        reply.descriptors.extend([stdout.0.into(), stderr.0.into()]);
+        command.stdin(Stdio::null());
+        if input == "pipe" {
+            let (reader, writer) = io::pipe()?;
+            command.stdin(inner_end(reader.into())?);
+            reply.descriptors.push(writer.into());
+        }
+        if manner == "session" {
             sys::lead_session(&mut command);
         }
     }
 
     sys::reset_reserved_signals(&mut command);
-    let child = command.spawn()?;
-    reply.fields.push(child.id().to_string());
-    reply.descriptors.extend(child.stdout.map(OwnedFd::from));
-    reply.descriptors.extend(child.stderr.map(OwnedFd::from));
-    reply.descriptors.extend(child.stdin.map(OwnedFd::from));
+    reply.fields.push(command.spawn()?.id().to_string());
     Ok(())
 }
 

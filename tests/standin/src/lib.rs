@@ -5,15 +5,19 @@
 
 #![cfg(target_os = "linux")]
 
+mod certificate;
 pub mod daytona;
 pub mod e2b;
 mod git_server;
 pub mod images;
 mod machine;
+mod postgres;
 mod server;
 mod site;
 pub mod web;
 
+pub use certificate::Certificate;
 pub use git_server::GitServer;
+pub use postgres::Postgres;
 pub use server::{Fault, Request, Rule};
 pub use site::Site;

@@ -5,9 +5,15 @@ use std::{env, error::Error, process::ExitCode};
 fn main() -> ExitCode {
     let served = match env::args_os().skip(1).collect::<Vec<_>>().as_slice() {
         [platform] if platform == "e2b" => serve(Platform::E2b),
+        [platform, option, plan] if platform == "e2b" && option == "--plan" && plan == "pro" => {
+            serve(Platform::E2b)
+        }
+        [platform, option, plan] if platform == "e2b" && option == "--plan" && plan == "hobby" => {
+            serve(Platform::E2bHobby)
+        }
         [platform] if platform == "daytona" => serve(Platform::Daytona),
         _ => {
-            eprintln!("usage: sandplug-standin e2b|daytona");
+            eprintln!("usage: sandplug-standin e2b [--plan hobby|pro] | daytona");
             return ExitCode::from(2);
         }
     };
@@ -20,9 +26,10 @@ fn main() -> ExitCode {
     )
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Platform {
     E2b,
+    E2bHobby,
     Daytona,
 }
 
@@ -45,9 +52,10 @@ fn serve(platform: Platform) -> Result<(), Box<dyn Error>> {
         Ok(())
     };
     match platform {
-        Platform::E2b => {
+        Platform::E2b | Platform::E2bHobby => {
+            let plan = if platform == Platform::E2b { e2b::Plan::Pro } else { e2b::Plan::Hobby };
             let builder = home.into_iter().fold(e2b::StandIn::builder(), e2b::StandInBuilder::home);
-            let standin = builder.start()?;
+            let standin = builder.plan(plan).start()?;
             announce_and_wait(standin.env())
         }
         Platform::Daytona => {

@@ -104,10 +104,10 @@ pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
         Action::Gc(args) => interrupt.cancels(gc::gc(shared, args)).await,
         Action::Exec { place, argv } => {
             let command = Command::new(argv).stdin(Stdin::Open);
-            session::run(provider, place, &command, interrupt).await
+            session::run(shared, place, &command, interrupt).await
         }
         Action::Shell { place } => {
-            session::run(provider, place, &terminal::shell()?, interrupt).await
+            session::run(shared, place, &terminal::shell()?, interrupt).await
         }
     }
 }

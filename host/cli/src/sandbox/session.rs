@@ -1,10 +1,13 @@
 //! A command in a sandbox, joined to this process's own input and output.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use sandplug::{
     labels::OWNER,
-    sandbox::{Command, ExitStatus, Process, ProcessEvent, Provider, Sandbox, SandboxSpec, Signal},
+    sandbox::{
+        Command, ExitStatus, Process, ProcessEvent, Provider, Sandbox, SandboxSpec, Signal,
+        StallDetector,
+    },
 };
 use tokio::io::{AsyncReadExt, stderr, stdin, stdout};
 
@@ -32,24 +35,27 @@ pub(super) struct Place {
 }
 
 pub(super) async fn run(
-    provider: &dyn Provider,
+    provider: Arc<dyn Provider>,
     Place { id, template }: Place,
     command: &Command,
     interrupt: &Interrupt,
 ) -> Result {
+    let stalls = StallDetector::new(Arc::clone(&provider));
     if let Some(id) = id {
         let sandbox = interrupt.cancels(async { Ok(provider.open(&id).await?) }).await?;
-        return run_attached(&*sandbox, command, interrupt).await;
+        return run_attached(&*sandbox, command, &stalls, interrupt).await;
     }
     interrupt.cancels(async { Ok(provider.prepare(&template, &show_progress).await?) }).await?;
     // A create that was cancelled would leave a sandbox with no one to destroy it.
     let spec = SandboxSpec::default().template(template).label(OWNER, "sandplug").lifetime(LEASE);
-    let sandbox = provider.create(&spec).await?;
+    let sandbox = stalls.watch(provider.create(&spec)).await?;
     let outcome = tokio::select! {
-        outcome = run_attached(&*sandbox, command, interrupt) => outcome,
+        outcome = run_attached(&*sandbox, command, &stalls, interrupt) => outcome,
         never = renew(&*sandbox) => match never {},
     };
-    both(outcome, sandbox.destroy().await.map_err(Stop::from))
+    let left =
+        |failure| Stop::failed(format!("{failure}; sandbox {} is left to expire", sandbox.id()));
+    both(outcome, stalls.watch(sandbox.destroy()).await.map_err(left))
 }
 
 async fn renew(sandbox: &dyn Sandbox) -> Infallible {
@@ -60,9 +66,14 @@ async fn renew(sandbox: &dyn Sandbox) -> Infallible {
     }
 }
 
-async fn run_attached(sandbox: &dyn Sandbox, command: &Command, interrupt: &Interrupt) -> Result {
+async fn run_attached(
+    sandbox: &dyn Sandbox,
+    command: &Command,
+    stalls: &StallDetector,
+    interrupt: &Interrupt,
+) -> Result {
     let _raw_mode = command.terminal.map(|_| RawMode::enter()).transpose()?;
-    let process = sandbox.processes()?.spawn(command).await?;
+    let process = stalls.watch(sandbox.processes()?.spawn(command)).await?;
     let ended = interrupt.cancels(async {
         tokio::select! {
             ended = show_output(&process) => ended,
@@ -76,7 +87,9 @@ async fn run_attached(sandbox: &dyn Sandbox, command: &Command, interrupt: &Inte
             let status = code.unwrap_or(signal.unwrap_or(Signal::Kill as i32).saturating_add(128));
             Err(Stop::silent(status.try_into().unwrap_or(u8::MAX)))
         }
-        Err(stop) => both(Err(stop), process.signal(Signal::Kill).await.map_err(Stop::from)),
+        Err(stop) => {
+            both(Err(stop), stalls.watch(process.signal(Signal::Kill)).await.map_err(Stop::from))
+        }
     }
 }
 

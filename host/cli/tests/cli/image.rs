@@ -203,3 +203,26 @@ class T(unittest.TestCase):
     toolbox.call("rollback", &checkpoint);
     assert_eq!(toolbox.exec(check)["ok"]["stdout"], before);
 }
+
+#[test]
+fn a_credential_helper_is_asked_for_docker_hub_by_the_name_that_docker_stores() {
+    let (mut user, proxy) = (User::new(), Web::start(|_: &_| Reply::new(403, "")).unwrap());
+    // A login of this kind is refused before any request.
+    let helper = r#"cat > asked; echo '{"Username": "<token>", "Secret": "made-up"}'"#;
+    user.write("helper", format!("#!/bin/sh\n{helper}"));
+    assert!(
+        user.start(Command::new("install").args(["helper", "docker-credential-own"]))
+            .wait()
+            .unwrap()
+            .success()
+    );
+    user.write("config.json", r#"{"credsStore": "own"}"#);
+    let path = format!("{}:/usr/bin:/bin", user.path("").display());
+    let variables = [("PATH", path), ("DOCKER_CONFIG", ".".into()), ("HTTPS_PROXY", proxy.url())];
+    user.env.extend(variables.map(|(name, value)| (name.into(), value)));
+
+    let ended = user.run(&["image", "pull", "oci://docker.io/library/app:1"]);
+
+    assert!(ended.stderr().contains("docker login") && proxy.visits().is_empty(), "{ended:?}");
+    assert_eq!(fs::read_to_string(user.path("asked")).unwrap(), "https://index.docker.io/v1/");
+}

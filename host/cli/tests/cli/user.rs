@@ -82,7 +82,13 @@ impl User {
     pub(crate) fn start(&self, command: &mut Command) -> Child {
         command.current_dir(&self.folder).env("SANDPLUG_HOME", self.path("home"));
         // With the user's own key, a test could reach the real service.
-        for name in ["E2B_API_KEY", "DAYTONA_API_KEY", "DAYTONA_JWT_TOKEN", "DAYTONA_PROJECT_ID"] {
+        for name in [
+            "E2B_API_KEY",
+            "DAYTONA_API_KEY",
+            "DAYTONA_JWT_TOKEN",
+            "DAYTONA_PROJECT_ID",
+            "SANDPLUG_STATE_URL",
+        ] {
             command.env_remove(name);
         }
         command.env("NO_PROXY", "127.0.0.1").envs(&self.env);

@@ -3,7 +3,6 @@
 //! What the toolbox does with links, missing parents and existing paths is not published.
 
 mod bulk;
-mod entries;
 mod replacing;
 mod transfer;
 mod watch;
@@ -11,6 +10,7 @@ mod watch;
 use std::io::ErrorKind;
 
 use sandplug_remote::{
+    entries,
     file_failures::{
         check_depth, check_mode, check_target, failure, from_stderr, invalid, of_kind, refuse_root,
     },
@@ -121,13 +121,14 @@ impl Files for DaytonaFiles {
         writing::write_many(self, &files).await
     }
 
+    /// By `find`, like a listing: the toolbox gives no link's target, and stops at 10,000 entries.
     async fn stat(&self, path: &SandboxPath) -> Result<Entry> {
-        self.describe(path).await
+        entries::describe(self, path).await
     }
 
     async fn list(&self, path: &SandboxPath, depth: u32) -> Result<Vec<Entry>> {
         check_depth(path, depth)?;
-        self.entries(path, depth).await
+        entries::list(self, path, depth).await
     }
 
     async fn make_dir(&self, path: &SandboxPath) -> Result<()> {
@@ -138,7 +139,7 @@ impl Files for DaytonaFiles {
         refuse_root(source)?;
         let parent = refuse_root(destination)?;
         match destination.relative_to(source) {
-            Some("") => return self.describe(source).await.map(drop),
+            Some("") => return entries::describe(self, source).await.map(drop),
             Some(_) => return Err(invalid(source, "it cannot be moved into itself")),
             None => {}
         }

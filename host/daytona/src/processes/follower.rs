@@ -7,7 +7,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use reqwest::Method;
-use sandplug_remote::http::Replay;
+use sandplug_remote::{OVERDUE_SILENCE, http::Replay};
 use sandplug_sandbox::{Bytes, ExitStatus, Failure, FailureKind, ProcessEvent, Result};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
@@ -21,7 +21,7 @@ use crate::sse::{Event, Events};
 /// How many streams in a row may bring nothing of what is known to be there.
 const MAX_FRUITLESS: u32 = 3;
 /// How long a stream may be silent once its command should have been killed.
-const OVERDUE_SILENCE: Duration = Duration::from_secs(1);
+const LOOK_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) struct Follower {
@@ -126,14 +126,17 @@ impl Follower {
     async fn advance(&mut self) -> Result<()> {
         let mut silence = self.process.toolbox.api.timeout;
         if let Some(time) = self.killed_at {
-            silence = silence.min(time.saturating_duration_since(Instant::now()) + OVERDUE_SILENCE);
+            silence = silence.min(time.saturating_duration_since(Instant::now()) + LOOK_AFTER);
         }
-        match timeout(silence, self.read()).await {
-            Ok(Ok(Some(event))) if event.name != "error" => self.take(&event),
-            Ok(Err(failure)) if failure.kind() != FailureKind::Unavailable => Err(failure),
-            Ok(_) => self.recover(lost).await,
-            Err(_) => self.recover(stalled).await,
-        }
+        let failure = match timeout(silence, self.read()).await {
+            Ok(Ok(Some(event))) if event.name != "error" => return self.take(&event),
+            Ok(Err(failure)) if failure.kind() != FailureKind::Unavailable => return Err(failure),
+            Ok(_) => lost,
+            Err(_) => stalled,
+        };
+        let left = self.killed_at.map(|time| time.saturating_duration_since(Instant::now()));
+        let time_limit = left.map_or(Duration::MAX, |left| left + OVERDUE_SILENCE + self.pause);
+        timeout(time_limit, self.recover(failure)).await.unwrap_or_else(|_| Err(stalled()))
     }
 
     async fn read(&mut self) -> Result<Option<Event>> {

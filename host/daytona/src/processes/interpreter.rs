@@ -22,6 +22,7 @@ use crate::http::Error;
 
 const ROUTE: &str = "/sessions";
 const LANGUAGES: [&str; 3] = ["python", "javascript", "typescript"];
+pub(crate) const NO_KERNEL: &str = "interpreter.failed";
 const MAX_SETUP_BYTES: usize = 500;
 
 #[derive(Deserialize)]
@@ -130,7 +131,7 @@ impl DaytonaProcesses {
 
     /// Daytona's own shared context would replace a dead kernel without a word.
     async fn shared_session(&self, language: &str) -> Result<Session> {
-        let id = format!("sandplug-{language}");
+        let id = shared_context(language);
         if let Some(session) = self.session(&id).await? {
             return Ok(session);
         }
@@ -169,6 +170,10 @@ impl DaytonaProcesses {
         self.delete_session(id).await?;
         Ok(self.create_session(id, kernel, cwd).await.map(drop)?)
     }
+}
+
+pub(crate) fn shared_context(language: &str) -> String {
+    format!("sandplug-{language}")
 }
 
 /// Returns whether the cell's end shows that its kernel has come through it.
@@ -238,5 +243,5 @@ fn no_kernel(reason: &str) -> Failure {
         "Daytona could not run the code ({reason}); it installs a kernel at first use, so the \
          image must have `ipykernel` or `deno`, or the sandbox must reach their downloads"
     );
-    Failure::new(FailureKind::Unavailable, "interpreter.failed", message)
+    Failure::new(FailureKind::Unavailable, NO_KERNEL, message)
 }

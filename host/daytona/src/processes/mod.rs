@@ -19,6 +19,7 @@ use sandplug_sandbox::{
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+pub(crate) use self::interpreter::{NO_KERNEL, shared_context};
 pub use self::terminal::TerminalSocket;
 use self::{
     control::Control,
@@ -140,8 +141,9 @@ impl DaytonaProcesses {
             Err(error) if error.status() == Some(400) => error.into(),
             started => return Ok(started?),
         };
-        if self.says_no(&["test", "-d", cwd.as_str()]).await? {
-            let message = format!("cannot run a command in {cwd}: there is no such folder");
+        if self.says_no(&["test", "-d", &format!("{cwd}/.")]).await? {
+            let message =
+                format!("cannot run a command in {cwd}: it is no folder that can be entered");
             return Err(Failure::invalid("command.cwd", message));
         }
         if let Some(user) = user
@@ -187,8 +189,8 @@ impl Processes for DaytonaProcesses {
             "keepLogs": keep_logs(command),
         });
         let hold = if command.takes_input() { Duration::ZERO } else { HOLD };
-        let (process, record) =
-            self.launch(body, hold, &command.cwd, command.user.as_deref()).await?;
+        let starting = self.launch(body, hold, &command.cwd, command.user.as_deref());
+        let (process, record) = DAYTONA.start_in_time(command.timeout, starting).await?;
         let mut follower = Follower::from_start(process.clone(), record)?;
         if let Some(timeout) = command.timeout {
             follower.expect_end_in(timeout);

@@ -1,6 +1,7 @@
 //! The control plane: what an account has.
 
 mod pages;
+mod plan;
 mod sandboxes;
 pub(crate) mod wire;
 
@@ -18,6 +19,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::{
     pages::Parameters,
+    plan::{Plan, TOO_LONG},
     sandboxes::{Detail, sandbox_path},
 };
 use crate::{
@@ -113,6 +115,9 @@ impl Api {
     pub(crate) fn failure(&self, refusal: &Refusal) -> Failure {
         use FailureKind::{Conflict, Failed, Invalid, NotFound, Unauthenticated, Unavailable};
 
+        if let Some(failure) = self.config.plan.explain(refusal) {
+            return failure;
+        }
         let reason = refusal.reason(Some(&self.config.api_key));
         // A wrong URL is a 404 too, and must not pass for a sandbox that is already destroyed.
         let is_ours =

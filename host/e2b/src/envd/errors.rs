@@ -9,7 +9,7 @@ use reqwest::Method;
 use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::time::timeout;
 
-use super::{Envd, Replay, Target, busy, is_absence};
+use super::{Envd, NOT_RUNNING, Replay, Target, busy, is_absence};
 use crate::http::{self, Refusal, SendError};
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
@@ -61,13 +61,24 @@ impl From<EnvdError> for Failure {
 }
 
 impl Envd {
-    pub(super) async fn interpret(&self, target: &Target, error: &SendError) -> EnvdError {
+    pub(super) async fn interpret(
+        &self,
+        target: &Target,
+        error: &SendError,
+        replay: Replay,
+    ) -> EnvdError {
         match error {
             SendError::Refused(refusal) => self.explain(target, refusal).await,
             SendError::Broken(error) if error.is_connect() => {
                 self.probe().await.unwrap_or_else(|| self.unreachable(&http::cause(error))).into()
             }
-            SendError::Broken(_) => self.lost().await.into(),
+            SendError::Broken(_) => match self.lost().await {
+                // That code tells a caller that nothing was done.
+                failure if failure.code() == NOT_RUNNING && replay == Replay::Unsafe => {
+                    self.connection_lost().into()
+                }
+                failure => failure.into(),
+            },
         }
     }
 
@@ -96,9 +107,14 @@ impl Envd {
                     failed(Unauthenticated, "sandbox.token", "the sandbox refused its access token")
                 };
             }
-            (Some("resource_exhausted"), _) | (None, 429) => {
-                return http::E2B.rate_limited(&message).into();
+            (Some("resource_exhausted"), _) => {
+                let cause = message.rsplit(": ").next().unwrap_or_default();
+                let message = format!(
+                    "the sandbox is out of memory or processes ({cause}); end some, or use a larger one"
+                );
+                return Failure::new(Limit, "sandbox.exhausted", message).into();
             }
+            (None, 429) => return http::E2B.rate_limited(&message).into(),
             (Some("deadline_exceeded" | "canceled"), _) | (None, 504) => {
                 return failed(Timeout, "provider.timeout", "the sandbox gave up");
             }
@@ -117,10 +133,12 @@ impl Envd {
 
     /// Why a connection broke: the sandbox has gone, it rests, or neither.
     pub(crate) async fn lost(&self) -> Failure {
-        self.probe().await.unwrap_or_else(|| {
-            let message = format!("the connection to sandbox {} was lost", self.id());
-            Failure::new(FailureKind::Unavailable, "sandbox.connection-lost", message)
-        })
+        self.probe().await.unwrap_or_else(|| self.connection_lost())
+    }
+
+    fn connection_lost(&self) -> Failure {
+        let message = format!("the connection to sandbox {} was lost", self.id());
+        Failure::new(FailureKind::Unavailable, "sandbox.connection-lost", message)
     }
 
     pub(crate) async fn is_running(&self) -> Result<bool> {

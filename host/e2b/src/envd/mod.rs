@@ -23,7 +23,7 @@ use semver::Version;
 pub(crate) use self::{
     errors::{Code, EnvdError},
     rpc::{Messages, Rpc},
-    state::{BUSY, busy, is_absence},
+    state::{BUSY, NOT_RUNNING, busy, is_absence},
     streams::Body,
     version::Feature,
 };
@@ -39,6 +39,8 @@ use crate::{
 };
 
 pub(crate) const PORT: u16 = 49983;
+/// Named in every request, since envd's own default is the last `USER` of the template's build.
+pub(crate) const DEFAULT_USER: &str = "user";
 pub(crate) const ID_HEADER: &str = "e2b-sandbox-id";
 pub(crate) const PORT_HEADER: &str = "e2b-sandbox-port";
 
@@ -116,12 +118,12 @@ impl Envd {
             Err(error) => error,
         };
         // Finding out why it was turned away also shows whether a resume has moved the sandbox.
-        let explained = self.interpret(&target, &error).await;
+        let explained = self.interpret(&target, &error, replay).await;
         let moved = self.target();
         match spare.filter(|_| errors::was_turned_away(&error) && moved.differs_from(&target)) {
             Some(spare) => match self.send_to(&moved, spare, replay).await {
                 Ok(response) => Ok(response),
-                Err(error) => Err(self.interpret(&moved, &error).await),
+                Err(error) => Err(self.interpret(&moved, &error, replay).await),
             },
             None => Err(explained),
         }

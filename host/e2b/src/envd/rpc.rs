@@ -8,7 +8,7 @@ use sandplug_sandbox::{Failure, FailureKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
-use super::{Body, Envd, EnvdError, Replay, errors::oversized, frames::Frames};
+use super::{Body, DEFAULT_USER, Envd, EnvdError, Replay, errors::oversized, frames::Frames};
 use crate::http::{Refusal, malformed};
 
 /// Enough for a listing of the most entries that we return.
@@ -80,14 +80,12 @@ impl Envd {
     fn rpc_request(&self, client: &Client, rpc: Rpc<'_>) -> Result<RequestBuilder, Failure> {
         let request = self.request_on(client, Method::POST, rpc.method);
         let request = request.header("connect-protocol-version", "1");
-        match self.user(rpc.user) {
-            // envd would read these as the default user, and as the name before the colon.
-            Some(user) if user.is_empty() || user.contains(':') => {
-                Err(Failure::invalid("user.unknown", "the sandbox has no such user"))
-            }
-            Some(user) => Ok(request.basic_auth(user, None::<&str>)),
-            None => Ok(request),
+        let user = rpc.user.unwrap_or(DEFAULT_USER);
+        // envd would read these as its default user, and as the name before the colon.
+        if user.is_empty() || user.contains(':') {
+            return Err(Failure::invalid("user.unknown", "the sandbox has no such user"));
         }
+        Ok(request.basic_auth(user, None::<&str>))
     }
 
     async fn in_time<T>(

@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(crate) const BUSY: &str = "sandbox.busy";
-const NOT_RUNNING: &str = "sandbox.not-running";
+pub(crate) const NOT_RUNNING: &str = "sandbox.not-running";
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 

@@ -10,9 +10,7 @@ const OLDEST: Version = Version::new(0, 1, 0);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Feature {
-    RecursiveWatch,
     ClosedStdin,
-    DefaultUser,
     CloseStdin,
     OctetStream,
     Metadata,
@@ -21,9 +19,7 @@ pub(crate) enum Feature {
 impl Feature {
     fn since(self) -> (Version, &'static str) {
         match self {
-            Self::RecursiveWatch => (Version::new(0, 1, 4), "a recursive watch"),
             Self::ClosedStdin => (Version::new(0, 3, 0), "a command with no stdin"),
-            Self::DefaultUser => (Version::new(0, 4, 0), "a default user"),
             Self::CloseStdin => (Version::new(0, 5, 2), "closing stdin"),
             Self::OctetStream => (Version::new(0, 5, 7), "a raw or compressed upload"),
             Self::Metadata => (Version::new(0, 6, 2), "file metadata"),
@@ -43,11 +39,6 @@ impl Envd {
     pub(crate) fn require(&self, feature: Feature) -> Result<()> {
         let (needed, what) = feature.since();
         if self.has(feature) { Ok(()) } else { Err(too_old(what, &needed, self.version())) }
-    }
-
-    /// An old envd has no default user, and must be told.
-    pub(crate) fn user<'a>(&self, user: Option<&'a str>) -> Option<&'a str> {
-        user.or((!self.has(Feature::DefaultUser)).then_some("user"))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, io::ErrorKind, time::UNIX_EPOCH};
 
+use sandplug_remote::entries;
 use sandplug_sandbox::{Entry, EntryKind, MAX_ENTRIES, Result, SandboxPath};
 use serde::Deserialize;
 use serde_json::json;
@@ -11,7 +12,7 @@ use super::{
     failures::{check_depth, explain, too_many},
 };
 use crate::{
-    envd::{EnvdError, wire::int64},
+    envd::{Code, EnvdError, wire::int64},
     http::malformed,
 };
 
@@ -60,7 +61,7 @@ struct Listing {
 
 impl Description {
     /// A link gets no target here: envd knows only where it ends up, not how it was written.
-    pub(super) fn into_entry(self, path: SandboxPath) -> Entry {
+    fn into_entry(self, path: SandboxPath) -> Entry {
         let kind = match self.kind {
             _ if self.is_symlink || self.permissions.starts_with('L') => EntryKind::Symlink,
             Kind::Symlink => EntryKind::Symlink,
@@ -81,11 +82,21 @@ impl Description {
 
 impl E2bFiles {
     pub(super) async fn describe(&self, path: &SandboxPath) -> Result<Description> {
-        let rpc = self.rpc("filesystem.Filesystem/Stat").replayable();
-        match self.envd.unary(rpc, &json!({ "path": path.as_str() })).await {
-            Ok(Stat { entry }) => Ok(entry),
+        self.ask_stat(path).await.map_err(|error| explain(path, error, ErrorKind::InvalidInput))
+    }
+
+    pub(super) async fn entry(&self, path: &SandboxPath) -> Result<Entry> {
+        match self.ask_stat(path).await {
+            Ok(description) => Ok(description.into_entry(path.clone())),
+            Err(error) if cannot_encode(&error) => entries::describe(&self.as_root(), path).await,
             Err(error) => Err(explain(path, error, ErrorKind::InvalidInput)),
         }
+    }
+
+    async fn ask_stat(&self, path: &SandboxPath) -> Result<Description, EnvdError> {
+        let rpc = self.rpc("filesystem.Filesystem/Stat").replayable();
+        let Stat { entry } = self.envd.unary(rpc, &json!({ "path": path.as_str() })).await?;
+        Ok(entry)
     }
 
     pub(super) async fn list_dir(&self, folder: &SandboxPath, depth: u32) -> Result<Vec<Entry>> {
@@ -97,6 +108,9 @@ impl E2bFiles {
             Ok(_) => return Err(too_many(folder)),
             Err(EnvdError::Failed(failure)) if failure.code() == "envd.too-large" => {
                 return Err(too_many(folder));
+            }
+            Err(error) if cannot_encode(&error) => {
+                return entries::list(&self.as_root(), folder, depth).await;
             }
             Err(error) => return Err(explain(folder, error, ErrorKind::NotADirectory)),
         };
@@ -111,4 +125,10 @@ impl E2bFiles {
         entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(entries)
     }
+}
+
+/// Whether envd has met a name that is not UTF-8, or a time past the year 9999.
+fn cannot_encode(error: &EnvdError) -> bool {
+    matches!(error, EnvdError::Refused { code: Code::Internal | Code::Other, message }
+        if message.contains("invalid UTF-8") || message.contains("out of range"))
 }

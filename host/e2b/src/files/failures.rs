@@ -1,4 +1,4 @@
-//! Turns envd's words into `file.*` failures, without passing them on.
+//! Turns envd's words into `file.*` failures.
 
 use std::{fmt::Display, io::ErrorKind};
 
@@ -22,9 +22,12 @@ pub(super) fn explain(subject: impl Display, error: EnvdError, wrong_kind: Error
             return invalid(subject, "a network mount cannot be watched; list it again instead");
         }
         Code::InvalidArgument if message.contains("directory") => wrong_kind,
-        Code::InvalidArgument => ErrorKind::InvalidInput,
+        Code::InvalidArgument => return invalid(subject, &message),
         _ if message.contains("path is a file: ") => ErrorKind::NotADirectory,
-        _ => return diagnose(subject, &message),
+        _ => {
+            let unknown = || failure(&subject, ErrorKind::Other, &message);
+            return known_failure(&subject, &message).unwrap_or_else(unknown);
+        }
     };
     of_kind(subject, kind)
 }

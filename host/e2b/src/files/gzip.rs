@@ -17,7 +17,7 @@ use crate::envd::Feature;
 const CHUNK_BYTES: usize = 64 << 10;
 
 impl E2bFiles {
-    /// Compresses what is read and written, on the wire only. It pays for text on a slow link.
+    /// Compresses what is written, on the wire only, as reads always are. It pays on a slow link.
     ///
     /// Needs envd 0.5.7. With it, `write_many` sends each file in a request of its own.
     pub fn with_gzip(mut self) -> Result<Self> {

@@ -7,6 +7,7 @@ pub(crate) mod failures;
 mod gzip;
 mod metadata;
 mod signing;
+mod tree_watch;
 mod upload;
 mod utilities;
 mod watch;
@@ -24,7 +25,7 @@ use serde_json::json;
 
 use self::failures::{explain, invalid, refuse_root};
 use crate::{
-    envd::{Code, Envd, EnvdError, Rpc},
+    envd::{Code, DEFAULT_USER, Envd, EnvdError, Rpc},
     http::within,
     processes::E2bProcesses,
 };
@@ -62,7 +63,7 @@ impl E2bFiles {
         Self { envd, processes, user: None, gzip: false, metadata: HeaderMap::new() }
     }
 
-    /// Chooses who owns what is written. Default: the template's user.
+    /// Chooses who owns what is written. Default: `user`.
     ///
     /// This is no boundary: envd reads and writes with root's rights, whoever is named.
     #[must_use]
@@ -75,16 +76,21 @@ impl E2bFiles {
         Rpc::new(method).user(self.user.as_deref())
     }
 
-    fn username(&self) -> Result<Option<&str>> {
-        match self.envd.user(self.user.as_deref()) {
-            Some("") => Err(Failure::invalid("user.unknown", "a user's name cannot be empty")),
+    fn username(&self) -> Result<&str> {
+        match self.user.as_deref().unwrap_or(DEFAULT_USER) {
+            "" => Err(Failure::invalid("user.unknown", "a user's name cannot be empty")),
             user => Ok(user),
         }
     }
 
+    /// The same files, for a program that stands in for envd, and so needs its rights.
+    fn as_root(&self) -> Self {
+        self.clone().as_user("root")
+    }
+
     /// A request for content. Only an upload of several files has no `path`.
     fn transfer(&self, method: Method, path: Option<&SandboxPath>) -> Result<RequestBuilder> {
-        let query = [("path", path.map(SandboxPath::as_str)), ("username", self.username()?)];
+        let query = [("path", path.map(SandboxPath::as_str)), ("username", Some(self.username()?))];
         Ok(self.envd.request(method, ROUTE).query(&query))
     }
 
@@ -113,13 +119,13 @@ impl Files for E2bFiles {
     }
 
     async fn stat(&self, path: &SandboxPath) -> Result<Entry> {
-        let mut entry = self.describe(path).await?.into_entry(path.clone());
+        let mut entry = self.entry(path).await?;
         self.read_links(std::slice::from_mut(&mut entry)).await?;
         Ok(entry)
     }
 
     async fn exists(&self, path: &SandboxPath) -> Result<bool> {
-        match self.describe(path).await {
+        match self.entry(path).await {
             Ok(_) => Ok(true),
             Err(failure) if matches!(failure.code(), "file.not-found" | "file.not-dir") => {
                 Ok(false)
@@ -146,7 +152,7 @@ impl Files for E2bFiles {
         refuse_root(source)?;
         refuse_root(destination)?;
         // envd creates the destination's parents first, and keeps them if the move then fails.
-        self.describe(source).await?;
+        self.entry(source).await?;
         match destination.relative_to(source) {
             Some("") => return Ok(()),
             Some(_) => return Err(invalid(source, "it cannot be moved into itself")),
@@ -168,7 +174,7 @@ impl Files for E2bFiles {
         if !recursive {
             return self.remove_one(path).await;
         }
-        self.describe(path).await?;
+        self.entry(path).await?;
         let rpc = self.rpc("filesystem.Filesystem/Remove").replayable();
         match self.envd.unary(rpc, &json!({ "path": path.as_str() })).await {
             Ok(IgnoredAny) => Ok(()),

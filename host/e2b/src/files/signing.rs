@@ -43,14 +43,14 @@ impl E2bFiles {
         };
         let user = self.username()?;
 
-        let mut signed = vec![path.as_str(), operation, user.unwrap_or(""), token.expose_secret()];
+        let mut signed = vec![path.as_str(), operation, user, token.expose_secret()];
         signed.extend(expiry.as_deref());
         let signature = format!("v1_{}", STANDARD_NO_PAD.encode(Sha256::digest(signed.join(":"))));
 
         let mut url = self.envd.public_url(ROUTE);
         url.query_pairs_mut()
             .append_pair("path", path.as_str())
-            .extend_pairs(user.map(|user| ("username", user)))
+            .append_pair("username", user)
             .append_pair("signature", &signature)
             .extend_pairs(expiry.map(|expiry| ("signature_expiration", expiry)));
         Ok(url.into())

@@ -1,4 +1,4 @@
-//! Watches a folder, on a task that keeps envd's stream drained and opens it again when it drops.
+//! Watches a folder, on a task that keeps the stream drained and opens it again when it drops.
 
 use std::{io::ErrorKind, time::Duration};
 
@@ -9,9 +9,9 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{E2bFiles, failures::explain};
+use super::{E2bFiles, failures::explain, tree_watch::TreeWatch};
 use crate::{
-    envd::{EnvdError, Feature, Messages, is_absence},
+    envd::{EnvdError, Messages, is_absence},
     http::malformed,
 };
 
@@ -46,6 +46,29 @@ impl Event {
     }
 }
 
+/// Where the changes come from.
+enum Source {
+    Envd(Messages<Message>),
+    Script(TreeWatch),
+}
+
+impl Source {
+    async fn relay_next(&mut self, queue: &mut Queue) -> Result<(), EnvdError> {
+        let messages = match self {
+            Self::Envd(messages) => messages,
+            Self::Script(watch) => return watch.relay_next(queue).await,
+        };
+        // envd also ends the stream when the kernel's own queue overflows.
+        let message = messages.next().await?.ok_or_else(|| malformed("the end of a watch"))?;
+        if let Some(event) = message.filesystem
+            && let Some(kind) = event.kind()
+        {
+            queue.push(kind, event.name);
+        }
+        Ok(())
+    }
+}
+
 struct Watch {
     files: E2bFiles,
     folder: SandboxPath,
@@ -57,25 +80,25 @@ pub(super) async fn start(
     folder: SandboxPath,
     recursive: bool,
 ) -> Result<ChangeStream> {
-    if recursive {
-        files.envd.require(Feature::RecursiveWatch)?;
-    }
     let watch = Watch { files, folder, recursive };
-    let messages = watch.open().await?;
-    Ok(relay(|queue| watch.run(messages, queue)))
+    let source = watch.open().await?;
+    Ok(relay(|queue| watch.run(source, queue)))
 }
 
 impl Watch {
-    /// Returns once envd is watching.
-    async fn open(&self) -> Result<Messages<Message>> {
+    /// Returns once it is watching.
+    async fn open(&self) -> Result<Source> {
         let Self { files, folder, recursive } = self;
+        if *recursive {
+            return files.with_deadline(TreeWatch::open(files, folder)).await?.map(Source::Script);
+        }
         let opening = async {
             let rpc = files.rpc("filesystem.Filesystem/WatchDir").replayable();
-            let request = json!({ "path": folder.as_str(), "recursive": recursive });
+            let request = json!({ "path": folder.as_str() });
             let mut messages = files.envd.stream(rpc, &request).await?;
             while let Some(Message { start, .. }) = messages.next().await? {
                 if start.is_some() {
-                    return Ok(messages);
+                    return Ok(Source::Envd(messages));
                 }
             }
             Err(malformed("a watch that ended before it began").into())
@@ -84,7 +107,7 @@ impl Watch {
         opened.map_err(|error| explain(folder, error, ErrorKind::NotADirectory))
     }
 
-    async fn reopen(&self) -> Result<Messages<Message>> {
+    async fn reopen(&self) -> Result<Source> {
         use FailureKind::{Limit, Timeout, Unavailable};
 
         let envd = &self.files.envd;
@@ -99,22 +122,15 @@ impl Watch {
         outcome
     }
 
-    async fn run(self, mut messages: Messages<Message>, mut queue: Queue) -> Failure {
+    async fn run(self, mut source: Source, mut queue: Queue) -> Failure {
         loop {
-            match messages.next().await {
-                Ok(Some(Message { filesystem, .. })) => {
-                    if let Some(event) = filesystem
-                        && let Some(kind) = event.kind()
-                    {
-                        queue.push(kind, event.name);
-                    }
-                }
+            match source.relay_next(&mut queue).await {
+                Ok(()) => {}
                 Err(EnvdError::Failed(failure)) if is_absence(&failure) => break failure,
-                // envd also ends the stream when the kernel's own queue overflows.
-                Ok(None) | Err(_) => {
-                    drop(messages);
-                    messages = match self.reopen().await {
-                        Ok(messages) => messages,
+                Err(_) => {
+                    drop(source);
+                    source = match self.reopen().await {
+                        Ok(source) => source,
                         Err(failure) => break failure,
                     };
                     // Only now, so that a listing made in answer to it misses nothing.

@@ -1,5 +1,10 @@
 //! The Jupyter gateway of E2B's `code-interpreter-v1` template.
 
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
 use reqwest::{Method, RequestBuilder, Response};
 use sandplug_remote::{Objects, segment};
 use sandplug_sandbox::{
@@ -9,7 +14,7 @@ use sandplug_sandbox::{
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{
     PORT,
@@ -26,6 +31,7 @@ const LANGUAGES: [&str; 6] = ["python", "javascript", "typescript", "r", "java",
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 const CLOSED: &str = "interpreter.unreachable";
 const MISSING: &str = "context.not-found";
+const EXECUTE: &str = "/execute";
 
 pub(super) struct Service(pub(super) E2bSandbox);
 
@@ -67,7 +73,9 @@ impl Service {
             }
             let is_transient = |refusal: &Refusal| refusal.status == 429;
             let sending = api.config.http.send(request, replay, api.timeout, is_transient);
-            let refusal = match within(api.timeout, Box::pin(sending)).await? {
+            // A cell's answer may wait for its turn.
+            let time_limit = if route == EXECUTE { Duration::MAX } else { api.timeout };
+            let refusal = match within(time_limit, Box::pin(sending)).await? {
                 Ok(response) => return Ok(response),
                 Err(SendError::Broken(_)) => return Err(envd.lost().await),
                 Err(SendError::Refused(refusal)) => refusal,
@@ -128,19 +136,75 @@ impl Service {
             }
         };
         let envd = &self.0.envd;
-        let body = envd.streamed(self.send(Method::POST, "/execute", &body, id).await?);
-        let mut objects = Objects::default();
-        // It sends a line every five seconds, so silence is a fault.
+        let turn = async {
+            let body = envd.streamed(self.send(Method::POST, EXECUTE, &body, id).await?);
+            Ok::<_, Failure>((envd.chunk(&body, Duration::MAX, Envd::timed_out).await?, body))
+        };
+        // Until then E2B sends nothing, however long the cells before it take.
+        let (mut next, body) = tokio::select! {
+            turn = turn => turn?,
+            failure = self.until_it_fails() => return Err(failure),
+        };
+        // Now it sends a line every five seconds, so silence is a fault.
         let silence = envd.request_timeout().max(3 * GRACE);
-        while let Some(chunk) = envd.chunk(&body, silence, Envd::timed_out).await? {
+        let mut objects = Objects::default();
+        while let Some(chunk) = next {
             for object in objects.push(&chunk) {
                 match object.and_then(|it| serde_json::from_slice(&it).map_err(|_| it.len())) {
                     Ok(Event::EndOfExecution) => return Ok(()),
                     taken => take(taken),
                 }
             }
+            next = envd.chunk(&body, silence, Envd::timed_out).await?;
         }
         Err(envd.lost().await)
+    }
+
+    async fn until_it_fails(&self) -> Failure {
+        loop {
+            sleep(self.0.envd.request_timeout()).await;
+            if let Err(failure) = self.contexts().await {
+                return failure;
+            }
+        }
+    }
+
+    async fn run(&self, place: Place<'_>, code: &str, sink: &Sink) -> Result<()> {
+        let has_begun = AtomicBool::new(false);
+        let take = |taken: Taken| {
+            has_begun.store(true, Relaxed);
+            match taken {
+                Ok(event) => event.deliver(sink),
+                Err(length) => sink.dropped(length),
+            }
+        };
+        tokio::select! {
+            biased;
+            () = sink.interrupted() => {}
+            streamed = self.stream(place, code, take) => return streamed,
+        }
+        // What keeps the context busy is then another caller's cell.
+        if !has_begun.load(Relaxed) {
+            return Ok(());
+        }
+        // Only the next cell's turn shows that this one has stopped.
+        if let Ok(probed) = timeout(GRACE, self.stream(place, "", take)).await {
+            return probed;
+        }
+        let id = match place {
+            Place::Context(id) => id.into(),
+            Place::Shared(language) => self.shared_context(language).await?,
+        };
+        self.restart_context(&id).await.map(|()| sink.lose_state())
+    }
+
+    /// E2B's kernels run as root, so `user` could not change what a cell has left in its home.
+    async fn give_files_to_user(&self, since: Instant) -> Result<()> {
+        let (home, minutes) = (SandboxPath::home(), since.elapsed().as_secs() / 60 + 2);
+        let recent = ["find", home.as_str(), "-xdev", "-uid", "0", "-cmin", &format!("-{minutes}")];
+        let argv = [&recent[..], &["-exec", "chown", "-h", "user:", "{}", "+"]].concat();
+        self.0.envd.let_it_rest().await?;
+        self.0.commands().utility(&argv, Some("root")).await.map(drop)
     }
 }
 
@@ -172,24 +236,11 @@ impl Interpreter for Service {
     }
 
     async fn execute(&self, place: Place<'_>, code: &str, sink: &Sink) -> Result<()> {
-        let take = |taken: Taken| match taken {
-            Ok(event) => event.deliver(sink),
-            Err(length) => sink.dropped(length),
-        };
-        tokio::select! {
-            biased;
-            () = sink.interrupted() => {}
-            streamed = self.stream(place, code, take) => return streamed,
-        }
-        // Only the next cell's turn shows that this one has stopped.
-        if let Ok(probed) = timeout(GRACE, self.stream(place, "", take)).await {
-            return probed;
-        }
-        let id = match place {
-            Place::Context(id) => id.into(),
-            Place::Shared(language) => self.shared_context(language).await?,
-        };
-        self.restart_context(&id).await.map(|()| sink.lose_state())
+        let began = Instant::now();
+        self.run(place, code, sink).await?;
+        // The cell has run, so a failure here must not cost its result.
+        let _ = self.give_files_to_user(began).await;
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{future::pending, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use sandplug_remote::OVERDUE_SILENCE;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::utility;
@@ -32,7 +33,9 @@ pub(super) fn set(
         }
         let Some(deadline) = deadline else { return pending().await };
         sleep_until(deadline).await;
-        let _ = timeout(INQUIRY, async { while !has_ended(&envd, pid).await {} }).await;
+        let asking =
+            async { while timeout(OVERDUE_SILENCE, has_ended(&envd, pid)).await == Ok(false) {} };
+        let _ = timeout(INQUIRY, asking).await;
         Duration::from_millis(500)
     };
     alarm.boxed()

@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::wire::{Event, Message, ProcessRequest, Start};
-use crate::envd::{Code, Envd, EnvdError, Rpc};
+use crate::envd::{Code, Envd, EnvdError, NOT_RUNNING, Rpc};
 
 pub(super) struct Feed {
     pub(super) pid: u32,
@@ -62,7 +62,12 @@ impl Feed {
             });
             let mut feed = Self { pid: 0, events: events.boxed() };
             while feed.pid == 0 {
-                feed.pid = feed.next().await?.start.map_or(0, |start| start.pid);
+                let event = feed.next().await.map_err(|error| match error {
+                    // That code tells a caller that nothing has run.
+                    EnvdError::Failed(failure) if failure.code() == NOT_RUNNING => lost().into(),
+                    error => error,
+                })?;
+                feed.pid = event.start.map_or(0, |start| start.pid);
             }
             Ok(feed)
         };

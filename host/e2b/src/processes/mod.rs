@@ -6,6 +6,7 @@ mod feed;
 mod follower;
 #[cfg(fuzzing)]
 pub(crate) mod fuzz;
+mod leased;
 mod notices;
 mod utility;
 mod wire;
@@ -20,6 +21,7 @@ use sandplug_sandbox::{
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::leased::{LeasedProgram, Progress};
 use self::{
     control::Control,
     feed::Feed,
@@ -27,7 +29,10 @@ use self::{
     wire::{Config, Empty, Listed, Listing, Start},
     wrapper::{Input, Wrapped},
 };
-use crate::envd::{Code, Envd, EnvdError, Feature, Rpc};
+use crate::{
+    envd::{Code, Envd, EnvdError, Feature, Rpc},
+    http::E2B,
+};
 
 /// A sandbox's commands and terminals. The methods are those of [`Processes`].
 ///
@@ -52,15 +57,16 @@ impl Processes for E2bProcesses {
             // Where envd can't close it, the wrapper does.
             stdin: input == Input::Open || !self.envd.has(Feature::ClosedStdin),
         };
-        let feed = match Feed::start(&self.envd, &start, command.user.as_deref()).await {
-            Err(EnvdError::Refused { code: Code::InvalidArgument, message })
-                if message.contains("cwd") || message.contains(command.cwd.as_str()) =>
-            {
-                let message = format!("cannot run a command in {}: {message}", command.cwd);
-                return Err(Failure::invalid("command.cwd", message));
-            }
-            feed => feed?,
+        let starting = async {
+            let feed = Feed::start(&self.envd, &start, command.user.as_deref()).await;
+            feed.map_err(|error| explain_start(command, error))
         };
+        let feed = E2B.start_in_time(command.timeout, starting).await?;
+        if input.is_terminal() {
+            // Without it the terminal still works, though /dev/stdout does not.
+            let giving = utility::give_terminal(&self.envd, feed.pid);
+            let _ = E2B.start_in_time(command.timeout, giving).await;
+        }
         let (mut follower, control) = self.follow(feed, Some(token), input);
         follower.begin(command.timeout).await;
         Ok(attachment(follower, control))
@@ -147,6 +153,24 @@ impl std::fmt::Debug for E2bProcesses {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("E2bProcesses").field("sandbox", &self.envd.id()).finish()
     }
+}
+
+/// envd quotes the whole wrapper in its refusal, and names the cause only at the end.
+fn explain_start(command: &Command, error: EnvdError) -> Failure {
+    let EnvdError::Refused { code: Code::InvalidArgument, message } = &error else {
+        return error.into();
+    };
+    let reason = match message.rsplit(": ").next().unwrap_or_default() {
+        cause @ ("not a directory" | "permission denied" | "too many levels of symbolic links") => {
+            cause
+        }
+        cause if cause.ends_with("does not exist") => "there is no such folder",
+        cause => {
+            return EnvdError::Refused { code: Code::InvalidArgument, message: cause.into() }
+                .into();
+        }
+    };
+    Failure::invalid("command.cwd", format!("cannot run a command in {}: {reason}", command.cwd))
 }
 
 fn attachment(follower: Follower, control: Control) -> Attachment {

@@ -23,14 +23,23 @@ pub(super) fn is_utility(config: &Config) -> bool {
     config.envs.contains_key(MARK)
 }
 
-pub(super) async fn run(envd: &Envd, mut process: Config, user: Option<&str>) -> Result<Output> {
+pub(super) async fn start(
+    envd: &Envd,
+    mut process: Config,
+    user: Option<&str>,
+    stdin: bool,
+) -> Result<Feed> {
     // The sandbox's own variables must not choose the program or its language.
     let fixed = [(MARK, "1"), ("LC_ALL", "C"), ("PATH", "/usr/bin:/bin")];
     process.envs.extend(fixed.map(|(name, value)| (name.into(), value.into())));
     process.envs.extend(LOADER_VARIABLES.map(|name| (name.into(), String::new())));
     process.cwd = Some("/".into());
+    Ok(Feed::start(envd, &Start { process, pty: None, stdin }, user).await?)
+}
+
+pub(super) async fn run(envd: &Envd, process: Config, user: Option<&str>) -> Result<Output> {
     let running = async {
-        let mut feed = Feed::start(envd, &Start { process, pty: None, stdin: false }, user).await?;
+        let mut feed = start(envd, process, user, false).await?;
         let mut output = Output::default();
         while output.stdout.len() + output.stderr.len() <= MAX_OUTPUT_BYTES {
             let event = feed.next().await?;
@@ -52,6 +61,10 @@ pub(super) async fn run(envd: &Envd, mut process: Config, user: Option<&str>) ->
 
 pub(super) async fn signal(envd: &Envd, signal: Signal, pid: u32, wrapped: bool) -> Result<()> {
     ask(envd, wrapper::signal(signal, pid, wrapped)).await.map(drop)
+}
+
+pub(super) async fn give_terminal(envd: &Envd, pid: u32) -> Result<()> {
+    ask(envd, wrapper::give_terminal(pid)).await.map(drop)
 }
 
 /// Those of `pids` that still run, each with whether it has a terminal.

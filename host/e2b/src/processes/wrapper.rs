@@ -108,6 +108,11 @@ pub(super) fn inspect(pids: impl Iterator<Item = u32>) -> Config {
     config
 }
 
+/// Lets a wrapper's user open its terminal by name.
+pub(super) fn give_terminal(pid: u32) -> Config {
+    Config::new(&call(&SCRIPT, &["give_terminal", &pid.to_string()]))
+}
+
 fn call<'a>(script: &'a str, arguments: &[&'a str]) -> Vec<&'a str> {
     // `-p` keeps bash from taking options, functions or a start-up file from its environment.
     [&["/bin/bash", "--norc", "-pc", script, NAME], arguments].concat()

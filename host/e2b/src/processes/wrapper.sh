@@ -8,8 +8,9 @@
 #   run TOKEN INPUT SECONDS UNPACK PROGRAM [ARGUMENT...]
 #   signal NUMBER PID SPARED
 #   inspect PID...
+#   give_terminal PID
 #
-# It needs bash 4.4, coreutils 8.30 and /proc. Comments are cut before it is sent.
+# It needs bash 4.4, coreutils 8.30, setsid and /proc. Comments are cut before it is sent.
 
 # Sets `stat` to a live process's state, parent, group, session and terminal.
 look() {
@@ -63,10 +64,53 @@ notify() {
   done
 } 2>/dev/null
 
+# As root, makes a process's terminal its user's, as `login` does.
+give_terminal() {
+  look "$1" && ((stat[4])) || return
+  local terminal=/dev/pts/$((stat[4] & 255 | stat[4] >> 20 << 8))
+  chown --reference="/proc/$1" "$terminal" && chmod 620 "$terminal"
+}
+
+# Copies stdin to stdout, out of the reach of `signal`. The first `setsid` leaves our
+# session, which makes the second fork, and so leave our descendants.
+relay() {
+  exec /usr/bin/setsid /usr/bin/setsid /bin/cat 2>/dev/null
+}
+
+# envd makes the pipes and the terminal as root, so no other user can open /dev/stdout.
+own_streams() {
+  if [[ -t 1 ]]; then
+    # The client has `give_terminal` run.
+    for _ in {1..250}; do [[ -w /dev/stdout ]] && break || /bin/sleep 0.02; done
+    return
+  fi
+  [[ $1 == open ]] && exec < <(relay) && wait $!
+  exec > >(relay) && wait $!
+  exec 2> >(relay >&2) && wait $!
+}
+
+# Takes the PATH of a login shell, as E2B's own SDKs do, unless the sandbox has set one.
+use_login_path() {
+  [[ ${PATH%:/sbin:/bin} == /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin ]] || return
+  local login folder
+  read -rt 5 login < <(exec /bin/bash -lc 'echo "$PATH" >&9' 9>&1 >/dev/null 3<&- 4>&-) || return
+  for folder in ${PATH//:/ }; do
+    [[ :$login: == *:$folder:* ]] || login+=:$folder
+  done
+  PATH=${login#:}
+}
+
 # Becomes the command, in a subshell. Its stdin and stderr were put aside as 3 and 4,
 # and bash has put a file of its own at 255.
 launch() {
   trap - HUP INT QUIT USR1 USR2 TERM TSTP TTIN TTOU
+  read -ru6 _
+  exec 6>&-
+  # The sandbox's variables beat the template's, so they are set again.
+  [[ -r /etc/profile.d/zz-sandplug.sh ]] && eval ". /etc/profile.d/zz-sandplug.sh; $(export -p)"
+  export LANG=${LANG-C.UTF-8}
+  [[ -t 1 && ${TERM@a} != *x* ]] && export TERM=xterm-256color
+  use_login_path
   notify "$1" ready
   # `env` would take such a program's name for a variable or an option.
   [[ $5 == *=* || $5 == - ]] && set -- "${@:1:4}" /usr/bin/nice -n0 -- "${@:5}"
@@ -91,8 +135,7 @@ run() {
     closed) exec </dev/null ;;
     raw) /bin/stty raw -echo -iexten || exit 126 ;;
   esac
-  export LANG=${LANG-C.UTF-8}
-  [[ -t 1 && ${TERM@a} != *x* ]] && export TERM=xterm-256color
+  [[ -w /dev/stdout ]] || own_streams "$2"
   exec 3<&0 4>&2 </dev/null 2>/dev/null
 
   # Only the table of jobs tells `exit 137` from signal 9. bash keeps an ended job
@@ -101,10 +144,13 @@ run() {
   : | {
     # The command gets a group of its own, but on a terminal stays in the foreground's.
     [[ -t 1 ]] || set -m
+    exec 6<>/proc/self/fd/0
     launch "$@" &
     command=$! timer=
     set +m
-    exec 3<&-
+    # Only now may it start: with job control on, `wait` would take a stop for its end.
+    echo >&6
+    exec 3<&- 6>&-
     if [[ $3 ]]; then
       exec 5> >(enforce "$3")
       timer=$!

@@ -98,6 +98,7 @@ impl Api {
         mut journal: Journal<'_>,
     ) -> Result<()> {
         let bundles = recipe.bundles().await?;
+        let steps = steps::translate(recipe, &bundles);
         let body = json!({ "name": name, "cpuCount": recipe.size.cpus, "memoryMB": recipe.size.memory_mib });
         let request = self.keyed_post("/v3/templates")?.json(&without_nulls(body));
         let Requested { template, build } = self.send(request).await?.json()?;
@@ -106,7 +107,7 @@ impl Api {
 
         let hashes = context::upload_all(self, &template, recipe, bundles).await?;
         let start = self.keyed_post(&format!("/v2{build}"))?;
-        self.send(start.json(&steps::body(recipe, &hashes))).await?;
+        self.send(start.json(&steps::body(recipe, &steps, &hashes))).await?;
 
         let mut seen = 0;
         loop {
@@ -123,7 +124,7 @@ impl Api {
                 "ready" => return Ok(()),
                 "error" => {
                     let BuildMessage { message, step } = progress.reason.unwrap_or_default();
-                    let place = steps::name_of(recipe, step.as_deref());
+                    let place = steps::name_of(recipe, &steps, step.as_deref());
                     return Err(journal.failure(&place, format_args!("{message:.500}")));
                 }
                 _ => tokio::time::sleep(POLL_PAUSE).await,

@@ -2,35 +2,104 @@
 
 use std::collections::BTreeMap;
 
-use sandplug_sandbox::templates::{Base, Login, Recipe, Step};
+use sandplug_sandbox::templates::{Base, Bundle, CopyStep, Login, Recipe, Step, expand};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::api::wire::without_nulls;
 
-/// Comes before the recipe's steps, since a base may have left off anywhere.
-const OPENING: [(&str, &str); 2] = [("USER", "user"), ("WORKDIR", "/home/user")];
+/// Holds a template's variables. E2B's own step can't refer to an earlier one, its `PATH` is lost
+/// to the profile, and no command gets it. Each step's login shell reads this; so does `wrapper.sh`.
+const VARIABLES_FILE: &str = "/etc/profile.d/zz-sandplug.sh";
 
-/// `hashes` has the files' hash of each copy, by its index.
-pub(super) fn body(recipe: &Recipe, hashes: &BTreeMap<usize, String>) -> Value {
-    let force = recipe.skip_cache;
-    let opening =
-        OPENING.map(|(kind, word)| json!({ "type": kind, "args": [word], "force": force }));
-    let steps = recipe.steps().iter().enumerate().map(|(index, step)| {
-        let (kind, args) = match step {
+/// One of E2B's steps.
+pub(super) struct BuildStep {
+    /// Which of the recipe's it is for.
+    index: Option<usize>,
+    kind: &'static str,
+    args: Value,
+}
+
+pub(super) fn translate(recipe: &Recipe, bundles: &BTreeMap<usize, Bundle>) -> Vec<BuildStep> {
+    // A base may have left off anywhere.
+    let mut steps =
+        Vec::from([("USER", "user"), ("WORKDIR", "/home/user")].map(|(kind, word)| BuildStep {
+            index: None,
+            kind,
+            args: json!([word]),
+        }));
+    for (index, step) in recipe.steps().iter().enumerate() {
+        let mut push = |kind, args| steps.push(BuildStep { index: Some(index), kind, args });
+        match step {
             Step::Copy(it) => {
+                let is_single = bundles.get(&index).is_some_and(Bundle::is_single);
+                push("RUN", json!([make_destination(it, is_single), "root"]));
                 let mode = it.mode.map(|mode| format!("{mode:04o}")).unwrap_or_default();
-                ("COPY", json!([it.source, it.destination, it.owner, mode]))
+                push("COPY", json!([it.source, it.destination, it.owner, mode]));
             }
-            Step::Run(script) => ("RUN", json!([script])),
-            Step::Env(name, value) => ("ENV", json!([name, value])),
-            Step::User(name) => ("USER", json!([name])),
-            Step::Workdir(path) => ("WORKDIR", json!([path.as_str()])),
+            Step::Run(script) => push("RUN", json!([script])),
+            Step::Env(name, value) => match export(name, value) {
+                Some(line) => {
+                    let script = format!(r"printf '%s\n' {} >> {VARIABLES_FILE}", quote(&line));
+                    push("RUN", json!([script, "root"]));
+                }
+                None => push("ENV", json!([name, value])),
+            },
+            Step::User(name) => push("USER", json!([name])),
+            Step::Workdir(path) => push("WORKDIR", json!([path.as_str()])),
             _ => unreachable!("`Recipe::check` refuses a step that this provider lacks"),
-        };
-        without_nulls(
-            json!({ "type": kind, "args": args, "force": force, "filesHash": hashes.get(&index) }),
-        )
+        }
+    }
+    steps
+}
+
+/// A script that makes a copy's missing folders for its owner. E2B would make them root's.
+fn make_destination(copy: &CopyStep, is_single: bool) -> String {
+    let CopyStep { destination, owner, .. } = copy;
+    let parent = destination.rsplit_once('/').filter(|_| is_single).map(|(parent, _)| parent);
+    let folder = quote(parent.unwrap_or(destination).trim_end_matches('/'));
+    let owner =
+        quote(&if owner.contains(':') { owner.clone() } else { format!("{owner}:{owner}") });
+    format!(
+        r#"new() {{ [ -e "$1/" ] || {{ new "${{1%/*}}" && /bin/mkdir "$1" && /bin/chown {owner} "$1"; }}; }}; new {folder}"#
+    )
+}
+
+/// The line of shell that sets a variable, and expands nothing but others. None if it has no name there.
+fn export(name: &str, value: &str) -> Option<String> {
+    // A value has no control characters, so these can stand for the `$` and `"` that are syntax.
+    const DOLLAR: char = '\u{1}';
+    const QUOTE: char = '\u{2}';
+    let is_name = |name: &str| {
+        name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
+    let marked = expand(value, |other, default| {
+        let default = default.unwrap_or_default();
+        let reference = format!("{DOLLAR}{{{other}:-{QUOTE}{default}{QUOTE}}}");
+        Some(if is_name(other) { reference } else { default.into() })
+    })?;
+    let escape = |text: String, special| text.replace(special, &format!(r"\{special}"));
+    let text = ['\\', '"', '`', '$'].into_iter().fold(marked, escape);
+    let text = text.replace(DOLLAR, "$").replace(QUOTE, "\"");
+    is_name(name).then(|| format!(r#"export {name}="{text}""#))
+}
+
+fn quote(text: &str) -> String {
+    // It fails only on a NUL, which no recipe has.
+    shlex::try_quote(text).unwrap_or_default().into()
+}
+
+/// `hashes` has the files' hash of each copy, by its index in the recipe.
+pub(super) fn body(
+    recipe: &Recipe,
+    steps: &[BuildStep],
+    hashes: &BTreeMap<usize, String>,
+) -> Value {
+    let force = recipe.skip_cache;
+    let steps = steps.iter().map(|BuildStep { index, kind, args }| {
+        let hash = index.filter(|_| *kind == "COPY").and_then(|index| hashes.get(&index));
+        without_nulls(json!({ "type": kind, "args": args, "force": force, "filesHash": hash }))
     });
     let (template, image, registry) = match &recipe.base {
         Base::Image(image, login) => {
@@ -44,7 +113,7 @@ pub(super) fn body(recipe: &Recipe, hashes: &BTreeMap<usize, String>) -> Value {
         "fromImage": image,
         "fromImageRegistry": registry,
         "force": force,
-        "steps": opening.into_iter().chain(steps).collect::<Vec<_>>(),
+        "steps": steps.collect::<Vec<_>>(),
         "startCmd": recipe.start,
         "readyCmd": recipe.ready,
     }))
@@ -64,9 +133,8 @@ fn registry(image: &str, Login { username, password, .. }: &Login) -> Value {
 }
 
 /// E2B calls a step `base`, `finalize`, or by its number from 1.
-pub(super) fn name_of(recipe: &Recipe, step: Option<&str>) -> String {
-    let index = step.and_then(|step| step.parse::<usize>().ok()?.checked_sub(OPENING.len() + 1));
-    match index.filter(|index| *index < recipe.steps().len()) {
+pub(super) fn name_of(recipe: &Recipe, steps: &[BuildStep], step: Option<&str>) -> String {
+    match step.and_then(|step| steps.get(step.parse::<usize>().ok()?.checked_sub(1)?)?.index) {
         Some(index) => recipe.name_of(index),
         None if step == Some("finalize") => "its start".into(),
         None => "its base".into(),

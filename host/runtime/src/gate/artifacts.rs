@@ -53,10 +53,9 @@ impl Reservation {
         let Self { owned, call, kind, name, ledger, most, grants } = self;
         owned.artifacts.add(kind, name.clone(), stored.clone(), grants.clone());
         let facts = StoredFacts { provider_name: stored.name.clone(), grants };
-        let record = Record { id: stored.id.clone(), facts };
         let outcome = match ledger {
             _ if call.is_cancelled() => Err(cancelled()),
-            Some(ledger) => keep(&owned, &ledger, kind, &name, &record, most).await,
+            Some(ledger) => keep(&owned, &ledger, kind, &name, (&stored.id, facts), most).await,
             None => return Ok(name),
         };
         match outcome {
@@ -178,6 +177,9 @@ impl ArtifactGate<'_> {
             return Ok(None);
         };
         let entry = self.gate.wait(ledger.get::<StoredFacts>(name)).await?;
+        if let Some(entry) = &entry {
+            self.gate.owned.host.require_here(entry).await?;
+        }
         Ok(entry.map(|entry| FoundArtifact {
             stored: entry.record.clone().into(),
             grants: entry.record.facts.grants.clone(),
@@ -212,11 +214,12 @@ async fn keep(
     ledger: &Ledger,
     kind: Kind,
     name: &str,
-    record: &Record<StoredFacts>,
+    (id, facts): (&str, StoredFacts),
     most: u32,
 ) -> Result<()> {
     owned.host.provider.flush().await?;
-    match ledger.swap(name, None, Some(record)).await? {
+    let record = Record { id: id.into(), home: owned.host.home_to_record().await?, facts };
+    match ledger.swap(name, None, Some(&record)).await? {
         Written::Done => Ok(()),
         Written::Mismatch => Err(exists(kind, name)),
         Written::OverQuota => Err(too_many_kept(kind, most as usize)),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     lock,
-    ownership::{Kind, labels, owned::CreationFacts, quota::SandboxPermit},
+    ownership::{Kind, labels, owned::CreationFacts, plan::LifetimeSource, quota::SandboxPermit},
     policy::{LastingGrant, LastingGrants, Need},
     report::Reporter,
 };
@@ -90,11 +90,12 @@ impl SandboxGate<'_> {
         let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.gate.policy.max_lifetime(),
-            has_own_lifetime: spec.lifetime != self.default_spec().lifetime,
+            lifetime_source: self.source_of(spec.lifetime),
             is_durable: spec.durable,
             grants,
             may_rest: lets_rest(&spec.timers),
             mounts_owned,
+            may_be_kept: false,
             _mark: None,
         };
         let creating =
@@ -130,12 +131,13 @@ impl SandboxGate<'_> {
         let creation = CreationFacts {
             lifetime: spec.lifetime,
             max_lifetime: self.gate.policy.max_lifetime(),
-            has_own_lifetime: spec.lifetime != self.default_spec().lifetime,
+            lifetime_source: self.source_of(spec.lifetime),
             is_durable: spec.durable,
             grants,
             // Some providers pass the source's timers on.
             may_rest: !matches!(ownership, Ownership::Owned(tracked) if !tracked.creation.may_rest),
             mounts_owned: false,
+            may_be_kept: false,
             _mark: self.gate.owned.host.liveness.adopt(&mark).await?.map(Arc::new),
         };
         let forking = self.gate.owned.fork(
@@ -172,6 +174,14 @@ impl SandboxGate<'_> {
     /// Whether the policy still gives what an earlier one may have.
     pub(super) fn decide_grants(self, grants: &LastingGrants) -> Result<()> {
         grants.iter().try_for_each(|grant| self.gate.policy.decide(grant.need()))
+    }
+
+    fn source_of(self, lifetime: Duration) -> LifetimeSource {
+        match &self.gate.policy.sandboxes {
+            _ if lifetime != self.default_spec().lifetime => LifetimeSource::Plugin,
+            Some(grant) if grant.lifetime.is_some() => LifetimeSource::Policy,
+            _ => LifetimeSource::Nobody,
+        }
     }
 
     /// When the provider is to end a sandbox that still rests, if it can be told.

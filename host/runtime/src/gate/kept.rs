@@ -17,6 +17,7 @@ use crate::{
         Kind,
         ledger::{Entry, Ledger, Record, SandboxFacts},
         owned::OwnedResources,
+        plan::LifetimeSource,
         renewals::Term,
     },
     policy::{Need, too_many_kept},
@@ -64,10 +65,11 @@ impl KeptGate<'_> {
             network: rules_as_text(&self.gate.policy.network()),
             placeholders: self.gate.secrets().placeholders_as_text(),
             network_is_changing: false,
-            has_own_lifetime: tracked.creation.has_own_lifetime,
+            has_own_lifetime: tracked.creation.lifetime_source == LifetimeSource::Plugin,
             grants: tracked.creation.grants,
         };
-        let record = Record { id: sandbox.id().into(), facts };
+        let home = self.gate.owned.host.home_to_record().await?;
+        let record = Record { id: sandbox.id().into(), home, facts };
         let (owned, lost_keys) = (Arc::clone(&self.gate.owned), self.lost_keys());
         let (ledger, key) = (claim.ledger.clone(), claim.key.clone());
 
@@ -83,7 +85,10 @@ impl KeptGate<'_> {
             match (&written, tracked, old) {
                 (Ok(Written::Done), _, Some(old)) => discard(&owned, &old, "replaced").await,
                 (Ok(Written::Done), ..) | (_, None, _) => {}
-                (_, Some(tracked), _) => owned.own(tracked),
+                (_, Some(mut tracked), _) => {
+                    tracked.creation.may_be_kept |= written.is_err();
+                    owned.own(tracked);
+                }
             }
             written
         };
@@ -133,6 +138,7 @@ impl KeptGate<'_> {
         ledger: &Ledger,
         entry: &Entry<SandboxFacts>,
     ) -> Result<SandboxHandle> {
+        self.require_here(entry).await?;
         let sandbox =
             match self.gate.wait(self.gate.owned.host.provider.open(&entry.record.id)).await {
                 Err(failure)
@@ -200,6 +206,14 @@ impl KeptGate<'_> {
         self.kept_namespace("lost").max_keys(MAX_LOST)
     }
 
+    /// Past its time it is lost wherever it was, so that a machine that has gone frees its keys.
+    async fn require_here(self, entry: &Entry<SandboxFacts>) -> Result<()> {
+        if entry.record.facts.is_overdue() {
+            return Ok(());
+        }
+        self.gate.owned.host.require_here(entry).await
+    }
+
     /// What is under a key whose claim still holds.
     async fn entry(self, claim: &Claim) -> Result<Option<Entry<SandboxFacts>>> {
         claim.check()?;
@@ -216,6 +230,9 @@ impl KeptGate<'_> {
         claim: &Claim,
     ) -> Result<Option<Entry<SandboxFacts>>> {
         let entry = self.entry(claim).await?;
+        if let Some(entry) = &entry {
+            self.require_here(entry).await?;
+        }
         if let Some(id) = claim.seen.as_deref().filter(|id| self.gate.is_lent(id)) {
             self.gate.conclude(action, Ownership::Lent.refuse_lent(), Some(id), &claim.key).await?;
         }

@@ -7,7 +7,10 @@ use sandplug_sandbox::{Failure, Labels, Result, Timers, check_env, check_labels}
 
 use super::{SandboxHandle, creating::lets_rest, ownership::Ownership, views::LifecycleGate};
 use crate::{
-    ownership::{Kind, labels},
+    ownership::{
+        Kind, labels,
+        plan::{LifetimeSource, within_plan},
+    },
     policy::{LastingGrant, Need},
 };
 
@@ -50,6 +53,7 @@ impl LifecycleGate<'_> {
         if lifetime.is_some_and(|lifetime| lifetime != ownership.lifetime()) {
             self.gate.owned.renewals.remove(sandbox.id());
         }
+        let source = lifetime.map_or(LifetimeSource::Nobody, |_| LifetimeSource::Plugin);
         let lifetime = lifetime.unwrap_or_else(|| {
             let left = self.gate.policy.max_lifetime().saturating_sub(ownership.age());
             // With no time left, the denial should say how much the policy would need.
@@ -59,7 +63,8 @@ impl LifecycleGate<'_> {
         let lifecycle = sandbox.0.lifecycle()?;
         // Someone else may have put it to rest.
         self.gate.owned.let_rest(sandbox.id());
-        self.gate.wait(lifecycle.resume(lifetime)).await
+        let provider = &*self.gate.owned.host.provider;
+        self.gate.wait(within_plan(provider, (lifetime, source), |it| lifecycle.resume(it))).await
     }
 
     pub(crate) async fn set_timers(self, sandbox: &SandboxHandle, timers: &Timers) -> Result<()> {

@@ -36,7 +36,7 @@ mod usage;
 mod views;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, Weak},
     time::{Duration, SystemTime},
 };
@@ -107,6 +107,8 @@ struct Call {
     actions: u32,
     /// By id, the sandboxes whose connections go in the trail at its end.
     used: HashMap<String, Arc<dyn Sandbox>>,
+    /// The kept sandboxes that it has found to be kept still, by id.
+    checked: HashSet<String>,
     /// The processes that it started and has not seen end, by sandbox id and process id.
     started: HashMap<(String, String), Arc<dyn Sandbox>>,
     cells: Vec<Weak<Cell>>,

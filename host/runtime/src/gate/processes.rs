@@ -10,11 +10,13 @@ use std::{
 use futures::{FutureExt, StreamExt, stream};
 use sandplug_sandbox::{Command, Failure, Process, ProcessInfo, Result, SessionSpec, Stdin};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{SandboxHandle, StreamSlot, views::ProcessGate};
 use crate::{error::cancelled, lock, policy::Need};
 
 /// How long a cancelled call waits for its processes to be killed. The killing goes on after it.
+const KILL_WAIT: Duration = Duration::from_secs(4);
 const KILL_TIME: Duration = Duration::from_secs(10);
 const KILLS_AT_ONCE: usize = 16;
 
@@ -172,14 +174,16 @@ impl ProcessGate<'_> {
             let kills = stream::iter(started).for_each_concurrent(KILLS_AT_ONCE, |started| async {
                 let ((_, id), sandbox) = started;
                 owned.trail.note("processes.clean-up", Some(sandbox.id()), &id);
-                if let Err(failure) = async { sandbox.processes()?.kill(&id).await }.await {
-                    tracing::warn!(%failure, "cannot kill a process of a cancelled call");
+                let kill = async { sandbox.processes()?.kill(&id).await };
+                let outcome = timeout(KILL_TIME, owned.host.stalls.watch(kill)).await;
+                if !matches!(outcome, Ok(Ok(()))) {
+                    tracing::warn!(?outcome, "cannot kill a process of a cancelled call");
                 }
             });
             kills.await;
             Ok(())
         });
-        let _ = tokio::time::timeout(KILL_TIME, killing).await;
+        let _ = timeout(KILL_WAIT, killing).await;
     }
 
     /// Admits an action on a process that could turn out to be a running terminal.

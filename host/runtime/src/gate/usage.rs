@@ -4,18 +4,22 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use sandplug_sandbox::{Failure, FailureKind, Result};
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Gate, SandboxHandle};
 use crate::{
     error::cancelled,
+    lock,
     ownership::{Kind, lease::Lease},
     store::namespace::Namespace,
 };
 
 /// Longer than the turn of a killed host can stand.
 const TURN_WAIT: Duration = Duration::from_mins(1);
+
+/// How long a renewal may hold an action up, and so eat into its timeout.
+const RENEWAL_WAIT: Duration = Duration::from_secs(1);
 
 /// Whether an action works in its sandbox, rather than looking at it or managing it.
 pub(super) fn is_use(action: &str) -> bool {
@@ -28,13 +32,28 @@ impl Gate {
     pub(super) async fn note_use(&self, id: &str) -> Result<()> {
         self.network().note_use(id);
         let (is_due, lacks_pin) = (self.owned.renewals.note_use(id), self.owned.pins.lacks(id));
-        if is_due || lacks_pin { self.catch_up(id, lacks_pin).await } else { Ok(()) }
+        let is_unchecked = self.owned.pins.watches(id) && !lock(&self.call).checked.contains(id);
+        if is_due || lacks_pin || is_unchecked || self.owned.renewals.long_runs.has(id) {
+            return self.catch_up(id, lacks_pin, is_unchecked).await;
+        }
+        Ok(())
     }
 
     /// Boxed, since every action would carry its size, and since it admits actions itself.
-    fn catch_up<'a>(&'a self, id: &'a str, lacks_pin: bool) -> BoxFuture<'a, Result<()>> {
+    fn catch_up<'a>(
+        &'a self,
+        id: &'a str,
+        lacks_pin: bool,
+        is_unchecked: bool,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            self.wait(self.owned.renewals.renew_due(self.trail()).map(Ok)).await?;
+            // Since the last call, another host may have replaced it and failed to destroy it.
+            if is_unchecked {
+                self.wait(self.find_ownership(id)).await?.ok_or_else(|| Failure::gone(id))?;
+                lock(&self.call).checked.insert(id.into());
+            }
+            self.wait(timeout(RENEWAL_WAIT, self.owned.renew_due()).map(|_| Ok(()))).await?;
+            self.wait(self.owned.renewals.long_runs.restart_early(id).map(Ok)).await?;
             let sandbox = self.owned.pins.handle(id).filter(|_| lacks_pin);
             match sandbox.zip(self.ledger(Kind::Sandbox)) {
                 Some((sandbox, ledger)) => {
@@ -47,7 +66,7 @@ impl Gate {
 
     /// Keeps the sandboxes that the call uses from their timeouts, for as long as this is polled.
     pub(crate) async fn renew_while_used(&self) -> Infallible {
-        self.owned.renewals.run(self.trail()).await
+        self.owned.renew_while_used().await
     }
 
     /// Waits for the sole right to do `what` to a sandbox, among all who share the state store.

@@ -26,6 +26,9 @@ const RESTORED: &str = "\nrestored";
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record<T> {
     pub(crate) id: String,
+    /// The home that it is tied to, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) home: Option<String>,
     #[serde(flatten)]
     pub(crate) facts: T,
 }

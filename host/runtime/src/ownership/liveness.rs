@@ -41,7 +41,7 @@ pub(crate) struct MarkLock {
 
 impl HostLiveness {
     pub(crate) fn new(home: Option<&Home>, store_facts: Option<Namespace>) -> Self {
-        let folder = home.map(|home| home.state().join("hosts"));
+        let folder = home.map(folder_in);
         Self { folder, store_facts, lineage: OnceCell::new(), own: OnceCell::new() }
     }
 
@@ -130,6 +130,17 @@ fn is_mark(text: &str) -> bool {
 /// Whether the host with this mark made a [backup](super::backup) of what it kept.
 pub(super) fn made_backups(mark: &str) -> bool {
     mark.contains(WITH_BACKUP)
+}
+
+fn folder_in(home: &Home) -> PathBuf {
+    home.state().join("hosts")
+}
+
+/// Tells a home from all others, and moves with it.
+pub(super) async fn public_home_id(home: &Home) -> Result<String> {
+    let folder = folder_in(home);
+    let id = on_disk(move || home_id(&folder)).await?;
+    Ok(format!("{:.32}", hex::encode(Sha256::digest(id))))
 }
 
 fn home_id(folder: &Path) -> io::Result<Vec<u8>> {

@@ -4,6 +4,7 @@
 
 pub(crate) mod artifacts;
 pub(crate) mod backup;
+mod clean_up;
 mod handles;
 pub(crate) mod ids;
 mod kind;
@@ -15,6 +16,7 @@ pub(crate) mod orphans;
 pub(crate) mod owned;
 mod owned_artifacts;
 pub(crate) mod pins;
+pub(crate) mod plan;
 pub(crate) mod quota;
 pub(crate) mod renewals;
 mod shared;

@@ -4,18 +4,14 @@ use std::{
     collections::VecDeque,
     mem,
     sync::{Arc, Mutex},
-    thread,
     time::Duration,
 };
 
 use futures::future::join_all;
 use sandplug_sandbox::{
-    ConnectionCount, Failure, FailureKind, ForkSpec, Labels, Result, Sandbox, SandboxSpec, feature,
+    ConnectionCount, Expiry, Failure, FailureKind, ForkSpec, Result, Sandbox, SandboxSpec, feature,
 };
-use tokio::{
-    runtime,
-    time::{Instant, timeout},
-};
+use tokio::time::{Instant, timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
@@ -26,15 +22,12 @@ use super::{
     liveness::MarkLock,
     owned_artifacts::OwnedArtifacts,
     pins::Pins,
+    plan::{LifetimeSource, within_plan},
     quota::{SandboxCounter, SandboxPermit},
     renewals::{Renewals, Term},
 };
-use crate::{audit::Trail, error::cancelled, lock, policy::LastingGrants};
+use crate::{audit::Trail, lock, policy::LastingGrants};
 
-/// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
-const CLEAN_UP_TIME: Duration = Duration::from_mins(1);
-/// The same, when it holds up the end of the embedder's program.
-const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 const AUDIT_TIME: Duration = Duration::from_secs(5);
 const MAX_UNCONFIRMED: usize = 8;
 
@@ -46,11 +39,11 @@ pub(crate) struct OwnedResources {
     pub(crate) renewals: Renewals,
     pub(crate) pins: Pins,
     /// Work that must finish even if nobody waits for it, or something would leak.
-    tasks: TaskTracker,
+    pub(super) tasks: TaskTracker,
     /// Oldest first. A sandbox leaves only once it is destroyed or kept.
     sandboxes: Mutex<Vec<OwnedSandbox>>,
     /// The tickets of the latest creates that failed, but may have made a sandbox all the same.
-    unconfirmed: Mutex<VecDeque<String>>,
+    pub(super) unconfirmed: Mutex<VecDeque<String>>,
 }
 
 #[derive(Clone)]
@@ -69,8 +62,8 @@ pub(crate) struct OwnedSandbox {
 pub(crate) struct CreationFacts {
     pub(crate) lifetime: Duration,
     pub(crate) max_lifetime: Duration,
-    /// Whether the plugin chose its lifetime, so that use does not put its timeout off.
-    pub(crate) has_own_lifetime: bool,
+    /// Use does not put off a timeout that the plugin chose.
+    pub(crate) lifetime_source: LifetimeSource,
     /// Whether it would survive a power cut, as it must to be kept.
     pub(crate) is_durable: bool,
     pub(crate) grants: LastingGrants,
@@ -78,6 +71,8 @@ pub(crate) struct CreationFacts {
     pub(crate) may_rest: bool,
     /// Whether it mounts a volume that ends with the instance.
     pub(crate) mounts_owned: bool,
+    /// Whether the state store failed while it was being kept, and so may have recorded that.
+    pub(crate) may_be_kept: bool,
     /// For a fork, the mark that it has inherited.
     pub(crate) _mark: Option<Arc<MarkLock>>,
 }
@@ -179,7 +174,17 @@ impl OwnedResources {
             if let Some(mark) = owned.host.liveness.mark().await {
                 spec.labels.insert(labels::HOST.into(), mark.into());
             }
-            let created = owned.host.provider.create(&spec).await;
+            let provider = &*owned.host.provider;
+            let create = |lifetime| {
+                let mut spec = spec.clone();
+                // One that is kept must not be lost sooner than its policy says.
+                if mem::replace(&mut spec.lifetime, lifetime) > lifetime && spec.durable {
+                    spec.timers.on_timeout.get_or_insert(Expiry::Pause);
+                }
+                async move { provider.create(&spec).await }
+            };
+            let created =
+                within_plan(provider, (spec.lifetime, creation.lifetime_source), create).await;
             if created.as_ref().is_err_and(may_have_succeeded) {
                 let mut unconfirmed = lock(&owned.unconfirmed);
                 unconfirmed.truncate(MAX_UNCONFIRMED - 1);
@@ -209,10 +214,17 @@ impl OwnedResources {
         let owned = Arc::clone(self);
         self.finish(async move {
             owned.destroy_expired().await;
-            let forks = owned.host.provider.snapshots()?.fork(&source, &spec).await?;
+            let (provider, source) = (&*owned.host.provider, &source);
+            let fork = |lifetime| {
+                let mut spec = spec;
+                spec.lifetime = lifetime;
+                async move { provider.snapshots()?.fork(source, &spec).await }
+            };
+            let forks =
+                within_plan(provider, (spec.lifetime, creation.lifetime_source), fork).await?;
             let made: Vec<_> = forks.iter().flatten().cloned().collect();
             for (fork, permit) in made.iter().zip(permits) {
-                owned.own_new(fork, creation.clone(), permit, &source);
+                owned.own_new(fork, creation.clone(), permit, source);
             }
             owned.undo_if_cancelled(&call, made).await?;
             Ok(forks)
@@ -256,89 +268,6 @@ impl OwnedResources {
         Ok(connections)
     }
 
-    /// Ends all that the instance owns: its sandboxes, and then its snapshots and volumes.
-    pub(crate) async fn destroy_all(&self, reason: &str) -> Result<()> {
-        let everything = async {
-            // The first round doesn't wait for slow creates; the second takes those, and retries.
-            let _ = self.destroy_each(self.sandboxes(), reason).await;
-            self.wait_for_tasks().await;
-            self.destroy_strays().await;
-            self.pins.release_all().await;
-            self.destroy_known(reason).await
-        };
-        timeout(CLEAN_UP_TIME, everything).await.unwrap_or_else(|_| {
-            let message =
-                "the provider did not destroy every sandbox in time; the rest will expire";
-            Err(Failure::new(FailureKind::Timeout, "sandbox.clean-up", message))
-        })
-    }
-
-    /// Like `destroy_all`, for when the Tokio runtime is shutting down and runs nothing more.
-    pub(crate) fn destroy_all_blocking(&self, reason: &str) {
-        if self.sandboxes().is_empty() && self.artifacts.is_empty() {
-            return;
-        }
-        let destroy = || {
-            let runtime = runtime::Builder::new_current_thread().enable_all().build().ok()?;
-            let destroying = self.destroy_known(reason);
-            runtime.block_on(async { timeout(SHUTDOWN_TIME, destroying).await }).ok()?.ok()
-        };
-        let destroyed = thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, destroy).ok()?.join().ok()?
-        });
-        if destroyed.is_none() {
-            tracing::warn!(
-                "cannot destroy a dropped instance's sandboxes; they are left to expire"
-            );
-        }
-    }
-
-    async fn destroy_known(&self, reason: &str) -> Result<()> {
-        let destroyed = self.destroy_each(self.sandboxes(), reason).await;
-        destroyed.and(self.artifacts.clear(&*self.host.provider, &self.trail, reason).await)
-    }
-
-    async fn undo_if_cancelled(
-        &self,
-        call: &CancellationToken,
-        sandboxes: Vec<Arc<dyn Sandbox>>,
-    ) -> Result<()> {
-        if call.is_cancelled() {
-            self.destroy_each(sandboxes, "cancelled").await?;
-            return Err(cancelled());
-        }
-        Ok(())
-    }
-
-    /// Makes sure that what no longer counts against the caps is gone.
-    async fn destroy_expired(&self) {
-        let _ =
-            self.destroy_each(self.select(|tracked| !tracked.permit.is_valid()), "expired").await;
-        self.destroy_strays().await;
-    }
-
-    /// Looks for what the unconfirmed creates made. One that shows up later still expires.
-    async fn destroy_strays(&self) {
-        let tickets = lock(&self.unconfirmed).clone();
-        for ticket in tickets {
-            let wanted = Labels::from([(labels::TICKET.into(), ticket)]);
-            let Ok(found) = self.host.provider.list(&wanted).await else { return };
-            for info in found.iter().filter(|info| info.has_labels(&wanted)) {
-                if let Ok(stray) = self.host.provider.open(&info.id).await {
-                    let _ = self.destroy_each(vec![stray], "stray").await;
-                }
-            }
-        }
-    }
-
-    async fn destroy_each(&self, sandboxes: Vec<Arc<dyn Sandbox>>, reason: &str) -> Result<()> {
-        let destroyed = sandboxes.iter().map(async |sandbox| {
-            self.trail.note("sandboxes.clean-up", Some(sandbox.id()), &reason);
-            self.destroy(&**sandbox).await
-        });
-        join_all(destroyed).await.into_iter().collect()
-    }
-
     fn own_new(
         &self,
         sandbox: &Arc<dyn Sandbox>,
@@ -348,9 +277,11 @@ impl OwnedResources {
     ) {
         permit.set_end(if creation.may_rest { creation.max_lifetime } else { creation.lifetime });
         self.trail.note("sandboxes.created", Some(sandbox.id()), &origin);
-        if !creation.has_own_lifetime {
+        if creation.lifetime_source != LifetimeSource::Plugin {
             let term = Term::new(creation.lifetime, creation.max_lifetime);
-            self.renewals.add(sandbox, Arc::downgrade(&permit), term, creation.lifetime);
+            let left =
+                creation.lifetime.min(self.host.provider.longest_run().unwrap_or(Duration::MAX));
+            self.renewals.add(sandbox, Arc::downgrade(&permit), term, left);
         }
         let (sandbox, created) = (Arc::clone(sandbox), Instant::now());
         self.own(OwnedSandbox { sandbox, created, creation, permit, destroy_requested: false });
@@ -364,7 +295,7 @@ impl OwnedResources {
         lock(&self.sandboxes).iter_mut().find(|tracked| tracked.sandbox.id() == id).map(change)
     }
 
-    fn select(&self, wanted: impl Fn(&OwnedSandbox) -> bool) -> Vec<Arc<dyn Sandbox>> {
+    pub(super) fn select(&self, wanted: impl Fn(&OwnedSandbox) -> bool) -> Vec<Arc<dyn Sandbox>> {
         let sandboxes = lock(&self.sandboxes);
         sandboxes.iter().filter(|m| wanted(m)).map(|m| Arc::clone(&m.sandbox)).collect()
     }

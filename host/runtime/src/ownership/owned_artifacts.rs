@@ -30,6 +30,11 @@ impl OwnedArtifacts {
         items.iter().filter(|item| item.kind == kind).map(|item| item.name.clone()).collect()
     }
 
+    /// Each by its kind, and its id at the provider.
+    pub(super) fn describe_all(&self) -> Vec<String> {
+        lock(&self.0).iter().map(|it| format!("{} {}", it.kind.as_str(), it.stored.id)).collect()
+    }
+
     pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<(Stored, LastingGrants)> {
         let items = lock(&self.0);
         let item = items.iter().find(|item| item.kind == kind && item.name == name)?;

@@ -68,6 +68,10 @@ impl Pins {
         sandboxes.entry(sandbox.id().into()).or_default().handles.add(sandbox);
     }
 
+    pub(crate) fn watches(&self, id: &str) -> bool {
+        lock(&self.sandboxes).contains_key(id)
+    }
+
     /// Keeps a sandbox's pin until the end of the call. Returns whether it needs a new one.
     pub(crate) fn lacks(&self, id: &str) -> bool {
         lock(&self.sandboxes)

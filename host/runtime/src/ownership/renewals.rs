@@ -15,9 +15,15 @@ use tokio::{
     sync::Notify,
     time::{Instant, timeout},
 };
+use tracing::Instrument;
 
-use super::{handles::Handles, quota::SandboxPermit};
-use crate::{audit::Trail, lock};
+use super::{
+    handles::Handles,
+    owned::OwnedResources,
+    plan::{LongRuns, TOO_LONG},
+    quota::SandboxPermit,
+};
+use crate::lock;
 
 /// Use renews a lifetime at most this often, which spares the provider a request for each action.
 const RENEWALS_PER_LIFETIME: u32 = 20;
@@ -28,6 +34,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 pub(crate) struct Renewals {
     sandboxes: Mutex<HashMap<String, Renewal>>,
     first_use: Notify,
+    pub(crate) long_runs: LongRuns,
 }
 
 #[derive(Clone)]
@@ -88,6 +95,7 @@ impl Renewals {
     /// For a sandbox whose timeout the plugin has set itself.
     pub(crate) fn remove(&self, id: &str) {
         lock(&self.sandboxes).remove(id);
+        self.long_runs.remove(id);
     }
 
     /// Keeps it running until the end of the call. Returns whether a renewal is due now.
@@ -104,39 +112,55 @@ impl Renewals {
         lock(&self.sandboxes).values_mut().for_each(|renewal| renewal.is_used = false);
     }
 
-    /// Renews what the call uses, for as long as this is polled.
-    pub(crate) async fn run(&self, trail: &Trail) -> Infallible {
-        loop {
-            let next =
-                lock(&self.sandboxes).values().filter(|it| it.is_used).map(|it| it.due).min();
-            match next.map(|due| due.saturating_duration_since(Instant::now())) {
-                None => self.first_use.notified().await,
-                Some(wait) if timeout(wait, self.first_use.notified()).await.is_ok() => {}
-                Some(_) => Box::pin(self.renew_due(trail)).await,
-            }
-        }
-    }
-
-    /// A failure is left for the plugin's own action to meet, and is tried again after a pause.
-    pub(crate) async fn renew_due(&self, trail: &Trail) {
+    fn take_due(&self) -> Vec<Renewal> {
         let (now, mut due) = (Instant::now(), Vec::new());
         for renewal in lock(&self.sandboxes).values_mut().filter(|it| it.is_used && it.due <= now) {
             renewal.due = now + renewal.term.pause();
             due.push(renewal.clone());
         }
-        let renewals = due.into_iter().map(async |Renewal { handles, permit, term, .. }| {
-            let (sandbox, left) = (handles.latest()?, term.lifetime.min(term.most_left()));
-            sandbox.set_lifetime(left).await.ok()?;
-            trail.note(
-                "sandboxes.renewed",
-                Some(sandbox.id()),
-                &format_args!("{}s", left.as_secs()),
-            );
-            if left < term.lifetime {
-                self.remove(sandbox.id());
+        due
+    }
+}
+
+impl OwnedResources {
+    /// Renews what the call uses, for as long as this is polled.
+    pub(crate) async fn renew_while_used(self: &Arc<Self>) -> Infallible {
+        let Renewals { sandboxes, first_use, .. } = &self.renewals;
+        loop {
+            let next = lock(sandboxes).values().filter(|it| it.is_used).map(|it| it.due).min();
+            match next.map(|due| due.saturating_duration_since(Instant::now())) {
+                None => first_use.notified().await,
+                Some(wait) if timeout(wait, first_use.notified()).await.is_ok() => {}
+                Some(_) => self.renew_due().await,
             }
-            permit.upgrade().map(|permit| permit.extend(left))
-        });
-        join_all(renewals).await;
+        }
+    }
+
+    /// A failure is left for the plugin's own action to meet, and is tried again after a pause.
+    ///
+    /// Once polled, it goes on even if it is dropped.
+    pub(crate) async fn renew_due(self: &Arc<Self>) {
+        let (owned, due) = (Arc::clone(self), self.renewals.take_due());
+        if !due.is_empty() {
+            let renewing = async move { join_all(due.into_iter().map(|it| owned.renew(it))).await };
+            let _ = tokio::spawn(renewing.in_current_span()).await;
+        }
+    }
+
+    async fn renew(&self, Renewal { handles, permit, term, .. }: Renewal) -> Option<()> {
+        let (sandbox, left) = (handles.latest()?, term.lifetime.min(term.most_left()));
+        match sandbox.set_lifetime(left).await {
+            Ok(()) => self.renewals.long_runs.remove(sandbox.id()),
+            Err(failure) if failure.code() == TOO_LONG && !left.is_zero() => {
+                self.renewals.long_runs.add(&sandbox, left).await;
+            }
+            Err(_) => return None,
+        }
+        let seconds = left.as_secs();
+        self.trail.note("sandboxes.renewed", Some(sandbox.id()), &format_args!("{seconds}s"));
+        if left < term.lifetime {
+            lock(&self.renewals.sandboxes).remove(sandbox.id());
+        }
+        permit.upgrade().map(|permit| permit.extend(left))
     }
 }

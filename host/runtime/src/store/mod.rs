@@ -1,13 +1,19 @@
 //! Where plugins' state, and the record of what they keep, is stored.
 
+#[cfg(feature = "sqlite")]
+pub(crate) mod import;
 mod memory;
 pub(crate) mod namespace;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
 use sandplug_sandbox::{Result, async_trait};
 
 pub use memory::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 

@@ -11,7 +11,7 @@ use std::{
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior::Immediate,
 };
-use sandplug_sandbox::{Failure, FailureKind, Result, async_trait};
+use sandplug_sandbox::{Failure, FailureKind, Home, Result, async_trait};
 use tempfile::NamedTempFile;
 use tokio::sync::Mutex;
 
@@ -46,6 +46,21 @@ impl SqliteStore {
     /// missing, for this user alone.
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into().into(), connection: Arc::default() }
+    }
+
+    /// The store that a host with this home has by default.
+    pub fn in_home(home: &Home) -> Self {
+        Self::at(home.state().join("state.sqlite"))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The names of all spaces, in order.
+    pub(super) async fn spaces(&self) -> Result<Vec<String>> {
+        let select = "SELECT space FROM spaces ORDER BY space";
+        self.with(move |it| it.prepare(select)?.query_map((), |row| row.get(0))?.collect()).await
     }
 
     /// Does `work` on a thread that may block.

@@ -27,6 +27,8 @@ mod placeholders;
 mod placement;
 mod policy;
 mod ports;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod processes;
 mod recording;
 mod renewal;

@@ -109,7 +109,11 @@ impl Rig {
     pub(crate) async fn sweep(&self) -> Result<()> {
         let local = &self.provider.local;
         for info in self.live().await? {
-            local.open(&info.id).await?.destroy().await?;
+            match local.open(&info.id).await {
+                // An instance that was dropped may have been quicker.
+                Err(failure) if failure.code() == "sandbox.not-found" => {}
+                sandbox => sandbox?.destroy().await?,
+            }
         }
         for stored in self.provider.stored().await? {
             local.snapshots()?.delete(&stored.id).await?;

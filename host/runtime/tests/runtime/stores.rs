@@ -4,20 +4,51 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use sandplug::{SqliteStore, StateStore, sandbox::FailureKind};
+use sandplug::{MemoryStore, SqliteStore, StateStore, sandbox::FailureKind};
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use crate::rig::{Rig, Steps, assert_says};
 
-async fn on_sqlite(file: &Path) -> Result<Rig> {
-    let mut rig = Rig::with(|host| host.state_store(SqliteStore::at(file))).await?;
+async fn on(store: impl StateStore) -> Result<Rig> {
+    let mut rig = Rig::with(|host| host.state_store(store)).await?;
     rig.tenant = "shared".into();
     Ok(rig)
 }
 
-async fn on_each(folder: &TempDir) -> Result<[Rig; 2]> {
-    Ok([Rig::new().await?, on_sqlite(&folder.path().join("db")).await?])
+async fn on_sqlite(file: &Path) -> Result<Rig> {
+    on(SqliteStore::at(file)).await
+}
+
+/// One store of each kind.
+struct Stores {
+    memory: MemoryStore,
+    folder: TempDir,
+    #[cfg(feature = "postgres")]
+    postgres: Option<sandplug_standin::Postgres>,
+}
+
+impl Stores {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            memory: MemoryStore::default(),
+            folder: tempdir()?,
+            #[cfg(feature = "postgres")]
+            postgres: crate::postgres::start(),
+        })
+    }
+
+    /// A new host on each.
+    async fn hosts(&self) -> Result<Vec<Rig>> {
+        let rigs =
+            [on(self.memory.clone()).await?, on_sqlite(&self.folder.path().join("db")).await?];
+        #[cfg(feature = "postgres")]
+        if let Some(postgres) = &self.postgres {
+            let last = on(sandplug::PostgresStore::new(&postgres.url())?).await?;
+            return Ok(rigs.into_iter().chain([last]).collect());
+        }
+        Ok(rigs.into())
+    }
 }
 
 fn set(key: &str, value: &str) -> Value {
@@ -26,8 +57,8 @@ fn set(key: &str, value: &str) -> Value {
 
 #[tokio::test]
 async fn a_swap_tells_an_absent_value_from_an_empty_one() -> Result<()> {
-    let folder = tempdir()?;
-    for rig in on_each(&folder).await? {
+    let stores = Stores::new()?;
+    for rig in stores.hosts().await? {
         let mut instance = rig.start("[state]").await?;
         for (expected, value, swapped, now) in [
             (Some(""), Some("a"), false, None),
@@ -69,8 +100,8 @@ async fn keys_and_prefixes_stay_text_and_come_in_order() -> Result<()> {
         "\u{10ffff}",
         "\u{10ffff}x",
     ];
-    let folder = tempdir()?;
-    for rig in on_each(&folder).await? {
+    let stores = Stores::new()?;
+    for rig in stores.hosts().await? {
         let mut instance = rig.start("[state]").await?;
         instance.step(keys.iter().rev().map(|key| set(key, "")).collect()).await?;
         rig.start("[state]").name("probf").await?.step(set("a-strangers", "")).await?;
@@ -85,8 +116,8 @@ async fn keys_and_prefixes_stay_text_and_come_in_order() -> Result<()> {
 
 #[tokio::test]
 async fn a_write_past_a_quota_changes_nothing_and_one_that_shrinks_always_passes() -> Result<()> {
-    let folder = tempdir()?;
-    for rig in on_each(&folder).await? {
+    let stores = Stores::new()?;
+    for rig in stores.hosts().await? {
         let mut instance = rig.start("[state]\nmax-size = '10B'\nmax-keys = 2").await?;
         instance.step(json!([set("a", "1234"), set("b", "")])).await?;
         for (step, key) in [(set("c", ""), "max-keys"), (set("b", "12345"), "max-size")] {
@@ -110,12 +141,9 @@ async fn a_write_past_a_quota_changes_nothing_and_one_that_shrinks_always_passes
 
 #[tokio::test(flavor = "multi_thread")]
 async fn racing_swaps_lose_no_update_and_racing_writes_keep_to_the_quota() -> Result<()> {
-    let folder = tempdir()?;
-    let file = folder.path().join("db");
-    let (memory, one, other) =
-        (Rig::new().await?, on_sqlite(&file).await?, on_sqlite(&file).await?);
-
-    for rigs in [[&memory, &memory], [&one, &other]] {
+    let stores = Stores::new()?;
+    for (one, other) in stores.hosts().await?.iter().zip(&stores.hosts().await?) {
+        let rigs = [one, other];
         let racers = rigs.repeat(2).into_iter().enumerate().map(async |(index, rig)| {
             let increment = json!({ "do": "increment", "key": "n", "times": 10 });
             let own = json!({ "do": "set", "key": index.to_string(), "try": true });

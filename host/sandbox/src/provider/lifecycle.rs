@@ -25,6 +25,14 @@ pub trait Lifecycle: Send + Sync {
     /// A running one is left alone, and so is its timeout.
     async fn resume(&self, lifetime: Duration) -> Result<()>;
 
+    /// Pauses and resumes it, which gets it past the [longest run](crate::Provider::longest_run).
+    ///
+    /// It then runs for `lifetime`, or for the longest run if that is less. Streams reattach.
+    async fn restart_run(&self, lifetime: Duration) -> Result<()> {
+        self.pause().await?;
+        self.resume(lifetime).await
+    }
+
     /// Changes the timers that are set in `timers`: all of them, or none and a failure.
     async fn set_timers(&self, timers: &Timers) -> Result<()>;
 

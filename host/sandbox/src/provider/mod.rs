@@ -27,7 +27,7 @@ pub use self::{
     volumes::Volumes,
 };
 use crate::{
-    AccountRequest, Desktop, Failure, Interpreter, Labels, Page, PortUrl, Query, Result,
+    AccountRequest, Desktop, Failure, Home, Interpreter, Labels, Page, PortUrl, Query, Result,
     SandboxInfo, SandboxSpec, SandboxState, Service, Templates, feature, poll::poll_until,
     templates::Log,
 };
@@ -74,6 +74,23 @@ pub trait Provider: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Returns once its service has answered anything, or has turned out to be unreachable.
+    ///
+    /// While this does not return, the service counts as [stalled](crate::StallDetector).
+    async fn ping(&self) {}
+
+    /// How long the account's plan lets a sandbox run without a pause, if the provider knows.
+    ///
+    /// It may learn that only when it has refused a longer lifetime, as `sandbox.lifetime`.
+    fn longest_run(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The home that holds its sandboxes, if hosts with another home cannot reach them.
+    fn home(&self) -> Option<&Home> {
+        None
+    }
+
     /// Its snapshots and forks.
     fn snapshots(&self) -> Result<&dyn Snapshots> {
         Err(Failure::unsupported(feature::SNAPSHOTS, "use another provider"))
@@ -109,7 +126,8 @@ pub trait Sandbox: Send + Sync + 'static {
 
     /// Moves its timeout to this long from now, which may be sooner than before.
     ///
-    /// A resting sandbox has none, and is [`Failure::not_running`].
+    /// A resting sandbox has none, and is [`Failure::not_running`]. Where the account's plan allows
+    /// less, the sandbox gets what it allows, and the code is `sandbox.lifetime`.
     async fn set_lifetime(&self, lifetime: Duration) -> Result<()>;
 
     /// Ends it, with its processes and files. Succeeds if it has already ended.

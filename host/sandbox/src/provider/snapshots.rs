@@ -18,6 +18,8 @@ pub trait Snapshots: Send + Sync {
     ///
     /// The name is a [checked](crate::check_name) one that is not in use. `memory` says whether it holds
     /// the processes too; left out, it does where it can. A failure leaves nothing.
+    ///
+    /// Where the account has no snapshots of files alone, the code is `snapshots.without-memory`.
     async fn create(&self, sandbox: &str, name: &str, memory: Option<bool>) -> Result<Stored>;
 
     /// The snapshots whose names start with `prefix`.

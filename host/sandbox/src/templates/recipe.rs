@@ -158,7 +158,7 @@ impl Recipe {
         self.push(Ok(Step::Run(script.into())))
     }
 
-    /// Sets a [variable](Step::Env). On E2B, commands in its sandboxes don't get it.
+    /// Sets a [variable](Step::Env), for later steps and for the commands in its sandboxes.
     pub fn env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.push(Ok(Step::Env(name.into(), value.into())))
     }

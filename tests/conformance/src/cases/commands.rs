@@ -114,3 +114,13 @@ pub(crate) async fn a_background_child_neither_delays_the_result_nor_dies(trial:
     assert_eq!(machine.sh("sleep 900 & echo $! > pid; echo up").await, "up\n");
     assert_eq!(machine.alive(&machine.sh("cat pid").await).await, 1);
 }
+
+pub(crate) async fn a_working_folder_that_cannot_be_entered_is_named(trial: &Trial) {
+    let machine = trial.machine().await;
+    machine.sh("touch file; mkdir -m 0 closed").await;
+    for name in ["file", "closed", "missing"] {
+        let failure = machine.try_run(Command::shell("true").cwd(path(name))).await.unwrap_err();
+        assert_eq!((failure.kind(), failure.code()), (Invalid, "command.cwd"), "{failure}");
+        assert!(failure.message().contains(name) && failure.message().len() < 150, "{failure}");
+    }
+}

@@ -150,3 +150,22 @@ pub(crate) async fn links_are_replaced_moved_and_removed_themselves(trial: &Tria
     files.remove(&path("d"), true).await.unwrap();
     assert_eq!(listed(&*files, "real", 1).await, ["file"]);
 }
+
+pub(crate) async fn an_odd_name_or_time_does_not_hide_a_folder(trial: &Trial) {
+    let machine = trial.machine().await;
+    let files = machine.fs();
+    // Few disks hold such a time, but memory does.
+    let make = r"cd /dev/shm; mkdir name link time; touch {name,link,time}/plain name/$'\xff'
+                 ln -s ../name/$'\xff' link/odd; touch -d @300000000000 time/odd";
+    machine.sh(make).await;
+    for (folder, odd) in [("name", "\u{fffd}"), ("link", "odd"), ("time", "odd")] {
+        let folder = path("/dev/shm").join(folder).unwrap();
+        let mut wanted = [odd, "plain"].map(|name| folder.join(name).unwrap());
+        wanted.sort();
+        let listed = files.list(&folder, 1).await.unwrap();
+        assert_eq!(listed.into_iter().map(|entry| entry.path).collect::<Vec<_>>(), wanted);
+    }
+    assert_eq!(files.stat(&path("/dev/shm/link/odd")).await.unwrap().kind, Symlink);
+    assert!(files.exists(&path("/dev/shm/time/odd")).await.unwrap());
+    files.remove(&path("/dev/shm/time/odd"), true).await.unwrap();
+}

@@ -126,3 +126,19 @@ pub(crate) async fn a_broken_pipe_ends_a_writer_quietly(trial: &Trial) {
     let output = machine.run(Command::shell("yes | head -1; echo ${PIPESTATUS[0]}")).await;
     assert_eq!((&*output.stdout, &*output.stderr), (&b"y\n141\n"[..], &b""[..]));
 }
+
+pub(crate) async fn a_command_that_stops_itself_is_killed_at_its_timeout(trial: &Trial) {
+    let machine = trial.machine().await;
+    let stopping =
+        Command::new(["sh", "-c", "echo $$; kill -STOP $$"]).timeout(Duration::from_millis(500));
+    // The stop races with whatever watches the command, so one try would show little.
+    for _ in 0..5 {
+        for output in futures::future::join_all((0..8).map(|_| machine.run(stopping.clone()))).await
+        {
+            assert!(output.status.timed_out, "{output:?}");
+            if !output.stdout.is_empty() {
+                machine.await_death(&String::from_utf8_lossy(&output.stdout)).await;
+            }
+        }
+    }
+}

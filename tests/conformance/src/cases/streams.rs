@@ -131,3 +131,18 @@ async fn flood(trial: &Trial, bytes: u64) {
     assert!(output.status.success(), "{:?}", output.status);
     assert_eq!((output.stdout.len(), output.dropped_bytes), (1 << 20, bytes - (1 << 20)));
 }
+
+pub(crate) async fn the_streams_can_be_opened_by_name(trial: &Trial) {
+    let machine = trial.machine().await;
+    let script = "(set -e; : < /dev/stdin; echo out > /dev/stdout; echo warn > /dev/stderr)";
+    let settings = sandplug_sandbox::SessionSpec::default();
+    let session = machine.processes().unwrap().open_session(&settings).await.unwrap();
+    for command in [Command::shell(script), Command::shell(script).session(session)] {
+        let output = machine.run(command).await;
+        assert_eq!((&*output.stdout, &*output.stderr), (&b"out\n"[..], &b"warn\n"[..]));
+    }
+    let reading = Command::new(["cat", "/dev/stdin"]).stdin(Stdin::Bytes("in".into()));
+    assert_eq!(machine.stdout(reading).await, "in");
+    let on_terminal = Command::shell(script).terminal(sandplug_sandbox::Terminal::new(24, 80));
+    assert_eq!(machine.stdout(on_terminal).await, "out\r\nwarn\r\n");
+}

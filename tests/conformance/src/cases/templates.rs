@@ -141,3 +141,44 @@ pub(crate) async fn what_a_provider_cannot_build_is_refused(trial: &Trial) {
     assert_fails(build(trial, "t", &option).await, Invalid, "template.recipe");
     assert!(ready_names(trial).await.is_empty());
 }
+
+pub(crate) async fn variables_build_on_each_other_and_reach_later_steps_and_commands(
+    trial: &Trial,
+) {
+    const TEXT: &str = r#"$(touch ran) `touch ran` "it's" \ $ é"#;
+    let recipe = base(trial)
+        .run(r"mkdir -p tools/bin; printf '#!/bin/sh\necho found' > tools/bin/tool; chmod +x tools/bin/tool")
+        .env("A", "/home/user/tools")
+        .env("B", "$A/bin")
+        .env("PATH", "${B}:$PATH")
+        .env("C", "${UNSET:-usual}")
+        .env("TEXT", TEXT)
+        .run(r#"echo "$B $(tool) $C" > step"#);
+    build(trial, "t", &recipe).await.unwrap();
+
+    let machine = start(trial, "t").await.unwrap();
+    let script = r#"cat step; echo "$B $(tool) $C"; printenv TEXT; test ! -e ran"#;
+    let line = "/home/user/tools/bin found usual";
+    assert_eq!(machine.sh(script).await, format!("{line}\n{line}\n{TEXT}\n"));
+    let own = trial.machine_with(|spec| {
+        spec.template = trial.name("t");
+        spec.env.insert("C".into(), "the sandbox's".into());
+    });
+    assert_eq!(own.await.sh("printenv C").await, "the sandbox's\n");
+}
+
+pub(crate) async fn commands_run_as_user_and_can_write_where_files_were_copied(trial: &Trial) {
+    let mut recipe = base(trial).copy(".", "new/app").run("touch new/app/installed").user("root");
+    let rules = ".dockerignore\nhidden\n!hidden/deep/shown";
+    let files = [("a", ""), ("hidden/no", ""), ("hidden/deep/shown", ""), (".dockerignore", rules)];
+    let _dir;
+    (_dir, recipe.context) = context(&files);
+    build(trial, "t", &recipe).await.unwrap();
+
+    let machine = start(trial, "t").await.unwrap();
+    let script = "echo $HOME; cd new/app; touch ../more more; find . -type f | sort";
+    assert_eq!(
+        machine.sh(script).await,
+        "/home/user\n./a\n./hidden/deep/shown\n./installed\n./more\n"
+    );
+}

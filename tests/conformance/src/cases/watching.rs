@@ -96,7 +96,9 @@ pub(crate) async fn unread_changes_are_kept_or_reported_as_lost(trial: &Trial) {
 
 pub(crate) async fn a_missing_folder_cannot_be_watched(trial: &Trial) {
     let files = trial.machine().await.fs();
-    assert_fails(files.watch(&path("nope"), false).await, NotFound, "file.not-found");
+    for recursive in [false, true] {
+        assert_fails(files.watch(&path("nope"), recursive).await, NotFound, "file.not-found");
+    }
 }
 
 pub(crate) async fn a_watch_ends_with_its_sandbox(trial: &Trial) {
@@ -107,4 +109,33 @@ pub(crate) async fn a_watch_ends_with_its_sandbox(trial: &Trial) {
     if let Err(failure) = rest.expect("the watch outlived its sandbox") {
         assert_eq!(failure.code(), "sandbox.gone", "{failure}");
     }
+}
+
+pub(crate) async fn a_recursive_watch_outlasts_folders_that_come_and_go(trial: &Trial) {
+    let machine = trial.machine().await;
+    machine.sh("mkdir -p w/src/{a,b,c}/d; touch w/src/{a,b,c}/d/file").await;
+    let mut changes = machine.fs().watch(&path("w"), true).await.unwrap();
+    let churn = "cd w; for n in {1..20}; do mkdir t$n; rmdir t$n; done; cp -r src c; rm -rf c";
+    machine.sh(&format!("{churn}; touch src/a/d/last")).await;
+    expect(&mut changes, &[(Removed, "t20"), (Removed, "c"), (Created, "src/a/d/last")]).await;
+}
+
+pub(crate) async fn a_moved_folder_takes_only_its_own_paths_along(trial: &Trial) {
+    let machine = trial.machine().await;
+    machine.sh("mkdir -p w/s w/s2 w/leaving").await;
+    let mut changes = machine.fs().watch(&path("w"), true).await.unwrap();
+    machine.sh("cd w; mv s r; echo x > s2/f").await;
+    expect(&mut changes, &[(Renamed, "s"), (Created, "r"), (Created, "s2/f")]).await;
+
+    machine.sh("cd w; mv leaving ../gone; echo x > ../gone/f; touch r/last").await;
+    let seen = expect(&mut changes, &[(Renamed, "leaving"), (Created, "r/last")]).await;
+    assert!(seen.iter().all(|change| !change.path.starts_with("leaving/")), "{seen:?}");
+}
+
+pub(crate) async fn a_link_to_a_folder_can_be_watched(trial: &Trial) {
+    let machine = trial.machine().await;
+    machine.sh("mkdir -p w/inner; ln -s w link").await;
+    let mut changes = machine.fs().watch(&path("link"), true).await.unwrap();
+    machine.sh("touch w/inner/new").await;
+    expect(&mut changes, &[(Created, "inner/new")]).await;
 }

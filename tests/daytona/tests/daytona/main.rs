@@ -16,6 +16,7 @@ mod credentials;
 mod egress;
 mod files;
 mod finding;
+mod real_service;
 mod resting;
 mod rig;
 mod services;
@@ -30,7 +31,7 @@ use std::{
 };
 
 use sandplug_daytona::Daytona;
-use sandplug_standin::daytona::StandIn;
+use sandplug_standin::{Certificate, daytona::StandIn};
 
 use crate::rig::Rig;
 
@@ -61,7 +62,11 @@ fn conformance_client() -> Daytona {
     if is_live() {
         return Daytona::from_env().unwrap();
     }
+    let certificate = Certificate::new().unwrap();
+    sandplug_conformance::trust(&certificate.pem());
     // One case counts every byte of a GiB.
-    let rig = || Rig::with(StandIn::builder().max_log_bytes(usize::MAX), |client| client);
+    let rig = || {
+        Rig::with(StandIn::builder().max_log_bytes(usize::MAX).tls(certificate), |client| client)
+    };
     RIG.with(|cell| cell.get_or_init(rig).daytona.clone())
 }

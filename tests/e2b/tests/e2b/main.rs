@@ -16,6 +16,7 @@ mod egress;
 mod files;
 mod lasting;
 mod processes;
+mod real_service;
 mod services;
 mod templates;
 mod transport;
@@ -24,7 +25,7 @@ use std::cell::OnceCell;
 
 use sandplug_e2b::E2b;
 use sandplug_e2b_tests::Rig;
-use sandplug_standin::e2b::StandIn;
+use sandplug_standin::{Certificate, e2b::StandIn};
 
 sandplug_conformance::suite!(conformance_client(), stand_in = !is_live());
 
@@ -41,6 +42,9 @@ fn conformance_client() -> E2b {
     if is_live() {
         return E2b::from_env().unwrap();
     }
-    let start = || Rig::with(StandIn::builder().interpreter_everywhere(), |client| client);
+    let certificate = Certificate::new().unwrap();
+    sandplug_conformance::trust(&certificate.pem());
+    let start =
+        || Rig::with(StandIn::builder().interpreter_everywhere().tls(certificate), |client| client);
     RIG.with(|rig| rig.get_or_init(start).e2b.clone())
 }

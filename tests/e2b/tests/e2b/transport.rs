@@ -24,7 +24,7 @@ async fn each_way_to_fail_is_a_different_error() {
         ),
         (502, "<html>Bad gateway", Unavailable, "sandbox.unreachable"),
         (504, r#"{"code":"deadline_exceeded"}"#, Timeout, "provider.timeout"),
-        (429, r#"{"code":"resource_exhausted"}"#, Limit, "provider.rate-limited"),
+        (429, r#"{"code":"resource_exhausted"}"#, Limit, "sandbox.exhausted"),
         (429, "too many connections", Limit, "provider.rate-limited"),
         (
             404,

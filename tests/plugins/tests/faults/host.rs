@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use futures::{StreamExt, stream};
 use sandplug::{
-    Error, Host, Instance, Plugin, Policy,
+    Error, Host, HostBuilder, Instance, Plugin, Policy, PostgresStore,
     daytona::Daytona,
     e2b::E2b,
     local::Local,
@@ -18,17 +18,21 @@ use tokio::time::sleep;
 use crate::trial::eventually;
 
 pub(crate) const ROLE: &str = "--host";
+pub(crate) const STATE_URL: &str = "SANDPLUG_STATE_URL";
 /// How long an owned sandbox lasts, which bounds what a killed host leaves.
 const SECONDS: u32 = 12;
 const AT_ONCE: usize = 3;
 
 pub(crate) fn host(provider: &str, home: &Home, vars: Vec<(String, String)>) -> Result<Host> {
+    let url = vars.iter().find(|(name, _)| name == STATE_URL).map(|(_, url)| url);
+    let store = url.map(|url| PostgresStore::new(url)).transpose()?;
     let provider: Arc<dyn Provider> = match provider {
-        "e2b" => Arc::new(E2b::builder().vars(vars).build()?),
+        "e2b" | "e2b with postgres" => Arc::new(E2b::builder().vars(vars).build()?),
         "daytona" => Arc::new(Daytona::builder().vars(vars).build()?),
         _ => Arc::new(Local::builder().home(home.clone()).build()?),
     };
-    Ok(Host::builder().shared_provider(provider).home(home.clone()).build()?)
+    let host = Host::builder().shared_provider(provider).home(home.clone());
+    Ok(store.into_iter().fold(host, HostBuilder::state_store).build()?)
 }
 
 pub(crate) async fn start(plugin: &Plugin, call_millis: u32) -> Result<Instance, Error> {

@@ -17,7 +17,7 @@ use sandplug::{
     Host, Plugin,
     sandbox::{Home, Labels, SandboxState},
 };
-use sandplug_standin::{Fault, Rule};
+use sandplug_standin::{Fault, Postgres, Rule};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{
@@ -39,10 +39,13 @@ pub(crate) fn run(count: u64, seed: u64) -> Result<()> {
     let (probe, mounts) = (sandplug_test_guests::rust("probe"), fs::read("/proc/self/mountinfo")?);
 
     tokio::runtime::Runtime::new()?.block_on(async {
-        let backends: [(_, Option<Backend>); 3] =
-            [("local", None), ("e2b", Some(StandIn::e2b)), ("daytona", Some(StandIn::daytona))];
+        let mut backends: Vec<(_, Option<Backend>)> =
+            vec![("local", None), ("e2b", Some(StandIn::e2b)), ("daytona", Some(StandIn::daytona))];
+        if sandplug_test_guests::machine_has(Postgres::PROBE) {
+            backends.push(("e2b with postgres", Some(StandIn::e2b)));
+        }
         let mut trials = Vec::new();
-        for ((name, backend), seed) in backends.into_iter().zip(3 * seed..) {
+        for ((name, backend), seed) in backends.into_iter().zip(4 * seed..) {
             trials.push(Trial::new(name, backend, &probe, seed).await?);
         }
         try_join_all(trials.into_iter().map(|trial| trial.run(count.div_ceil(3)))).await?;
@@ -71,6 +74,8 @@ pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) -> bool {
 struct Trial {
     name: &'static str,
     standin: Option<StandIn>,
+    postgres: Option<Postgres>,
+    vars: Vec<(String, String)>,
     folder: TempDir,
     probe: PathBuf,
     host: Host,
@@ -91,12 +96,16 @@ impl Trial {
         fs::create_dir_all(home().cache())?;
         symlink(home().cache(), folder.path().join("cache"))?;
         fs::create_dir(folder.path().join("tmp"))?;
-        let vars = standin.iter().flat_map(StandIn::env).collect();
-        let host = host::host(name, &Home::at(&folder), vars)?;
+        let postgres = name.ends_with("postgres").then(Postgres::start).transpose()?;
+        let url = postgres.as_ref().map(|it| (host::STATE_URL.into(), it.url()));
+        let vars: Vec<_> = standin.iter().flat_map(StandIn::env).chain(url).collect();
+        let host = host::host(name, &Home::at(&folder), vars.clone())?;
         let (plugin, rng) = (host.load(probe).await?, Rng::with_seed(seed));
         Ok(Self {
             name,
             standin,
+            postgres,
+            vars,
             folder,
             probe: probe.into(),
             host,
@@ -150,7 +159,7 @@ impl Trial {
         let mut command = Command::new(env::current_exe()?);
         command.args([host::ROLE, self.name]).arg(&self.probe);
         command.args([self.rng.u64(..1 << 60), LIFECYCLES_PER_HOST].map(|it| it.to_string()));
-        command.env_clear().envs(self.standin.iter().flat_map(StandIn::env));
+        command.env_clear().envs(self.vars.clone());
         command
             .env("SANDPLUG_HOME", self.folder.path())
             .env("TMPDIR", self.folder.path().join("tmp"));
@@ -162,6 +171,14 @@ impl Trial {
             if word == "began" {
                 self.trouble();
                 begun += 1;
+                if let Some(postgres) =
+                    self.postgres.as_mut().filter(|_| begun == 5 || fatal == Some(begun))
+                {
+                    sleep(Duration::from_millis(self.rng.u64(..50))).await;
+                    postgres.crash()?;
+                    postgres.start_again()?;
+                    self.note("restarted", "");
+                }
                 if fatal == Some(begun) {
                     sleep(Duration::from_millis(self.rng.u64(..200))).await;
                     child.start_kill()?;
@@ -221,8 +238,10 @@ impl Trial {
         let folders = fs::read_dir(self.folder.path().join("state"))?.map(|it| it.unwrap().path());
         let folders = folders.filter(|path| !path.ends_with("local-base"));
         // Each ledger's backup keeps its folder, and the lock in that.
-        let ledgers =
-            fs::read_dir(self.folder.path().join("state/kept"))?.map(|it| it.unwrap().path());
+        let ledgers = fs::read_dir(self.folder.path().join("state/kept"))
+            .into_iter()
+            .flatten()
+            .map(|it| it.unwrap().path());
         let folders = folders.filter(|path| !path.ends_with("kept")).chain(ledgers);
         let folders = folders.chain([self.folder.path().join("tmp")]).filter(|path| path.is_dir());
         let mut files: Vec<_> =
@@ -257,10 +276,10 @@ impl Trial {
             .into_iter()
             .flatten()
             .for_each(|code| *failures.entry(code).or_default() += 1);
-        let [began, killed, stored, wrote] =
-            ["began", "killed", "stored", "wrote"].map(|it| self.count(it));
+        let [began, killed, restarted, stored, wrote] =
+            ["began", "killed", "restarted", "stored", "wrote"].map(|it| self.count(it));
         format!(
-            "{began} lifecycles, {killed} hosts killed, {stored} values and {wrote} files kept; failed calls: {failures:?}"
+            "{began} lifecycles, {killed} hosts killed, {restarted} databases restarted, {stored} values and {wrote} files kept; failed calls: {failures:?}"
         )
     }
 }

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 pub(crate) const ROLE: &str = "--writer";
 pub(crate) const BLOB_BYTES: usize = 300_000;
 
-/// The toolbox, under its own policy.
+/// The toolbox, under its own policy, with room in a result for a whole blob.
 pub(crate) struct Toolbox(pub(crate) Instance);
 
 impl Toolbox {
     pub(crate) async fn start(home: &Path, plugin: &Path) -> Result<Self> {
         let policy = sandplug_test_guests::workspace().join("plugins/toolbox/policy.toml");
         let plugin = Host::builder().home(Home::at(home)).build()?.load(plugin).await?;
-        Ok(Self(plugin.start(Policy::from_file(policy)?).await?))
+        Ok(Self(plugin.start(Policy::from_file(policy)?).setting("result-size", "1MiB").await?))
     }
 
     pub(crate) async fn call(&mut self, tool: &str, mut input: Value) -> Result<Value, Error> {

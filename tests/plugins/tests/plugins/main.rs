@@ -54,6 +54,7 @@ mod e2b {
     mod repo_check;
     #[cfg_attr(not(feature = "cloud"), allow(dead_code, reason = "the other tests use the rest"))]
     pub(crate) mod rig;
+    mod round_trips;
     #[cfg(feature = "cloud")]
     mod sdk;
     #[cfg(feature = "cloud")]
@@ -81,10 +82,30 @@ mod daytona {
     mod repo_check;
     #[cfg_attr(not(feature = "cloud"), allow(dead_code, reason = "the other tests use the rest"))]
     pub(crate) mod rig;
+    mod round_trips;
     #[cfg(feature = "cloud")]
     mod sdk;
     #[cfg(feature = "cloud")]
     mod toolbox;
     #[cfg(feature = "cloud")]
     mod tours;
+}
+
+#[path = "."]
+mod e2b_hobby {
+    use sandplug_standin::e2b::Plan;
+
+    use crate::providers::{Backend, StandIn};
+
+    const BACKEND: Option<Backend> = Some(|server| StandIn::e2b_on(Plan::Hobby, server));
+
+    #[cfg(feature = "cloud")]
+    mod analyst;
+    #[cfg(feature = "cloud")]
+    mod coder;
+    mod free_plan;
+    #[cfg(feature = "cloud")]
+    mod repo_check;
+    #[allow(dead_code, reason = "the other tests use the rest")]
+    mod rig;
 }

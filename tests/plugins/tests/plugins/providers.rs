@@ -35,7 +35,11 @@ macro_rules! either {
 
 impl StandIn {
     pub(crate) fn e2b(server: Option<SocketAddr>) -> Self {
-        let standin = e2b::StandIn::builder().home(home());
+        Self::e2b_on(e2b::Plan::Pro, server)
+    }
+
+    pub(crate) fn e2b_on(plan: e2b::Plan, server: Option<SocketAddr>) -> Self {
+        let standin = e2b::StandIn::builder().home(home()).plan(plan);
         let standin =
             server.into_iter().fold(standin, |it, at| it.public_server(at, Site::PUBLIC_IP));
         Self::E2b(standin.start().unwrap())

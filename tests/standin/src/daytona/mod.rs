@@ -25,6 +25,7 @@ pub use self::routes::routes;
 use self::{habits::Habit, platform::Platform, refusal::Refusal};
 pub use crate::server::{Fault, Request, Rule};
 use crate::{
+    Certificate,
     machine::PublicServers,
     server::{Server, lock},
 };
@@ -57,7 +58,8 @@ impl StandIn {
             ("SANDPLUG_STANDIN_JWT", &self.platform.tokens.jwt),
             ("SANDPLUG_STANDIN_PROJECT_ID", tokens::PROJECT_ID),
         ];
-        variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        variables.chain(self.platform.settings.tls.as_ref().map(Certificate::variable)).collect()
     }
 
     /// The last 4,096 requests, oldest first.
@@ -122,6 +124,8 @@ pub struct StandInBuilder {
     seed: u64,
     lacks_search: bool,
     lacks_events: bool,
+    lacks_kernel: bool,
+    tls: Option<Certificate>,
     max_sandboxes: Option<usize>,
     max_log_bytes: Option<usize>,
     public_servers: PublicServers,
@@ -171,10 +175,26 @@ impl StandInBuilder {
         self
     }
 
+    /// Plays images without `ipykernel`, in sandboxes that can't download it: every cell fails.
+    pub fn without_kernel(mut self) -> Self {
+        self.lacks_kernel = true;
+        self
+    }
+
+    /// Serves HTTPS, with HTTP/2 on offer. Default: plain HTTP.
+    pub fn tls(mut self, certificate: Certificate) -> Self {
+        self.tls = Some(certificate);
+        self
+    }
+
     /// Starts to serve, and raises this process's limit on open files.
     pub fn start(self) -> io::Result<StandIn> {
         let platform = Arc::new(Platform::new(self)?);
-        let server = Server::start(Arc::clone(&platform), platform.shutdown.clone())?;
+        let server = Server::start(
+            Arc::clone(&platform),
+            platform.shutdown.clone(),
+            platform.settings.tls.as_ref(),
+        )?;
         platform.address.get_or_init(|| server.address);
         Ok(StandIn { server, platform })
     }

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::{Habit, StandInBuilder, api, preview, sandbox::Sandbox, tokens::Tokens, toolbox};
 use crate::{
     machine::Machines,
-    server::{Answer, Call, Service, Shutdown, lock},
+    server::{Answer, Call, Service, Shutdown, lock, scheme},
 };
 
 pub(super) struct Platform {
@@ -65,7 +65,7 @@ impl Platform {
     }
 
     pub(super) fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port())
+        format!("{}://127.0.0.1:{}", scheme(self.settings.tls.as_ref()), self.port())
     }
 
     pub(super) fn sandbox(&self, id: &str) -> Option<Arc<Sandbox>> {

@@ -1,15 +1,16 @@
-//! The proxy to a sandbox's own servers, at `PORT-SANDBOX.localhost`.
+//! The proxy to a sandbox's own servers, at `PORT-SANDBOX.preview.localhost`.
 
 use super::{Platform, Refusal, tokens::Grant, wire::Outcome};
-use crate::server::{Call, forward};
+use crate::server::{Call, forward, scheme};
 
 pub(super) fn url(platform: &Platform, port: u16, name: &str) -> String {
-    format!("http://{port}-{name}.localhost:{}/", platform.port())
+    let scheme = scheme(platform.settings.tls.as_ref());
+    format!("{scheme}://{port}-{name}.preview.localhost:{}/", platform.port())
 }
 
 /// The port, and the sandbox's id or a signed token.
 pub(super) fn addressee(call: &Call) -> Option<(u16, &str)> {
-    let (port, name) = call.header("host")?.split_once(".localhost")?.0.split_once('-')?;
+    let (port, name) = call.authority().split_once(".preview.localhost")?.0.split_once('-')?;
     Some((port.parse().ok()?, name))
 }
 

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use sandplug_sandbox::{
     Failure, FailureKind, Interpreter, Result, SandboxPath,
     interpreter::{Cell, CellEvent, CellResult, CellSpec, Context, PYTHON, Target},
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{envd::Envd, routes};
-use crate::server::{Answer, Body, Call};
+use crate::server::{Answer, Body, Call, lock};
 
 pub(super) const PORT: u16 = 49999;
 const KEEPALIVE: Duration = Duration::from_secs(5);
@@ -39,7 +39,7 @@ async fn route(envd: &Envd, call: &Call) -> Result<Answer> {
     let parts: Vec<_> = call.path().split('/').skip(1).collect();
     let answer = match (call.method(), parts.as_slice()) {
         _ if !routes::has(call.method(), call.path()) => return Ok(Answer::empty(404)),
-        (_, ["execute"]) => return execute(kernels, request).await,
+        (_, ["execute"]) => return execute(envd, kernels, request).await,
         ("GET", ["contexts"]) => kernels.contexts().await?.iter().map(view).collect(),
         (_, ["contexts"]) => {
             let cwd = request.cwd.as_deref().map_or(Ok(SandboxPath::home()), str::parse)?;
@@ -68,26 +68,30 @@ async fn require(kernels: &dyn Interpreter, id: &str) -> Result<()> {
     is_known.then_some(()).ok_or_else(|| Failure::no_such_context(id))
 }
 
-async fn execute(kernels: Arc<dyn Interpreter>, request: Request) -> Result<Answer> {
+async fn execute(envd: &Envd, kernels: Arc<dyn Interpreter>, request: Request) -> Result<Answer> {
     let target = match (request.context_id, request.language) {
         (Some(_), Some(_)) => return Ok(Answer::plain(400, "give a context or a language")),
         (Some(id), _) => require(&*kernels, &id).await.map(|()| Target::Context(id))?,
         (_, language) => Target::Shared(language.unwrap_or(PYTHON.into())),
     };
     let Some(code) = request.code else { return Ok(Answer::empty(422)) };
-    // A client that hangs up drops the cell, which interrupts it.
-    let cell = Cell::start(kernels, CellSpec::new(code).target(target));
-    let lines = stream::unfold(Some(cell), |cell| async move {
-        let cell = cell?;
-        let Ok(event) = tokio::time::timeout(KEEPALIVE, cell.read()).await else {
-            return Some((vec![json!({ "type": "keepalive" })], Some(cell)));
-        };
-        let goes_on = !matches!(event, Ok(CellEvent::Ended(_)) | Err(_));
-        Some((lines(event), goes_on.then_some(cell)))
+    let turns = Arc::clone(lock(&envd.cell_turns).entry(format!("{target:?}")).or_default());
+    // A cell that waits for its turn gets nothing, not even a keepalive.
+    let all = turns.lock_owned().map(move |turn| {
+        // A client that hangs up drops the cell, which interrupts it.
+        let cell = Cell::start(kernels, CellSpec::new(code).target(target));
+        let lines = stream::unfold(Some((cell, turn)), |running| async move {
+            let running = running?;
+            let Ok(event) = tokio::time::timeout(KEEPALIVE, running.0.read()).await else {
+                return Some((vec![json!({ "type": "keepalive" })], Some(running)));
+            };
+            let goes_on = !matches!(event, Ok(CellEvent::Ended(_)) | Err(_));
+            Some((lines(event), goes_on.then_some(running)))
+        });
+        let first = json!({ "type": "number_of_executions", "execution_count": 1 });
+        stream::iter([first]).chain(lines.flat_map(stream::iter))
     });
-    let first = json!({ "type": "number_of_executions", "execution_count": 1 });
-    let all = stream::iter([first]).chain(lines.flat_map(stream::iter));
-    let frames = all.map(|line| Ok(format!("{line}\n").into())).boxed();
+    let frames = all.flatten_stream().map(|line| Ok(format!("{line}\n").into())).boxed();
     Ok(Answer::new(200, Body::Frames(frames)).header("content-type", "application/json"))
 }
 

@@ -4,6 +4,7 @@ mod api;
 mod envd;
 mod interpreter;
 mod network;
+mod plan;
 mod platform;
 mod proxy;
 mod refusal;
@@ -22,12 +23,13 @@ use std::{
 
 use sandplug_sandbox::Home;
 
+pub use self::{plan::Plan, routes::routes, sandbox::Interruption};
 use self::{platform::Platform, refusal::Refusal};
-pub use self::{routes::routes, sandbox::Interruption};
 pub use crate::server::{Fault, Request, Rule};
 use crate::{
+    Certificate,
     machine::PublicServers,
-    server::{Server, lock, random_name, timestamp, without},
+    server::{Server, lock, random_name, scheme, timestamp, without},
 };
 
 /// Never resolves, so that nothing can fall through to the real service.
@@ -52,7 +54,7 @@ impl StandIn {
 
     /// The environment variables that point a client at it, and at nothing else.
     pub fn env(&self) -> BTreeMap<String, String> {
-        let url = format!("http://{}", self.server.address);
+        let url = format!("{}://{}", scheme(self.platform.tls.as_ref()), self.server.address);
         let variables = [
             ("E2B_API_KEY", self.platform.api_key.as_str()),
             ("E2B_API_URL", &url),
@@ -60,7 +62,8 @@ impl StandIn {
             ("E2B_SANDBOX_URL", &url),
             ("E2B_VOLUME_API_URL", &url),
         ];
-        variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        variables.chain(self.platform.tls.as_ref().map(Certificate::variable)).collect()
     }
 
     /// The last 4,096 requests, oldest first.
@@ -93,7 +96,7 @@ impl StandIn {
         self.platform.transitions_held.send_replace(held);
     }
 
-    /// Brings every timeout, end of a retention and expiry of a volume token this much nearer.
+    /// Brings every timeout, end of a run or a retention, and expiry of a volume token this much nearer.
     pub fn pass_time(&self, time: Duration) {
         self.platform.volumes.pass_time(time);
         for sandbox in self.platform.all_sandboxes() {
@@ -122,6 +125,8 @@ pub struct StandInBuilder {
     max_connections: Option<usize>,
     public_servers: PublicServers,
     interprets_everywhere: bool,
+    plan: Plan,
+    tls: Option<Certificate>,
 }
 
 impl StandInBuilder {
@@ -162,10 +167,23 @@ impl StandInBuilder {
         self
     }
 
+    /// The project's plan. Default: Pro.
+    pub fn plan(mut self, plan: Plan) -> Self {
+        self.plan = plan;
+        self
+    }
+
+    /// Serves HTTPS, with HTTP/2 on offer. Default: plain HTTP.
+    pub fn tls(mut self, certificate: Certificate) -> Self {
+        self.tls = Some(certificate);
+        self
+    }
+
     /// Starts to serve, and raises this process's limit on open files.
     pub fn start(self) -> io::Result<StandIn> {
         let platform = Arc::new(Platform::new(self)?);
-        let server = Server::start(Arc::clone(&platform), platform.shutdown.clone())?;
+        let server =
+            Server::start(Arc::clone(&platform), platform.shutdown.clone(), platform.tls.as_ref())?;
         Ok(StandIn { server, platform })
     }
 }

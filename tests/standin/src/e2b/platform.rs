@@ -10,10 +10,11 @@ use semver::Version;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::{
-    Interruption, Refusal, StandInBuilder, api, envd::Feature, proxy, sandbox::Sandbox,
-    templates::Snapshots, volumes,
+    Interruption, Plan, Refusal, StandInBuilder, api, envd::Feature, plan::CreateRate, proxy,
+    sandbox::Sandbox, templates::Snapshots, volumes,
 };
 use crate::{
+    Certificate,
     machine::{Machines, PublicServers},
     server::{Answer, Call, Service, Shutdown, lock},
 };
@@ -23,6 +24,9 @@ const ENVD_VERSION: &str = "0.6.13";
 pub(super) struct Platform {
     pub(super) api_key: String,
     pub(super) envd_version: Version,
+    pub(super) plan: Plan,
+    pub(super) create_rate: CreateRate,
+    pub(super) tls: Option<Certificate>,
     pub(super) max_sandboxes: usize,
     pub(super) max_connections: Option<usize>,
     pub(super) public_servers: PublicServers,
@@ -49,6 +53,9 @@ impl Platform {
         Ok(Self {
             api_key: format!("e2b_{:040x}", fastrand::u128(..)),
             envd_version: Version::parse(version).map_err(io::Error::other)?,
+            plan: settings.plan,
+            create_rate: CreateRate::default(),
+            tls: settings.tls,
             max_sandboxes,
             max_connections: settings.max_connections,
             public_servers: settings.public_servers,

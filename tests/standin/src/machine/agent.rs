@@ -32,8 +32,9 @@ pub(crate) struct Agent {
 
 /// How to start a program.
 pub(crate) struct Launch<'a> {
-    /// A terminal's program does in any case.
-    pub(crate) leads_session: bool,
+    /// `plain`; `session`, to lead one, as a terminal's program does in any case; or `locked`, for
+    /// streams that it can't open by name, as if they were another user's.
+    pub(crate) manner: &'a str,
     /// `pipe`, `null`, or a terminal's size as `ROWSxCOLS`.
     pub(crate) input: &'a str,
     pub(crate) cwd: &'a str,
@@ -86,9 +87,9 @@ impl Agent {
 
     /// Starts a program, and returns its pid and the streams that `agent/processes.rs` describes.
     pub(crate) async fn spawn(&self, launch: Launch<'_>) -> io::Result<(u32, Vec<Stream>)> {
-        let Launch { leads_session, input, cwd, env, argv } = launch;
-        let (leads_session, count) = (leads_session.to_string(), env.len().to_string());
-        let mut request = vec!["spawn", &leads_session, input, cwd, &count];
+        let Launch { manner, input, cwd, env, argv } = launch;
+        let count = env.len().to_string();
+        let mut request = vec!["spawn", manner, input, cwd, &count];
         request.extend(env.iter().map(String::as_str).chain(argv.iter().copied()));
         let reply = self.call(&request).await?;
         Ok((reply.value()?, reply.into_streams()?))

@@ -68,6 +68,8 @@ pub enum Fault {
     },
     /// Serves at once, and answers late.
     Delay(Duration),
+    /// Neither serves nor answers.
+    Freeze,
     /// Serves, then cuts the connection without an answer.
     DropAnswer,
     /// Goes silent, and keeps the connection open.

@@ -23,6 +23,8 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 pub struct Request {
     /// In upper case.
     pub method: String,
+    /// Whether it came over HTTP/2.
+    pub is_http2: bool,
     /// Not decoded.
     pub path: String,
     /// Not decoded, and without the `?`.
@@ -54,6 +56,7 @@ impl Log {
         });
         let entry = Arc::new(Mutex::new(Request {
             method: head.method.to_string(),
+            is_http2: head.version == hyper::Version::HTTP_2,
             path: head.uri.path().into(),
             query: head.uri.query().unwrap_or_default().into(),
             headers: headers.collect(),

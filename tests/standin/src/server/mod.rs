@@ -28,7 +28,8 @@ use hyper_util::{
     server::conn::auto,
 };
 use tokio::net::{TcpListener, TcpSocket};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
     connections::{Connection, Connections},
@@ -42,6 +43,7 @@ pub use self::{
     fault::{Fault, Rule},
     log::Request,
 };
+use crate::Certificate;
 
 /// A platform's routes.
 pub(crate) trait Service: Send + Sync + 'static {
@@ -82,7 +84,12 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn start(service: Arc<impl Service>, shutdown: Shutdown) -> io::Result<Self> {
+    pub(crate) fn start(
+        service: Arc<impl Service>,
+        shutdown: Shutdown,
+        tls: Option<&Certificate>,
+    ) -> io::Result<Self> {
+        let tls = tls.map(Certificate::acceptor).transpose()?;
         let (traffic, (report, bound)) = (Arc::<Traffic>::default(), std::sync::mpsc::channel());
         let (their_traffic, their_shutdown) = (Arc::clone(&traffic), shutdown.clone());
         // The caller may be inside a runtime, where another can be neither entered nor dropped.
@@ -95,7 +102,7 @@ impl Server {
                     let listener = socket.listen(4096)?;
                     let _ = report.send(listener.local_addr());
                     let Shutdown { begun, awaited } = their_shutdown;
-                    let serving = accept(listener, Arc::clone(&service), their_traffic);
+                    let serving = accept(listener, tls, Arc::clone(&service), their_traffic);
                     begun.run_until_cancelled(serving).await;
                     awaited.close();
                     awaited.wait().await;
@@ -121,16 +128,29 @@ impl Drop for Server {
     }
 }
 
-async fn accept(listener: TcpListener, service: Arc<impl Service>, traffic: Arc<Traffic>) {
+pub(crate) fn scheme(tls: Option<&Certificate>) -> &'static str {
+    if tls.is_some() { "https" } else { "http" }
+}
+
+async fn accept(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    service: Arc<impl Service>,
+    traffic: Arc<Traffic>,
+) {
     loop {
         let Ok((connection, _)) = listener.accept().await else { continue };
         let _ = connection.set_nodelay(true);
-        let (service, traffic) = (Arc::clone(&service), Arc::clone(&traffic));
+        let (service, traffic, tls) = (Arc::clone(&service), Arc::clone(&traffic), tls.clone());
         tokio::spawn(async move {
+            let connection = match tls {
+                Some(tls) => Either::Left(tls.accept(connection).await.ok()?),
+                None => Either::Right(connection),
+            };
             let answer =
                 service_fn(|request| exchange(request, Arc::clone(&service), Arc::clone(&traffic)));
             let builder = auto::Builder::new(TokioExecutor::new());
-            let _ = builder.serve_connection_with_upgrades(TokioIo::new(connection), answer).await;
+            builder.serve_connection_with_upgrades(TokioIo::new(connection), answer).await.ok()
         });
     }
 }

@@ -21,6 +21,7 @@ pub(super) async fn apply(
             tokio::time::sleep(delay).await;
             answer
         }
+        Fault::Freeze => std::future::pending().await,
         Fault::DropAnswer => return serve.await.and(Err(cut())),
         Fault::Stall { after_frames } => serve.await?.map_frames(|all| stall(all, after_frames)),
         Fault::Cut { after_frames } => serve

@@ -55,7 +55,13 @@ async fn our_signed_urls_are_the_sdks() {
         let time = end.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds));
         let ours = [files.download_url(&file, time), files.upload_url(&file, time)];
         for (purpose, ours) in ["download", "upload"].into_iter().zip(ours) {
-            let sdk = both.ask_sdk(&json!(["signed_url", sandbox.id(), purpose, user, end]));
+            let sdk = both.ask_sdk(&json!([
+                "signed_url",
+                sandbox.id(),
+                purpose,
+                user.unwrap_or("user"),
+                end
+            ]));
             assert_eq!(decoded(&ours.unwrap()), decoded(sdk.as_str().unwrap()));
         }
     }
@@ -134,7 +140,7 @@ async fn entries(both: &mut Comparison<'_>, files: &E2bFiles) {
     both.run("make_dir", files.make_dir(&made)).await;
     both.run("move", files.rename(&made, &moved)).await;
     both.run("remove", files.remove(&moved, true)).await;
-    drop(both.run("watch", files.watch(&home, true)).await);
+    drop(both.run("watch", files.watch(&home, false)).await);
 }
 
 async fn resting(both: &mut Comparison<'_>, sandbox: &E2bSandbox) {

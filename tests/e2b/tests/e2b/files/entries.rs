@@ -71,11 +71,11 @@ async fn a_move_whose_answer_is_lost_is_not_made_twice() {
 }
 
 #[tokio::test]
-async fn the_servers_words_choose_the_code_and_are_not_passed_on() {
+async fn the_servers_words_choose_the_code_and_only_unknown_ones_are_passed_on() {
     let fixture = Fixture::new().await;
     for (message, expected) in [
-        ("private words: lstat /x: permission denied", "file.permission"),
-        ("private words: /x: not a directory: input/output error", "file.io"),
+        ("its words: lstat /x: permission denied", "file.permission"),
+        ("its words: /x: not a directory: input/output error", "file.io"),
     ] {
         fixture.inject(
             "POST",
@@ -85,7 +85,7 @@ async fn the_servers_words_choose_the_code_and_are_not_passed_on() {
         let failure = fixture.files.stat(&path("f")).await.unwrap_err();
         assert_eq!(failure.code(), expected);
         assert!(failure.message().starts_with("/home/user/f: "), "{failure}");
-        assert!(!failure.message().contains("private"), "{failure}");
+        assert_eq!(failure.message().contains(message), expected == "file.io", "{failure}");
     }
 }
 

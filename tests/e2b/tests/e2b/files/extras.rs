@@ -21,8 +21,9 @@ async fn gzip_shrinks_the_wire_and_not_the_file() {
     for (name, content) in [("whole", &*text), ("streamed", &*text), ("empty", "")] {
         assert!(fixture.text(name).await == content, "{name}");
         assert!(files.read(&path(name), usize::MAX).await.unwrap() == content.as_bytes(), "{name}");
-        let asked = fixture.requests().into_iter().map(|mut r| r.headers.remove("accept-encoding"));
-        assert_eq!(asked.collect::<Vec<_>>(), [None, Some("gzip".into())]);
+        let asked =
+            fixture.transfers().into_iter().map(|sent| sent.headers["accept-encoding"].clone());
+        assert_eq!(asked.collect::<Vec<_>>(), ["gzip"; 2]);
     }
     assert_eq!(code(files.read(&path("whole"), 1000).await), "file.too-large");
 }
@@ -66,9 +67,8 @@ async fn what_an_old_envd_cannot_do_is_refused() {
         code(fixture.files.clone().with_gzip()),
         code(fixture.files.clone().with_metadata([("k", "v")])),
         code(fixture.files.metadata(&path(".")).await),
-        code(fixture.files.watch(&path("."), true).await),
     ];
-    assert_eq!(codes, ["envd.too-old"; 4]);
+    assert_eq!(codes, ["envd.too-old"; 3]);
     assert!(fixture.requests().is_empty());
 }
 

@@ -156,10 +156,18 @@ async fn plain_javascript_builds_anywhere_with_its_dependencies() {
 
 /// What the build says about a project that it refuses. The scenario lends its tools.
 fn refusal(folder: &Path) -> String {
-    let script = workspace().join(SCENARIO).join(".sandplug/guest-sdk/js/toolchain/build.js");
-    let mut node = Command::new("node");
-    let output = node.arg(script).args(["plain", "out.wasm"]).current_dir(folder).output().unwrap();
-    assert!(!output.status.success() && !folder.join("out.wasm").exists());
+    let scripts = workspace().join(SCENARIO).join(".sandplug/guest-sdk/js/toolchain");
+    let steps = [("bundle.js", ["plain", "out.js"]), ("build.js", ["out.js", "out.wasm"])];
+    let mut outputs = steps.into_iter().map(|(script, args)| {
+        Command::new("node")
+            .arg(scripts.join(script))
+            .args(args)
+            .current_dir(folder)
+            .output()
+            .unwrap()
+    });
+    let output = outputs.find(|output| !output.status.success()).unwrap();
+    assert!(!folder.join("out.wasm").exists());
     String::from_utf8(output.stderr).unwrap()
 }
 

@@ -111,6 +111,13 @@ pub(super) async fn run(
     if !session.is_active {
         return Err(Refusal::new(410, "SESSION_ENDED", "the kernel has exited"));
     }
+    if visit.sandbox.platform.settings.lacks_kernel {
+        process.log.send_modify(|log| {
+            log.push("setup", b"No matching distribution found for ipykernel".into());
+            log.end = Some(json!({ "reason": "failed" }));
+        });
+        return Ok(());
+    }
     let kernel = session.kernel.clone();
     let spec = CellSpec::new(code).target(Target::Context(kernel.id.clone()));
     let _ = process.cell.set(Cell::start(kernels(visit).await?, spec));

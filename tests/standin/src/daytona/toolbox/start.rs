@@ -140,7 +140,7 @@ async fn spawn(visit: &ToolboxRequest<'_>, request: &Start, process: &Arc<Proces
     };
     let (env, argv) = (variables(visit, request, user), request.argv());
     let cwd = process.fact("cwd").unwrap_or("/");
-    let launch = Launch { leads_session: true, input: &input, cwd, env: &env, argv: &argv };
+    let launch = Launch { manner: "session", input: &input, cwd, env: &env, argv: &argv };
     let spawned = async { visit.daemon.guest.agent_of(user).await?.spawn(launch).await };
     let (pid, streams) = spawned.await.map_err(|error| failed(error.to_string()))?;
 

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use sandplug_sandbox::{HostFolder, templates::Recipe};
+use sandplug_sandbox::{
+    HostFolder,
+    templates::{Recipe, expand},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,13 +13,15 @@ use super::{catalogue::Entry, invalid, read_json};
 use crate::{
     e2b::{
         Platform, Refusal,
+        envd::ROOT_MARK,
         templates::{Name, Template},
         timestamp,
     },
-    server::{Answer, Call, lock},
+    server::{Answer, Call, lock, scheme},
 };
 
 const PAGE: usize = 100;
+const PROFILE_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// An image under this needs a login, whose password is `sesame`.
 const PRIVATE_REGISTRY: &str = "private.invalid/";
 
@@ -106,7 +111,11 @@ pub(super) async fn serve(
     key: &str,
 ) -> Result<Answer, Refusal> {
     if route == "/files/{hash}" {
-        let url = format!("http://{}/uploads/{key}?signature=1", call.authority());
+        let url = format!(
+            "{}://{}/uploads/{key}?signature=1",
+            scheme(platform.tls.as_ref()),
+            call.authority()
+        );
         let present = lock(&platform.catalogue.uploads).contains_key(key);
         return Ok(Answer::json(
             201,
@@ -151,17 +160,25 @@ pub(super) async fn serve(
 async fn run(
     platform: &Platform,
     build: &Build,
-    start: BuildRequest,
+    mut start: BuildRequest,
 ) -> Result<String, (String, String)> {
     let from = base(platform, &start).map_err(|reason| ("base".into(), reason.into()))?;
     let context = tempfile::tempdir().map_err(|error| ("base".into(), error.to_string()))?;
     // Like a Dockerfile, it starts as root.
     let (mut recipe, mut numbers) = (Recipe::from_template("base").user("root"), vec![1]);
+    let mut user = "root";
     for (number, step) in (1..).zip(&start.steps) {
-        recipe = add(platform, recipe, step, context.path(), number)
+        if let ("USER", [name]) = (step.r#type.as_str(), step.args.as_slice()) {
+            user = name;
+        }
+        recipe = add(platform, recipe, step, context.path(), number, user)
             .map_err(|reason| (number.to_string(), reason))?;
         numbers.resize(recipe.steps().len(), number);
     }
+    let mark = if user == "root" { "mkdir -p" } else { "rm -rf" };
+    recipe = recipe.run(format!("/bin/{mark} {ROOT_MARK}"));
+    (start.start_cmd, start.ready_cmd) =
+        [start.start_cmd, start.ready_cmd].map(|it| it.as_deref().map(in_login_shell)).into();
     recipe.context = HostFolder::open(context.path(), 0).ok();
     (recipe.start, recipe.ready, recipe.skip_cache) =
         (start.start_cmd, start.ready_cmd, start.force);
@@ -208,13 +225,21 @@ fn add(
     step: &Step,
     context: &std::path::Path,
     number: usize,
+    user: &str,
 ) -> Result<Recipe, String> {
     Ok(match (step.r#type.as_str(), step.args.as_slice()) {
         // All users have the same rights here.
-        ("RUN", [script] | [script, _]) => recipe.run(script),
-        ("ENV", pairs) => {
-            pairs.as_chunks().0.iter().fold(recipe, |recipe, [name, value]| recipe.env(name, value))
-        }
+        ("RUN", [script]) => recipe.run(in_login_shell(script)),
+        ("RUN", [script, own]) => recipe.user(own).run(in_login_shell(script)).user(user),
+        ("ENV", pairs) => pairs.as_chunks().0.iter().fold(recipe, |recipe, [name, value]| {
+            // By a root shell that has no earlier step's variables.
+            let known = [("PATH", PROFILE_PATH), ("HOME", "/root")];
+            let value = expand(value, |name, default| {
+                let value = known.iter().find(|it| it.0 == name).map(|it| it.1);
+                Some(value.or(default).unwrap_or_default().into())
+            });
+            recipe.env(name, value.unwrap_or_default())
+        }),
         ("USER", [name]) => recipe.user(name),
         ("WORKDIR", [path]) => recipe.workdir(path),
         ("COPY", [source, destination, _, mode]) => {
@@ -226,13 +251,25 @@ fn add(
             let unpacked = tar::Archive::new(flate2::read::GzDecoder::new(&*archive))
                 .unpack(context.join(number.to_string()));
             unpacked.map_err(|error| error.to_string())?;
-            recipe.copy_as(
-                format!("{number}/{source}"),
-                destination,
-                "user",
-                u32::from_str_radix(mode, 8).ok(),
-            )
+            let mode = u32::from_str_radix(mode, 8).ok();
+            // A new folder is root's. With one uid, the nearest to that is one that can't be written.
+            let folder = quote(destination);
+            recipe
+                .run(format!("[ -e {folder} ] || : > /etc/standin-new"))
+                .copy_as(format!("{number}/{source}"), destination, "user", mode)
+                .run(format!(
+                    "! /bin/rm /etc/standin-new 2>/dev/null || [ ! -d {folder} ] || /bin/chmod a-w {folder}"
+                ))
         }
         _ => return Err("the step is malformed".into()),
     })
+}
+
+/// Debian's profile sets the `PATH` anew.
+fn in_login_shell(script: &str) -> String {
+    format!("PATH={PROFILE_PATH} exec /bin/bash -l -c {}", quote(script))
+}
+
+fn quote(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into()
 }

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{invalid, page::Paging, read_json, read_optional_json, values, views};
+use super::{invalid, page::Paging, read_json, read_optional_json, views};
 use crate::{
     e2b::{
         Platform, Refusal,
@@ -35,7 +35,7 @@ pub(super) async fn fork(
     }
     let body: Value = read_optional_json(call).await?;
     let Fork { timeout, count } = Fork::deserialize(&body).map_err(invalid)?;
-    let lifetime = values::lifetime(timeout.unwrap_or(DEFAULT_FORK_SECONDS))?;
+    let lifetime = platform.plan.lifetime(timeout.unwrap_or(DEFAULT_FORK_SECONDS))?;
     // The source takes one of the project's places.
     let (count, most) = (count.unwrap_or(1), MAX_FORKS.min(platform.max_sandboxes - 1));
     if !(1..=most).contains(&count) {
@@ -76,6 +76,9 @@ pub(super) async fn snapshot(
         return Err(Refusal::new(400, "The name's namespace must be your project's"));
     }
     platform.require(Feature::Snapshots, "snapshots")?;
+    if memory == Some(false) {
+        platform.plan.require_files_only_snapshots()?;
+    }
 
     let saved = async {
         let (image, settings) = (source.save(platform, 404).await?, source.state().settings);

@@ -64,6 +64,7 @@ struct WantedMount {
 
 pub(super) async fn create(platform: &Arc<Platform>, call: &Call) -> Result<Answer, Refusal> {
     let body: Value = read_json(call).await?;
+    platform.create_rate.admit(platform.plan)?;
     let start = async {
         let settings = Request::deserialize(&body).map_err(invalid)?.settings(platform)?;
         Ok(views::connection(&Sandbox::start(platform, settings).await?))
@@ -108,7 +109,7 @@ impl Request {
         Ok(Settings {
             template,
             image,
-            lifetime: values::lifetime(self.timeout.unwrap_or(DEFAULT_SECONDS))?,
+            lifetime: platform.plan.lifetime(self.timeout.unwrap_or(DEFAULT_SECONDS))?,
             size: self.size.or(size)?,
             metadata: self.metadata,
             env_vars,

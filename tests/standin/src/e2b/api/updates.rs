@@ -32,7 +32,7 @@ pub(super) async fn connect(
     }
     let Connect { timeout, memory, size } = read_optional_json(call).await?;
     let resume = Resume {
-        lifetime: values::lifetime(timeout.unwrap_or(DEFAULT_SECONDS))?,
+        lifetime: platform.plan.lifetime(timeout.unwrap_or(DEFAULT_SECONDS))?,
         mode: Mode::with_memory(memory),
         size: size.or(sandbox.state().settings.size)?,
     };

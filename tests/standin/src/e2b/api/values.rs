@@ -5,21 +5,10 @@ use std::{ops::RangeInclusive, time::Duration};
 use serde::Deserialize;
 
 use super::invalid;
-use crate::e2b::{
-    Refusal,
-    sandbox::{LONGEST_RUN, Size},
-};
+use crate::e2b::{Refusal, sandbox::Size};
 
 pub(super) const DEFAULT_SECONDS: i32 = 300;
 const RETENTION_SECONDS: RangeInclusive<u64> = 3600..=100 * 365 * 24 * 3600;
-
-pub(super) fn lifetime(seconds: i32) -> Result<Duration, Refusal> {
-    match u64::try_from(seconds).map(Duration::from_secs) {
-        Ok(Duration::ZERO) | Err(_) => Err(Refusal::new(400, "Timeout must be greater than 0")),
-        Ok(lifetime) if lifetime <= LONGEST_RUN => Ok(lifetime),
-        Ok(_) => Err(Refusal::new(400, "Timeout cannot be greater than 24 hours")),
-    }
-}
 
 pub(super) fn retention(seconds: Option<u64>) -> Result<Option<Duration>, Refusal> {
     if seconds.is_some_and(|seconds| !RETENTION_SECONDS.contains(&seconds)) {

@@ -36,6 +36,7 @@ pub(super) enum Code {
     Internal,
     Unimplemented,
     DeadlineExceeded,
+    ResourceExhausted,
 }
 
 #[derive(Clone)]
@@ -63,6 +64,7 @@ impl Code {
             Self::Internal => ("internal", 500),
             Self::Unimplemented => ("unimplemented", 501),
             Self::DeadlineExceeded => ("deadline_exceeded", 504),
+            Self::ResourceExhausted => ("resource_exhausted", 429),
         }
     }
 }

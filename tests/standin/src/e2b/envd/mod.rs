@@ -7,7 +7,10 @@ mod filesystem;
 mod go;
 mod process;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::FutureExt;
@@ -22,6 +25,9 @@ use crate::{
     server::{Answer, Call},
 };
 
+/// A build that ends as root leaves this.
+pub(super) const ROOT_MARK: &str = "/etc/standin-default-root";
+
 /// One boot of a sandbox. It lasts through a pause that keeps the memory.
 pub(super) struct Envd {
     pub(super) sandbox_id: String,
@@ -29,6 +35,10 @@ pub(super) struct Envd {
     /// An envd too old to check a token gets none.
     pub(super) access_token: Option<String>,
     pub(super) variables: BTreeMap<String, String>,
+    /// The last `USER` of its template's build.
+    pub(super) default_user: User,
+    /// For each of the interpreter's contexts, the right to run a cell.
+    pub(super) cell_turns: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>>,
     pub(super) guest: Guest,
     pub(super) processes: Processes,
     pub(super) watchers: Watchers,
@@ -124,7 +134,7 @@ fn named_user(call: &Call) -> Result<Option<User>, RpcError> {
 
 /// The user that an RPC acts for.
 fn user(envd: &Envd, call: &Call) -> Result<User, RpcError> {
-    let user = named_user(call)?.or(envd.has(Feature::DefaultUser).then_some(User::Default));
+    let user = named_user(call)?.or(envd.has(Feature::DefaultUser).then_some(envd.default_user));
     user.ok_or_else(|| Code::Unauthenticated.because("no user specified"))
 }
 

@@ -19,17 +19,14 @@ pub(super) use self::{
     transitions::Resume,
 };
 use super::{
-    Platform, Refusal,
-    envd::{Envd, Feature, Processes, Watchers},
+    Plan, Platform, Refusal,
+    envd::{Envd, Feature, Processes, ROOT_MARK, Watchers},
     random_name,
 };
 use crate::{
-    machine::Machine,
+    machine::{Machine, User},
     server::{Connections, lock},
 };
-
-/// The plan's limit on one run of a sandbox.
-pub(super) const LONGEST_RUN: Duration = Duration::from_hours(24);
 
 /// The right to change a sandbox. It guards the sandbox's place under the cap, while it has one.
 type Turn<'a> = tokio::sync::MutexGuard<'a, Option<OwnedSemaphorePermit>>;
@@ -37,6 +34,7 @@ type Turn<'a> = tokio::sync::MutexGuard<'a, Option<OwnedSemaphorePermit>>;
 pub(super) struct Sandbox {
     pub(super) id: String,
     pub(super) machine: Machine,
+    pub(super) plan: Plan,
     /// Nothing until somebody has asked.
     pub(super) samples: Mutex<Option<Vec<Metrics>>>,
     state: watch::Sender<State>,
@@ -76,6 +74,7 @@ impl Sandbox {
         let sandbox = Arc::new(Self {
             id: id.clone(),
             machine,
+            plan: platform.plan,
             samples: Mutex::default(),
             state: watch::Sender::new(state.clone()),
             turn: Some(slot).into(),
@@ -115,7 +114,9 @@ impl Sandbox {
     pub(super) fn pass_time(&self, time: Duration) {
         self.state.send_modify(|state| match &mut state.expires_at {
             Some(expires_at) => *expires_at -= time,
-            None if state.phase == Phase::Running => state.end_at -= time,
+            None if state.phase == Phase::Running => {
+                (state.started_at, state.end_at) = (state.started_at - time, state.end_at - time);
+            }
             None => {}
         });
     }
@@ -133,13 +134,14 @@ impl Sandbox {
             if left.is_zero() {
                 self.time_out(platform).await;
             }
-            let _ = tokio::time::timeout(left.min(LONGEST_RUN), changes.changed()).await;
+            let _ =
+                tokio::time::timeout(left.min(self.plan.longest_run()), changes.changed()).await;
         }
     }
 
     /// Moves the timeout, but silently keeps it inside the plan's limit.
     async fn end_in(&self, lifetime: Duration) {
-        let allowed = self.state().started_at + LONGEST_RUN - Utc::now();
+        let allowed = self.state().started_at + self.plan.longest_run() - Utc::now();
         let lifetime = lifetime.min(allowed.to_std().unwrap_or_default());
         self.machine.expect_end_in(lifetime).await;
         self.state.send_modify(|state| state.end_at = Utc::now() + lifetime);
@@ -155,12 +157,16 @@ async fn boot(
     ending: &CancellationToken,
 ) -> Result<Arc<Envd>, Refusal> {
     let failed = |error| Refusal::new(500, format!("the sandbox did not boot: {error}"));
+    let guest = machine.boot().await.map_err(failed)?;
+    let is_roots = settings.image.is_some() && guest.agent.is_folder(ROOT_MARK).await.is_ok();
     Ok(Arc::new(Envd {
         sandbox_id: id.into(),
         version: platform.envd_version.clone(),
         access_token,
         variables: settings.env_vars.clone(),
-        guest: machine.boot().await.map_err(failed)?,
+        default_user: if is_roots { User::Root } else { User::Default },
+        cell_turns: Mutex::default(),
+        guest,
         processes: Processes::default(),
         watchers: Watchers::default(),
         ending: ending.child_token(),

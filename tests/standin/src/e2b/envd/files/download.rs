@@ -34,11 +34,16 @@ pub(super) async fn serve(envd: &Envd, call: &Call, user: User) -> Result<Answer
     let size = metadata.len();
     let Some(range) = call.header("range") else {
         if accepts_gzip(call) && envd.has(Feature::Encodings) {
-            let file = BufReader::with_capacity(CHUNK_BYTES, file);
+            // On the real envd these stay empty even so.
+            let limit = if path.starts_with("/proc/sys/") { size } else { u64::MAX };
+            let file = BufReader::with_capacity(CHUNK_BYTES, file.take(limit));
             let compressed = GzipEncoder::with_quality(file, Level::Fastest);
             return Ok(content(200, compressed).header("content-encoding", "gzip"));
         }
-        // The stated size rules, so a file of /proc reads as empty.
+        if file.seek(io::SeekFrom::End(0)).await.and(file.rewind().await).is_err() {
+            return Ok(Answer::plain(500, "seeker can't seek\n"));
+        }
+        // The stated size rules, so a file of the kernel's reads as empty, or is cut short.
         return Ok(content(200, file.take(size)).header("content-length", size.to_string()));
     };
     let Some(Range { start, end }) = parse_range(range, size) else {

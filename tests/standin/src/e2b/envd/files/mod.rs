@@ -24,7 +24,7 @@ pub(super) async fn serve(envd: &Envd, call: &Call) -> Result<Answer, Refusal> {
         Some(name) => User::named(&name).ok_or_else(|| {
             Refusal::new(401, format!("error looking up user '{name}': user: unknown user {name}"))
         })?,
-        None if envd.has(Feature::DefaultUser) => User::Default,
+        None if envd.has(Feature::DefaultUser) => envd.default_user,
         None => return Err(Refusal::new(400, "Query argument username is required")),
     };
     if call.method() == "GET" {

@@ -80,6 +80,8 @@ impl Upload<'_> {
 
         let written = async {
             let mut file = agent.call(&["create", &path]).await?.into_file()?;
+            // envd sets the owner, which a watch reports.
+            file.set_permissions(file.metadata().await?.permissions()).await?;
             let mut content = pin!(content);
             let copied = async {
                 while let Some(chunk) = content.try_next().await? {

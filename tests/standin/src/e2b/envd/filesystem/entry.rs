@@ -2,6 +2,7 @@
 
 use std::io;
 
+use chrono::Datelike;
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -13,16 +14,23 @@ use crate::{
 };
 
 pub(super) async fn describe(envd: &Envd, path: &str) -> io::Result<Value> {
-    Ok(view(envd, &envd.guest.agent.describe(path).await?))
+    view(envd, &envd.guest.agent.describe(path).await?)
 }
 
 pub(super) async fn list(envd: &Envd, folder: &str, depth: u32) -> io::Result<Vec<Value>> {
-    Ok(envd.guest.agent.list(folder, depth).await?.iter().map(|it| view(envd, it)).collect())
+    envd.guest.agent.list(folder, depth).await?.iter().map(|it| view(envd, it)).collect()
 }
 
 /// A link has its target's `type` and `mode`, but its own `size` and `permissions`.
-fn view(envd: &Envd, entry: &Entry) -> Value {
+fn view(envd: &Envd, entry: &Entry) -> io::Result<Value> {
     let Entry { path, mode, size, modified, is_roots, followed_mode, target, attributes } = entry;
+    // The agent puts this character for the bytes that protobuf would refuse.
+    if [path, target].iter().any(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+        return Err(io::Error::other("field filesystem.EntryInfo.path contains invalid UTF-8"));
+    }
+    if modified.is_none_or(|time| time.year() > 9999) {
+        return Err(io::Error::other("google.protobuf.Timestamp: seconds out of range"));
+    }
     let kind = match followed_mode >> 12 {
         0o10 => "FILE_TYPE_FILE",
         0o04 => "FILE_TYPE_DIRECTORY",
@@ -32,7 +40,7 @@ fn view(envd: &Envd, entry: &Entry) -> Value {
     let mut lines = attributes.split('\n');
     let metadata: Map<_, _> =
         std::iter::from_fn(|| Some((lines.next()?.into(), lines.next()?.into()))).collect();
-    proto(json!({
+    Ok(proto(json!({
         "name": go::base_name(path),
         "type": kind,
         "path": path,
@@ -45,5 +53,5 @@ fn view(envd: &Envd, entry: &Entry) -> Value {
         "symlinkTarget": target,
         "isSymlink": !target.is_empty() && envd.has(Feature::IsSymlink),
         "metadata": metadata,
-    }))
+    })))
 }

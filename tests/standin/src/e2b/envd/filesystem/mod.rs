@@ -145,5 +145,9 @@ impl Filesystem<'_> {
 
 /// Only a missing file has a code of its own. Other causes show in the text alone.
 fn failed(action: &str, error: &io::Error) -> RpcError {
-    if error.kind() == NotFound { Code::NotFound } else { Code::Internal }.during(action, error)
+    match error.kind() {
+        NotFound => Code::NotFound.during(action, error),
+        io::ErrorKind::Other => Code::Internal.because(format!("marshal message: proto: {error}")),
+        _ => Code::Internal.during(action, error),
+    }
 }

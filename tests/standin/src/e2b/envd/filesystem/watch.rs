@@ -9,7 +9,7 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use sandplug_sandbox::{Change, ChangeKind};
+use sandplug_sandbox::{Change, ChangeKind, ChangeStream};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
@@ -37,7 +37,11 @@ pub(super) async fn start(
     let failed = |failure| Code::Internal.because(format!("watcher error: {failure}"));
     let recursive = request.recursive && envd.has(Feature::RecursiveWatch);
     let with_entry = request.include_entry && envd.has(Feature::WatchEntries);
+    if recursive && envd.guest.agent.describe(&folder).await.is_ok_and(|it| !it.target.is_empty()) {
+        return Err(Code::Internal.because(format!("error adding path {folder}: not a directory")));
+    }
     let changes = envd.guest.watch(&folder, recursive).await.map_err(failed)?;
+    let changes = if recursive { with_recursive_faults(changes) } else { changes };
     let envd = Arc::clone(envd);
     let events = changes.map_err(failed).and_then(move |change| {
         let (envd, path) = (Arc::clone(&envd), go::join(&folder, &change.path));
@@ -48,6 +52,31 @@ pub(super) async fn start(
         }
     });
     Ok(events.boxed())
+}
+
+/// After a move, envd renames every watched path that merely starts with the old name. And its
+/// watcher deadlocks when many are removed: in most runs, and here always.
+fn with_recursive_faults(changes: ChangeStream) -> ChangeStream {
+    const REMOVALS_BEFORE_DEADLOCK: u32 = 10;
+    let (mut removals, mut old, mut new) = (0, None::<String>, None::<String>);
+    let misname = move |mut change: Change| {
+        match (change.kind, &old, &new) {
+            (ChangeKind::Renamed, ..) => (old, new) = (Some(change.path.clone()), None),
+            (ChangeKind::Created, Some(_), None) => new = Some(change.path.clone()),
+            (_, Some(old), Some(new))
+                if change.path.starts_with(old) && change.path.contains('/') =>
+            {
+                change.path = change.path.replacen(old, new, 1);
+            }
+            _ => {}
+        }
+        change
+    };
+    let is_alive = move |change: &Change| {
+        removals += u32::from(change.kind == ChangeKind::Removed);
+        std::future::ready(removals < REMOVALS_BEFORE_DEADLOCK)
+    };
+    changes.map_ok(misname).try_filter(is_alive).boxed()
 }
 
 fn event(change: &Change, entry: Option<Value>) -> Result<Value, RpcError> {

@@ -67,14 +67,21 @@ impl Process {
         let mut argv = WRAPPER.to_vec();
         argv.extend([&config.cmd].into_iter().chain(&config.args).map(String::as_str));
 
-        let launch =
-            Launch { leads_session: false, input: &input, cwd: &cwd, env: &env, argv: &argv };
+        // envd makes the streams as root.
+        let manner = if user == User::Root { "plain" } else { "locked" };
+        let launch = Launch { manner, input: &input, cwd: &cwd, env: &env, argv: &argv };
         let spawned = async { envd.guest.agent_of(user).await?.spawn(launch).await };
         let (pid, streams) = spawned.await.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 Code::InvalidArgument.because(format!("cwd '{cwd}' does not exist"))
             }
-            _ => Code::InvalidArgument.during("error starting process: fork/exec /bin/sh", &error),
+            kind => {
+                let is_full =
+                    matches!(kind, io::ErrorKind::WouldBlock | io::ErrorKind::OutOfMemory);
+                let code = if is_full { Code::ResourceExhausted } else { Code::InvalidArgument };
+                let line = argv.join(" ");
+                code.during(&format!("error starting process '{line}': fork/exec /bin/sh"), &error)
+            }
         })?;
 
         let mut streams = streams.into_iter();

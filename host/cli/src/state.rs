@@ -1,0 +1,40 @@
+//! `sandplug state`.
+
+use std::{env, path::PathBuf};
+
+use sandplug::{Host, SqliteStore, sandbox::Home};
+
+use crate::{
+    exit::{Result, Stop},
+    print,
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Action {
+    /// Copy an SQLite store into the database at `SANDPLUG_STATE_URL`, overwriting nothing
+    Copy {
+        /// The store's file [default: the one in `SANDPLUG_HOME`]
+        file: Option<PathBuf>,
+    },
+}
+
+pub(crate) async fn state(Action::Copy { file }: Action) -> Result {
+    if env::var_os("SANDPLUG_STATE_URL").is_none_or(|url| url.is_empty()) {
+        return Err(Stop::usage("set SANDPLUG_STATE_URL to the database to copy into"));
+    }
+    let source = match file {
+        Some(file) => SqliteStore::at(file),
+        None => SqliteStore::in_home(&Home::from_env()?),
+    };
+    let imported = Host::builder().build()?.import_state(&source).await?;
+    let (copied, unchanged) = (imported.copied, imported.unchanged);
+    print::text(&format!("copied {copied} entries; {unchanged} were there already\n")).await?;
+    if imported.conflicts.is_empty() {
+        return Ok(());
+    }
+    let conflicts = imported.conflicts.iter().map(|(space, key)| format!("\n  {key} in {space}"));
+    Err(Stop::failed(format!(
+        "the database has other values for these, and keeps them; the SQLite store still has its own:{}",
+        conflicts.collect::<String>()
+    )))
+}
