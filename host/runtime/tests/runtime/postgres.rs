@@ -89,7 +89,7 @@ async fn tls_checks_the_certificate_and_an_unfit_url_is_never_repeated() -> Resu
         "mysql://me:hunter2@db.invalid/a",
         "postgres://me:hunter2@db.invalid/a?sslmode=prefer",
         "postgres://me:hunter2@db.invalid/a?sslrootcert=/nowhere",
-        "postgres://me:a?hunter2=b@db.invalid/a",
+        "postgres://me:a@b?hunter2=c@db.invalid/a",
         "postgres://me:hunter2@db.invalid:port/a",
     ] {
         let error = PostgresStore::new(unfit).unwrap_err();

@@ -55,6 +55,8 @@ async fn a_copy_that_the_provider_refuses_is_a_fault_and_the_rest_go_on() {
     let best_of_n = sandplug_test_guests::rust("best-of-n");
     let mut rig = Rig::start(best_of_n, policy_in("plugins/best-of-n"), None).await;
     let standin = rig.tenant.standin.clone().unwrap();
+    standin.inject(Rule::on("POST", "/v2/sandboxes").skip(2), Fault::status(403));
+    // Strikes the third candidate, which only has to wait.
     standin.inject(Rule::on("POST", "/v2/sandboxes").skip(2), no_room());
 
     let candidates = vec![json!({ "command": "true" }); 3];
@@ -62,6 +64,6 @@ async fn a_copy_that_the_provider_refuses_is_a_fault_and_the_rest_go_on() {
 
     let results = &output["results"];
     assert_eq!([0, 1, 2].map(|index| &results[index]["status"]), ["passed", "fault", "passed"]);
-    assert_eq!(results[1]["code"], "provider.rate-limited");
+    assert_eq!(results[1]["code"], "provider.forbidden");
     rig.close().await;
 }

@@ -19,7 +19,11 @@ const FORM: &str = "write it as postgres://USER:PASSWORD@HOST/DATABASE, \
 
 /// The error says what to do.
 pub(super) fn parse(url: &str) -> Result<(Config, ClientConfig), String> {
-    let (base, query) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
+    // The client takes a password up to the first `@`, even with a `?` in it.
+    let url = url.trim();
+    let start = url.match_indices('?').map(|(at, _)| at).find(|at| Some(*at) > url.find('@'));
+    let (base, query) = url.split_at(start.unwrap_or(url.len()));
+    let query = query.trim_start_matches('?');
     if !base.starts_with("postgres://") && !base.starts_with("postgresql://") {
         return Err(FORM.into());
     }

@@ -138,7 +138,9 @@ async fn spawn(visit: &ToolboxRequest<'_>, request: &Start, process: &Arc<Proces
         None if request.is("session") || request.stdin.as_deref() == Some("open") => "pipe".into(),
         None => "null".into(),
     };
-    let (env, argv) = (variables(visit, request, user), request.argv());
+    let of_image = visit.daemon.guest.agent.call(&["variables"]).await;
+    let of_image = of_image.map_err(|error| failed(error.to_string()))?.fields;
+    let (env, argv) = (variables(visit, of_image, request, user), request.argv());
     let cwd = process.fact("cwd").unwrap_or("/");
     let launch = Launch { manner: "session", input: &input, cwd, env: &env, argv: &argv };
     let spawned = async { visit.daemon.guest.agent_of(user).await?.spawn(launch).await };
@@ -171,12 +173,15 @@ async fn spawn(visit: &ToolboxRequest<'_>, request: &Start, process: &Arc<Proces
     Ok(())
 }
 
-fn variables(visit: &ToolboxRequest<'_>, request: &Start, user: User) -> Vec<String> {
-    let mut env = vec![
-        "PATH=/usr/local/bin:/usr/bin:/bin".into(),
-        format!("HOME={}", user.home()),
-        format!("USER={}", user.name()),
-    ];
+fn variables(
+    visit: &ToolboxRequest<'_>,
+    mut env: Vec<String>,
+    request: &Start,
+    user: User,
+) -> Vec<String> {
+    // These are the local provider's, and not the image's.
+    env.retain(|variable| variable != "LANG=C.UTF-8" && !variable.starts_with("LOGNAME="));
+    env.extend([format!("HOME={}", user.home()), format!("USER={}", user.name())]);
     visit.sandbox.read(|state| {
         let given = state.inherited.env.iter().chain(&state.inherited.added_env);
         env.extend(
