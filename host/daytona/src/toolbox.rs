@@ -236,7 +236,8 @@ impl Toolbox {
         if error.refusal().is_some_and(|it| it.is_from_sandbox() || it.status == 429) {
             return error;
         }
-        let may_be_done = replay == Replay::Unsafe && error.refusal().is_none();
+        let may_be_done =
+            replay == Replay::Unsafe && error.status().is_none_or(|status| status >= 500);
         match self.require_running().await {
             // That failure tells a caller that nothing was done.
             Err(failure) if may_be_done && failure.kind() == FailureKind::Conflict => error,

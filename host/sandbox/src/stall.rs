@@ -46,7 +46,10 @@ impl StallDetector {
             let is_recent = last_stall().is_some_and(|at| at.elapsed() < RECENT);
             let silence = if is_recent { PING_PAUSE } else { SILENCE };
             let is_stalled = timeout(silence, self.provider.ping()).await.is_err();
-            *last_stall() = is_stalled.then(Instant::now);
+            // A short silence must not renew itself: a distant service could never be heard again.
+            if !is_recent || !is_stalled {
+                *last_stall() = is_stalled.then(Instant::now);
+            }
             if is_stalled {
                 return;
             }

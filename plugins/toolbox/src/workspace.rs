@@ -210,7 +210,11 @@ impl Workspace {
             return Ok(new);
         };
         let new = create(options.timers(Timers::new().on_timeout(Expiry::Pause)))?;
-        claim.keep(&new).inspect_err(|_| {
+        claim.keep(&new).inspect_err(|failure| {
+            // The store may yet record it. The host finds out before it destroys it.
+            if failure.kind() == FailureKind::Unavailable {
+                return;
+            }
             // If it was kept all the same, it is now all that the workspace has.
             let is_spare = match claim.existing() {
                 Ok(kept) => kept.is_none_or(|kept| kept.id() != new.id()),

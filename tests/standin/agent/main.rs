@@ -63,7 +63,7 @@ fn perform(request: &[&str]) -> io::Result<Reply> {
         ["signal", pid, signal] => sys::signal_process(number(pid)?, number(signal)?)?,
         ["reap", pid] => reply.fields.push(sys::reap(number(pid)?)?.to_string()),
         ["variables"] => {
-            reply.fields.extend(env::vars().map(|(name, value)| format!("{name}={value}")))
+            reply.fields.extend(env::vars().map(|(name, value)| format!("{name}={value}")));
         }
         ["processes"] => processes::list(&mut reply.fields)?,
         ["lend-pipes"] => processes::lend_pipes(&mut reply)?,

@@ -42,7 +42,7 @@ pub(crate) fn spawn(
     };
     if let Some((rows, cols)) = input.split_once('x') {
         let (outer, inner) = sys::open_terminal(number(rows)?, number(cols)?)?;
-        let inner = inner_end(inner.into())?;
+        let inner = inner_end(inner)?;
         command.stdin(inner.try_clone()?).stdout(inner.try_clone()?).stderr(inner);
         sys::lead_session_on_stdin(&mut command);
         reply.descriptors.push(outer.into());

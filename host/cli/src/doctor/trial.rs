@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::join_all;
+use futures::{FutureExt, future::join_all};
 use sandplug::{
     labels::OWNER,
     sandbox::{self, Failure, FailureKind, Labels, Provider, Sandbox, SandboxSpec, StallDetector},
@@ -85,7 +85,7 @@ impl Table {
         &mut self,
         name: &str,
         step: impl Future<Output = sandbox::Result<T>>,
-    ) -> Result<Option<T>> {
+    ) -> Option<T> {
         let late =
             |_| Failure::new(FailureKind::Timeout, "doctor.timeout", "it takes over 90 seconds");
         let started = Instant::now();
@@ -100,8 +100,9 @@ impl Table {
         if let Err(failure) = &outcome {
             let _ = writeln!(row, "{:8}{}: {:.600}", "", failure.code(), failure.message());
         }
-        print::text(&print::escape_controls(&row)).await?;
-        Ok(outcome.ok())
+        // A reader that has gone must not stop the clean-up.
+        let _ = print::text(&print::escape_controls(&row)).await;
+        outcome.ok()
     }
 }
 
@@ -121,24 +122,25 @@ pub(super) async fn run(provider: Arc<dyn Provider>, interrupt: &Interrupt) -> R
     let (trial, mut table) =
         (Trial { provider, name: format!("doctor-{suffix:016x}") }, Table::default());
 
-    if interrupt.cancels(table.row("key", trial.sandboxes())).await?.is_none() {
+    if interrupt.cancels(table.row("key", trial.sandboxes()).map(Ok)).await?.is_none() {
         return Err(Stop::failed(format!("cannot use the {name} account")));
     }
-    // A create that was cancelled could leave a sandbox that no listing shows yet.
-    let sandbox = table.row("create", stalls.watch(trial.provider.create(&trial.spec()))).await?;
+    // A step that was cancelled could leave something that no listing shows yet, so each one ends.
+    let sandbox = table.row("create", stalls.watch(trial.provider.create(&trial.spec()))).await;
     let subject = sandbox.map(|sandbox| Subject::new(&trial, sandbox));
     let checking = async {
         let Some(subject) = &subject else { return Ok(()) };
         for (name, check) in CHECKS {
-            table.row(name, check(subject)).await?;
+            interrupt.cancels(async { Ok(()) }).await?;
+            table.row(name, stalls.watch(check(subject))).await;
         }
         Ok(())
     };
-    let checked = interrupt.cancels(checking).await;
+    let checked = checking.await;
 
     let known = subject.map(Subject::into_sandboxes).unwrap_or_default();
     let ids = known.iter().map(|it| it.id()).collect::<Vec<_>>().join(", ");
-    let outcome = match table.row("clean up", stalls.watch(trial.clean_up(known))).await? {
+    let outcome = match table.row("clean up", stalls.watch(trial.clean_up(known))).await {
         None => Err(Stop::failed(format!(
             "cannot clean up. The sandboxes ({ids}) expire in 10 minutes; \
              remove any snapshot or volume whose name starts with {}",

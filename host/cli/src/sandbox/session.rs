@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use sandplug::{
     labels::OWNER,
     sandbox::{
@@ -48,7 +49,9 @@ pub(super) async fn run(
     interrupt.cancels(async { Ok(provider.prepare(&template, &show_progress).await?) }).await?;
     // A create that was cancelled would leave a sandbox with no one to destroy it.
     let spec = SandboxSpec::default().template(template).label(OWNER, "sandplug").lifetime(LEASE);
-    let sandbox = stalls.watch(provider.create(&spec)).await?;
+    let unanswered =
+        |failure| Stop::failed(format!("{failure}; a sandbox that it has made will expire"));
+    let sandbox = stalls.watch(provider.create(&spec).map(Ok)).await.map_err(unanswered)??;
     let outcome = tokio::select! {
         outcome = run_attached(&*sandbox, command, &stalls, interrupt) => outcome,
         never = renew(&*sandbox) => match never {},

@@ -267,11 +267,18 @@ impl Processes for DaytonaProcesses {
             "timeoutMs": command.timeout.map(millis),
             "keepLogs": keep_logs(command),
         });
-        let (process, record) = match self.post(body, HOLD).await {
-            Err(error) if error.code().starts_with("SESSION_") => return Err(missing()),
-            started => started?,
+        let starting = async {
+            match self.post(body, HOLD).await {
+                Err(error) if error.code().starts_with("SESSION_") => Err(missing()),
+                started => Ok(started?),
+            }
         };
-        Ok(attachment(process.clone(), false, Follower::from_start(process, record)?))
+        let (process, record) = DAYTONA.start_in_time(command.timeout, starting).await?;
+        let mut follower = Follower::from_start(process.clone(), record)?;
+        if let Some(timeout) = command.timeout {
+            follower.expect_end_in(timeout);
+        }
+        Ok(attachment(process, false, follower))
     }
 
     async fn close_session(&self, id: &str) -> Result<()> {

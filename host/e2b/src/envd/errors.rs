@@ -67,18 +67,21 @@ impl Envd {
         error: &SendError,
         replay: Replay,
     ) -> EnvdError {
-        match error {
+        let explained = match error {
             SendError::Refused(refusal) => self.explain(target, refusal).await,
             SendError::Broken(error) if error.is_connect() => {
                 self.probe().await.unwrap_or_else(|| self.unreachable(&http::cause(error))).into()
             }
-            SendError::Broken(_) => match self.lost().await {
-                // That code tells a caller that nothing was done.
-                failure if failure.code() == NOT_RUNNING && replay == Replay::Unsafe => {
-                    self.connection_lost().into()
-                }
-                failure => failure.into(),
-            },
+            SendError::Broken(_) => self.lost().await.into(),
+        };
+        let is_refused = matches!(error, SendError::Refused(refusal) if refusal.status < 500);
+        let may_be_done = replay == Replay::Unsafe && !is_refused && !was_turned_away(error);
+        match explained {
+            // That code tells a caller that nothing was done.
+            EnvdError::Failed(failure) if may_be_done && failure.code() == NOT_RUNNING => {
+                self.connection_lost().into()
+            }
+            explained => explained,
         }
     }
 

@@ -23,8 +23,10 @@ sub watch {
     my ($folder, $is_new) = @_;
     my $number = syscall($ADD, fileno $events, "./$folder", $CHANGES | $OPTIONS);
     die "too many folders to watch\n" if $number < 0 and $!{ENOSPC};
-    $number >= 0 and opendir my $listing, "./$folder" or return;
-    my $prefix = $prefixes{$number} = $folder eq '' ? '' : "$folder/";
+    my $prefix = $folder eq '' ? '' : "$folder/";
+    return if $number < 0 or exists $prefixes{$number} and $prefixes{$number} eq $prefix;
+    opendir my $listing, "./$folder" or return;
+    $prefixes{$number} = $prefix;
     my @names = grep { $_ ne '.' and $_ ne '..' } readdir $listing;
     closedir $listing;
     for my $path (map { "$prefix$_" } @names) {
@@ -54,7 +56,8 @@ sub report {
     print "$letter$path\0";
     $mask & $IS_FOLDER or return;
     unwatch("$path/") if $letter eq 'm';
-    watch($path, 1) if $letter eq 'c';
+    # A new mode or owner can open a folder that was closed to us.
+    watch($path, 1) if $letter eq 'c' or $letter eq 'a';
 }
 
 watch('', 0);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use reqwest::{Method, RequestBuilder, Response};
-use sandplug_remote::{Objects, segment};
+use sandplug_remote::{OVERDUE_SILENCE, Objects, segment};
 use sandplug_sandbox::{
     Failure, FailureKind, Interpreter, Result, SandboxPath, async_trait,
     interpreter::{Context, GRACE, Place, Sink, no_language},
@@ -239,7 +239,10 @@ impl Interpreter for Service {
         let began = Instant::now();
         self.run(place, code, sink).await?;
         // The cell has run, so a failure here must not cost its result.
-        let _ = self.give_files_to_user(began).await;
+        tokio::select! {
+            _ = self.give_files_to_user(began) => {}
+            () = async { sink.interrupted().await; sleep(OVERDUE_SILENCE).await } => {}
+        }
         Ok(())
     }
 }

@@ -65,7 +65,7 @@ fn make_destination(copy: &CopyStep, is_single: bool) -> String {
     )
 }
 
-/// The line of shell that sets a variable, and expands nothing but others. None if it has no name there.
+/// The line of shell that sets a variable, and expands nothing but others. None if bash can't set it.
 fn export(name: &str, value: &str) -> Option<String> {
     // A value has no control characters, so these can stand for the `$` and `"` that are syntax.
     const DOLLAR: char = '\u{1}';
@@ -82,7 +82,9 @@ fn export(name: &str, value: &str) -> Option<String> {
     let escape = |text: String, special| text.replace(special, &format!(r"\{special}"));
     let text = ['\\', '"', '`', '$'].into_iter().fold(marked, escape);
     let text = text.replace(DOLLAR, "$").replace(QUOTE, "\"");
-    is_name(name).then(|| format!(r#"export {name}="{text}""#))
+    let is_read_only =
+        ["BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID"].contains(&name);
+    (is_name(name) && !is_read_only).then(|| format!(r#"export {name}="{text}""#))
 }
 
 fn quote(text: &str) -> String {

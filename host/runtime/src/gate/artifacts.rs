@@ -13,7 +13,7 @@ use crate::{
     ownership::{
         Kind, artifacts,
         ids::random_id,
-        ledger::{Entry, Ledger, Record, StoredFacts},
+        ledger::{Entry, Ledger, Record, StoredFacts, is_kept_all_the_same},
         owned::{OwnedResources, may_have_succeeded},
     },
     policy::{LastingGrant, LastingGrants, Need, too_many_kept},
@@ -58,9 +58,18 @@ impl Reservation {
             Some(ledger) => keep(&owned, &ledger, kind, &name, (&stored.id, facts), most).await,
             None => return Ok(name),
         };
-        match outcome {
-            Ok(()) => owned.artifacts.disown(kind, &stored.id),
-            Err(_) => owned.artifacts.delete(&*owned.host.provider, kind, &stored.id).await?,
+        let may_be_kept = match &outcome {
+            Ok(()) => true,
+            // If the store can't say, `gc` will ask it again.
+            Err(failure) if failure.kind() == FailureKind::Unavailable => {
+                is_kept_all_the_same(&owned.host, kind, &stored.id).await.unwrap_or(true)
+            }
+            Err(_) => false,
+        };
+        if may_be_kept {
+            owned.artifacts.disown(kind, &stored.id);
+        } else {
+            owned.artifacts.delete(&*owned.host.provider, kind, &stored.id).await?;
         }
         outcome.map(|()| name)
     }

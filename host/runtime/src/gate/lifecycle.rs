@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use futures::FutureExt;
 use humantime::format_duration;
 use sandplug_sandbox::{Failure, Labels, Result, Timers, check_env, check_labels};
 
@@ -64,7 +65,17 @@ impl LifecycleGate<'_> {
         // Someone else may have put it to rest.
         self.gate.owned.let_rest(sandbox.id());
         let provider = &*self.gate.owned.host.provider;
-        self.gate.wait(within_plan(provider, (lifetime, source), |it| lifecycle.resume(it))).await
+        self.gate
+            .wait(within_plan(provider, (lifetime, source), |it| lifecycle.resume(it)))
+            .await?;
+        if source == LifetimeSource::Nobody
+            && provider.longest_run().is_some_and(|it| it < lifetime)
+        {
+            self.gate
+                .wait(self.gate.owned.renewals.long_runs.add(&sandbox.0, lifetime).map(Ok))
+                .await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn set_timers(self, sandbox: &SandboxHandle, timers: &Timers) -> Result<()> {

@@ -53,7 +53,8 @@ impl Gate {
                 lock(&self.call).checked.insert(id.into());
             }
             self.wait(timeout(RENEWAL_WAIT, self.owned.renew_due()).map(|_| Ok(()))).await?;
-            self.wait(self.owned.renewals.long_runs.restart_early(id).map(Ok)).await?;
+            let restarting = self.owned.renewals.long_runs.restart_early(id).map(Ok);
+            self.wait(self.owned.host.stalls.watch(restarting)).await?;
             let sandbox = self.owned.pins.handle(id).filter(|_| lacks_pin);
             match sandbox.zip(self.ledger(Kind::Sandbox)) {
                 Some((sandbox, ledger)) => {

@@ -7,7 +7,7 @@ use sandplug_sandbox::{Failure, FailureKind, Labels, Result, Sandbox};
 use tokio::{runtime, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Kind, labels, ledger::is_kept, owned::OwnedResources};
+use super::{Kind, labels, ledger::is_kept_all_the_same, owned::OwnedResources};
 use crate::{error::cancelled, lock};
 
 /// How long cleaning up waits for a provider. After that, expiry is what ends a sandbox.
@@ -34,7 +34,7 @@ impl OwnedResources {
             Err(_)
                 if self.sandboxes().is_empty()
                     && self.artifacts.is_empty()
-                    && self.tasks.is_empty() =>
+                    && !self.has_unanswered_requests() =>
             {
                 Ok(())
             }
@@ -104,7 +104,7 @@ impl OwnedResources {
         let destroyed = sandboxes.iter().map(async |sandbox| {
             let id = sandbox.id();
             if self.find(id).is_some_and(|it| it.creation.may_be_kept)
-                && is_kept(&self.host, Kind::Sandbox, id).await?
+                && is_kept_all_the_same(&self.host, Kind::Sandbox, id).await?
             {
                 self.disown(id);
                 return Ok(());
@@ -115,11 +115,15 @@ impl OwnedResources {
         join_all(destroyed).await.into_iter().collect()
     }
 
+    fn has_unanswered_requests(&self) -> bool {
+        !self.tasks.is_empty() || !lock(&self.unconfirmed).is_empty()
+    }
+
     fn name_what_is_left(&self, cause: &Failure) -> Failure {
         let mut left: Vec<_> =
             self.sandboxes().iter().map(|it| format!("sandbox {}", it.id())).collect();
         left.extend(self.artifacts.describe_all());
-        if !self.tasks.is_empty() {
+        if self.has_unanswered_requests() {
             left.push("whatever its unanswered requests have made or started".into());
         }
         let message = format!(

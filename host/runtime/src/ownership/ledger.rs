@@ -251,6 +251,20 @@ pub(crate) async fn is_kept(host: &SharedHostState, kind: Kind, id: &str) -> Res
     Ledger::of(host, kind, index.sibling(space)).get::<NoFacts>(&entry.name).await.and(Ok(true))
 }
 
+/// Like [`is_kept`], after a write of its entry has failed. That write may still be under way.
+pub(crate) async fn is_kept_all_the_same(
+    host: &SharedHostState,
+    kind: Kind,
+    id: &str,
+) -> Result<bool> {
+    let index = index(host, kind);
+    let Some(pointer) = index.get(id).await? else { return Ok(false) };
+    let Pointer { space, name } = decode(&pointer)?;
+    // No entry is empty, so this changes nothing. Unlike a read, it waits for other writes.
+    index.sibling(space).swap(&name, Some(&[]), None).await?;
+    is_kept(host, kind, id).await
+}
+
 /// Whether the store has ever been found to have lost an entry.
 pub(super) async fn was_restored(host: &SharedHostState) -> Result<bool> {
     let mut was = false;

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, SystemTime},
 };
 
@@ -60,13 +63,15 @@ type Timer = AbortOnDropHandle<()>;
 struct Run {
     sandbox: Weak<dyn Sandbox>,
     wanted_until: Instant,
+    /// Whether a restart has failed, and so may have left it paused.
+    is_unfinished: AtomicBool,
     /// Locked during a restart. None once the sandbox is seen not to run.
     ends_at: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
 impl LongRuns {
     /// Pauses and resumes it whenever its run is about to end, for as long as it is `wanted`.
-    pub(super) async fn add(&self, sandbox: &Arc<dyn Sandbox>, wanted: Duration) {
+    pub(crate) async fn add(&self, sandbox: &Arc<dyn Sandbox>, wanted: Duration) {
         let ends_at =
             self.find(sandbox.id()).map(|run| Arc::clone(&run.ends_at)).unwrap_or_default();
         {
@@ -74,7 +79,12 @@ impl LongRuns {
             *ends_at = end_of_run(&**sandbox).await.unwrap_or(Some(Instant::now()));
         }
         let Some(wanted_until) = Instant::now().checked_add(wanted) else { return };
-        let run = Arc::new(Run { sandbox: Arc::downgrade(sandbox), wanted_until, ends_at });
+        let run = Arc::new(Run {
+            sandbox: Arc::downgrade(sandbox),
+            wanted_until,
+            is_unfinished: false.into(),
+            ends_at,
+        });
         let timer = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&run).keep_time()));
         let mut runs = lock(&self.0);
         runs.retain(|_, (_, timer)| !timer.is_finished());
@@ -121,11 +131,14 @@ impl Run {
             if left(*ends_at)? <= margin {
                 let restart = async {
                     // Someone else may have paused or restarted it meanwhile.
-                    if left(end_of_run(&*sandbox).await?).is_some_and(|left| left <= margin) {
+                    let is_due =
+                        left(end_of_run(&*sandbox).await?).is_some_and(|left| left <= margin);
+                    if self.is_unfinished.fetch_or(is_due, Relaxed) || is_due {
                         sandbox
                             .lifecycle()?
                             .restart_run(self.wanted_until - Instant::now())
                             .await?;
+                        self.is_unfinished.store(false, Relaxed);
                     }
                     end_of_run(&*sandbox).await
                 };

@@ -27,6 +27,7 @@ use crate::lock;
 
 /// Use renews a lifetime at most this often, which spares the provider a request for each action.
 const RENEWALS_PER_LIFETIME: u32 = 20;
+const RETRY_PAUSE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// One instance's sandboxes that have the policy's lifetime.
@@ -154,7 +155,13 @@ impl OwnedResources {
             Err(failure) if failure.code() == TOO_LONG && !left.is_zero() => {
                 self.renewals.long_runs.add(&sandbox, left).await;
             }
-            Err(_) => return None,
+            Err(_) => {
+                let mut sandboxes = lock(&self.renewals.sandboxes);
+                let renewal = sandboxes.get_mut(sandbox.id())?;
+                renewal.due = renewal.due.min(Instant::now() + RETRY_PAUSE);
+                self.renewals.first_use.notify_one();
+                return None;
+            }
         }
         let seconds = left.as_secs();
         self.trail.note("sandboxes.renewed", Some(sandbox.id()), &format_args!("{seconds}s"));

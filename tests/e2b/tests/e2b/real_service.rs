@@ -185,3 +185,14 @@ async fn a_cell_waits_for_its_turn_however_long_and_its_interrupt_harms_no_other
     };
     assert!(rig.standin.requests().iter().any(is_handover), "root's new files go to `user`");
 }
+
+#[tokio::test]
+async fn a_recursive_watch_takes_in_a_folder_once_it_is_opened() {
+    let rig = Rig::new();
+    let sandbox = rig.sandbox().await;
+    sh(&sandbox, Command::shell("mkdir -m 0 closed")).await;
+    let mut changes = sandbox.filesystem().watch(&".".parse().unwrap(), true).await.unwrap();
+    sh(&sandbox, Command::shell("chmod 700 closed; touch closed/new")).await;
+    let seen = async { while changes.try_next().await.unwrap().unwrap().path != "closed/new" {} };
+    tokio::time::timeout(Duration::from_mins(1), seen).await.unwrap();
+}

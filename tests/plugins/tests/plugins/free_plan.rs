@@ -146,3 +146,18 @@ async fn an_owned_one_is_not_destroyed_at_the_hour_while_its_lifetime_lasts() {
     await_more_than(&rig, Duration::from_mins(1)).await;
     rig.close().await;
 }
+
+#[tokio::test]
+async fn a_restart_whose_resume_fails_is_finished_later() {
+    let mut rig = toolbox(&[]).await;
+    sh(&mut rig, Some("desk"), "true").await;
+    service(&rig).pass_time(Duration::from_mins(59));
+    service(&rig).inject(e2b::Rule::on("POST", "/v2/sandboxes"), e2b::Fault::status(500));
+
+    let mut next = rig.sibling(policy_in("plugins/toolbox")).await;
+    next.ok("resume", json!({ "workspace": "desk" })).await;
+
+    await_more_than(&next, Duration::from_mins(55)).await;
+    next.leave().await;
+    rig.leave().await;
+}

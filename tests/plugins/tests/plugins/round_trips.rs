@@ -65,3 +65,19 @@ async fn the_answer_shows_a_pause_a_rollback_or_a_loss_and_no_command_runs_twice
     other.leave().await;
     rig.leave().await;
 }
+
+#[tokio::test]
+async fn a_command_whose_start_may_have_arrived_before_a_pause_is_not_sent_again() {
+    let mut rig = start().await;
+    let standin = rig.tenant.standin.clone().unwrap();
+    rig.ok("exec", exec("true")).await;
+    rig.ok("pause", json!({ "workspace": "desk" })).await;
+
+    for fault in [Fault::status(502), Fault::DropAnswer] {
+        standin.inject(Rule::on("POST", "/"), fault);
+        let error = rig.instance.call("exec", exec("touch ran")).await.unwrap_err();
+        assert_eq!(error.kind(), sandplug::sandbox::FailureKind::Unavailable, "{error}");
+    }
+    assert_eq!(rig.ok("exec", exec("ls")).await["stdout"], "");
+    rig.leave().await;
+}
