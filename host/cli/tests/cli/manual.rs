@@ -34,10 +34,10 @@ const SOURCES: [&str; 9] = [
     "tests/guests/sdk-js/src/manual.ts",
     "tests/manual",
 ];
-/// A script with one of these needs a model, a registry, a client or minutes. Its flags are checked,
-/// and `authoring`, `ship` and `mcp` run the like of it.
-const TOO_MUCH: [&str; 5] =
-    ["OPENAI_API_KEY", "oci://", "--http", "sandplug new", "sandplug compile"];
+/// A script with one of these needs a model, a registry, a database, a client or minutes. Its flags
+/// are checked, and `authoring`, `ship`, `shared_store` and `mcp` run the like of it.
+const TOO_MUCH: [&str; 6] =
+    ["OPENAI_API_KEY", "oci://", "--http", "sandplug new", "sandplug compile", "sandplug state"];
 
 fn files_in(path: &Path) -> Vec<PathBuf> {
     path.read_dir().map_or(vec![path.into()], |all| all.map(|it| it.unwrap().path()).collect())

@@ -20,6 +20,8 @@ use crate::{error::cancelled, lock, store::namespace::Namespace};
 
 /// How long a pin outlasts its call, so that calls in quick succession write only one.
 const LINGER: Duration = Duration::from_secs(1);
+/// How long the end of an instance waits for the store. After that, its pins run out.
+const RELEASE_TIME: Duration = Duration::from_secs(10);
 
 /// One instance's pins.
 pub(crate) struct Pins {
@@ -92,8 +94,10 @@ impl Pins {
         let pin = watch::Sender::new(Pin::InUse);
         let lease = self.lease(format!("{} {}", prefix(id, rules), random_id(16)));
         let ((tell, taken), watched) = (oneshot::channel(), pin.clone());
+        let end = CancellationToken::new();
+        // Until the pin is noted below, nothing else would ever release it.
+        let unless_noted = end.clone().drop_guard();
         self.tasks.spawn(async move {
-            let end = CancellationToken::new();
             let lasting = async {
                 end.run_until_cancelled(until_released(&watched)).await;
                 watched.send_replace(Pin::Released);
@@ -102,7 +106,10 @@ impl Pins {
             tokio::join!(lease.take(Duration::ZERO, &end, tell), lasting);
         });
         taken.await.map_err(|_| cancelled())??;
-        lock(&self.sandboxes).entry(id.into()).and_modify(|watched| watched.pin = pin);
+        if let Some(watched) = lock(&self.sandboxes).get_mut(id) {
+            watched.pin = pin;
+            unless_noted.disarm();
+        }
         Ok(())
     }
 
@@ -120,7 +127,7 @@ impl Pins {
         for (_, watched) in lock(&self.sandboxes).drain() {
             watched.pin.send_replace(Pin::Released);
         }
-        self.tasks.wait().await;
+        let _ = timeout(RELEASE_TIME, self.tasks.wait()).await;
     }
 
     /// Whether any instance has pinned the sandbox under other rules.

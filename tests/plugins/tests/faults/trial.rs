@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::future::try_join_all;
 use rustix::process::{WaitOptions, getpid, set_child_subreaper, wait};
@@ -32,6 +32,8 @@ use crate::{
 };
 
 const LIFECYCLES_PER_HOST: u64 = 10;
+/// Longer than all of a lifecycle's calls and its clean-up may take.
+const SILENCE: Duration = Duration::from_mins(5);
 
 pub(crate) fn run(count: u64, seed: u64) -> Result<()> {
     // What outlives a host becomes this process's child, and so can't hide.
@@ -165,7 +167,9 @@ impl Trial {
             .env("TMPDIR", self.folder.path().join("tmp"));
         let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
         let (mut lines, mut begun) = (BufReader::new(child.stdout.take().unwrap()).lines(), 0);
-        while let Some(line) = lines.next_line().await? {
+        while let Some(line) =
+            timeout(SILENCE, lines.next_line()).await.context("a host hangs")??
+        {
             let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
             self.note(word, rest);
             if word == "began" {
