@@ -3,7 +3,9 @@ use serde_json::{Value, json};
 use super::super::rig::Rig;
 use super::{start, start_sized};
 
-async fn project() -> Rig {
+/// None without git, since a search in a repository then has a warning.
+async fn project() -> Option<Rig> {
+    sandplug_test_guests::machine_has("git --version").then_some(())?;
     let mut rig = start().await;
     for (path, text) in [
         ("p/a.rs", "fn one() {}\n// Café 42\n"),
@@ -15,12 +17,12 @@ async fn project() -> Rig {
     ] {
         rig.write(path, text).await;
     }
-    rig
+    Some(rig)
 }
 
 #[tokio::test]
 async fn glob_finds_paths_that_the_other_tools_take() {
-    let mut rig = project().await;
+    let Some(mut rig) = project().await else { return };
     for (input, paths) in [
         (json!({ "pattern": "**/*.rs" }), json!(["p/a.rs", "p/src/b.rs"])),
         (json!({ "pattern": "*.rs", "path": "p" }), json!(["p/a.rs"])),
@@ -45,7 +47,7 @@ async fn glob_finds_paths_that_the_other_tools_take() {
 
 #[tokio::test]
 async fn grep_finds_lines_in_text_files() {
-    let mut rig = project().await;
+    let Some(mut rig) = project().await else { return };
     let at = |path, line, text| json!({ "path": path, "line": line, "text": text });
     let (one, two) = (at("p/a.rs", 1, "fn one() {}"), at("p/src/b.rs", 1, "fn two() {}"));
     let three = at("p/src/deep/c:1\n.ts", 1, "fn three() {}");
