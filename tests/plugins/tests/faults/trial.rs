@@ -176,7 +176,7 @@ impl Trial {
                 self.trouble();
                 begun += 1;
                 if let Some(postgres) =
-                    self.postgres.as_mut().filter(|_| begun == 5 || fatal == Some(begun))
+                    self.postgres.as_mut().filter(|_| begun == 8 || fatal == Some(begun))
                 {
                     sleep(Duration::from_millis(self.rng.u64(..50))).await;
                     postgres.crash()?;
