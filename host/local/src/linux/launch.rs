@@ -29,7 +29,7 @@ use super::{
     protocol::{COPY_FILES, Launch, MOUNT_VOLUME, Reply, SOCKET, Task, WORKS},
     record::Record,
     sandbox::LocalSandbox,
-    seccomp, snapshots,
+    snapshots,
     store::{StateFolder, Store, unless_missing},
     sweep_if_due,
 };
@@ -220,7 +220,6 @@ fn start(
         layers: layers.collect::<Result<_, _>>()?,
         read_only: unmerged.map(as_bytes).chain(record.read_only).collect(),
         volumes: volumes.collect::<Result<_, _>>()?,
-        filter: seccomp::filter(!processors.is_empty(), ids.others.is_some()),
         processors,
         max_processes: record.max_processes,
         caps: SizeCaps::read(slot)

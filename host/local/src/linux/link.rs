@@ -13,7 +13,7 @@ use super::{
     images::ImageSettings,
     life::Life,
     liveness::{self, Answer},
-    protocol::{Reply, Request, SOCKET, Use},
+    protocol::{Reply, Request, SOCKET},
     record::Record,
     socket::{self, INIT_TIMEOUT},
     state_failure,
@@ -159,12 +159,6 @@ impl Link {
             }
             _ => state_failure(error),
         }
-    }
-}
-
-impl From<Use> for Request {
-    fn from(usage: Use) -> Self {
-        Self::Use { usage }
     }
 }
 

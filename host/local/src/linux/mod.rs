@@ -4,8 +4,6 @@ mod base;
 mod caps;
 mod catalog;
 mod child;
-#[path = "../../init/codec.rs"]
-mod codec;
 mod diagnosis;
 mod durability;
 mod erase;
@@ -14,8 +12,6 @@ mod hidden;
 mod ids;
 pub(crate) mod images;
 mod launch;
-#[path = "../../init/life.rs"]
-mod life;
 mod lifecycle;
 mod link;
 mod liveness;
@@ -23,11 +19,8 @@ mod network;
 mod processes;
 mod processors;
 mod program;
-#[path = "../../init/protocol.rs"]
-mod protocol;
 mod record;
 mod sandbox;
-mod seccomp;
 mod snapshots;
 mod socket;
 mod store;
@@ -40,6 +33,7 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
+use sandplug_init::{codec, life, protocol, seccomp};
 use sandplug_sandbox::{
     Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes, feature,
 };

@@ -25,8 +25,6 @@ use super::{
     socket::{self, Received},
 };
 
-const INIT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/init"));
-
 /// Runs a task in `folder`. The program keeps both files open, and so any lock on them.
 pub(super) fn run(task: &Task, folder: &Path, stdout: File, stderr: Stdio) -> io::Result<Received> {
     let (mut ours, theirs) = UnixStream::pair()?;
@@ -70,7 +68,7 @@ fn executable() -> io::Result<&'static File> {
         Err(Errno::INVAL) => memfd_create("sandplug-init", flags)?,
         other => other?,
     });
-    file.write_all(INIT)?;
+    file.write_all(sandplug_init::PROGRAM)?;
     let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
     fcntl_add_seals(&file, seals)?;
     Ok(EXECUTABLE.get_or_init(|| file))

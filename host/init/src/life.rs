@@ -1,18 +1,14 @@
-//! Where a sandbox is in its life, and what its timers say. The host compiles this file too.
+//! Where a sandbox is in its life, and what its timers say.
 //!
 //! It is kept in the sandbox's lock file. While there is an init, only the init
 //! changes it, and hosts ask the init. Otherwise hosts take turns to use the file.
 
-use std::{
-    fs::File,
-    io,
-    os::unix::fs::FileExt,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
-use super::codec::{self, Wire, choice, record};
+use super::codec::{Wire, choice, record};
 
 /// One page, which a crash cannot tear and a full disk cannot keep from being rewritten.
+#[cfg(unix)]
 const FILE_BYTES: usize = 4096;
 /// They must fit the file.
 const MAX_EVENTS: usize = 256;
@@ -81,7 +77,7 @@ record! {
 }
 
 impl Life {
-    pub(crate) fn enter(&mut self, phase: Phase, cause: Cause) {
+    pub fn enter(&mut self, phase: Phase, cause: Cause) {
         if self.phase == Phase::Running {
             self.ran_until = now();
         }
@@ -90,13 +86,13 @@ impl Life {
         self.events.push(Event { at_nanos: now_nanos(), phase, cause });
     }
 
-    pub(crate) fn run_for(&mut self, lifetime_millis: u64, cause: Cause) {
+    pub fn run_for(&mut self, lifetime_millis: u64, cause: Cause) {
         self.enter(Phase::Running, cause);
         self.lifetime_millis = lifetime_millis;
         self.timeout_at = now().saturating_add(lifetime_millis);
     }
 
-    pub(crate) fn change_timers(&mut self, change: Timers) {
+    pub fn change_timers(&mut self, change: Timers) {
         self.timers = Timers {
             on_timeout: change.on_timeout.or(self.timers.on_timeout),
             retention_millis: change.retention_millis.or(self.timers.retention_millis),
@@ -105,12 +101,12 @@ impl Life {
         };
     }
 
-    pub(crate) fn on_timeout(&self) -> Phase {
+    pub fn on_timeout(&self) -> Phase {
         self.timers.on_timeout.unwrap_or(Phase::Ended)
     }
 
     /// When its timers end it, if it stays as it is.
-    pub(crate) fn ends_at(&self) -> Option<u64> {
+    pub fn ends_at(&self) -> Option<u64> {
         let retention = self.timers.retention_millis.filter(|_| self.phase != Phase::Running);
         let retained_until = retention.map(|millis| self.ran_until.saturating_add(millis));
         // A crash stops it, but does not spare it the timeout that it was running to.
@@ -122,22 +118,23 @@ impl Life {
         [retained_until, self.too_old_at, timeout].into_iter().flatten().min()
     }
 
-    pub(crate) fn save(&self, file: &File) -> io::Result<()> {
-        let mut bytes = codec::to_stored(self);
+    #[cfg(unix)]
+    pub fn save(&self, file: &impl std::os::unix::fs::FileExt) -> std::io::Result<()> {
+        let mut bytes = super::codec::to_stored(self);
         bytes.resize(FILE_BYTES, 0);
         file.write_all_at(&bytes, 0)
     }
 }
 
-pub(crate) fn now() -> u64 {
+pub fn now() -> u64 {
     millis(since_epoch())
 }
 
-pub(crate) fn now_nanos() -> u64 {
+pub fn now_nanos() -> u64 {
     since_epoch().as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-pub(crate) fn millis(duration: Duration) -> u64 {
+pub fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 

@@ -3,8 +3,9 @@
 //! It is assembled here because it needs several different errors, and must
 //! refuse whole ranges of numbers, in the one filter that each command installs.
 
-use libc::{ENOSYS, EPERM, c_long};
+mod numbers;
 
+use self::numbers::{ENOSYS, EPERM};
 use super::protocol::MARK_LIMIT;
 
 #[cfg(target_arch = "x86_64")]
@@ -19,75 +20,75 @@ const NEW_NAMESPACE: u32 = 0x7E02_0000;
 const INIT: u32 = 1;
 
 /// Ways out of the namespaces, and parts of the kernel that no namespace covers.
-const FORBIDDEN: &[c_long] = &[
-    libc::SYS_add_key,
-    libc::SYS_bpf,
-    libc::SYS_fanotify_init,
-    libc::SYS_fsconfig,
-    libc::SYS_fsmount,
-    libc::SYS_fsopen,
-    libc::SYS_fspick,
-    libc::SYS_io_uring_enter,
-    libc::SYS_io_uring_register,
-    libc::SYS_io_uring_setup,
-    libc::SYS_keyctl,
-    libc::SYS_mount,
-    libc::SYS_mount_setattr,
-    libc::SYS_move_mount,
-    libc::SYS_open_by_handle_at,
-    libc::SYS_open_tree,
-    libc::SYS_perf_event_open,
-    libc::SYS_pivot_root,
-    libc::SYS_quotactl,
-    libc::SYS_request_key,
-    libc::SYS_setns,
-    libc::SYS_syslog,
-    libc::SYS_umount2,
-    libc::SYS_userfaultfd,
+const FORBIDDEN: &[i64] = &[
+    numbers::SYS_add_key,
+    numbers::SYS_bpf,
+    numbers::SYS_fanotify_init,
+    numbers::SYS_fsconfig,
+    numbers::SYS_fsmount,
+    numbers::SYS_fsopen,
+    numbers::SYS_fspick,
+    numbers::SYS_io_uring_enter,
+    numbers::SYS_io_uring_register,
+    numbers::SYS_io_uring_setup,
+    numbers::SYS_keyctl,
+    numbers::SYS_mount,
+    numbers::SYS_mount_setattr,
+    numbers::SYS_move_mount,
+    numbers::SYS_open_by_handle_at,
+    numbers::SYS_open_tree,
+    numbers::SYS_perf_event_open,
+    numbers::SYS_pivot_root,
+    numbers::SYS_quotactl,
+    numbers::SYS_request_key,
+    numbers::SYS_setns,
+    numbers::SYS_syslog,
+    numbers::SYS_umount2,
+    numbers::SYS_userfaultfd,
 ];
 
 /// With one uid there is nobody to give a file to. These succeed and do nothing, as `tar` needs.
-const CHOWN: &[c_long] = &[
-    libc::SYS_fchown,
-    libc::SYS_fchownat,
+const CHOWN: &[i64] = &[
+    numbers::SYS_fchown,
+    numbers::SYS_fchownat,
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_chown,
+    numbers::SYS_chown,
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_lchown,
+    numbers::SYS_lchown,
 ];
 
 /// Starting programs, reaching other processes, and the changes to files that Landlock allows.
-const NOT_FOR_CARRIER: &[c_long] = &[
-    libc::SYS_execve,
-    libc::SYS_execveat,
-    libc::SYS_fchmod,
-    libc::SYS_fchmodat,
+const NOT_FOR_CARRIER: &[i64] = &[
+    numbers::SYS_execve,
+    numbers::SYS_execveat,
+    numbers::SYS_fchmod,
+    numbers::SYS_fchmodat,
     FCHMODAT2,
-    libc::SYS_fremovexattr,
-    libc::SYS_fsetxattr,
-    libc::SYS_kill,
-    libc::SYS_lremovexattr,
-    libc::SYS_lsetxattr,
-    libc::SYS_pidfd_getfd,
-    libc::SYS_pidfd_send_signal,
-    libc::SYS_prlimit64,
-    libc::SYS_process_vm_readv,
-    libc::SYS_process_vm_writev,
-    libc::SYS_ptrace,
-    libc::SYS_removexattr,
-    libc::SYS_rt_sigqueueinfo,
-    libc::SYS_rt_tgsigqueueinfo,
-    libc::SYS_setxattr,
-    libc::SYS_tgkill,
-    libc::SYS_tkill,
-    libc::SYS_truncate,
-    libc::SYS_unshare,
-    libc::SYS_utimensat,
+    numbers::SYS_fremovexattr,
+    numbers::SYS_fsetxattr,
+    numbers::SYS_kill,
+    numbers::SYS_lremovexattr,
+    numbers::SYS_lsetxattr,
+    numbers::SYS_pidfd_getfd,
+    numbers::SYS_pidfd_send_signal,
+    numbers::SYS_prlimit64,
+    numbers::SYS_process_vm_readv,
+    numbers::SYS_process_vm_writev,
+    numbers::SYS_ptrace,
+    numbers::SYS_removexattr,
+    numbers::SYS_rt_sigqueueinfo,
+    numbers::SYS_rt_tgsigqueueinfo,
+    numbers::SYS_setxattr,
+    numbers::SYS_tgkill,
+    numbers::SYS_tkill,
+    numbers::SYS_truncate,
+    numbers::SYS_unshare,
+    numbers::SYS_utimensat,
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_chmod,
+    numbers::SYS_chmod,
 ];
 /// The `libc` crate lacks it on arm64, where it has the same number.
-const FCHMODAT2: c_long = 452;
+const FCHMODAT2: i64 = 452;
 
 // Classic BPF.
 const LOAD: u16 = 0x20;
@@ -119,7 +120,7 @@ enum Test {
 }
 
 /// The filter for commands. `pinned` keeps them on the processors that they start with.
-pub(super) fn filter(pinned: bool, has_owners: bool) -> Vec<u64> {
+pub fn filter(pinned: bool, has_owners: bool) -> Vec<u64> {
     use Test::{HasAny, Is, IsNot};
 
     let mut program = Program::new();
@@ -130,49 +131,49 @@ pub(super) fn filter(pinned: bool, has_owners: bool) -> Vec<u64> {
         program.answer(call, &[], 0);
     }
 
-    let new_time = libc::CLONE_NEWTIME.cast_unsigned();
-    program.answer(libc::SYS_unshare, &[HasAny(low(0), NEW_NAMESPACE | new_time)], EPERM);
-    program.answer(libc::SYS_clone, &[HasAny(low(0), NEW_NAMESPACE)], EPERM);
+    let new_time = numbers::CLONE_NEWTIME.cast_unsigned();
+    program.answer(numbers::SYS_unshare, &[HasAny(low(0), NEW_NAMESPACE | new_time)], EPERM);
+    program.answer(numbers::SYS_clone, &[HasAny(low(0), NEW_NAMESPACE)], EPERM);
     // Its flags are behind a pointer, out of a filter's sight. Programs fall back to `clone`.
-    program.answer(libc::SYS_clone3, &[], ENOSYS);
+    program.answer(numbers::SYS_clone3, &[], ENOSYS);
 
     // Others, such as vsock, are not confined by the network namespace.
-    let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+    let families = [numbers::AF_UNIX, numbers::AF_INET, numbers::AF_INET6, numbers::AF_NETLINK];
     let other_family = families.map(|family| IsNot(low(0), family.cast_unsigned()));
-    for call in [libc::SYS_socket, libc::SYS_socketpair] {
-        program.answer(call, &other_family, libc::EAFNOSUPPORT);
+    for call in [numbers::SYS_socket, numbers::SYS_socketpair] {
+        program.answer(call, &other_family, numbers::EAFNOSUPPORT);
     }
 
     let (fake_input, console) = (0x5412, 0x541C); // TIOCSTI, TIOCLINUX
     for request in [fake_input, console] {
-        program.answer(libc::SYS_ioctl, &[Is(low(1), request)], EPERM);
+        program.answer(numbers::SYS_ioctl, &[Is(low(1), request)], EPERM);
     }
 
     // A command can neither shed its mark, nor starve the init, which shares its uid.
-    program.answer(libc::SYS_setrlimit, &[Is(low(0), MARK_LIMIT)], EPERM);
+    program.answer(numbers::SYS_setrlimit, &[Is(low(0), MARK_LIMIT)], EPERM);
     for sets in [IsNot(low(2), 0), IsNot(high(2), 0)] {
-        program.answer(libc::SYS_prlimit64, &[sets, Is(low(1), MARK_LIMIT)], EPERM);
-        program.answer(libc::SYS_prlimit64, &[sets, Is(low(0), INIT)], EPERM);
+        program.answer(numbers::SYS_prlimit64, &[sets, Is(low(1), MARK_LIMIT)], EPERM);
+        program.answer(numbers::SYS_prlimit64, &[sets, Is(low(0), INIT)], EPERM);
     }
-    for call in [libc::SYS_sched_setscheduler, libc::SYS_sched_setattr] {
+    for call in [numbers::SYS_sched_setscheduler, numbers::SYS_sched_setattr] {
         program.answer(call, &[Is(low(0), INIT)], EPERM);
     }
     let whole_user = 2; // PRIO_USER
     for target in [Is(low(0), whole_user), Is(low(1), INIT)] {
-        program.answer(libc::SYS_setpriority, &[target], EPERM);
+        program.answer(numbers::SYS_setpriority, &[target], EPERM);
     }
     let when: &[Test] = if pinned { &[] } else { &[Is(low(0), INIT)] };
-    program.answer(libc::SYS_sched_setaffinity, when, EPERM);
+    program.answer(numbers::SYS_sched_setaffinity, when, EPERM);
     program.finish()
 }
 
-pub(super) fn carrier_filter() -> Vec<u64> {
+pub fn carrier_filter() -> Vec<u64> {
     let mut program = Program::new();
     for &call in FORBIDDEN.iter().chain(NOT_FOR_CARRIER).chain(CHOWN) {
         program.answer(call, &[], EPERM);
     }
-    program.answer(libc::SYS_clone, &[Test::HasAny(low(0), NEW_NAMESPACE)], EPERM);
-    program.answer(libc::SYS_clone3, &[], ENOSYS);
+    program.answer(numbers::SYS_clone, &[Test::HasAny(low(0), NEW_NAMESPACE)], EPERM);
+    program.answer(numbers::SYS_clone3, &[], ENOSYS);
     program.finish()
 }
 
@@ -193,7 +194,7 @@ impl Program {
 
     /// Makes `call` return `errno` without running, if all of `tests` hold.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "small constants")]
-    fn answer(&mut self, call: c_long, tests: &[Test], errno: i32) {
+    fn answer(&mut self, call: i64, tests: &[Test], errno: i32) {
         // Built backwards, so that each jump knows how much it has to skip.
         let mut rule = vec![statement(RETURN, FAIL_WITH | errno.cast_unsigned())];
         for &test in tests {

@@ -1,4 +1,4 @@
-//! What the host and the init say to each other. The host compiles this file too.
+//! What the host and the init say to each other.
 //!
 //! A connection carries one request and its replies. A sandbox can outlive the
 //! program that made it, so an older init may get a newer request: a new one
@@ -10,39 +10,41 @@ use super::{
     life::{Life, Timers},
 };
 
-pub(crate) const VERSION: u32 = 2;
+pub const VERSION: u32 = 2;
 
 /// The init's socket, in the sandbox's state folder.
-pub(crate) const SOCKET: &str = "socket";
+pub const SOCKET: &str = "socket";
+
+/// The command that makes file calls in a container.
+pub const FILES_COMMAND: [&str; 2] = ["/proc/self/exe", "files"];
 
 /// The uid and gid of `user`, as the sandbox sees them.
-pub(crate) const USER_ID: u32 = 1000;
+pub const USER_ID: u32 = 1000;
 
 /// How many uids and gids a sandbox with separate users has, counting that of `user`.
-pub(crate) const ID_COUNT: u32 = 65_536;
+pub const ID_COUNT: u32 = 65_536;
 
 /// `RLIMIT_LOCKS`. Linux ignores it, so the init uses it to mark each command's descendants.
-pub(crate) const MARK_LIMIT: u32 = 10;
+pub const MARK_LIMIT: u32 = 10;
 
 /// The sandbox's `/etc/resolv.conf`.
-pub(crate) const RESOLV_CONF: &str = "nameserver 127.0.0.1\n";
+pub const RESOLV_CONF: &str = "nameserver 127.0.0.1\n";
 
 /// What a sandbox has written in `/` and in `/usr`: in its state folder, and in a snapshot's layer.
-#[allow(dead_code, reason = "only the init looks inside")]
-pub(crate) const UPPERS: [&str; 2] = ["root.upper", "usr.upper"];
+pub const UPPERS: [&str; 2] = ["root.upper", "usr.upper"];
 /// The overlays' scratch folders, which serve for one mount only.
-pub(crate) const WORKS: [&str; 2] = ["root.work", "usr.work"];
+pub const WORKS: [&str; 2] = ["root.work", "usr.work"];
 
 /// How deep the folders of a snapshot may be.
-pub(crate) const MAX_DEPTH: usize = 512;
+pub const MAX_DEPTH: usize = 512;
 
 /// In the base, the paths under `/usr` that sandboxes must not see. Each ends in NUL.
-pub(crate) const HIDDEN: &str = "hidden";
+pub const HIDDEN: &str = "hidden";
 
 /// The step that fails when there is no room for a copy.
-pub(crate) const COPY_FILES: &str = "copy its files";
+pub const COPY_FILES: &str = "copy its files";
 /// The step that fails when a volume's path is at fault.
-pub(crate) const MOUNT_VOLUME: &str = "mount a volume";
+pub const MOUNT_VOLUME: &str = "mount a volume";
 
 choice! {
     /// What the program is started for. The reply is `Done` or `Failed`.
@@ -144,8 +146,6 @@ record! {
         caps: Caps,
         /// Whether a sync in the sandbox reaches the disk.
         durable: bool,
-        /// The seccomp program for commands, one instruction each.
-        filter: Vec<u64>,
     }
 }
 
@@ -264,5 +264,11 @@ choice! {
         /// `cause` completes "the sandbox". It is its own cap, or else the end of the host's disk.
         16 => NoRoom { cause: String, is_cap: bool },
         17 => LookedUp { lookups: Vec<Lookup> },
+    }
+}
+
+impl From<Use> for Request {
+    fn from(usage: Use) -> Self {
+        Self::Use { usage }
     }
 }

@@ -1,4 +1,4 @@
-//! How messages become bytes. The host compiles this file too.
+//! How messages become bytes.
 //!
 //! A frame is the length of its body, the protocol's version, and the body.
 //! Numbers are little-endian, and whatever varies in size starts with a count.
@@ -7,7 +7,7 @@ use std::io;
 
 use super::protocol::VERSION;
 
-pub(crate) const HEADER_BYTES: usize = 8;
+pub const HEADER_BYTES: usize = 8;
 /// Room for the largest command, with the largest environment.
 const MAX_BODY_BYTES: usize = 4 << 20;
 
@@ -15,12 +15,12 @@ const MAX_BODY_BYTES: usize = 4 << 20;
 const STORED_VERSION: u32 = 1;
 
 /// A value that can cross the socket.
-pub(crate) trait Wire: Sized {
+pub trait Wire: Sized {
     fn put(&self, output: &mut Vec<u8>);
     fn take(input: &mut &[u8]) -> Option<Self>;
 }
 
-pub(crate) fn encode(message: &impl Wire) -> Vec<u8> {
+pub fn encode(message: &impl Wire) -> Vec<u8> {
     let mut body = Vec::new();
     message.put(&mut body);
     let mut frame = Vec::with_capacity(HEADER_BYTES + body.len());
@@ -31,7 +31,7 @@ pub(crate) fn encode(message: &impl Wire) -> Vec<u8> {
 }
 
 /// The size of the frame that starts with `bytes`, as far as they tell.
-pub(crate) fn frame_size(mut bytes: &[u8]) -> io::Result<usize> {
+pub fn frame_size(mut bytes: &[u8]) -> io::Result<usize> {
     match (take_count(&mut bytes), u32::take(&mut bytes)) {
         (_, None) => Ok(HEADER_BYTES),
         (Some(size @ ..=MAX_BODY_BYTES), Some(VERSION)) => Ok(HEADER_BYTES + size),
@@ -40,13 +40,13 @@ pub(crate) fn frame_size(mut bytes: &[u8]) -> io::Result<usize> {
     }
 }
 
-pub(crate) fn decode<T: Wire>(frame: &[u8]) -> io::Result<T> {
+pub fn decode<T: Wire>(frame: &[u8]) -> io::Result<T> {
     let body = frame.get(HEADER_BYTES..frame_size(frame)?);
     body.and_then(|mut body| T::take(&mut body).filter(|_| body.is_empty()))
         .ok_or_else(|| io::ErrorKind::InvalidData.into())
 }
 
-pub(crate) fn to_stored(value: &impl Wire) -> Vec<u8> {
+pub fn to_stored(value: &impl Wire) -> Vec<u8> {
     let mut bytes = Vec::new();
     STORED_VERSION.put(&mut bytes);
     value.put(&mut bytes);
@@ -54,8 +54,7 @@ pub(crate) fn to_stored(value: &impl Wire) -> Vec<u8> {
 }
 
 /// Padding after the value is ignored.
-#[allow(dead_code, reason = "the init only writes")]
-pub(crate) fn from_stored<T: Wire>(mut bytes: &[u8]) -> io::Result<T> {
+pub fn from_stored<T: Wire>(mut bytes: &[u8]) -> io::Result<T> {
     match u32::take(&mut bytes) {
         Some(STORED_VERSION) => T::take(&mut bytes).ok_or(io::ErrorKind::InvalidData.into()),
         Some(_) => Err(io::ErrorKind::Unsupported.into()),
@@ -163,10 +162,12 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
 }
 
 /// Declares a struct whose fields cross the socket in order.
+#[macro_export]
 macro_rules! record {
     ($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$meta])*
-        pub(crate) struct $name { $($(#[$doc])* pub(crate) $field: $type,)* }
+        #[allow(missing_docs, unreachable_pub, reason = "it is used in private modules too")]
+        pub struct $name { $($(#[$doc])* pub $field: $type,)* }
 
         impl Wire for $name {
             fn put(&self, output: &mut Vec<u8>) {
@@ -181,12 +182,14 @@ macro_rules! record {
 }
 
 /// Declares an enum that crosses the socket as a tag and then its fields.
+#[macro_export]
 macro_rules! choice {
     ($(#[$meta:meta])* enum $name:ident {
         $($(#[$doc:meta])* $tag:literal => $case:ident $({ $($field:ident: $type:ty),* })?,)*
     }) => {
         $(#[$meta])*
-        pub(crate) enum $name { $($(#[$doc])* $case $({ $($field: $type),* })?,)* }
+        #[allow(missing_docs, unreachable_pub, reason = "it is used in private modules too")]
+        pub enum $name { $($(#[$doc])* $case $({ $($field: $type),* })?,)* }
 
         impl Wire for $name {
             fn put(&self, output: &mut Vec<u8>) {
@@ -208,4 +211,4 @@ macro_rules! choice {
     };
 }
 
-pub(crate) use {choice, record};
+pub use crate::{choice, record};

@@ -6,25 +6,31 @@
 //!
 //! It has one thread, and never waits long for a process of the sandbox, which is hostile.
 
-#![cfg(local_sandboxes)]
+#![cfg(runs_init)]
+#![allow(missing_docs, reason = "most fields of a message need no more than their names")]
 
 mod adapt;
 mod caps;
-mod codec;
+#[path = "../src/codec.rs"]
+pub mod codec;
 mod copy;
 mod erase;
 mod freezer;
 mod ids;
 mod isolate;
 mod job;
-mod life;
+#[path = "../src/life.rs"]
+pub mod life;
 mod mounts;
 mod overwrite;
 mod peer;
 mod procfs;
-mod protocol;
+#[path = "../src/protocol.rs"]
+pub mod protocol;
 mod readiness;
 mod resolver;
+#[path = "../src/seccomp/mod.rs"]
+pub mod seccomp;
 mod server;
 mod spawn;
 mod supervisor;
@@ -64,7 +70,11 @@ pub fn main() -> io::Result<()> {
         Ok(Some((inside, Supervisor::new(life, life_file).step("write in its state folder")?)))
     });
     let server = match entered {
-        Ok(Some((inside, supervisor))) => Server::new(supervisor, launch.filter, inside)?,
+        Ok(Some((inside, supervisor))) => {
+            let filter =
+                seccomp::filter(!launch.processors.is_empty(), launch.ids.others.is_some());
+            Server::new(supervisor, filter, inside)?
+        }
         Ok(None) => return Ok(()),
         Err(refusal) => return answer(host, Err(refusal)),
     };
