@@ -8,6 +8,7 @@
 mod certificate;
 pub mod daytona;
 pub mod e2b;
+pub mod engine;
 mod git_server;
 pub mod images;
 mod machine;

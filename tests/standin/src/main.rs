@@ -12,8 +12,9 @@ fn main() -> ExitCode {
             serve(Platform::E2bHobby)
         }
         [platform] if platform == "daytona" => serve(Platform::Daytona),
+        [platform] if platform == "docker" => serve(Platform::Docker),
         _ => {
-            eprintln!("usage: sandplug-standin e2b [--plan hobby|pro] | daytona");
+            eprintln!("usage: sandplug-standin e2b [--plan hobby|pro] | daytona | docker");
             return ExitCode::from(2);
         }
     };
@@ -31,6 +32,7 @@ enum Platform {
     E2b,
     E2bHobby,
     Daytona,
+    Docker,
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -43,7 +45,7 @@ fn serve(platform: Platform) -> Result<(), Box<dyn Error>> {
     use std::io;
 
     use sandplug_sandbox::Home;
-    use sandplug_standin::{daytona, e2b};
+    use sandplug_standin::{daytona, e2b, engine::Engine};
 
     let home = env::var_os("SANDPLUG_HOME").filter(|folder| !folder.is_empty()).map(Home::at);
     let announce_and_wait = |variables| {
@@ -62,6 +64,10 @@ fn serve(platform: Platform) -> Result<(), Box<dyn Error>> {
             let builder = daytona::StandIn::builder();
             let standin = home.into_iter().fold(builder, daytona::StandInBuilder::home).start()?;
             announce_and_wait(standin.env())
+        }
+        Platform::Docker => {
+            let engine = Engine::start().ok_or("this machine can't start an engine")?;
+            announce_and_wait(engine.env())
         }
     }
 }

@@ -5,6 +5,7 @@
 mod binary;
 mod control;
 mod copies;
+mod engine;
 mod faults;
 mod files;
 mod network;
