@@ -1,19 +1,20 @@
 //! The provider and its settings.
 
 use std::{
-    env, fmt, fs,
+    fmt, fs,
     path::{self, Component, Path, PathBuf},
     sync::{Arc, atomic::AtomicU64},
 };
 
+use sandplug_network::ProxySettings;
 use sandplug_sandbox::{
-    ExposeSecret, Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec,
-    SecretString, Snapshots, Volumes, async_trait,
-    templates::{Log, is_image},
+    Failure, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, SecretString,
+    Snapshots, Volumes, async_trait,
+    templates::{Log, is_image, layered},
 };
 use tracing::{Instrument, debug_span};
 
-use crate::{Check, platform, proxy::ProxySettings};
+use crate::{Check, platform};
 
 const DEFAULT_MAX_PROCESSES: u32 = 1024;
 const DEFAULT_MAX_IMAGE_SIZE: u64 = 32 << 30;
@@ -81,7 +82,7 @@ impl Provider for Local {
     async fn create(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
         spec.check()?;
         spec.require(|name| self.supports(name))?;
-        self.create_from_template(spec).instrument(debug_span!("create")).await
+        layered::create(self, spec).instrument(debug_span!("create")).await
     }
 
     async fn prepare(&self, template: &str, log: Log<'_>) -> Result<()> {
@@ -187,16 +188,12 @@ impl LocalBuilder {
         read_only.dedup();
         let home = self.home.map_or_else(Home::from_env, Ok)?;
         let max_image_size = self.max_image_size.unwrap_or(DEFAULT_MAX_IMAGE_SIZE);
-        let variable = |name| env::var_os(name).map(|text| text.to_string_lossy().into_owned());
-        let proxy = self.proxy.map(|url| url.expose_secret().into());
-        let proxy = proxy.or_else(|| variable("SANDPLUG_PROXY")).filter(|url| !url.is_empty());
-        let no_proxy = self.no_proxy.or_else(|| variable("SANDPLUG_NO_PROXY")).unwrap_or_default();
         let settings = Arc::new(Settings {
             home,
             read_only,
             max_processes,
             max_image_size,
-            proxy: proxy.map(|url| ProxySettings::parse(&url, &no_proxy)).transpose()?,
+            proxy: ProxySettings::choose("local.proxy", self.proxy, self.no_proxy)?,
             swept_in_second: AtomicU64::new(0),
         });
         Ok(Local { storage: Arc::new(platform::Storage::new(&settings)), settings })

@@ -9,22 +9,22 @@ use std::{fs::File, io, process::Stdio, sync::Arc};
 use futures::{StreamExt, stream};
 use sandplug_sandbox::{
     Failure, FailureKind, ForkSpec, Result, Sandbox, Snapshots, Stored, Timers, async_trait,
-    check_name, feature,
+    check_name, feature, templates::layered::LAYER_PREFIX,
 };
 
 use super::{
     blocking,
     catalog::{Catalog, LockedItem, record_use},
+    conversions::new_life,
     durability::{is_durable, sync_disk},
     images::{self, ImageSettings},
     launch::{self, Plan, as_bytes},
-    lifecycle::new_life,
     link::Link,
     on_state, program,
     protocol::{HostIds, MAX_DEPTH, Merge, Task, Use},
     store::StateFolder,
 };
-use crate::{provider::Settings, templates::LAYER_PREFIX};
+use crate::provider::Settings;
 
 /// Each layer slows a start and every lookup, so a snapshot that would have more merges them.
 const MAX_LAYERS: usize = 16;

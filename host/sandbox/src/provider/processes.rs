@@ -36,6 +36,11 @@ impl Attachment {
     ) -> Self {
         Self { id: id.into(), terminal, events, control }
     }
+
+    /// Its events and its control, for a reader that must lose no output however slow it is.
+    pub fn into_parts(self) -> (BoxStream<'static, Result<ProcessEvent>>, Arc<dyn ProcessControl>) {
+        (self.events, self.control)
+    }
 }
 
 /// What a provider can do to an attached process.

@@ -3,7 +3,8 @@
 use std::{io, ops::Range};
 
 use futures::{StreamExt, stream};
-use sandplug_sandbox::{
+
+use crate::{
     ByteStream, Command, EntryKind, Failure, Files, Result, Sandbox, SandboxPath,
     templates::{Bundle, Content, CopyStep, Spool},
 };
@@ -79,8 +80,9 @@ async fn missing_folders(files: &dyn Files, path: &SandboxPath) -> Result<Vec<Sa
 
 /// Makes what `root` has written `owner`'s. In a sandbox with one uid, that changes nothing.
 async fn give(sandbox: &dyn Sandbox, paths: &[SandboxPath], owner: &str) -> Result<()> {
-    // Only separate users take several ranges of ids. Without a group, it is the owner's own.
-    const SCRIPT: &str = r#"{ read -r _ && read -r _; } < /proc/self/uid_map || exit 0
+    // With one uid, the map is one line with a count of 1. Without a group, it is the owner's own.
+    const SCRIPT: &str = r#"{ read -r _ _ n && [ $n = 1 ] && ! read -r _; } < /proc/self/uid_map &&
+        exit 0
         case $1 in *:*) to=$1 ;; *) to=$1:$(id -g -- "$1" 2> /dev/null || echo "$1") ;; esac
         shift; exec chown -h -- "$to" "$@""#;
     for paths in paths.chunks(PATHS_AT_ONCE).filter(|_| owner != "root") {

@@ -2,15 +2,16 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     fs::{self, File},
     io,
     path::PathBuf,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, Home, Result, check_name};
 use serde::{Deserialize, Serialize};
 
 use super::shell::Shell;
+use crate::{Failure, FailureKind, Result, check_name};
 
 const VERSION: u32 = 1;
 
@@ -39,17 +40,23 @@ impl Entry {
 
 /// Nobody else reads or changes it while this lives.
 pub(super) struct TemplateIndex {
+    provider: String,
     folder: PathBuf,
     _lock: File,
 }
 
 impl TemplateIndex {
     /// Blocks.
-    pub(super) fn lock(home: &Home) -> Result<Self> {
-        let folder = home.state().join("templates");
-        let lock =
-            fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).map_err(unusable)?;
-        lock.lock().map(|()| Self { folder, _lock: lock }).map_err(unusable)
+    pub(super) fn lock(provider: &str, folder: PathBuf) -> Result<Self> {
+        let lock = || {
+            fs::create_dir_all(&folder)?;
+            // Windows cannot lock a folder.
+            let lock =
+                if cfg!(unix) { File::open(&folder) } else { File::create(folder.join("lock")) }?;
+            lock.lock().map(|()| lock)
+        };
+        let lock = lock().map_err(|error| unusable(provider, error))?;
+        Ok(Self { provider: provider.into(), folder, _lock: lock })
     }
 
     /// The names of those that any template has, or is being built with.
@@ -61,21 +68,23 @@ impl TemplateIndex {
     pub(super) fn get(&self, name: &str) -> Result<Entry> {
         let text = match self.path(name).map(fs::read) {
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(unusable(error));
+                return Err(self.unusable(error));
             }
             Some(Ok(text)) => text,
             _ => return Ok(Entry::default()),
         };
         let entry = serde_json::from_slice(&text).ok().filter(|it: &Entry| it.version == VERSION);
         entry.ok_or_else(|| {
-            unusable(format!("`{name}` is damaged, or from a later version; delete it, or upgrade"))
+            self.unusable(format!(
+                "`{name}` is damaged, or from a later version; delete it, or upgrade"
+            ))
         })
     }
 
     pub(super) fn all(&self) -> Result<BTreeMap<String, Entry>> {
         let mut all = BTreeMap::new();
-        for file in fs::read_dir(&self.folder).map_err(unusable)? {
-            let file = file.map_err(unusable)?.file_name();
+        for file in fs::read_dir(&self.folder).map_err(|error| self.unusable(error))? {
+            let file = file.map_err(|error| self.unusable(error))?.file_name();
             if let Some(name) = file.to_str().and_then(|name| name.strip_suffix(".json")) {
                 all.insert(name.into(), self.get(name)?);
             }
@@ -91,16 +100,22 @@ impl TemplateIndex {
             io::Write::write_all(&mut draft, &serde_json::to_vec(&entry)?)?;
             draft.as_file().sync_all()?;
             draft.persist(self.path(name).ok_or(io::ErrorKind::InvalidInput)?)?;
-            File::open(&self.folder)?.sync_all()
+            if cfg!(unix) { File::open(&self.folder)?.sync_all() } else { Ok(()) }
         };
-        write().map_err(unusable)
+        write().map_err(|error| self.unusable(error))
     }
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {
         match self.path(name).map(fs::remove_file) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(unusable(error)),
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
+                Err(self.unusable(error))
+            }
             _ => Ok(()),
         }
+    }
+
+    fn unusable(&self, cause: impl Display) -> Failure {
+        unusable(&self.provider, cause)
     }
 
     fn path(&self, name: &str) -> Option<PathBuf> {
@@ -108,7 +123,7 @@ impl TemplateIndex {
     }
 }
 
-pub(super) fn unusable(cause: impl std::fmt::Display) -> Failure {
+pub(super) fn unusable(provider: &str, cause: impl Display) -> Failure {
     let message = format!("cannot use the templates under SANDPLUG_HOME: {cause}");
-    Failure::new(FailureKind::Failed, "local.templates", message)
+    Failure::new(FailureKind::Failed, format!("{provider}.templates"), message)
 }

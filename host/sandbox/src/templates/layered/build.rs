@@ -7,24 +7,26 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use sandplug_sandbox::{
-    Command, Failure, FailureKind, ProcessEvent, Provider, Result, Sandbox, SandboxSpec,
-    templates::{Base, Bundle, Content, Journal, Recipe, Step, is_image},
-};
 use sha2::{Digest, Sha256};
 
-use super::{LAYER_PREFIX, copy, register::Built, shell::Shell};
-use crate::{Local, platform};
+use super::{
+    ImageLayer, LAYER_PREFIX, Layered, built, copy, index, index::Built, is_plain, layer_id,
+    shell::Shell,
+};
+use crate::{
+    Command, Failure, FailureKind, ProcessEvent, Result, Sandbox, SandboxSpec,
+    templates::{Base, Bundle, Content, Journal, Recipe, Step},
+};
 
 const LONGEST_BUILD: Duration = Duration::from_hours(1);
 
 pub(super) async fn build(
-    local: &Local,
+    provider: &dyn Layered,
     name: &str,
     recipe: &Recipe,
     journal: &mut Journal<'_>,
 ) -> Result<()> {
-    let base = find_base(local, &recipe.base, journal).await?;
+    let (base, image) = find_base(provider, &recipe.base, journal).await?;
     let mut shell = Shell::default();
     shell.env = base.shell.env;
     let bundles = Arc::new(recipe.bundles().await?);
@@ -39,27 +41,33 @@ pub(super) async fn build(
             .map_err(|error| Failure::file("the context", &error))?
     };
     let wanted = base.layer.iter().chain(layers.values()).cloned().collect();
-    local.register().await?.change(name, |entry| entry.layers = wanted)?;
+    index(provider).await?.change(name, |entry| entry.layers = wanted)?;
 
     let mut spec = SandboxSpec::default().lifetime(LONGEST_BUILD);
     spec.network = recipe.network.clone();
     let mut done = 0;
     let candidates = layers.iter().rev().map(|(index, layer)| (index + 1, layer));
     for (steps, layer) in candidates.chain(base.layer.iter().map(|layer| (0, layer))) {
-        if let Some(id) = local.layer(layer).await? {
+        if let Some(id) = layer_id(provider, layer).await? {
             (spec.snapshot, done) = (Some(id), steps);
             break;
         }
     }
 
-    if base.layer.is_some() && spec.snapshot.is_none() {
-        let message = "what it builds on has just been removed or replaced; build it again";
-        return Err(Failure::new(FailureKind::Conflict, "template.not-found", message));
+    let unsaved = base.layer.as_ref().filter(|_| spec.snapshot.is_none());
+    if unsaved.is_some() {
+        spec.template = image.ok_or_else(|| {
+            let message = "what it builds on has just been removed or replaced; build it again";
+            Failure::new(FailureKind::Conflict, "template.not-found", message)
+        })?;
     }
 
-    let mut builder = BuildSandbox(Some(platform::create(&local.settings, &spec).await?));
+    let mut builder = BuildSandbox(Some(provider.create_plain(&spec).await?));
     let building = async {
         let sandbox = builder.0.as_deref().ok_or_else(|| Failure::gone(name))?;
+        if let Some(layer) = unsaved {
+            save(provider, sandbox, layer).await?;
+        }
         let usual = usual_variables(sandbox, recipe).await?;
         for (index, step) in recipe.steps().iter().enumerate() {
             let (place, layer) = (recipe.name_of(index), layers.get(&index));
@@ -71,11 +79,7 @@ pub(super) async fn build(
             let Some(layer) = layer.filter(|_| index >= done) else { continue };
             let taken = take(sandbox, step, &shell, bundles.get(&index), journal).await;
             taken.map_err(|failure| journal.failure(&place, failure))?;
-            match local.snapshots()?.create(sandbox.id(), layer, None).await {
-                // Another build has made the same.
-                Err(failure) if failure.code() != "snapshot.exists" => return Err(failure),
-                _ => {}
-            }
+            save(provider, sandbox, layer).await?;
         }
         let booted = shell.boot(sandbox, recipe.start.as_deref(), recipe.ready.as_deref()).await;
         booted.map_err(|failure| journal.failure("its start", failure))
@@ -85,20 +89,40 @@ pub(super) async fn build(
 
     let layer = layers.into_values().next_back().or(base.layer);
     let built = Built { layer, shell, start: recipe.start.clone(), ready: recipe.ready.clone() };
-    local.register().await?.change(name, |entry| entry.built = Some(built))
+    index(provider).await?.change(name, |entry| entry.built = Some(built))
 }
 
-async fn find_base(local: &Local, base: &Base, journal: &mut Journal<'_>) -> Result<Built> {
-    let image = match base {
-        Base::Template(name) if is_image(name) => name.clone(),
-        Base::Template(name) => return Ok(local.built(name).await?.unwrap_or_default()),
-        Base::Image(name, _) => platform::images::template_for(name)?,
-        _ => return Err(Failure::invalid("template.recipe", "start from a template or an image")),
+/// What a build starts from, and the template to make its layer of, if the build must make that.
+async fn find_base(
+    provider: &dyn Layered,
+    base: &Base,
+    journal: &mut Journal<'_>,
+) -> Result<(Built, Option<String>)> {
+    let template = match base {
+        Base::Template(name) if is_plain(name) => name.clone(),
+        Base::Template(name) => return Ok((built(provider, name).await?, None)),
+        Base::Image(name, _) => provider.template_for_image(name)?,
     };
     let journal = Mutex::new(journal);
     let log = |text: &str| journal.lock().unwrap_or_else(PoisonError::into_inner).write(text);
-    let (top, _) = platform::images::obtain(&local.settings, &image, &log).await?;
-    Ok(Built { layer: Some(top), ..Built::default() })
+    let (layer, template) = match provider.image_layer(&template, &log).await? {
+        ImageLayer::None => (None, None),
+        ImageLayer::Snapshot(name) => (Some(name), None),
+        ImageLayer::Image(id) => (Some(layer_name(Sha256::new_with_prefix(id))), Some(template)),
+    };
+    Ok((Built { layer, ..Built::default() }, template))
+}
+
+async fn save(provider: &dyn Layered, sandbox: &dyn Sandbox, layer: &str) -> Result<()> {
+    match provider.snapshots()?.create(sandbox.id(), layer, None).await {
+        // Another build has made the same.
+        Err(failure) if failure.code() != "snapshot.exists" => Err(failure),
+        _ => Ok(()),
+    }
+}
+
+fn layer_name(digest: Sha256) -> String {
+    format!("{LAYER_PREFIX}{:.48}", hex::encode(digest.finalize()))
 }
 
 /// The sandbox of a build, which ends with it even if that is dropped.
@@ -151,10 +175,7 @@ fn name_layers(
             }
         }
         if !matches!(step, Step::Env(..) | Step::User(_)) {
-            layers.insert(
-                index,
-                format!("{LAYER_PREFIX}{:.48}", hex::encode(digest.clone().finalize())),
-            );
+            layers.insert(index, layer_name(digest.clone()));
         }
     }
     Ok(layers)

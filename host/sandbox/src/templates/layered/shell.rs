@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use sandplug_sandbox::{
+use serde::{Deserialize, Serialize};
+
+use crate::{
     Command, Failure, FailureKind, Result, Sandbox, SandboxPath,
     templates::{Step, expand},
 };
-use serde::{Deserialize, Serialize};
 
 const READY_TIME: Duration = Duration::from_mins(1);
 const START_LOG: &str = "/tmp/sandplug-start.log";
