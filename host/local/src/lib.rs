@@ -20,7 +20,6 @@
 mod doctor;
 mod images;
 mod provider;
-mod proxy;
 mod templates;
 
 #[cfg_attr(local_sandboxes, path = "linux/mod.rs")]

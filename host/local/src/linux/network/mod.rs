@@ -1,184 +1,103 @@
-//! A sandbox's egress and ports.
+//! A sandbox's egress and ports, by `sandplug-network`.
 //!
-//! A sandbox has only a loopback interface. Its [`carrier`], a process outside it, relays between
-//! sockets inside and its own. It starts at first need, outlives the host, and ends with the init.
-//! This side gives it its orders, in [`control`].
+//! Here the [`carrier`] is a process outside the sandbox. It outlives the host, and ends with the
+//! init.
 
 mod carrier;
-mod control;
 mod listening;
-mod messages;
-mod query;
-mod tally;
-mod trust;
 
 use std::{
+    collections::BTreeSet,
+    fs::{self, File},
     io,
-    net::Ipv4Addr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    os::unix::net::UnixListener,
+    path::Path,
 };
 
-use sandplug_sandbox::{
-    ConnectionCount, Egress, Failure, FailureKind, Network, Placeholder, PortUrl, Ports, Result,
-    SecretProxy, async_trait,
+use sandplug_network::{
+    CarrierConnection, SandboxLink, StoredSettings,
+    messages::{Order, Report, Rules, SOCKET},
+};
+use sandplug_sandbox::{Failure, Files, Network, Result, async_trait};
+
+use super::{
+    files::LocalFiles,
+    link::Link,
+    protocol::{Lookup, Reply, Request},
+    record::Record,
+    socket,
+    store::unless_missing,
 };
 
-use self::{
-    control::{Need, Wanted},
-    messages::{EGRESS_PORT, Status, TOKEN_HEADER},
-};
-use super::link::Link;
-use crate::provider::Settings;
-
-/// Each handle to a sandbox has its own, so one process may have several for one sandbox.
-pub(super) struct Networking {
-    settings: Arc<Settings>,
-    link: Link,
-    /// What was set through this handle. Nothing else can give them to a new carrier.
-    placeholders: Mutex<Option<Arc<[Placeholder]>>>,
-}
-
-impl Networking {
-    pub(super) fn new(settings: Arc<Settings>, link: Link) -> Self {
-        Self { settings, link, placeholders: Mutex::default() }
-    }
-
-    pub(super) fn remember(&self, placeholders: &[Placeholder]) {
-        *lock(&self.placeholders) = Some(placeholders.into());
-    }
-
-    /// The sandbox has been created, forked, resumed, or opened while it is not stopped.
-    pub(super) async fn sandbox_runs(&self) -> Result<()> {
-        self.update(Need::Nothing).await.map(drop)
-    }
-
-    /// Variables for a command that is about to start. The sandbox's and its own override them.
-    pub(super) async fn variables(&self) -> Result<Vec<(String, String)>> {
-        // The carrier may have died.
-        self.sandbox_runs().await?;
-        let placeholders = lock(&self.placeholders).clone().unwrap_or_default();
-        let mut variables: Vec<_> =
-            placeholders.iter().map(|it| (it.variable.clone(), it.text())).collect();
-        if placeholders.iter().any(|it| it.origin.is_secure()) {
-            // Without the file TLS fails, and a command can still make room for it.
-            let _ = trust::install(&self.link).await;
-            variables.extend(trust::VARIABLES.map(|name| (name.into(), trust::BUNDLE.into())));
-        }
-        Ok(variables)
-    }
-
-    /// Brings the carrier up to date, and starts one if there is work for it.
-    async fn update(&self, need: Need) -> Result<Status> {
-        let (settings, placeholders) =
-            (Arc::clone(&self.settings), lock(&self.placeholders).clone());
-        let wanted = Wanted { settings, placeholders, need };
-        // Most sandboxes never have one, and should not wait for a thread to find that out.
-        if !control::has_been_started(&self.link.slot)
-            && !wanted.needs_carrier(&self.link.slot, &self.link.record()?)
-        {
-            return Ok(Status::default());
-        }
-        match self.link.manage(move |slot| control::update(slot, &wanted)).await? {
-            Some(outcome) => outcome,
-            None => Err(self.link.interruption().await),
-        }
-    }
-
-    /// The same, for a change that a stopped sandbox gets when it resumes.
-    async fn update_unless_stopped(&self, need: Need) -> Result<()> {
-        match self.update(need).await {
-            Err(failure) if failure.code() == "sandbox.not-running" => Ok(()),
-            outcome => outcome.map(drop),
-        }
-    }
-}
+pub(super) type Networking = sandplug_network::Networking<Link>;
 
 #[async_trait]
-impl Egress for Networking {
-    async fn rules(&self) -> Result<Network> {
-        self.link.life().await?;
-        self.link.record()?.network()
+impl SandboxLink for Link {
+    const PROVIDER: &'static str = "local";
+    const KERNEL_FIX: &'static str = "run `sudo modprobe -a af_packet nft_tproxy nft_reject_ipv4`, and stop the sandbox if it exists";
+
+    fn folder(&self) -> &Path {
+        &self.slot.path
     }
 
-    async fn set_rules(&self, rules: &Network) -> Result<()> {
-        rules.check()?;
-        let store = |rules: Network| {
-            self.link.change_record(move |record| {
-                record.set_network(&rules);
-                Ok(())
-            })
-        };
-        let before = self.link.record()?.network()?;
-        store(rules.clone()).await?;
-        match self.update_unless_stopped(Need::Nothing).await {
-            Err(failure) if failure.kind() == FailureKind::Unsupported => {
-                store(before).await.and(Err(failure))
-            }
-            outcome => outcome,
-        }
+    fn settings(&self) -> io::Result<StoredSettings> {
+        let Record { allow, deny, public_ports, port_token, .. } = Record::read(&self.slot.path)?;
+        let token = (!public_ports).then_some(port_token);
+        Ok(StoredSettings { rules: Rules { allow, deny }, token })
     }
 
-    async fn take_connections(&self) -> Result<Vec<ConnectionCount>> {
-        let rules = self.link.record()?.network()?;
-        self.link.manage(move |slot| control::take_connections(slot, &rules)).await
+    fn take_turn(&self) -> io::Result<File> {
+        self.slot.take_turn()
     }
 
-    async fn set_placeholders(&self, placeholders: &[Placeholder]) -> Result<()> {
-        let list = placeholders.to_vec();
-        self.link.manage(move |slot| control::put_in_force(slot, &list)).await?;
-        self.remember(placeholders);
-        self.update_unless_stopped(Need::OwnPlaceholders).await
+    fn can_be_carried(&self) -> io::Result<bool> {
+        Ok(socket::call(&self.slot, &Request::Describe)?.is_some())
     }
 
-    async fn open_secret_proxy(&self, placeholder: &Placeholder) -> Result<SecretProxy> {
-        self.update(Need::Carrier).await?;
-        trust::install(&self.link).await?;
-        let placeholder = placeholder.clone();
-        let opening = self.link.manage(move |slot| control::open_secret_proxy(slot, &placeholder));
-        let (port, connection) = opening.await??;
-        let url = format!("http://{}:{port}", Ipv4Addr::LOCALHOST);
-        Ok(SecretProxy::new(url, trust::BUNDLE.into(), connection))
-    }
-}
-
-#[async_trait]
-impl Ports for Networking {
-    async fn list(&self) -> Result<Vec<u16>> {
-        let mut ports = listening::ports(&self.link).await?;
-        let own = self.update(Need::Nothing).await?.own_ports;
-        ports.retain(|port| !own.contains(port));
-        Ok(ports.into_iter().collect())
+    /// Its socket is made here, so that the first order can be sent before it is ready.
+    fn start_carrier(&self) -> io::Result<()> {
+        let (address, _folder) = socket::address(&self.slot, SOCKET)?;
+        unless_missing(fs::remove_file(&address))?;
+        carrier::spawn(&self.slot, UnixListener::bind(address)?)
     }
 
-    async fn url(&self, port: u16) -> Result<PortUrl> {
-        if [0, EGRESS_PORT].contains(&port) {
-            let message = format!("port {port} is reserved; have the server listen on another");
-            return Err(Failure::invalid("port.reserved", message));
-        }
-        self.link.life().await?;
-        self.link.manage(move |slot| control::add_forward(slot, port)).await??;
-        self.update_unless_stopped(Need::Nothing).await?;
-        // The carrier may have found the first choice taken.
-        let outside = self.link.manage(move |slot| control::add_forward(slot, port)).await??;
-        let record = self.link.record()?;
-        let headers = (!record.public_ports).then(|| (TOKEN_HEADER.into(), record.port_token));
-        let url = format!("http://{}:{outside}", Ipv4Addr::LOCALHOST);
-        Ok(PortUrl::new(url, headers.into_iter().collect()))
+    fn give_order(&self, order: &Order) -> io::Result<Option<(Report, CarrierConnection)>> {
+        let outcome = socket::converse(&self.slot, SOCKET, order)?;
+        Ok(outcome.map(|((report, _), connection)| (report, Box::new(connection) as _)))
     }
-}
 
-fn cannot(what: &str, error: &io::Error) -> Failure {
-    Failure::new(FailureKind::Unavailable, "local.network", format!("cannot {what}: {error}"))
-}
+    fn take_lookups(&self) -> io::Result<Vec<Lookup>> {
+        Ok(match socket::call(&self.slot, &Request::TakeLookups)? {
+            Some((Reply::LookedUp { lookups }, _)) => lookups,
+            _ => Vec::new(),
+        })
+    }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+    fn explain(&self, error: &io::Error) -> Failure {
+        self.failure(error)
+    }
 
-/// Reads bytes as each thing that a sandbox can send.
-#[cfg(fuzzing)]
-pub(super) fn fuzz(bytes: &[u8]) {
-    let _ =
-        query::Query::parse(bytes).map(|query| (query.name(), query.answer(query::Answer::Empty)));
-    carrier::fuzz(bytes);
+    fn files(&self) -> Box<dyn Files> {
+        Box::new(LocalFiles::Sandbox(self.clone()))
+    }
+
+    async fn require_existence(&self) -> Result<()> {
+        self.life().await.map(drop)
+    }
+
+    async fn why_not_carried(&self) -> Failure {
+        self.interruption().await
+    }
+
+    async fn store_rules(&self, rules: Network) -> Result<()> {
+        let storing = self.change_record(move |record| {
+            record.set_network(&rules);
+            Ok(())
+        });
+        storing.await
+    }
+
+    async fn listening_ports(&self) -> Result<BTreeSet<u16>> {
+        listening::ports(self).await
+    }
 }

@@ -4,24 +4,11 @@
 //! program or write a file, and has a bound on all that it holds. It has one thread for its work.
 
 mod confine;
-mod connection;
-mod destination;
-mod diversion;
-mod egress;
 mod entry;
-mod forward;
 mod handshake;
-mod http;
-mod idle;
 mod init;
-mod names;
-mod netlink;
-mod orders;
-mod proxy;
-mod secrets;
+mod sockets;
 mod splice;
-mod substitution;
-mod tls;
 
 use std::{
     fs::File,
@@ -30,22 +17,29 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::net::{UnixListener, UnixStream},
     },
-    sync::Arc,
+    time::Duration,
 };
 
-use tokio::runtime;
+use sandplug_network::{
+    Tally,
+    carrier::{ACCEPT_PAUSE, Carrier, Diverted, LOCK, failed, receive_order},
+    diversion::LOOPBACKS,
+    messages::Order,
+};
+use socket2::Socket;
+use tokio::{
+    net::{self, UdpSocket, unix::pipe},
+    runtime,
+    sync::mpsc,
+    time::sleep,
+};
 
 pub(super) use self::entry::spawn;
 use self::{
-    egress::{Diverted, Egress},
-    handshake::LOOPBACKS,
-    orders::{Carrier, failed},
+    handshake::Handshakes,
+    sockets::{Namespace, Resolver},
 };
-use super::{messages::Order, tally::Tally};
-use crate::platform::{codec, protocol::Request, socket};
-
-/// Held by a carrier for as long as it has ports, so that the next one finds them free.
-const LOCK: &str = "carrier.lock";
+use crate::platform::{codec, liveness::is_readable_within, protocol::Request, socket};
 
 /// Serves the sandbox whose state folder is the working folder, with orders from stdin.
 fn run() -> io::Result<()> {
@@ -61,14 +55,48 @@ fn run() -> io::Result<()> {
     let Prepared { lock: _lock, tally, init, resolver, diverted } = prepared;
     let (resolver, _borrowed) = resolver.unzip();
     let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-    let egress = Egress::new();
     let served = runtime.block_on(async {
-        Carrier::new(Arc::clone(&egress), resolver, diverted)?.serve(orders, init).await
+        let resolver = resolver.map(|it| UdpSocket::from_std(it.into()).map(Resolver));
+        let diverted = diverted.map(|it| it.and_then(sockets::register));
+        let mut carrier = Carrier::new(Namespace, resolver.transpose()?, diverted);
+        let served = serve(&mut carrier, orders, init).await;
+        served.and(carrier.take_tally().save(&tally))
     });
-    let saved = egress.dialer.take_tally().save(&tally);
     // A lookup that hangs is not waited for.
     runtime.shutdown_background();
-    served.and(saved)
+    served
+}
+
+/// Takes one order at a time, until the init has ended.
+async fn serve(
+    carrier: &mut Carrier<Namespace>,
+    orders: UnixListener,
+    init: OwnedFd,
+) -> io::Result<()> {
+    orders.set_nonblocking(true)?;
+    let orders = net::UnixListener::from_std(orders)?;
+    // No pipe, but never read either: this is Tokio's safe way to wait for any descriptor.
+    let init = pipe::Receiver::from_owned_fd_unchecked(init)?;
+    let (sender, mut received) = mpsc::channel(1);
+    tokio::spawn(async move {
+        loop {
+            match orders.accept().await {
+                Ok((host, _)) => drop(tokio::spawn(receive_order(host, sender.clone()))),
+                Err(_) => sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    });
+    loop {
+        let (order, host) = tokio::select! {
+            _ = init.readable() => return Ok(()),
+            Some(received) = received.recv() => received,
+        };
+        // The order may be meant for the carrier of the sandbox's next init.
+        if is_readable_within(&init, Duration::ZERO) {
+            return Ok(());
+        }
+        carrier.answer(order, host).await;
+    }
 }
 
 /// All that takes rights which the carrier then gives up.
@@ -80,7 +108,7 @@ struct Prepared {
     /// With the connection that keeps the init from reading it.
     resolver: Option<(OwnedFd, UnixStream)>,
     /// For IPv4 and for IPv6.
-    diverted: [io::Result<Diverted>; 2],
+    diverted: [io::Result<Diverted<Socket, Handshakes<OwnedFd>>>; 2],
 }
 
 impl Prepared {
@@ -88,19 +116,13 @@ impl Prepared {
         rustix::thread::set_name(c"sandplug-net")?;
         let lock = File::create(LOCK)?;
         lock.lock()?;
-        let tally = Tally::open_file(&init::state_folder())?;
+        let tally = Tally::open_file(&init::state_folder().path)?;
         confine::leave_root()?;
         let (init, _) = init::descriptor(&Request::Describe)?;
         let (socket, _) = init::descriptor(&Request::OpenSocket { ipv6: false })?;
-        let diverted = confine::inside(&socket, || Ok(LOOPBACKS.map(Diverted::set_up)))?;
+        let diverted = confine::inside(&socket, || Ok(LOOPBACKS.map(sockets::divert)))?;
         let resolver = init::descriptor(&Request::BorrowResolver).ok();
         confine::lock_down()?;
         Ok(Self { lock, tally, init, resolver, diverted })
     }
-}
-
-#[cfg(fuzzing)]
-pub(super) fn fuzz(bytes: &[u8]) {
-    let _ = handshake::Syn::parse(bytes).map(|syn| (syn.copy(), syn.reset()));
-    substitution::fuzz(bytes);
 }

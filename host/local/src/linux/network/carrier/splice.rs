@@ -5,20 +5,18 @@ use std::{
     io,
     os::fd::{AsFd, OwnedFd},
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
 };
 
 use rustix::{
     net::{Shutdown, shutdown},
     pipe::{self, PipeFlags, SpliceFlags},
 };
-use socket2::{SockRef, TcpKeepalive};
+use sandplug_network::carrier::reset_on_drop;
+use socket2::SockRef;
 use tokio::{io::Interest, net::TcpStream};
 
 /// The most that waits here for a reader, in each direction.
 const PIPE_BYTES: usize = 256 << 10;
-/// A connection may be silent for ever. After this long, the kernel checks on its two ends.
-const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_mins(1));
 
 thread_local! {
     /// Linux limits a user's pipes, so a connection has one only while it has bytes to deliver.
@@ -28,13 +26,7 @@ thread_local! {
 /// Relays until both directions have ended. If this is dropped sooner, both ends are reset, so
 /// that neither takes half of a download for all of it.
 pub(super) async fn join(client: TcpStream, server: TcpStream) -> io::Result<()> {
-    let sockets = [&client, &server].map(SockRef::from);
-    for socket in &sockets {
-        // The two ends have already chosen when to send.
-        socket.set_tcp_nodelay(true)?;
-        socket.set_tcp_keepalive(&KEEPALIVE)?;
-        socket.set_linger(Some(Duration::ZERO))?;
-    }
+    [&client, &server].into_iter().try_for_each(reset_on_drop)?;
     let was_reset = AtomicBool::new(false);
     let (upload, download) =
         (pump(&client, &server, &was_reset), pump(&server, &client, &was_reset));
@@ -44,7 +36,7 @@ pub(super) async fn join(client: TcpStream, server: TcpStream) -> io::Result<()>
         // Nothing else would notice the end of a client that has no more to say.
         _ = client.ready(Interest::ERROR) => return Ok(()),
     };
-    sockets.iter().try_for_each(|socket| socket.set_linger(None))
+    [&client, &server].into_iter().try_for_each(|it| SockRef::from(it).set_linger(None))
 }
 
 /// Fails only if `from` does. One that takes no more may still have an answer on its way.

@@ -11,19 +11,30 @@
 //! ip route add default dev lo src 127.0.0.1
 //! ```
 
+mod filter;
+mod linux;
+mod netlink;
+
 use std::{
     ffi::c_int,
-    io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
 };
 
-use libc::{
-    NFT_CMP_EQ, NFT_CMP_NEQ, NFT_MSG_DELTABLE, NFT_MSG_NEWCHAIN, NFT_MSG_NEWRULE, NFT_MSG_NEWTABLE,
-    NFT_REG_1, NFT_REG_2, NLM_F_CREATE, NLM_F_REPLACE,
+pub use self::{
+    filter::{Instruction, MARK, hold_syns, show_syns},
+    netlink::Batch,
 };
-use rustix::net::netlink::NETFILTER;
+use self::{
+    linux::{
+        NFT_CMP_EQ, NFT_CMP_NEQ, NFT_MSG_DELTABLE, NFT_MSG_NEWCHAIN, NFT_MSG_NEWRULE,
+        NFT_MSG_NEWTABLE, NFT_REG_1, NFT_REG_2, NLM_F_CREATE, NLM_F_REPLACE,
+    },
+    netlink::Body,
+};
 
-use super::netlink::{self, Body};
+/// The loopback address of each family.
+pub const LOOPBACKS: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 const TABLE: &str = "sandplug";
 const LOOPBACK_INDEX: u32 = 1;
@@ -79,7 +90,7 @@ const IPV4: Family = Family {
     loopback_prefix: 1,
     destination_offset: 16,
     second_address: &Ipv4Addr::new(127, 0, 0, 2).octets(),
-    route_type: libc::RTN_UNICAST,
+    route_type: linux::RTN_UNICAST,
 };
 
 const IPV6: Family = Family {
@@ -88,14 +99,20 @@ const IPV6: Family = Family {
     loopback_prefix: 16,
     destination_offset: 24,
     second_address: &Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1).octets(),
-    route_type: libc::RTN_LOCAL,
+    route_type: linux::RTN_LOCAL,
 };
 
 /// Diverts the family of `listener` to it, in place of what an earlier carrier has set up.
-pub(super) fn divert_to(listener: SocketAddr) -> io::Result<()> {
+pub fn divert_to(listener: SocketAddr) -> [Batch; 2] {
     let family = if listener.is_ipv4() { &IPV4 } else { &IPV6 };
-    netlink::send(Some(NETFILTER), &family.table(listener.port()))?;
-    netlink::send(None, &[family.address(), family.default_route()])
+    let routing = [family.address(), family.default_route()];
+    [
+        Batch {
+            protocol: linux::NETLINK_NETFILTER,
+            requests: family.table(listener.port()).concat(),
+        },
+        Batch { protocol: linux::NETLINK_ROUTE, requests: routing.concat() },
+    ]
 }
 
 impl Family {
@@ -108,20 +125,20 @@ impl Family {
             .load(NFT_REG_1, &value(self.loopback))
             .load(NFT_REG_2, &value(&port.to_be_bytes()))
             .then("tproxy", &tproxy)
-            .verdict(libc::NF_ACCEPT);
+            .verdict(linux::NF_ACCEPT);
         // This is reached only when there is no listener.
-        let reset = Body::default().number(REJECT_TYPE, libc::NFT_REJECT_TCP_RST);
+        let reset = Body::default().number(REJECT_TYPE, linux::NFT_REJECT_TCP_RST);
         let reset = self.outgoing(NFT_CMP_EQ).then("reject", &reset);
-        let refuse = self.outgoing(NFT_CMP_NEQ).verdict(libc::NF_DROP);
+        let refuse = self.outgoing(NFT_CMP_NEQ).verdict(linux::NF_DROP);
 
-        let mut batch = vec![batch_mark(libc::NFNL_MSG_BATCH_BEGIN)];
+        let mut batch = vec![batch_mark(linux::NFNL_MSG_BATCH_BEGIN)];
         // Only a table that exists can be deleted.
         for action in [NFT_MSG_NEWTABLE, NFT_MSG_DELTABLE, NFT_MSG_NEWTABLE] {
             batch.push(change(action, self.in_table()));
         }
         let chains = [
-            ("prerouting", libc::NF_INET_PRE_ROUTING, vec![divert, reset]),
-            ("output", libc::NF_INET_LOCAL_OUT, vec![refuse]),
+            ("prerouting", linux::NF_INET_PRE_ROUTING, vec![divert, reset]),
+            ("output", linux::NF_INET_LOCAL_OUT, vec![refuse]),
         ];
         for (name, hook, rules) in chains {
             let hook = Body::default().number(HOOK_HOOKNUM, hook).number(HOOK_PRIORITY, 0);
@@ -134,7 +151,7 @@ impl Family {
                 )
             }));
         }
-        batch.push(batch_mark(libc::NFNL_MSG_BATCH_END));
+        batch.push(batch_mark(linux::NFNL_MSG_BATCH_END));
         batch
     }
 
@@ -147,11 +164,11 @@ impl Family {
     fn outgoing(&self, tcp_comparison: c_int) -> Expressions {
         let destination = Body::default()
             .number(PAYLOAD_DREG, NFT_REG_1)
-            .number(PAYLOAD_BASE, libc::NFT_PAYLOAD_NETWORK_HEADER)
+            .number(PAYLOAD_BASE, linux::NFT_PAYLOAD_NETWORK_HEADER)
             .number(PAYLOAD_OFFSET, self.destination_offset)
             .number(PAYLOAD_LEN, self.loopback_prefix.into());
         let protocol =
-            Body::default().number(META_DREG, NFT_REG_1).number(META_KEY, libc::NFT_META_L4PROTO);
+            Body::default().number(META_DREG, NFT_REG_1).number(META_KEY, linux::NFT_META_L4PROTO);
         Expressions::default()
             .then("payload", &destination)
             .compare(NFT_CMP_NEQ, self.loopback.split_at(self.loopback_prefix.into()).0)
@@ -162,19 +179,19 @@ impl Family {
     fn address(&self) -> Vec<u8> {
         let prefix = if self.number == IPV4.number { 32 } else { 128 };
         // A `struct ifaddrmsg`.
-        let header = [[self.number, prefix, 0, libc::RT_SCOPE_HOST], LOOPBACK_INDEX.to_ne_bytes()];
-        (Body::after(header.as_flattened()).bytes(libc::IFA_LOCAL, self.second_address))
-            .request(libc::RTM_NEWADDR.into(), NLM_F_CREATE | NLM_F_REPLACE)
+        let header = [[self.number, prefix, 0, linux::RT_SCOPE_HOST], LOOPBACK_INDEX.to_le_bytes()];
+        (Body::after(header.as_flattened()).bytes(linux::IFA_LOCAL, self.second_address))
+            .request(linux::RTM_NEWADDR.into(), NLM_F_CREATE | NLM_F_REPLACE)
     }
 
     fn default_route(&self) -> Vec<u8> {
         // A `struct rtmsg`.
         let route =
-            [libc::RT_TABLE_MAIN, libc::RTPROT_STATIC, libc::RT_SCOPE_LINK, self.route_type];
+            [linux::RT_TABLE_MAIN, linux::RTPROT_STATIC, linux::RT_SCOPE_LINK, self.route_type];
         Body::after([[self.number, 0, 0, 0], route, [0; 4]].as_flattened())
-            .bytes(libc::RTA_OIF, &LOOPBACK_INDEX.to_ne_bytes())
-            .bytes(libc::RTA_PREFSRC, self.loopback)
-            .request(libc::RTM_NEWROUTE.into(), NLM_F_CREATE | NLM_F_REPLACE)
+            .bytes(linux::RTA_OIF, &LOOPBACK_INDEX.to_le_bytes())
+            .bytes(linux::RTA_PREFSRC, self.loopback)
+            .request(linux::RTM_NEWROUTE.into(), NLM_F_CREATE | NLM_F_REPLACE)
     }
 }
 
@@ -195,7 +212,7 @@ impl Expressions {
 
     fn verdict(self, code: c_int) -> Self {
         let verdict = Body::default().number(VERDICT_CODE, code);
-        self.load(libc::NFT_REG_VERDICT, &Body::default().nested(DATA_VERDICT, &verdict))
+        self.load(linux::NFT_REG_VERDICT, &Body::default().nested(DATA_VERDICT, &verdict))
     }
 
     fn compare(self, comparison: c_int, with: &[u8]) -> Self {
@@ -209,11 +226,11 @@ fn value(bytes: &[u8]) -> Body {
 }
 
 fn change(action: c_int, body: Body) -> Vec<u8> {
-    let flags = if action == NFT_MSG_DELTABLE { 0 } else { NLM_F_CREATE | libc::NLM_F_APPEND };
-    body.request(libc::NFNL_SUBSYS_NFTABLES << 8 | action, flags)
+    let flags = if action == NFT_MSG_DELTABLE { 0 } else { NLM_F_CREATE | linux::NLM_F_APPEND };
+    body.request(linux::NFNL_SUBSYS_NFTABLES << 8 | action, flags)
 }
 
 fn batch_mark(kind: c_int) -> Vec<u8> {
     // A `struct nfgenmsg` that ends with the subsystem.
-    Body::after(&libc::NFNL_SUBSYS_NFTABLES.to_be_bytes()).request(kind, 0)
+    Body::after(&linux::NFNL_SUBSYS_NFTABLES.to_be_bytes()).request(kind, 0)
 }

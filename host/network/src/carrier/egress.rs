@@ -7,34 +7,25 @@ use std::{
     collections::{BTreeMap, HashMap},
     io,
     net::{IpAddr, SocketAddr},
-    os::fd::OwnedFd,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use sandplug_sandbox::{Destination, Hosts, Network};
-use socket2::{Domain, SockRef, Socket, Type};
-use tokio::{
-    net::{TcpListener, TcpStream, UdpSocket},
-    sync::oneshot,
-    time::timeout,
-};
+use tokio::{net::TcpStream, sync::oneshot, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    connection::{BACKLOG, Connection, ConnectionLimit, accept},
+    connection::{Connection, ConnectionLimit},
     destination::{Dialer, Target},
-    diversion,
-    handshake::{Handshakes, Syn, hold_syns},
     idle::IdleTimeoutStream,
-    init,
+    inside::{Accepted, Datagrams, Diverted, Inside, Listener},
     names::Aliases,
     secrets::SecretServers,
-    splice,
+    syn::Syn,
 };
-use crate::platform::network::{
+use crate::{
     lock,
-    messages::EGRESS_PORT,
     query::{Answer, Query},
 };
 
@@ -42,58 +33,40 @@ use crate::platform::network::{
 const MAX_CONNECTIONS: usize = 512;
 /// A query past this is dropped, and so sent again.
 const MAX_QUERIES: usize = 256;
-const MAX_QUERY_BYTES: usize = 512;
 /// How long a server is held for a client that may have given up.
 const ACCEPT_TIME: Duration = Duration::from_secs(5);
 
-/// The sockets to which the kernel brings one family's connections.
-pub(super) struct Diverted {
-    listener: Socket,
-    handshakes: Handshakes<OwnedFd>,
-}
+/// The client's address, and its destination.
+type Ends = (SocketAddr, SocketAddr);
 
-impl Diverted {
-    /// Call it inside the sandbox's network namespace.
-    pub(super) fn set_up(loopback: IpAddr) -> io::Result<Self> {
-        let usual = SocketAddr::new(loopback, EGRESS_PORT);
-        let listener = Socket::new(Domain::for_address(usual), Type::STREAM.nonblocking(), None)?;
-        match loopback {
-            IpAddr::V4(_) => listener.set_ip_transparent_v4(true)?,
-            IpAddr::V6(_) => listener.set_ip_transparent_v6(true)?,
-        }
-        // A program inside may have taken the usual port.
-        listen(&listener, usual).or_else(|_| listen(&listener, SocketAddr::new(loopback, 0)))?;
-        let handshakes = Handshakes::open(loopback)?;
-        diversion::divert_to(listener.local_addr()?.as_socket().unwrap_or(usual))?;
-        Ok(Self { listener, handshakes })
-    }
-}
-
-pub(super) struct Egress {
+pub(super) struct Egress<I: Inside> {
+    pub(super) inside: I,
     pub(super) dialer: Arc<Dialer>,
     pub(super) limit: ConnectionLimit,
     secrets: Mutex<SecretServers>,
     aliases: Mutex<Aliases>,
-    /// By the client's address and its destination, who awaits each connection that has begun.
-    awaited: Mutex<HashMap<(SocketAddr, SocketAddr), oneshot::Sender<TcpStream>>>,
+    /// Who awaits each connection that has begun.
+    awaited: Mutex<HashMap<Ends, oneshot::Sender<I::Stream>>>,
     /// Where the kernel diverts to.
     diverted: Mutex<Vec<SocketAddr>>,
     /// The host's loopback ports that the rules grant, each at the same address inside.
     loopback: Mutex<BTreeMap<SocketAddr, AbortOnDropHandle<()>>>,
 }
 
-impl Egress {
-    pub(super) fn new() -> Arc<Self> {
+impl<I: Inside> Egress<I> {
+    pub(super) fn new(inside: I) -> Arc<Self> {
         let (secrets, aliases, awaited, diverted, loopback) = Default::default();
         let (dialer, limit) = (Arc::new(Dialer::new()), ConnectionLimit::new(MAX_CONNECTIONS));
-        Arc::new(Self { dialer, limit, secrets, aliases, awaited, diverted, loopback })
+        Arc::new(Self { inside, dialer, limit, secrets, aliases, awaited, diverted, loopback })
     }
 
-    pub(super) fn serve(self: &Arc<Self>, diverted: Diverted) -> io::Result<()> {
-        let listener = TcpListener::from_std(diverted.listener.into())?;
-        lock(&self.diverted).push(listener.local_addr()?);
+    pub(super) fn serve(
+        self: &Arc<Self>,
+        Diverted { listener, packets }: Diverted<I::Listener, impl Datagrams>,
+    ) -> io::Result<()> {
+        lock(&self.diverted).push(listener.address()?);
         tokio::spawn(Arc::clone(self).hand_over_clients(listener));
-        tokio::spawn(Arc::clone(self).watch(Arc::new(diverted.handshakes.register()?)));
+        tokio::spawn(Arc::clone(self).watch(Arc::new(packets)));
         Ok(())
     }
 
@@ -111,7 +84,7 @@ impl Egress {
         for address in granted {
             // A server of the sandbox's own that is there already keeps its port.
             if !lock(&self.loopback).contains_key(&address)
-                && let Ok(listener) = listen_inside(address).await
+                && let Ok(listener) = self.inside.listen(address, true).await
             {
                 let serving = tokio::spawn(Arc::clone(self).hand_over_clients(listener));
                 lock(&self.loopback).insert(address, AbortOnDropHandle::new(serving));
@@ -128,17 +101,16 @@ impl Egress {
         diverted.iter().chain(loopback.keys()).map(SocketAddr::port).collect()
     }
 
-    pub(super) async fn answer_queries(self: Arc<Self>, socket: UdpSocket) {
+    pub(super) async fn answer_queries(self: Arc<Self>, socket: impl Datagrams) {
         let (socket, limit) = (Arc::new(socket), ConnectionLimit::new(MAX_QUERIES));
-        let mut bytes = [0; MAX_QUERY_BYTES];
-        loop {
-            let Ok((size, client)) = socket.recv_from(&mut bytes).await else { continue };
-            let query = bytes.get(..size).and_then(Query::parse);
+        while let Some((bytes, client)) = socket.receive().await {
+            let query = Query::parse(&bytes);
             let Some((query, place)) = query.zip(limit.try_admit()) else { continue };
             let (egress, socket) = (Arc::clone(&self), Arc::clone(&socket));
             place.spawn(async move {
                 let response = query.answer(egress.resolve(&query).await)?;
-                socket.send_to(&response, client).await.ok()
+                socket.send(&response, client?);
+                Some(())
             });
         }
     }
@@ -161,33 +133,31 @@ impl Egress {
         }
     }
 
-    async fn watch(self: Arc<Self>, handshakes: Arc<Handshakes>) {
-        loop {
-            let Some(syn) = handshakes.next().await else { continue };
+    async fn watch(self: Arc<Self>, packets: Arc<impl Datagrams>) {
+        while let Some((packet, _)) = packets.receive().await {
+            let Some(syn) = Syn::parse(&packet) else { continue };
             let (key, to) = ((syn.client, syn.destination), syn.destination);
             if to.ip().is_loopback() && !lock(&self.loopback).contains_key(&to) {
                 if lock(&self.diverted).contains(&to) {
-                    handshakes.refuse(&syn);
+                    syn.refuse(&*packets);
                 }
             } else if !lock(&self.awaited).contains_key(&key)
                 && let Some(connection) = self.limit.try_admit()
             {
                 let (sender, client) = oneshot::channel();
                 lock(&self.awaited).insert(key, sender);
-                let (egress, handshakes) = (Arc::clone(&self), Arc::clone(&handshakes));
-                let attempt = Attempt { egress, handshakes, syn, client };
+                let (egress, packets) = (Arc::clone(&self), Arc::clone(&packets));
+                let attempt = Attempt { egress, packets, syn, client };
                 connection.spawn(attempt.carry(connection.clone()));
             }
         }
     }
 
-    async fn hand_over_clients(self: Arc<Self>, listener: TcpListener) {
-        loop {
-            let client = accept(&listener).await;
-            let key = client.peer_addr().ok().zip(client.local_addr().ok());
-            match key.and_then(|key| lock(&self.awaited).remove(&key)) {
-                Some(awaiting) => drop(awaiting.send(client)),
-                None => drop(SockRef::from(&client).set_linger(Some(Duration::ZERO))),
+    async fn hand_over_clients(self: Arc<Self>, mut listener: I::Listener) {
+        while let Some(Accepted { stream, client, destination }) = listener.next().await {
+            match lock(&self.awaited).remove(&(client, destination)) {
+                Some(awaiting) => drop(awaiting.send(stream)),
+                None => I::reset(stream),
             }
         }
     }
@@ -204,20 +174,20 @@ impl Egress {
 }
 
 /// A connection whose SYN is being held.
-struct Attempt {
-    egress: Arc<Egress>,
-    handshakes: Arc<Handshakes>,
+struct Attempt<I: Inside, D> {
+    egress: Arc<Egress<I>>,
+    packets: Arc<D>,
     syn: Syn,
-    client: oneshot::Receiver<TcpStream>,
+    client: oneshot::Receiver<I::Stream>,
 }
 
-impl Attempt {
+impl<I: Inside, D: Datagrams> Attempt<I, D> {
     async fn carry(mut self, connection: Connection) -> Option<()> {
         let Some((target, server)) = self.reach_server(&connection).await else {
-            self.handshakes.refuse(&self.syn);
+            self.syn.refuse(&*self.packets);
             return None;
         };
-        self.handshakes.let_through(&self.syn);
+        self.syn.let_through(&*self.packets);
         let client = timeout(ACCEPT_TIME, &mut self.client).await.ok()?.ok()?;
         let secret_server = lock(&self.egress.secrets).at(&target);
         let dialer = Arc::clone(&self.egress.dialer);
@@ -226,7 +196,7 @@ impl Attempt {
             Some(it) => {
                 it.stand_in(IdleTimeoutStream::new(client), server, dialer, connection).await
             }
-            None => splice::join(client, server).await.ok(),
+            None => I::join(client, server).await.ok(),
         }
     }
 
@@ -237,7 +207,7 @@ impl Attempt {
     }
 }
 
-impl Drop for Attempt {
+impl<I: Inside, D> Drop for Attempt<I, D> {
     fn drop(&mut self) {
         self.client.close();
         // Unless a later connection has taken its place.
@@ -247,17 +217,4 @@ impl Drop for Attempt {
             awaited.remove(&key);
         }
     }
-}
-
-async fn listen_inside(address: SocketAddr) -> io::Result<TcpListener> {
-    let listener = init::socket_for_upkeep(address).await?;
-    listen(&listener, address)?;
-    TcpListener::from_std(listener.into())
-}
-
-fn listen(listener: &Socket, address: SocketAddr) -> io::Result<()> {
-    hold_syns(listener)?;
-    listener.set_reuse_address(true)?;
-    listener.bind(&address.into())?;
-    listener.listen(BACKLOG)
 }

@@ -8,27 +8,26 @@ use std::{
 
 use hyper::{Request, StatusCode, body::Incoming};
 use subtle::ConstantTimeEq;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::TcpListener;
 
 use super::{
     connection::{Connection, ConnectionLimit},
-    destination::in_time,
-    handshake::LOOPBACKS,
     http::{self, Answer, Refusal, Service},
     idle::IdleTimeoutStream,
-    init,
+    inside::Inside,
 };
-use crate::platform::network::messages::TOKEN_HEADER;
+use crate::{diversion::LOOPBACKS, messages::TOKEN_HEADER};
 
 /// For all of a sandbox's ports together.
 pub(super) const MAX_CONNECTIONS: usize = 128;
 
-pub(super) struct Forward {
+pub(super) struct Forward<I> {
+    pub(super) inside: I,
     pub(super) port: u16,
     pub(super) token: Option<String>,
 }
 
-impl Forward {
+impl<I: Inside> Forward<I> {
     /// Serves at the host's port `wanted`, or at another if that is taken. Returns which.
     pub(super) async fn open(self, wanted: u16, limit: ConnectionLimit) -> io::Result<u16> {
         let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, wanted)).await {
@@ -42,18 +41,17 @@ impl Forward {
         Ok(port)
     }
 
-    async fn connect(&self) -> Result<TcpStream, Refusal> {
+    async fn connect(&self) -> Result<I::Stream, Refusal> {
         let [ipv4, ipv6] = LOOPBACKS.map(|ip| SocketAddr::new(ip, self.port));
-        let socket = init::socket_for_request(ipv4).await;
-        let socket =
-            socket.map_err(|it| Refusal(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?;
-        let error = match connect(socket, ipv4).await {
+        let first_try = self.inside.connect(ipv4).await;
+        let unavailable =
+            |error: io::Error| Refusal(StatusCode::SERVICE_UNAVAILABLE, error.to_string());
+        let error = match first_try.map_err(unavailable)? {
             Ok(server) => return Ok(server),
             Err(error) => error,
         };
         // The kernel may have no IPv6, so the first error is the one to tell.
-        let second_try = async { connect(init::socket_for_request(ipv6).await?, ipv6).await };
-        second_try.await.map_err(|_| {
+        self.inside.connect(ipv6).await.flatten().map_err(|_| {
             let message =
                 format!("no server answers on port {} of the sandbox: {error}", self.port);
             Refusal(StatusCode::BAD_GATEWAY, message)
@@ -61,11 +59,7 @@ impl Forward {
     }
 }
 
-async fn connect(socket: socket2::Socket, address: SocketAddr) -> io::Result<TcpStream> {
-    in_time(TcpSocket::from_std_stream(socket.into()).connect(address)).await
-}
-
-impl Service for Forward {
+impl<I: Inside> Service for Forward<I> {
     async fn answer(
         &self,
         mut request: Request<Incoming>,

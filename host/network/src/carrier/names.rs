@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use super::destination::in_time;
-use crate::platform::network::lock;
+use crate::lock;
 
 /// 198.18.0.0/15, which is set aside for tests and so is no server's.
 const FIRST_ADDRESS: u32 = Ipv4Addr::new(198, 18, 0, 0).to_bits();

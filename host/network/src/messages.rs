@@ -3,24 +3,36 @@
 //! A carrier can outlive the program that started it, so these change by the rules of the init's
 //! protocol: a new order takes a new tag.
 
+use std::io;
+
+use sandplug_init::codec::{self, Wire, choice, record};
 use sha2::{Digest as _, Sha256};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::tally::Tally;
-use crate::platform::codec::{self, Wire, choice, record};
+use crate::tally::Tally;
 
-/// The carrier's socket, in the sandbox's state folder.
-pub(super) const SOCKET: &str = "carrier";
+/// In the sandbox's folder: the carrier's socket, or a file that says where that is.
+pub const SOCKET: &str = "carrier";
 
 /// Where the carrier listens inside, if that is free. It is above the ports that Linux hands out.
-pub(super) const EGRESS_PORT: u16 = 61080;
+pub const EGRESS_PORT: u16 = 61080;
 
-pub(super) const TOKEN_HEADER: &str = "x-sandplug-token";
+pub(crate) const TOKEN_HEADER: &str = "x-sandplug-token";
 
 /// Tells whether a carrier has some settings, without its having to send them.
-pub(super) type Digest = Box<[u8]>;
+type Digest = Box<[u8]>;
 
-pub(super) fn digest(settings: &impl Wire) -> Digest {
+pub(crate) fn digest(settings: &impl Wire) -> Digest {
     Sha256::digest(codec::encode(settings)).as_slice().into()
+}
+
+/// Waits for one message.
+pub async fn receive<T: Wire>(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<T> {
+    let mut frame = vec![0; codec::HEADER_BYTES];
+    stream.read_exact(&mut frame).await?;
+    frame.resize(codec::frame_size(&frame)?, 0);
+    stream.read_exact(frame.get_mut(codec::HEADER_BYTES..).unwrap_or_default()).await?;
+    codec::decode(&frame)
 }
 
 choice! {

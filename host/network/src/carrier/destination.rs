@@ -8,6 +8,7 @@ use std::{
 };
 
 use hyper::StatusCode;
+use sandplug_init::life::now_nanos;
 use sandplug_sandbox::{Destination, Hosts, Network};
 use tokio::{net::TcpStream, time::timeout};
 
@@ -17,12 +18,9 @@ use super::{
     names::Lookups,
     proxy::CompanyProxy,
 };
-use crate::platform::{
-    life::now_nanos,
-    network::{
-        lock,
-        tally::{Count, Tally},
-    },
+use crate::{
+    lock,
+    tally::{Count, Tally},
 };
 
 const MAX_ATTEMPTS: usize = 4;
@@ -180,10 +178,13 @@ impl Dialer {
 
     async fn take(&self, route: &Route) -> io::Result<TcpStream> {
         let proxy = lock(&self.proxy).clone();
-        match proxy.filter(|proxy| proxy.is_for(&route.target, route.address)) {
+        let server = match proxy.filter(|proxy| proxy.is_for(&route.target, route.address)) {
             Some(proxy) => proxy.connect(&route.target).await,
             None => TcpStream::connect(route.address.ok_or(io::ErrorKind::NotFound)?).await,
-        }
+        }?;
+        // The two ends have already chosen when to send.
+        let _ = server.set_nodelay(true);
+        Ok(server)
     }
 
     fn watch(&self, route: Route, connection: &Connection) {
@@ -205,6 +206,6 @@ fn has_own_rule(rules: &Network, address: SocketAddr) -> bool {
 }
 
 /// Bounds the time to look a name up, or to connect.
-pub(super) async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+pub async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     timeout(CONNECT_TIME, work).await?
 }

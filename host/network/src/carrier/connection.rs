@@ -5,15 +5,13 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::sleep,
-};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-pub(super) const BACKLOG: i32 = 1024;
-pub(super) const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+use super::inside::{Accepted, Listener};
+
+/// How long to wait after a listener has failed to accept.
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Room for the connections in one direction.
 #[derive(Clone)]
@@ -41,26 +39,15 @@ impl ConnectionLimit {
     }
 
     /// Serves a listener for ever. Connections past the limit wait in the kernel's queue.
-    pub(super) async fn serve<F: Future + Send + 'static>(
+    pub(super) async fn serve<L: Listener, F: Future + Send + 'static>(
         self,
-        listener: TcpListener,
-        serve: impl Fn(TcpStream, Connection) -> F,
+        mut listener: L,
+        serve: impl Fn(L::Stream, Connection) -> F,
     ) {
-        loop {
-            let client = accept(&listener).await;
+        while let Some(Accepted { stream: client, .. }) = listener.next().await {
             let Ok(place) = Arc::clone(&self.0).acquire_owned().await else { return };
             let connection = Connection::new(place);
             connection.spawn(serve(client, connection.clone()));
-        }
-    }
-}
-
-pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener.accept().await {
-            Ok((client, _)) => return client,
-            // Most likely there is no descriptor to be had just now.
-            Err(_) => sleep(ACCEPT_PAUSE).await,
         }
     }
 }

@@ -1,38 +1,30 @@
 //! Carrying out the orders of hosts, any number of which may come and go.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    io,
-    os::{fd::OwnedFd, unix::net},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt::Display, io, sync::Arc};
 
+use sandplug_init::codec;
 use sandplug_sandbox::Network;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{UdpSocket, UnixListener, UnixStream, unix::pipe},
     sync::mpsc,
-    time::sleep,
 };
 
 use super::{
-    connection::{ACCEPT_PAUSE, ConnectionLimit},
-    egress::{Diverted, Egress},
+    connection::ConnectionLimit,
+    egress::Egress,
     forward::{self, Forward},
+    inside::{Datagrams, Diverted, Inside, Stream},
     proxy::CompanyProxy,
     secrets::SecretServers,
 };
-use crate::platform::{
-    codec,
-    liveness::is_readable_within,
-    network::messages::{Configuration, Order, Report, Secrets, Status, digest},
-    socket,
+use crate::{
+    messages::{self, Configuration, Order, Report, Secrets, Status, digest},
+    tally::Tally,
 };
 
-pub(super) struct Carrier {
-    egress: Arc<Egress>,
+/// Carries one sandbox's connections. It refuses all until its first order.
+pub struct Carrier<I: Inside> {
+    egress: Arc<Egress<I>>,
     /// Why the sandbox can have ports but no egress.
     undiverted: Option<io::Error>,
     inbound: ConnectionLimit,
@@ -40,52 +32,33 @@ pub(super) struct Carrier {
     status: Status,
 }
 
-impl Carrier {
-    pub(super) fn new(
-        egress: Arc<Egress>,
-        resolver: Option<OwnedFd>,
-        [ipv4, ipv6]: [io::Result<Diverted>; 2],
-    ) -> io::Result<Self> {
+impl<I: Inside> Carrier<I> {
+    /// Starts to serve the sandbox's socket for DNS, and what is diverted for IPv4 and for IPv6.
+    pub fn new(
+        inside: I,
+        resolver: Option<impl Datagrams>,
+        [ipv4, ipv6]: [io::Result<Diverted<I::Listener, impl Datagrams>>; 2],
+    ) -> Self {
+        let egress = Egress::new(inside);
         if let Some(socket) = resolver {
-            tokio::spawn(Arc::clone(&egress).answer_queries(UdpSocket::from_std(socket.into())?));
+            tokio::spawn(Arc::clone(&egress).answer_queries(socket));
         }
         let undiverted = ipv4.and_then(|diverted| egress.serve(diverted)).err();
         // The kernel may have no IPv6. Names still reach servers that have nothing else.
         let _ = ipv6.and_then(|diverted| egress.serve(diverted));
         let inbound = ConnectionLimit::new(forward::MAX_CONNECTIONS);
-        Ok(Self {
-            egress,
-            undiverted,
-            inbound,
-            forwards: BTreeMap::new(),
-            status: Status::default(),
-        })
+        Self { egress, undiverted, inbound, forwards: BTreeMap::new(), status: Status::default() }
     }
 
-    /// Takes one order at a time, until the init has ended.
-    pub(super) async fn serve(
-        mut self,
-        orders: net::UnixListener,
-        init: OwnedFd,
-    ) -> io::Result<()> {
-        orders.set_nonblocking(true)?;
-        let orders = UnixListener::from_std(orders)?;
-        // No pipe, but never read either: this is Tokio's safe way to wait for any descriptor.
-        let init = pipe::Receiver::from_owned_fd_unchecked(init)?;
-        let (sender, mut received) = mpsc::channel(1);
-        tokio::spawn(receive_orders(orders, sender));
-        loop {
-            let (order, host) = tokio::select! {
-                _ = init.readable() => return Ok(()),
-                Some(received) = received.recv() => received,
-            };
-            // The order may be meant for the carrier of the sandbox's next init.
-            if is_readable_within(&init, Duration::ZERO) {
-                return Ok(());
-            }
-            let (report, lent) = self.obey(order).await;
-            tokio::spawn(reply(host, report, lent));
-        }
+    /// Carries out an order, and sends its report to the host that gave it.
+    pub async fn answer(&mut self, order: Order, host: impl Stream) {
+        let (report, lent) = self.obey(order).await;
+        tokio::spawn(reply(host, report, lent));
+    }
+
+    /// The counts that no host has taken yet.
+    pub fn take_tally(&self) -> Tally {
+        self.egress.dialer.take_tally()
     }
 
     /// Also returns the secrets that are to work for as long as the host stays connected.
@@ -96,7 +69,7 @@ impl Carrier {
                 Ok(()) => self.describe(),
                 Err(report) => report,
             },
-            Order::TakeConnections => Report::Counted { tally: self.egress.dialer.take_tally() },
+            Order::TakeConnections => Report::Counted { tally: self.take_tally() },
             Order::OpenSecretProxy { secrets } => match self.open_secret_proxy(secrets).await {
                 Ok((port, servers)) => return (Report::Opened { port }, Some(servers)),
                 Err(error) => failed("let the sandbox use a secret", &error),
@@ -134,7 +107,8 @@ impl Carrier {
         for (port, wanted) in forwards {
             if !self.forwards.contains_key(&port) {
                 let opened =
-                    Forward { port, token: token.clone() }.open(wanted, self.inbound.clone());
+                    Forward { inside: self.egress.inside.clone(), port, token: token.clone() }
+                        .open(wanted, self.inbound.clone());
                 let outside =
                     opened.await.map_err(|it| failed("listen on the host's loopback", &it))?;
                 self.forwards.insert(port, outside);
@@ -144,35 +118,26 @@ impl Carrier {
     }
 
     async fn open_secret_proxy(&self, secrets: Secrets) -> io::Result<(u16, SecretServers)> {
-        let (servers, Egress { dialer, limit, .. }) = (SecretServers::new(secrets)?, &*self.egress);
-        Ok((servers.open_proxy(Arc::clone(dialer), limit.clone()).await?, servers))
+        let (servers, Egress { inside, dialer, limit, .. }) =
+            (SecretServers::new(secrets)?, &*self.egress);
+        Ok((servers.open_proxy(inside, Arc::clone(dialer), limit.clone()).await?, servers))
     }
 }
 
-pub(super) fn failed(step: &str, reason: &dyn Display) -> Report {
+/// The report of a step that has failed. The step is worded to follow "cannot".
+pub fn failed(step: &str, reason: &dyn Display) -> Report {
     Report::Failed { step: step.into(), reason: reason.to_string() }
 }
 
-/// Each in a task of its own, so that a host that is stopped halfway holds up no other.
-async fn receive_orders(listener: UnixListener, orders: mpsc::Sender<(Order, UnixStream)>) {
-    loop {
-        let Ok((mut host, _)) = listener.accept().await else {
-            sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
-        let orders = orders.clone();
-        tokio::spawn(async move {
-            match socket::receive_async(&mut host).await {
-                Ok((order, _)) => drop(orders.send((order, host)).await),
-                Err(error) => {
-                    reply(host, failed("read an order for the network", &error), None).await;
-                }
-            }
-        });
+/// Passes on a host's order. Give each a task, so that a host that is stopped holds up no other.
+pub async fn receive_order<S: Stream>(mut host: S, orders: mpsc::Sender<(Order, S)>) {
+    match messages::receive(&mut host).await {
+        Ok(order) => drop(orders.send((order, host)).await),
+        Err(error) => reply(host, failed("read an order for the network", &error), None).await,
     }
 }
 
-async fn reply(mut host: UnixStream, report: Report, lent: Option<SecretServers>) {
+async fn reply(mut host: impl Stream, report: Report, lent: Option<SecretServers>) {
     if host.write_all(&codec::encode(&report)).await.is_ok() && lent.is_some() {
         let _ = host.read_u8().await;
     }

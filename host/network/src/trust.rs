@@ -6,6 +6,7 @@ use std::{
     fmt::Write as _,
     fs,
     io::{self, Write},
+    path::Path,
     sync::LazyLock,
 };
 
@@ -13,20 +14,19 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
-use sandplug_sandbox::{Files, Result};
+use sandplug_sandbox::Result;
 use tempfile::NamedTempFile;
 
-use crate::platform::{
-    files::LocalFiles,
-    link::Link,
-    store::{StateFolder, unless_missing},
+use crate::{
+    link::{SandboxLink, manage},
+    unless_missing,
 };
 
 /// What the sandbox's programs are told to trust. It is in memory, so no snapshot holds it.
-pub(super) const BUNDLE: &str = "/dev/shm/.sandplug-certificates.pem";
+pub(crate) const BUNDLE: &str = "/dev/shm/.sandplug-certificates.pem";
 
 /// Where curl, git, Node.js, OpenSSL, Go, pip and `requests` look for that.
-pub(super) const VARIABLES: [&str; 6] = [
+pub(crate) const VARIABLES: [&str; 6] = [
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
     "NODE_EXTRA_CA_CERTS",
@@ -41,17 +41,17 @@ const SYSTEM_BUNDLES: [&str; 3] =
 const MAX_BUNDLE_BYTES: usize = 4 << 20;
 
 /// The certificates that this machine trusts, as DER.
-pub(super) static HOST_ROOTS: LazyLock<Vec<Box<[u8]>>> = LazyLock::new(|| {
+pub(crate) static HOST_ROOTS: LazyLock<Vec<Box<[u8]>>> = LazyLock::new(|| {
     rustls_native_certs::load_native_certs().certs.iter().map(|it| it.as_ref().into()).collect()
 });
 
 /// The authority's key, which the first caller makes. Blocks.
-pub(super) fn key(slot: &StateFolder) -> io::Result<Box<[u8]>> {
-    let path = slot.path.join(KEY_FILE);
+pub(crate) fn key(folder: &Path) -> io::Result<Box<[u8]>> {
+    let path = folder.join(KEY_FILE);
     if let Some(key) = unless_missing(fs::read(&path))? {
         return Ok(key.into());
     }
-    let mut draft = NamedTempFile::new_in(&slot.path)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(KeyPair::generate().map_err(io::Error::other)?.serialized_der())?;
     draft.as_file().sync_all()?;
     // Another host may have been quicker.
@@ -60,7 +60,7 @@ pub(super) fn key(slot: &StateFolder) -> io::Result<Box<[u8]>> {
 }
 
 /// Each call gives a certificate with the same name and key, so each vouches for the same servers.
-pub(super) fn authority(key: &[u8]) -> io::Result<CertifiedIssuer<'static, KeyPair>> {
+pub(crate) fn authority(key: &[u8]) -> io::Result<CertifiedIssuer<'static, KeyPair>> {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "Sandplug, for this sandbox only");
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -70,8 +70,8 @@ pub(super) fn authority(key: &[u8]) -> io::Result<CertifiedIssuer<'static, KeyPa
 }
 
 /// Writes the [`BUNDLE`], if it is missing or older than the sandbox's own certificates.
-pub(super) async fn install(link: &Link) -> Result<()> {
-    let (files, bundle) = (LocalFiles::Sandbox(link.clone()), BUNDLE.parse()?);
+pub(crate) async fn install(link: &impl SandboxLink) -> Result<()> {
+    let (files, bundle) = (link.files(), BUNDLE.parse()?);
     let mut system = None;
     for path in SYSTEM_BUNDLES {
         if let Ok(entry) = files.stat(&path.parse()?).await {
@@ -88,10 +88,10 @@ pub(super) async fn install(link: &Link) -> Result<()> {
         Some(entry) => files.read(&entry.path, MAX_BUNDLE_BYTES).await.ok(),
         None => None,
     };
-    let composing = link.manage(|slot| {
+    let composing = manage(link, |link| {
         // Many programs bring roots of their own, which the variables would take from them.
         let others = own.unwrap_or_else(|| host_roots_as_pem().into());
-        Ok([authority(&key(slot)?)?.pem().as_bytes(), &others].concat())
+        Ok([authority(&key(link.folder())?)?.pem().as_bytes(), &others].concat())
     });
     files.write(&bundle, composing.await?.into()).await
 }

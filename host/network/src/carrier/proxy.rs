@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::destination::Target;
-use crate::platform::network::messages::Proxy;
+use crate::messages::Proxy;
 
 const MAX_HEAD_BYTES: usize = 16 << 10;
 

@@ -14,9 +14,9 @@ use tokio_rustls::{
 
 use super::{
     destination::{Target, in_time},
-    http::Stream,
+    inside::Stream,
 };
-use crate::platform::network::{messages::Secrets, trust};
+use crate::{messages::Secrets, trust};
 
 pub(super) struct Tls {
     name: ServerName<'static>,

@@ -1,11 +1,10 @@
 //! Writing netlink messages, which is how a network namespace is set up.
+//!
+//! Sandboxes run on x86-64 and arm64, which are little-endian.
 
-use std::{ffi::c_int, io};
+use std::ffi::c_int;
 
-use rustix::{
-    io::Errno,
-    net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketType},
-};
+use super::linux;
 
 const HEADER_BYTES: usize = 16;
 const ALIGNMENT: usize = 4;
@@ -26,7 +25,7 @@ impl Body {
 
     pub(super) fn bytes(mut self, kind: u16, value: &[u8]) -> Self {
         let length = (ALIGNMENT + value.len()) as u16;
-        self.0.extend([&length.to_ne_bytes(), &kind.to_ne_bytes(), value].concat());
+        self.0.extend([&length.to_le_bytes(), &kind.to_le_bytes(), value].concat());
         self.0.resize(self.0.len().next_multiple_of(ALIGNMENT), 0);
         self
     }
@@ -41,30 +40,36 @@ impl Body {
     }
 
     pub(super) fn nested(self, kind: u16, value: &Self) -> Self {
-        self.bytes(kind | libc::NLA_F_NESTED as u16, &value.0)
+        self.bytes(kind | linux::NLA_F_NESTED as u16, &value.0)
     }
 
     /// Makes it a request, with these `NLM_F_*` flags.
     pub(super) fn request(self, kind: c_int, flags: c_int) -> Vec<u8> {
         let length = (HEADER_BYTES + self.0.len()) as u32;
-        let [kind, flags] = [kind, flags | libc::NLM_F_REQUEST].map(|it| (it as u16).to_ne_bytes());
+        let [kind, flags] =
+            [kind, flags | linux::NLM_F_REQUEST].map(|it| (it as u16).to_le_bytes());
         let sequence_and_sender = [0; 8];
-        [&length.to_ne_bytes()[..], &kind, &flags, &sequence_and_sender, &self.0].concat()
+        [&length.to_le_bytes()[..], &kind, &flags, &sequence_and_sender, &self.0].concat()
     }
 }
 
-/// Sends requests to the kernel. With no `protocol`, they are about routing.
-pub(super) fn send(protocol: Option<Protocol>, requests: &[Vec<u8>]) -> io::Result<()> {
-    let socket = net::socket(AddressFamily::NETLINK, SocketType::RAW, protocol)?;
-    net::send(&socket, &requests.concat(), SendFlags::empty())?;
-    // The kernel has acted by now, and answers only with an error.
-    let mut answer = [0; HEADER_BYTES + size_of::<c_int>()];
-    match net::recv(&socket, &mut answer, RecvFlags::DONTWAIT) {
-        Err(Errno::AGAIN) => Ok(()),
-        Err(errno) => Err(errno.into()),
-        Ok(_) => {
-            let [.., a, b, c, d] = answer;
-            Err(io::Error::from_raw_os_error(-c_int::from_ne_bytes([a, b, c, d])))
-        }
+/// Requests to send to the kernel in one datagram, from inside the sandbox's network namespace.
+///
+/// The kernel has acted once the call returns, and answers only with an error.
+pub struct Batch {
+    /// The protocol of the netlink socket.
+    pub protocol: c_int,
+    /// The datagram.
+    pub requests: Vec<u8>,
+}
+
+impl Batch {
+    /// Enough of an answer for [`Self::error_in`].
+    pub const ANSWER_BYTES: usize = HEADER_BYTES + size_of::<c_int>();
+
+    /// The `errno` in the kernel's answer.
+    pub fn error_in(answer: [u8; Self::ANSWER_BYTES]) -> c_int {
+        let [.., a, b, c, d] = answer;
+        c_int::from_le_bytes([a, b, c, d]).wrapping_neg()
     }
 }

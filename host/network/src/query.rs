@@ -10,14 +10,14 @@ use sandplug_sandbox::{Destination, Hosts};
 
 const TTL_SECONDS: u32 = 30;
 
-pub(super) struct Query {
+pub(crate) struct Query {
     message: Message,
     name: Name,
     kind: RecordType,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Address(Ipv4Addr),
     /// The name exists, but has no record of that kind.
     Empty,
@@ -27,7 +27,7 @@ pub(super) enum Answer {
 
 impl Query {
     /// Nothing for what is not one ordinary question.
-    pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
         let message = Message::from_vec(bytes).ok()?;
         let [question] = message.queries.as_slice() else { return None };
         let (name, kind) = (question.name().clone(), question.query_type());
@@ -38,7 +38,7 @@ impl Query {
     }
 
     /// As network rules write it. Nothing for what no rule could name.
-    pub(super) fn name(&self) -> Option<String> {
+    pub(crate) fn name(&self) -> Option<String> {
         match self.name.to_ascii().parse::<Destination>().ok()?.hosts() {
             Hosts::Name(name) => Some(name.clone()),
             _ => None,
@@ -46,11 +46,11 @@ impl Query {
     }
 
     /// Whether it asks for an IPv4 address. A lookup has one such query, beside any others.
-    pub(super) fn is_for_address(&self) -> bool {
+    pub(crate) fn is_for_address(&self) -> bool {
         self.kind == RecordType::A
     }
 
-    pub(super) fn answer(&self, answer: Answer) -> Option<Vec<u8>> {
+    pub(crate) fn answer(&self, answer: Answer) -> Option<Vec<u8>> {
         let mut response = Message::response(self.message.metadata.id, OpCode::Query);
         response.metadata.recursion_desired = self.message.metadata.recursion_desired;
         response.metadata.recursion_available = true;

@@ -13,7 +13,7 @@ use hyper::{
 use sandplug_sandbox::redact::{Redacting, Redactor};
 
 use super::http::{Answer, Refusal};
-use crate::platform::network::messages::Secret;
+use crate::messages::Secret;
 
 const BASIC: &str = "Basic ";
 /// A shorter text would turn up by chance.

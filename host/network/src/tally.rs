@@ -7,25 +7,22 @@ use std::{
     cmp::Reverse,
     collections::BTreeMap,
     fs::File,
-    io::{self, Read},
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    io::{self, Read, Seek, Write},
+    path::Path,
     time::{Duration, SystemTime},
 };
 
+use sandplug_init::codec::{self, Wire, record};
 use sandplug_sandbox::ConnectionCount;
-
-use crate::platform::{
-    codec::{self, Wire, record},
-    store::StateFolder,
-};
 
 const FILE: &str = "connections";
 /// For each outcome, so that a flood of refusals can't hide what was reached.
 const MAX_DESTINATIONS: usize = 512;
 const REFUSALS_KEPT: usize = 64;
 
+/// How often, and when last, each destination was allowed or refused.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub struct Tally {
     allowed: Counts,
     refused: Counts,
 }
@@ -42,30 +39,33 @@ record! {
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, destination: String, is_refused: bool, count: Count) {
+    pub(crate) fn add(&mut self, destination: String, is_refused: bool, count: Count) {
         if is_refused { &mut self.refused } else { &mut self.allowed }.add(destination, count);
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.allowed.0.is_empty() && self.refused.0.is_empty()
     }
 
-    pub(super) fn is_saved(slot: &StateFolder) -> bool {
-        slot.path.join(FILE).exists()
+    pub(crate) fn is_saved(folder: &Path) -> bool {
+        folder.join(FILE).exists()
     }
 
-    pub(super) fn open_file(slot: &StateFolder) -> io::Result<File> {
+    /// The file for it in a sandbox's folder.
+    pub fn open_file(folder: &Path) -> io::Result<File> {
         let mut options = File::options();
-        options.read(true).write(true).create(true).mode(0o600).open(slot.path.join(FILE))
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.read(true).write(true).create(true).truncate(false).open(folder.join(FILE))
     }
 
     /// Adds it to what the file has.
-    pub(super) fn save(self, file: &File) -> io::Result<()> {
+    pub fn save(self, file: &File) -> io::Result<()> {
         self.with_saved(file)?.write(file)
     }
 
     /// Returns it with what the file has, and leaves only the latest refusals there, uncounted.
-    pub(super) fn report(self, file: &File) -> io::Result<Vec<ConnectionCount>> {
+    pub(crate) fn report(self, file: &File) -> io::Result<Vec<ConnectionCount>> {
         let all = self.with_saved(file)?;
         let report: Vec<_> = all.allowed.report(false).chain(all.refused.report(true)).collect();
         if report.iter().any(|it| it.count > 0) {
@@ -87,9 +87,10 @@ impl Tally {
         Ok(self)
     }
 
-    fn write(&self, file: &File) -> io::Result<()> {
+    fn write(&self, mut file: &File) -> io::Result<()> {
         let bytes = codec::to_stored(self);
-        file.write_all_at(&bytes, 0).and_then(|()| file.set_len(bytes.len() as u64))
+        file.rewind()?;
+        file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64))
     }
 }
 

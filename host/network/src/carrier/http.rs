@@ -14,9 +14,9 @@ use hyper::{
     upgrade,
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite, copy_bidirectional_with_sizes};
+use tokio::io::copy_bidirectional_with_sizes;
 
-use super::connection::Connection;
+use super::{connection::Connection, inside::Stream};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const HEAD_TIME: Duration = Duration::from_secs(30);
@@ -28,9 +28,6 @@ const HOP_HEADERS: [&str; 5] =
 
 pub(super) type Answer = Response<UnsyncBoxBody<Bytes, hyper::Error>>;
 pub(super) type Server = client::conn::http1::SendRequest<Incoming>;
-
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
 
 /// What answers requests.
 pub(super) trait Service: Send + Sync + 'static {

@@ -10,21 +10,19 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use sandplug_sandbox::{Origin, redact::Redactor};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::Mutex,
-};
+use tokio::{net::TcpStream, sync::Mutex};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    connection::{BACKLOG, Connection, ConnectionLimit},
+    connection::{Connection, ConnectionLimit},
     destination::{Dialer, Target},
-    http::{self, Answer, Refusal, Server, Service, Stream},
+    http::{self, Answer, Refusal, Server, Service},
     idle::IdleTimeoutStream,
-    init, substitution,
+    inside::{Inside, Listener, Stream},
+    substitution,
     tls::Tls,
 };
-use crate::platform::network::messages::{Secret, Secrets};
+use crate::messages::{Secret, Secrets};
 
 /// Dropping it ends the connections that could use its secrets.
 #[derive(Default)]
@@ -69,15 +67,13 @@ impl SecretServers {
     /// Opens an HTTP proxy for the first server inside the sandbox, and returns its port.
     pub(super) async fn open_proxy(
         &self,
+        inside: &impl Inside,
         dialer: Arc<Dialer>,
         limit: ConnectionLimit,
     ) -> io::Result<u16> {
         let server = Arc::clone(self.servers.first().ok_or(io::ErrorKind::InvalidInput)?);
-        let anywhere = (Ipv4Addr::LOCALHOST, 0).into();
-        let socket = init::socket_for_upkeep(anywhere).await?;
-        socket.bind(&anywhere.into()).and_then(|()| socket.listen(BACKLOG))?;
-        let listener = TcpListener::from_std(socket.into())?;
-        let (port, withdrawn) = (listener.local_addr()?.port(), server.withdrawn.clone());
+        let listener = inside.listen((Ipv4Addr::LOCALHOST, 0).into(), false).await?;
+        let (port, withdrawn) = (listener.address()?.port(), server.withdrawn.clone());
         let proxy = Arc::new(SecretProxy { server, dialer });
         let serving = limit.serve(listener, move |client, connection| {
             let serving =

@@ -9,29 +9,28 @@ use std::{
 
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    net::TcpStream,
     time::{Instant, Sleep, sleep},
 };
+
+use super::inside::Stream;
 
 const MAX_SILENCE: Duration = Duration::from_mins(15);
 
 /// A stream that fails once no byte has moved, in either direction, for a long time.
-pub(super) struct IdleTimeoutStream {
-    stream: TcpStream,
+pub(super) struct IdleTimeoutStream<S> {
+    stream: S,
     alarm: Pin<Box<Sleep>>,
 }
 
-impl IdleTimeoutStream {
-    pub(super) fn new(stream: TcpStream) -> Self {
-        // The two ends have already chosen when to send.
-        let _ = stream.set_nodelay(true);
+impl<S: Stream> IdleTimeoutStream<S> {
+    pub(super) fn new(stream: S) -> Self {
         Self { stream, alarm: Box::pin(sleep(MAX_SILENCE)) }
     }
 
     fn watch<T>(
         &mut self,
         context: &mut Context<'_>,
-        step: impl FnOnce(Pin<&mut TcpStream>, &mut Context<'_>) -> Poll<io::Result<T>>,
+        step: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         let progress = step(Pin::new(&mut self.stream), context);
         if progress.is_pending() {
@@ -42,7 +41,7 @@ impl IdleTimeoutStream {
     }
 }
 
-impl AsyncRead for IdleTimeoutStream {
+impl<S: Stream> AsyncRead for IdleTimeoutStream<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -52,7 +51,7 @@ impl AsyncRead for IdleTimeoutStream {
     }
 }
 
-impl AsyncWrite for IdleTimeoutStream {
+impl<S: Stream> AsyncWrite for IdleTimeoutStream<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
