@@ -7,7 +7,7 @@ use std::{env, error::Error, fs, path::Path, process::Command};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=program");
-    for shared in ["codec", "files", "life", "protocol", "relay", "seccomp"] {
+    for shared in "accounts codec container files life protocol relay seccomp sockets".split(' ') {
         let paths = [format!("src/{shared}"), format!("src/{shared}.rs")];
         for path in paths.iter().filter(|path| Path::new(path).exists()) {
             println!("cargo::rerun-if-changed={path}");

@@ -18,12 +18,36 @@ const MAX_ACCOUNT_BYTES: u64 = 4 << 20;
 /// The sandbox's limits are not PAM's to reset.
 const SUDOERS: &str = "user ALL=(ALL:ALL) NOPASSWD: ALL\nDefaults !pam_session, !fqdn\n";
 
+const NAME_FILES: [(&str, &str); 3] = [
+    ("/etc/hostname", "sandbox\n"),
+    ("/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
+    ("/etc/resolv.conf", RESOLV_CONF),
+];
+const STEP: &str = "add `user` and its settings";
+
 pub(crate) fn run(order: &Stack) -> Result<(), Reply> {
     let layer = NewLayer::enter(order)?;
-    add_folders(&layer)
-        .and_then(|()| add_user(&layer))
-        .and_then(|()| add_settings(&layer))
-        .step("add `user` and its settings")
+    add_all(&layer).step(STEP)?;
+    NAME_FILES.iter().try_for_each(|(path, text)| write(&layer, path, text, 0o644)).step(STEP)
+}
+
+/// At each start of a container, since the engine then writes its own names.
+pub(crate) fn container(needs_user: bool) -> Result<(), Reply> {
+    let layer = NewLayer::at_root(true);
+    if needs_user {
+        add_all(&layer).step(STEP)?;
+    }
+    for (path, text) in NAME_FILES {
+        // The engine's are mounted, and so can't be replaced.
+        let is_file = fs::symlink_metadata(path).is_ok_and(|found| found.is_file());
+        if is_file { fs::write(path, text) } else { write(&layer, path, text, 0o644) }
+            .step(STEP)?;
+    }
+    Ok(())
+}
+
+fn add_all(layer: &NewLayer) -> io::Result<()> {
+    add_folders(layer).and_then(|()| add_user(layer)).and_then(|()| add_settings(layer))
 }
 
 fn add_folders(layer: &NewLayer) -> io::Result<()> {
@@ -70,9 +94,6 @@ fn add_line(layer: &NewLayer, path: &str, root: &str, user: &str) -> io::Result<
 }
 
 fn add_settings(layer: &NewLayer) -> io::Result<()> {
-    write(layer, "/etc/hostname", "sandbox\n", 0o644)?;
-    write(layer, "/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n", 0o644)?;
-    write(layer, "/etc/resolv.conf", RESOLV_CONF, 0o644)?;
     layer.replace("/etc/mtab".as_ref(), |path| symlink("/proc/self/mounts", path))?;
     layer.give("/etc/mtab".as_ref(), ROOT, None)?;
     if layer.has_owners {

@@ -58,6 +58,8 @@ pub(crate) enum Users {
     One(File),
     /// Every command enters it. Linux then counts the processes of all users together.
     Separate(File),
+    /// An engine allows no such namespace. There, commands have fewer capabilities than the init.
+    Container,
 }
 
 impl Users {

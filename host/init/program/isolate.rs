@@ -72,7 +72,10 @@ pub(crate) fn enter(launch: &Launch) -> Result<Option<SandboxHandles>, Reply> {
         // Root has no power over the network, yet servers in images expect port 80.
         fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0").step("open low ports")?;
     }
-    set_limits(launch).step("set the limits")?;
+    set_limits(Some(launch.max_processes)).step("set the limits")?;
+    if !launch.processors.is_empty() {
+        process::set_affinity(&launch.processors).step("set the limits")?;
+    }
     // After the limits: a nested namespace is held to those of its creator.
     let users = Users::create(launch.ids).step("create the user namespace of its commands")?;
     privileges::keep_only_search()
@@ -118,12 +121,13 @@ fn create_namespaces(namespaces: c_int, mapper: Mapper) -> Result<(), Reply> {
     privileges::set_traceable(true).and_then(|()| mapper.finish()).step(MAP_IDS)
 }
 
-fn set_limits(launch: &Launch) -> io::Result<()> {
+pub(crate) fn set_limits(max_processes: Option<u32>) -> io::Result<()> {
     // Linux counts processes by user namespace. The extra one is the init.
-    let processes = u64::from(launch.max_processes) + 1;
-    let ceilings = [(RLIMIT_NPROC, processes), (RLIMIT_NOFILE, 65_536), (RLIMIT_CORE, 0)];
-    for (resource, ceiling) in ceilings {
+    let processes = max_processes.map(|most| (RLIMIT_NPROC, u64::from(most) + 1));
+    for (resource, ceiling) in
+        processes.into_iter().chain([(RLIMIT_NOFILE, 65_536), (RLIMIT_CORE, 0)])
+    {
         process::set_limit(resource, process::hard_limit(process::SELF, resource)?.min(ceiling))?;
     }
-    if launch.processors.is_empty() { Ok(()) } else { process::set_affinity(&launch.processors) }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     peer::Peer,
-    protocol::{Reply, Start},
+    protocol::{FILES_COMMAND, Reply, Start},
     readiness::Readiness,
     spawn::Streams,
     sys::{
@@ -108,6 +108,11 @@ impl Job {
         let left = |peer: &Peer| readiness.has(peer) && peer.has_left();
         self.listener.take_if(|peer| left(peer));
         self.writes.retain(|(peer, _)| !left(peer));
+        if self.listener.is_none() && self.argv == FILES_COMMAND {
+            // A file call ends with its caller. A signal could leave a file half written.
+            self.streams.outputs = [None, None];
+            self.close_input();
+        }
         if let Some(listener) = &mut self.listener {
             listener.flush();
         }

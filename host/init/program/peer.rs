@@ -10,8 +10,8 @@ use std::{
 };
 
 use crate::{
-    codec,
-    protocol::{Reply, Request},
+    codec::{self, Wire},
+    protocol::Reply,
     sys::sockets,
 };
 
@@ -22,15 +22,15 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
-    /// The socket has no path inside the sandbox. Should one ever appear, it is of no use.
-    pub(crate) fn admit(stream: UnixStream) -> Option<Self> {
+    /// The socket has no path inside the sandbox. Should one appear in a local one, it is of no use.
+    pub(crate) fn admit(stream: UnixStream, is_container: bool) -> Option<Self> {
         stream.set_nonblocking(true).ok()?;
-        let outside = sockets::peer_pid(&stream).ok()? == 0;
-        outside.then(|| Self { stream, received: Vec::new(), unsent: VecDeque::new() })
+        let is_host = is_container || sockets::peer_pid(&stream).ok()? == 0;
+        is_host.then(|| Self { stream, received: Vec::new(), unsent: VecDeque::new() })
     }
 
     /// The request, or `WouldBlock` until all of it has come.
-    pub(crate) fn request(&mut self) -> io::Result<Request> {
+    pub(crate) fn request<T: Wire>(&mut self) -> io::Result<T> {
         loop {
             let missing = codec::frame_size(&self.received)? - self.received.len();
             if missing == 0 {
@@ -43,7 +43,7 @@ impl Peer {
     }
 
     /// Sends what the socket takes now, and keeps the rest for [`flush`](Self::flush).
-    pub(crate) fn send(&mut self, reply: &Reply) {
+    pub(crate) fn send(&mut self, reply: &impl Wire) {
         self.unsent.extend(&codec::encode(reply));
         self.flush();
     }

@@ -40,9 +40,17 @@ pub(crate) fn pids() -> impl Iterator<Item = i32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// Without the init and the relays, whose parents are outside the sandbox.
+pub(crate) fn pids_of_commands() -> impl Iterator<Item = i32> {
+    pids().filter(|&pid| {
+        pid != 1
+            && Stat::read(format!("/proc/{pid}")).is_some_and(|it| it.number(Stat::PARENT) != 0)
+    })
+}
+
 /// Each command's processes that have a thread that is not stopped, with their parents.
 pub(crate) fn unstopped() -> impl Iterator<Item = (i32, i32)> {
-    pids().filter(|&pid| pid != 1).filter_map(|pid| {
+    pids_of_commands().filter_map(|pid| {
         let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
         let thread =
             threads.filter_map(|t| Stat::read(t.path())).find(|stat| !stat.is_stopped())?;
@@ -68,6 +76,11 @@ pub(crate) fn field(text: &str, name: &str) -> u64 {
 
 fn read(pid: i32, file: &str) -> Option<String> {
     fs::read(format!("/proc/{pid}/{file}")).ok().map(|it| String::from_utf8_lossy(&it).into())
+}
+
+/// A process's limit on file locks, which anyone may read. Nothing if it has none.
+pub(crate) fn lock_limit(pid: i32) -> Option<u64> {
+    Some(field(&read(pid, "limits")?, "Max file locks")).filter(|&limit| limit > 0)
 }
 
 /// The bytes of a process's memory that no disk backs.

@@ -11,10 +11,11 @@ use std::{
 
 use crate::{
     caps::{Breach, CapWatcher},
+    container,
     ids::Users,
     isolate::{SandboxHandles, Step},
     job::{self, Job},
-    life::{Cause, Phase},
+    life::{self, Cause, Life, Phase},
     peer::Peer,
     procfs,
     protocol::{Account, Reply, Request, Start, Use},
@@ -59,7 +60,7 @@ impl Server {
         inside.listener.set_nonblocking(true)?;
         Ok(Self {
             supervisor,
-            spawner: Spawner { users: inside.users, filter, oom_score: inside.oom_score },
+            spawner: Spawner::new(inside.users, filter, inside.oom_score)?,
             caps: inside.caps,
             listener: inside.listener,
             resolver: inside.resolver,
@@ -72,7 +73,8 @@ impl Server {
         })
     }
 
-    pub(crate) fn run(mut self) -> io::Result<()> {
+    /// Returns once the sandbox has stopped or ended.
+    pub(crate) fn run(mut self) -> io::Result<Life> {
         let mut buffer = vec![0; job::CHUNK_BYTES];
         while !self.supervisor.is_over() {
             let readiness = self.wait()?;
@@ -94,7 +96,8 @@ impl Server {
             self.resolver.advance(&readiness);
             if readiness.has(&self.listener) {
                 let streams = self.listener.incoming().map_while(Result::ok);
-                self.arriving.extend(streams.filter_map(Peer::admit));
+                let is_container = self.is_container();
+                self.arriving.extend(streams.filter_map(|it| Peer::admit(it, is_container)));
             }
             self.take_requests();
             self.leaving.retain_mut(|peer| {
@@ -105,7 +108,11 @@ impl Server {
         // The kernel would do this too, but only after releasing the state folder's lock.
         process::kill(process::ALL, SIGKILL);
         while process::reap(true).is_some() {}
-        Ok(())
+        Ok(self.supervisor.life().clone())
+    }
+
+    fn is_container(&self) -> bool {
+        matches!(self.spawner.users, Users::Container)
     }
 
     fn wait(&self) -> io::Result<Readiness> {
@@ -181,13 +188,16 @@ impl Server {
         let reply = match request {
             // The host finds the connection closed, and reads what became of the sandbox.
             _ if self.supervisor.is_over() => return,
+            Request::Describe if self.is_container() => {
+                Reply::Described { life: self.supervisor.life().clone() }
+            }
             Request::Describe => {
                 let reply = Reply::Described { life: self.supervisor.life().clone() };
                 return self.hand_over(peer, &reply, process::own_pidfd());
             }
             Request::Measure => procfs::measure(),
             Request::CountProcesses => {
-                Reply::Counted { processes: procfs::pids().filter(|&pid| pid != 1).count() as u64 }
+                Reply::Counted { processes: procfs::pids_of_commands().count() as u64 }
             }
             Request::AskForRoom { bytes } => self.caps.refuses(bytes).unwrap_or(Reply::Done),
             Request::OpenSocket { ipv6 } => {
@@ -196,6 +206,9 @@ impl Server {
             Request::BorrowResolver => return self.resolver.lend(peer),
             Request::TakeLookups => self.resolver.take_lookups(),
             Request::Expire { at_millis } => self.supervisor.set_timeout(at_millis),
+            Request::ExpireIn { millis } => {
+                self.supervisor.set_timeout(life::now().saturating_add(millis))
+            }
             Request::SetTimers { timers } => {
                 self.supervisor.set_timers(timers);
                 Reply::Done
@@ -233,10 +246,19 @@ impl Server {
                 let table = File::open(if ipv6 { "/proc/net/tcp6" } else { "/proc/net/tcp" });
                 return self.hand_over(peer, &Reply::Done, table);
             }
-            Use::OpenUsers => {
-                let (Users::One(users) | Users::Separate(users)) = &self.spawner.users;
-                return self.hand_over(peer, &Reply::Done, users.try_clone());
-            }
+            Use::OpenUsers => match &self.spawner.users {
+                Users::One(users) | Users::Separate(users) => {
+                    return self.hand_over(peer, &Reply::Done, users.try_clone());
+                }
+                Users::Container => Reply::NotUnderstood,
+            },
+            Use::StartAsUser { mut command, name } => match container::find_user(&name) {
+                Some(user) => {
+                    command.env.insert(0, ("HOME".into(), user.home));
+                    return self.start(command, Some(user.account), peer);
+                }
+                None => Reply::NoSuchUser,
+            },
             Use::Start { command } => return self.start(command, None, peer),
             Use::StartAs { command, account } => return self.start(command, Some(account), peer),
             Use::Attach { id } => return self.attach(id, peer),

@@ -15,15 +15,20 @@ use crate::{
     ids::Users,
     isolate::Step,
     protocol::{Account, Reply, Start, USER_ID},
-    sys::{files, privileges, process, terminals},
+    sys::{
+        abi::{APT_CAPABILITIES, ROOTS_CAPABILITIES},
+        files, privileges, process, terminals,
+    },
     tree::CommandMark,
 };
 
 /// What confines every command.
 pub(crate) struct Spawner {
     pub(crate) users: Users,
-    pub(crate) filter: Vec<u64>,
-    pub(crate) oom_score: OomScore,
+    filter: Vec<u64>,
+    oom_score: OomScore,
+    /// Opened before any command has run, since root in a container can replace it.
+    null: File,
 }
 
 /// How readily the kernel kills the init when memory runs out. A command inherits the highest.
@@ -59,6 +64,10 @@ pub(crate) struct Streams {
 }
 
 impl Spawner {
+    pub(crate) fn new(users: Users, filter: Vec<u64>, oom_score: OomScore) -> io::Result<Self> {
+        Ok(Self { users, filter, oom_score, null: File::open("/dev/null")? })
+    }
+
     /// Does not wait for the exec: another process could stop the child before it.
     pub(crate) fn spawn(
         &self,
@@ -77,7 +86,7 @@ impl Spawner {
         let mark = CommandMark::of(id).step("mark the command")?;
         let (streams, stdio) = match command.terminal {
             Some(size) => open_terminal(size, command.raw).step("open a terminal")?,
-            None => open_pipes(command.takes_input).step("open pipes")?,
+            None => open_pipes(command.takes_input, &self.null).step("open pipes")?,
         };
         if let Some(pid) = self.oom_score.fork_with_highest().step("start a process")? {
             return Ok((pid, streams));
@@ -87,7 +96,9 @@ impl Spawner {
             Some((program, arguments)) => (program.as_str(), arguments),
             None => ("", &[][..]),
         };
-        let run = |program| Command::new(program).args(arguments).envs(command.env.clone()).exec();
+        let run = |program| {
+            Command::new(program).args(arguments).env_clear().envs(command.env.clone()).exec()
+        };
         let confined =
             caps.confine_self().and_then(|()| self.confine(command, &account, mark, &cwd, &stdio));
         let error = match confined.map(|()| run(program)) {
@@ -130,16 +141,32 @@ impl Spawner {
             }
             Users::Separate(namespace) => {
                 privileges::join_user_namespace(namespace)?;
-                // While it has every capability, so that `sudo` can still work under it.
-                privileges::install_seccomp_filter(&self.filter)?;
-                for stream in stdio {
-                    // So that it can open `/dev/stderr`. The host's `/dev/null` refuses.
-                    let _ = fchown(stream, Some(account.uid), None);
-                }
-                privileges::become_confined_user(account.uid, account.gid, &account.groups)?;
+                self.become_user(command, account, stdio, &ROOTS_CAPABILITIES)?;
+            }
+            Users::Container => {
+                // Until its exec it has the init's descriptors.
+                privileges::set_traceable(false)?;
+                self.become_user(command, account, stdio, APT_CAPABILITIES)?;
             }
         }
         files::enter_folder(cwd)
+    }
+
+    fn become_user(
+        &self,
+        command: &Start,
+        account: &Account,
+        stdio: &[File; 3],
+        capabilities: &[u32],
+    ) -> io::Result<()> {
+        // While it has the right to, so that `sudo` can still work under it.
+        privileges::install_seccomp_filter(&self.filter)?;
+        let reads_null = !command.takes_input && command.terminal.is_none();
+        for stream in stdio.iter().skip(reads_null.into()) {
+            // So that it can open `/dev/stderr`.
+            let _ = fchown(stream, Some(account.uid), None);
+        }
+        privileges::become_confined_user(account, capabilities)
     }
 }
 
@@ -157,11 +184,11 @@ fn open_terminal(size: (u16, u16), raw: bool) -> io::Result<(Streams, [File; 3])
     Ok((Streams { input, outputs: [Some(outer), None], terminal: Some(inner) }, stdio))
 }
 
-fn open_pipes(takes_input: bool) -> io::Result<(Streams, [File; 3])> {
+fn open_pipes(takes_input: bool, null: &File) -> io::Result<(Streams, [File; 3])> {
     let (stdin, input) = if takes_input {
         pipe().map(|(reader, writer)| (reader, Some(writer)))?
     } else {
-        (File::open("/dev/null")?, None)
+        (null.try_clone()?, None)
     };
     let ((output, stdout), (errors, stderr)) = (pipe()?, pipe()?);
     input.iter().chain([&output, &errors]).try_for_each(files::set_nonblocking)?;

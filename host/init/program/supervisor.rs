@@ -13,7 +13,8 @@ use crate::{
 
 pub(crate) struct Supervisor {
     life: Life,
-    file: File,
+    /// A container has no file that its commands could not change.
+    file: Option<File>,
     used_at: u64,
     pub(crate) freezer: Freezer,
     /// Hosts that are using the files.
@@ -23,8 +24,8 @@ pub(crate) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(crate) fn new(life: Life, file: File) -> io::Result<Self> {
-        life.save(&file)?;
+    pub(crate) fn new(life: Life, file: Option<File>) -> io::Result<Self> {
+        file.iter().try_for_each(|file| life.save(file))?;
         let (leases, holds) = (Vec::new(), Vec::new());
         Ok(Self { life, file, used_at: now(), freezer: Freezer::new(), leases, holds })
     }
@@ -144,6 +145,6 @@ impl Supervisor {
     fn change(&mut self, change: impl FnOnce(&mut Life)) {
         change(&mut self.life);
         // Timers must work on a failing disk too. The next change tries again.
-        let _ = self.life.save(&self.file);
+        let _ = self.file.iter().try_for_each(|file| self.life.save(file));
     }
 }

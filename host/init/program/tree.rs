@@ -24,7 +24,7 @@ impl CommandMark {
 
     /// The id of the command that a process belongs to.
     pub(crate) fn id_on(pid: i32) -> Option<u64> {
-        let value = process::hard_limit(pid, MARK_LIMIT).ok()?;
+        let value = limit_on(pid)?;
         highest().ok()?.checked_sub(value).filter(|&id| id > 0)
     }
 
@@ -50,10 +50,13 @@ impl CommandMark {
     }
 
     fn marked_pids(self) -> impl Iterator<Item = i32> {
-        procfs::pids().filter(move |&pid| {
-            process::hard_limit(pid, MARK_LIMIT).is_ok_and(|value| value == self.0)
-        })
+        procfs::pids().filter(move |&pid| limit_on(pid) == Some(self.0))
     }
+}
+
+/// The init of a container may ask for the limits of its own user's processes only.
+fn limit_on(pid: i32) -> Option<u64> {
+    process::hard_limit(pid, MARK_LIMIT).ok().or_else(|| procfs::lock_limit(pid))
 }
 
 fn highest() -> io::Result<u64> {

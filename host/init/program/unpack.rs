@@ -98,9 +98,12 @@ pub(crate) struct NewLayer {
 
 impl NewLayer {
     pub(crate) fn enter(order: &Stack) -> Result<Self, Reply> {
-        mounts::enter_new_layer(order)?;
+        mounts::enter_new_layer(order).map(|()| Self::at_root(order.ids.others.is_some()))
+    }
+
+    pub(crate) fn at_root(has_owners: bool) -> Self {
         let (own, hasher) = (HashSet::new(), RandomState::new());
-        Ok(Self { has_owners: order.ids.others.is_some(), own, hasher, folder_times: Vec::new() })
+        Self { has_owners, own, hasher, folder_times: Vec::new() }
     }
 
     fn apply(&mut self, path: &Path, entry: &LayerEntry, input: &mut impl Read) -> io::Result<()> {

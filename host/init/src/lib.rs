@@ -5,11 +5,19 @@
 
 #![allow(missing_docs, reason = "most fields of a message need no more than their names")]
 
+pub mod accounts;
 pub mod codec;
+pub mod commands;
+pub mod container;
+pub mod conversions;
+pub mod files;
 pub mod life;
+pub mod metrics;
 pub mod protocol;
+pub mod relay;
 #[cfg(runs_init)]
 pub mod seccomp;
+pub mod sockets;
 
 /// The program, for Linux on this processor. It is empty if it could not be built.
 pub const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/init"));

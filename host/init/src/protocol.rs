@@ -185,7 +185,7 @@ record! {
 
 choice! {
     enum Request {
-        /// Answered by `Described`, with the init's pidfd.
+        /// Answered by `Described`, with the init's pidfd outside a container.
         0 => Describe,
         1 => Measure,
         /// Answered by `Done`, with a new TCP socket.
@@ -206,6 +206,8 @@ choice! {
         11 => BorrowResolver,
         /// Answered by `LookedUp`.
         12 => TakeLookups,
+        /// Like `Expire`, for a host that has another clock.
+        13 => ExpireIn { millis: u64 },
     }
 }
 
@@ -236,6 +238,8 @@ choice! {
         12 => StartAs { command: Start, account: Account },
         /// Answered by `Done`, with the user namespace of its separate users.
         13 => OpenUsers,
+        /// Answered like `Start`, or by `NoSuchUser`. The init sets `HOME`, unless it is given.
+        14 => StartAsUser { command: Start, name: String },
     }
 }
 
@@ -264,6 +268,7 @@ choice! {
         /// `cause` completes "the sandbox". It is its own cap, or else the end of the host's disk.
         16 => NoRoom { cause: String, is_cap: bool },
         17 => LookedUp { lookups: Vec<Lookup> },
+        18 => NoSuchUser,
     }
 }
 

@@ -14,5 +14,5 @@ pub use self::{
     image::Image,
     layer::Layer,
     reference::{parse_docker_reference, parse_reference},
-    registry::{MANIFEST_TYPE, Registry},
+    registry::{MANIFEST_TYPE, Registry, stored_login},
 };

@@ -56,15 +56,7 @@ impl Registry {
         let client = Client::builder().connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
         let client = client.user_agent(concat!("sandplug/", env!("CARGO_PKG_VERSION"))).build();
         let client = client.map_err(|error| unusable(format!("cannot use TLS: {error}")))?;
-        // Docker stores the login of its own registry under this name.
-        let key = if image.registry() == "docker.io" {
-            "https://index.docker.io/v1/".into()
-        } else {
-            server
-        };
-        let login = tokio::task::spawn_blocking(move || stored_login(&key)).await;
-        let login =
-            login.map_err(|error| unusable(format!("cannot read the login: {error}")))??;
+        let login = stored_login(&image).await?;
         let mut registry = Self { client, image, api, login, token: None, wants_login: false };
         registry.log_in(actions).await.map(|()| registry)
     }
@@ -233,8 +225,13 @@ fn unusable(message: String) -> Failure {
 }
 
 /// The user and the password that `docker login` has stored.
-fn stored_login(server: &str) -> Result<Option<(String, String)>> {
-    match docker_credential::get_credential(server) {
+pub async fn stored_login(image: &Reference) -> Result<Option<(String, String)>> {
+    // Docker stores the login of its own registry under this name.
+    let is_hub = image.registry() == "docker.io";
+    let server = if is_hub { "https://index.docker.io/v1/" } else { image.resolve_registry() };
+    let key = server.to_owned();
+    let found = tokio::task::spawn_blocking(move || docker_credential::get_credential(&key)).await;
+    match found.map_err(|error| unusable(format!("cannot read the login: {error}")))? {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some((user, password))),
         Ok(DockerCredential::IdentityToken(_)) | Err(Unreadable::CredentialDecodingError) => {
             Err(unusable(format!(

@@ -33,6 +33,7 @@ mod stall;
 pub mod templates;
 mod types;
 
+pub use poll::poll_until;
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use secrecy::{ExposeSecret, SecretString};

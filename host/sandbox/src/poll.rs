@@ -10,7 +10,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Asks at least once, and ever less often. `false` if the answer is still no after `time`.
-pub(crate) async fn poll_until<F>(time: Duration, mut is_done: impl FnMut() -> F) -> Result<bool>
+pub async fn poll_until<F>(time: Duration, mut is_done: impl FnMut() -> F) -> Result<bool>
 where
     F: Future<Output = Result<bool>>,
 {

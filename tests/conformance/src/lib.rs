@@ -35,15 +35,22 @@ pub use trial::run;
 ///
 /// The expression gives a provider. It is evaluated once for each case, and may `.await`.
 /// `stand_in = true` skips, and says so, the cases in which a running process is copied.
+/// `only_if` gets the name of each case, and says whether it runs here.
 #[macro_export]
 macro_rules! suite {
     ($provider:expr $(,)?) => {
         $crate::suite!($provider, stand_in = false);
     };
     ($provider:expr, stand_in = $is_stand_in:expr $(,)?) => {
+        $crate::suite!($provider, stand_in = $is_stand_in, only_if = |_| true);
+    };
+    ($provider:expr, stand_in = $is_stand_in:expr, only_if = $runs:expr $(,)?) => {
         #[cfg(test)]
         fn run_conformance_case(name: &str) {
-            $crate::run(name, $is_stand_in, async { $provider });
+            let runs: fn(&str) -> bool = $runs;
+            if runs(name) {
+                $crate::run(name, $is_stand_in, async { $provider });
+            }
         }
 
         #[cfg(test)]

@@ -21,7 +21,8 @@ pub(super) const PAUSE: Duration = Duration::from_millis(25);
 
 /// A cgroup that the host has made and given the limit. The init stays out, and so survives.
 pub(crate) struct Cgroup {
-    members: File,
+    /// None for that of a container, which holds the init too.
+    members: Option<File>,
     events: File,
 }
 
@@ -35,7 +36,13 @@ impl Cgroup {
             ["cgroup.procs", "memory.events"]
         };
         let members = File::options().write(true).open(path.join(members))?;
-        Ok(Self { members, events: File::open(path.join(events))? })
+        Ok(Self { members: Some(members), events: File::open(path.join(events))? })
+    }
+
+    pub(crate) fn of_container() -> Option<Self> {
+        let paths = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+        let events = paths.iter().find_map(|path| File::open(path).ok())?;
+        Some(Self { members: None, events })
     }
 
     fn kills(&self) -> u64 {
@@ -60,7 +67,7 @@ impl MemoryCap {
     }
 
     pub(super) fn confine_self(&self) -> io::Result<()> {
-        self.cgroup.iter().try_for_each(|cgroup| (&cgroup.members).write_all(b"0"))
+        self.cgroup.iter().flat_map(|it| &it.members).try_for_each(|mut file| file.write_all(b"0"))
     }
 
     pub(super) fn check(&mut self, jobs: &[u64], is_due: bool) -> Option<Breach> {

@@ -80,7 +80,7 @@ impl CapWatcher {
         let mut breaches = self.disk.check(jobs, is_due);
         breaches.extend(self.memory.as_mut().and_then(|memory| memory.check(jobs, is_due)));
         if is_due {
-            let is_busy = procfs::pids().any(|pid| pid != 1);
+            let is_busy = procfs::pids_of_commands().next().is_some();
             self.due = is_busy.then(|| Instant::now() + self.pause());
         }
         breaches

@@ -50,10 +50,14 @@ constants! {
 
 // Errors
 constants! {
+    EACCES: c_int = 13;
+    EISDIR: c_int = 21;
+    EOPNOTSUPP: c_int = 95;
     EINVAL: c_int = 22;
     ELOOP: c_int = 40;
     ENODATA: c_int = 61;
     ENOSPC: c_int = 28;
+    ENOSYS: c_int = 38;
     ENXIO: c_int = 6;
     EPERM: c_int = 1;
 }
@@ -103,6 +107,8 @@ pub(crate) const CAP_DAC_READ_SEARCH: u32 = 2;
 /// Likewise: `CHOWN`, `DAC_OVERRIDE`, `FOWNER`, `FSETID`, `KILL`, `SETGID`, `SETUID`, `SETPCAP`,
 /// `SYS_CHROOT` and `SETFCAP`. Docker gives these too.
 pub(crate) const ROOTS_CAPABILITIES: [u32; 10] = [0, 1, 3, 4, 5, 6, 7, 8, 18, 31];
+/// The first seven of those, which are what installing packages takes.
+pub(crate) const APT_CAPABILITIES: &[u32] = ROOTS_CAPABILITIES.split_at(7).0;
 
 // Mounts
 constants! {
@@ -127,13 +133,20 @@ constants! {
 // Files
 constants! {
     O_RDONLY: c_int = 0;
+    O_WRONLY: c_int = 1;
     O_RDWR: c_int = 2;
+    O_CREAT: c_int = 0x40;
+    O_EXCL: c_int = 0x80;
+    O_DIRECTORY: c_int = if IS_X86_64 { 0x1_0000 } else { 0x4000 };
+    O_NOFOLLOW: c_int = if IS_X86_64 { 0x2_0000 } else { 0x8000 };
+    O_TMPFILE: c_int = 0x40_0000 | O_DIRECTORY;
     O_NOCTTY: c_int = 0x100;
     O_NONBLOCK: c_int = 0x800;
     O_CLOEXEC: c_int = 0x8_0000;
     O_PATH: c_int = 0x20_0000;
     AT_FDCWD: c_int = -100;
     AT_SYMLINK_NOFOLLOW: c_int = 0x100;
+    AT_SYMLINK_FOLLOW: c_int = 0x400;
     AT_EMPTY_PATH: c_int = 0x1000;
     AT_RECURSIVE: c_int = 0x8000;
     RESOLVE_NO_MAGICLINKS: u64 = 2;
@@ -141,10 +154,26 @@ constants! {
     S_IFIFO: u32 = 0o10_000;
     SEEK_DATA: c_int = 3;
     SEEK_HOLE: c_int = 4;
+    W_OK: c_int = 2;
+    FALLOC_FL_KEEP_SIZE: c_int = 1;
     F_SETFL: c_int = 4;
     F_GETPIPE_SZ: c_int = 1032;
     POLLIN: c_short = 1;
     POLLOUT: c_short = 4;
+}
+
+// Watching files
+constants! {
+    IN_MODIFY: u32 = 2;
+    IN_ATTRIB: u32 = 4;
+    IN_MOVED_FROM: u32 = 0x40;
+    IN_MOVED_TO: u32 = 0x80;
+    IN_CREATE: u32 = 0x100;
+    IN_DELETE: u32 = 0x200;
+    IN_Q_OVERFLOW: u32 = 0x4000;
+    IN_IGNORED: u32 = 0x8000;
+    IN_EXCL_UNLINK: u32 = 0x400_0000;
+    IN_ISDIR: u32 = 0x4000_0000;
 }
 
 // Sockets
@@ -162,6 +191,28 @@ constants! {
     IFF_UP: c_short = 1;
 }
 
+// The network of a container
+constants! {
+    AF_NETLINK: c_int = 16;
+    AF_PACKET: c_int = 17;
+    EINPROGRESS: c_int = 115;
+    ETH_P_IP: u16 = 0x0800;
+    ETH_P_IPV6: u16 = 0x86DD;
+    IPPROTO_IP: c_int = 0;
+    IPPROTO_TCP: c_int = 6;
+    IPPROTO_IPV6: c_int = 41;
+    IPPROTO_RAW: c_int = 255;
+    IP_TRANSPARENT: c_int = 19;
+    IPV6_TRANSPARENT: c_int = 75;
+    SOCK_RAW: c_int = 3;
+    SO_REUSEADDR: c_int = 2;
+    SO_KEEPALIVE: c_int = 9;
+    SO_LINGER: c_int = 13;
+    SO_ATTACH_FILTER: c_int = 26;
+    SO_MARK: c_int = 36;
+    TCP_KEEPIDLE: c_int = 4;
+}
+
 // Terminals
 constants! {
     TCGETS: c_ulong = 0x5401;
@@ -175,7 +226,9 @@ constants! {
 
 structures! {
     struct cmsghdr { cmsg_len: usize, cmsg_level: c_int, cmsg_type: c_int, }
+    struct inotify_event { wd: c_int, mask: u32, cookie: u32, len: u32, }
     struct iovec { iov_base: *const c_void, iov_len: usize, }
+    struct linger { l_onoff: c_int, l_linger: c_int, }
     struct mount_attr { attr_set: u64, attr_clr: u64, propagation: u64, userns_fd: u64, }
     struct msghdr {
         msg_name: *const c_void,
@@ -257,12 +310,16 @@ const _: () = {
 
 // A function is `safe` if no argument can make it touch memory, or a descriptor, that it should not.
 unsafe extern "C" {
+    pub(super) safe fn fallocate(fd: c_int, mode: c_int, offset: i64, length: i64) -> c_int;
     pub(super) safe fn fchdir(fd: c_int) -> c_int;
     pub(super) safe fn fstatvfs(fd: c_int, found: &mut statvfs) -> c_int;
     pub(crate) safe fn getegid() -> u32;
     pub(crate) safe fn geteuid() -> u32;
     pub(crate) safe fn getpagesize() -> u32;
+    pub(super) safe fn inotify_init1(flags: c_int) -> c_int;
+    pub(super) safe fn inotify_rm_watch(fd: c_int, watch: c_int) -> c_int;
     pub(super) safe fn kill(pid: c_int, signal: c_int) -> c_int;
+    pub(super) safe fn listen(fd: c_int, backlog: c_int) -> c_int;
     pub(super) safe fn lseek(fd: c_int, offset: i64, whence: c_int) -> i64;
     pub(super) safe fn prlimit(
         pid: c_int,
@@ -280,6 +337,9 @@ unsafe extern "C" {
     pub(crate) safe fn umask(mask: u32) -> u32;
     pub(super) safe fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
 
+    pub(super) fn access(path: *const c_char, mode: c_int) -> c_int;
+    pub(super) fn bind(fd: c_int, address: *const u8, size: u32) -> c_int;
+    pub(super) fn connect(fd: c_int, address: *const u8, size: u32) -> c_int;
     pub(super) fn dup3(old: c_int, new: c_int, flags: c_int) -> c_int;
     pub(super) fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
     pub(super) fn fgetxattr(fd: c_int, name: *const c_char, value: *mut u8, size: usize) -> isize;
@@ -299,7 +359,16 @@ unsafe extern "C" {
         value: *mut c_void,
         size: *mut u32,
     ) -> c_int;
+    pub(super) fn inotify_add_watch(fd: c_int, path: *const c_char, mask: u32) -> c_int;
     pub(super) fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
+    pub(super) fn linkat(
+        old_folder: c_int,
+        old: *const c_char,
+        new_folder: c_int,
+        new: *const c_char,
+        flags: c_int,
+    ) -> c_int;
+    pub(super) fn memmem(all: *const u8, size: usize, part: *const u8, length: usize) -> *const u8;
     pub(super) fn mknodat(folder: c_int, path: *const c_char, mode: u32, device: u64) -> c_int;
     pub(super) fn mount(
         source: *const c_char,
@@ -308,12 +377,21 @@ unsafe extern "C" {
         flags: c_ulong,
         options: *const c_char,
     ) -> c_int;
+    pub(super) fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     pub(super) fn poll(fds: *mut pollfd, count: c_ulong, millis: c_int) -> c_int;
     pub(super) fn prctl(option: c_int, ...) -> c_int;
+    pub(super) fn recvmsg(fd: c_int, message: *mut msghdr, flags: c_int) -> isize;
     pub(super) fn sched_setaffinity(pid: c_int, size: usize, mask: *const BitSet) -> c_int;
     pub(super) fn sendmsg(fd: c_int, message: *const msghdr, flags: c_int) -> isize;
     pub(super) fn setgroups(count: usize, groups: *const u32) -> c_int;
     pub(super) fn sethostname(name: *const u8, length: usize) -> c_int;
+    pub(super) fn setsockopt(
+        fd: c_int,
+        level: c_int,
+        name: c_int,
+        value: *const c_void,
+        size: u32,
+    ) -> c_int;
     pub(super) fn signal(number: c_int, handler: usize) -> usize;
     pub(super) fn syscall(number: c_long, ...) -> c_long;
     pub(super) fn umount2(target: *const c_char, flags: c_int) -> c_int;

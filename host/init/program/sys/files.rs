@@ -26,7 +26,17 @@ pub(super) const FOREVER: c_int = -1;
 
 /// Finds a folder that can be entered, but not through the init's own links in `/proc`.
 pub(crate) fn open_folder(path: impl AsRef<OsStr>) -> io::Result<File> {
-    openat2(AT_FDCWD, &[path.as_ref().as_bytes(), b"/."].concat(), O_PATH, RESOLVE_NO_MAGICLINKS)
+    let path = [path.as_ref().as_bytes(), b"/."].concat();
+    match openat2(AT_FDCWD, &path, O_PATH, RESOLVE_NO_MAGICLINKS) {
+        // gVisor lacks the call. In a container, none of those links leads outside.
+        Err(error) if error.raw_os_error() == Some(abi::ENOSYS) => find(OsStr::from_bytes(&path)),
+        opened => opened,
+    }
+}
+
+/// A descriptor that only stands for a file, of any kind.
+pub(crate) fn find(path: impl AsRef<Path>) -> io::Result<File> {
+    std::os::unix::fs::OpenOptionsExt::custom_flags(File::options().read(true), O_PATH).open(path)
 }
 
 /// Opens an entry of `folder` for reading, unless it is a link.

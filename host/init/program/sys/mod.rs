@@ -6,8 +6,10 @@
 #![expect(unsafe_code, reason = "the init cannot depend on a crate that wraps these")]
 
 pub(crate) mod abi;
+pub(crate) mod file_calls;
 pub(crate) mod files;
 pub(crate) mod mounts;
+pub(crate) mod network;
 pub(crate) mod privileges;
 pub(crate) mod process;
 pub(crate) mod sockets;

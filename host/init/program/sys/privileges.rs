@@ -10,13 +10,13 @@ use std::{
 use super::{
     abi::{
         self, CAP_DAC_READ_SEARCH, CLONE_NEWUSER, EINVAL, LINUX_CAPABILITY_VERSION_3,
-        PR_CAPBSET_DROP, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS, ROOTS_CAPABILITIES,
-        SECCOMP_SET_MODE_FILTER, SYS_capset, SYS_seccomp, prctl, sock_fprog, syscall,
-        user_cap_data, user_cap_header,
+        PR_CAPBSET_DROP, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS, SECCOMP_SET_MODE_FILTER, SYS_capset,
+        SYS_seccomp, prctl, sock_fprog, syscall, user_cap_data, user_cap_header,
     },
     check,
     process::SELF,
 };
+use crate::protocol::Account;
 
 /// Takes these as every uid and gid, and as its other groups.
 pub(crate) fn become_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
@@ -26,9 +26,9 @@ pub(crate) fn become_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> 
     check(abi::setresuid(uid, uid, uid)).map(drop)
 }
 
-/// Like [`become_user`], where root has, and `sudo` gives, no more than [`ROOTS_CAPABILITIES`].
-pub(crate) fn become_confined_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
-    for capability in (0..u64::BITS).filter(|&it| !ROOTS_CAPABILITIES.contains(&it)) {
+/// Like [`become_user`], where root has, and `sudo` gives, no more than `allowed`.
+pub(crate) fn become_confined_user(account: &Account, allowed: &[u32]) -> io::Result<()> {
+    for capability in (0..u64::BITS).filter(|&it| !allowed.contains(&it)) {
         let capability = c_ulong::from(capability);
         // SAFETY: this option takes a number, and no pointer.
         match check(unsafe { prctl(PR_CAPBSET_DROP, capability, 0_u64, 0_u64, 0_u64) }) {
@@ -37,8 +37,8 @@ pub(crate) fn become_confined_user(uid: u32, gid: u32, groups: &[u32]) -> io::Re
             dropped => dropped?,
         };
     }
-    become_user(uid, gid, groups)?;
-    let kept = if uid == 0 { ROOTS_CAPABILITIES.iter().map(|it| 1 << it).sum() } else { 0 };
+    become_user(account.uid, account.gid, &account.groups)?;
+    let kept = if account.uid == 0 { allowed.iter().map(|it| 1 << it).sum() } else { 0 };
     set_capabilities(kept, kept)
 }
 
@@ -63,6 +63,10 @@ pub(crate) fn keep_only_search() -> io::Result<()> {
 
 /// Runs `work` with the right to look into every folder of the sandbox's users.
 pub(crate) fn with_search<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    // Only the init of a container is root, and it always has that right.
+    if abi::geteuid() == 0 {
+        return work();
+    }
     set_capabilities(1 << CAP_DAC_READ_SEARCH, 1 << CAP_DAC_READ_SEARCH)?;
     let outcome = work();
     keep_only_search().and(outcome)

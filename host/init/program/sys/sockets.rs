@@ -37,22 +37,29 @@ fn socket(domain: c_int, kind: c_int) -> io::Result<File> {
     unsafe { new_file(abi::socket(domain, kind | SOCK_CLOEXEC, 0)) }
 }
 
+/// A control message with one descriptor.
+#[repr(C)]
+pub(super) struct Control {
+    header: cmsghdr,
+    pub(super) fd: RawFd,
+    padding: u32,
+}
+
+impl Control {
+    pub(super) fn holding(fd: RawFd) -> Self {
+        let cmsg_len = offset_of!(Self, padding);
+        let header = cmsghdr { cmsg_len, cmsg_level: SOL_SOCKET, cmsg_type: SCM_RIGHTS };
+        Self { header, fd, padding: 0 }
+    }
+}
+
 /// Sends a descriptor with the first of `bytes`, and returns how many went.
 pub(crate) fn send_with(
     socket: &UnixStream,
     bytes: &[u8],
     file: &impl AsRawFd,
 ) -> io::Result<usize> {
-    #[repr(C)]
-    struct Control {
-        header: cmsghdr,
-        fd: RawFd,
-        padding: u32,
-    }
-
-    let cmsg_len = offset_of!(Control, padding);
-    let header = cmsghdr { cmsg_len, cmsg_level: SOL_SOCKET, cmsg_type: SCM_RIGHTS };
-    let control = Control { header, fd: file.as_raw_fd(), padding: 0 };
+    let control = Control::holding(file.as_raw_fd());
     let content = iovec { iov_base: bytes.as_ptr().cast(), iov_len: bytes.len() };
     let message = msghdr {
         msg_name: null(),

@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandplug_sandbox::{Expiry, Failure, FailureKind, Lifecycle, Result, Timers, async_trait};
+use sandplug_init::conversions::{is_paused, lifetime_millis, to_wire};
+use sandplug_sandbox::{Lifecycle, Result, Timers, async_trait};
 
 use super::{
     durability::sync_life,
     launch,
-    life::{self, Cause, Life, Phase, millis, now},
+    life::{Cause, Phase},
     link::unexpected,
     liveness::{self, Answer, Stopped},
     protocol::{Reply, Request, Use},
@@ -67,60 +68,11 @@ impl LocalSandbox {
                 Answer::Stopped(stopped) => instead(slot, stopped),
                 Answer::Init(Reply::Done) => Ok(()),
                 // Only a stop is refused.
-                Answer::Init(Reply::NotRunning) => {
-                    let fix = "resume it first, since a stop would discard its memory";
-                    let message = format!("sandbox {} is paused; {fix}", slot.id);
-                    Err(Failure::new(FailureKind::Conflict, "sandbox.paused", message))
-                }
+                Answer::Init(Reply::NotRunning) => Err(is_paused(&slot.id)),
                 Answer::Init(other) => Err(unexpected(other)),
             };
             sync_life(slot).map(|()| outcome)
         });
         directing.await?
-    }
-}
-
-/// The life of a sandbox that is about to be created.
-pub(super) fn new_life(lifetime: Duration, timers: &Timers, max_age: Option<Duration>) -> Life {
-    let mut life = Life {
-        phase: Phase::Stopped,
-        ran_until: 0,
-        timeout_at: 0,
-        lifetime_millis: 0,
-        too_old_at: max_age.map(|age| now().saturating_add(millis(age))),
-        timers: to_wire(timers),
-        last_command: 0,
-        events: Vec::new(),
-    };
-    life.run_for(millis(lifetime), Cause::Creation);
-    life
-}
-
-/// Whether one of its timers pauses or stops it.
-pub(super) fn may_rest(life: &Life) -> bool {
-    let on_idle = life.timers.idle.map(|(_, phase)| phase);
-    [life.timers.on_timeout, on_idle].into_iter().flatten().any(|phase| phase != Phase::Ended)
-}
-
-pub(super) fn lifetime_millis(lifetime: Duration) -> Result<u64> {
-    if lifetime.is_zero() {
-        return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
-    }
-    Ok(millis(lifetime))
-}
-
-fn to_wire(timers: &Timers) -> life::Timers {
-    let phase = |expiry| match expiry {
-        Expiry::Destroy => Phase::Ended,
-        Expiry::Pause => Phase::Paused,
-        Expiry::Stop => Phase::Stopped,
-    };
-    // Rounded up, since no milliseconds would turn the timer off.
-    let idle = |time: Duration| millis(time).max((!time.is_zero()).into());
-    life::Timers {
-        on_timeout: timers.on_timeout.map(phase),
-        retention_millis: timers.retention.map(millis),
-        idle: timers.idle.map(|(time, expiry)| (idle(time), phase(expiry))),
-        wakes: timers.wake_on_request,
     }
 }

@@ -3,7 +3,8 @@
 use std::{io, os::fd::OwnedFd, sync::Arc, time::Duration};
 
 use rustix::io::Errno;
-use sandplug_sandbox::{Failure, FailureKind, Result};
+use sandplug_init::commands::{self, Init, Replies};
+use sandplug_sandbox::{Failure, FailureKind, Result, async_trait};
 use tokio::{io::AsyncWriteExt, net::UnixStream, time::timeout};
 
 use super::{
@@ -72,11 +73,7 @@ impl Link {
 
     /// Makes a request whose reply is `Done`.
     pub(super) async fn order(&self, request: impl Into<Request>) -> Result<Exchange> {
-        let mut exchange = self.send(request).await?;
-        match exchange.reply().await? {
-            Reply::Done => Ok(exchange),
-            other => Err(unexpected(other)),
-        }
+        Init::order(self, request.into()).await
     }
 
     /// Runs work that blocks on the sandbox's state folder.
@@ -162,19 +159,30 @@ impl Link {
     }
 }
 
-impl Exchange {
-    /// A reply that the init gives without waiting for a command.
-    pub(super) async fn reply(&mut self) -> Result<Reply> {
+#[async_trait]
+impl Init for Link {
+    const PROVIDER: &str = "local";
+    type Replies = Exchange;
+
+    async fn send(&self, request: Request) -> Result<Exchange> {
+        Link::send(self, request).await
+    }
+}
+
+#[async_trait]
+impl Replies for Exchange {
+    async fn reply(&mut self) -> Result<Reply> {
         let received = with_deadline(self.receive()).await;
         self.interpret(received).await
     }
 
-    /// A reply that depends on a command, and so may take any time.
-    pub(super) async fn event(&mut self) -> Result<Reply> {
+    async fn event(&mut self) -> Result<Reply> {
         let received = self.receive().await;
         self.interpret(received).await
     }
+}
 
+impl Exchange {
     /// The descriptor that came with the last reply.
     pub(super) fn descriptor(&mut self) -> Result<OwnedFd> {
         self.descriptor.take().ok_or_else(|| state_failure(&Errno::MFILE.into()))
@@ -214,20 +222,5 @@ async fn with_deadline<T>(work: impl Future<Output = io::Result<T>>) -> io::Resu
 
 /// The failure for a reply that is not the one hoped for.
 pub(super) fn unexpected(reply: Reply) -> Failure {
-    match reply {
-        Reply::NotUnderstood => {
-            let message = "another version of Sandplug made this sandbox; create a new one";
-            Failure::new(FailureKind::Unsupported, OTHER_VERSION, message)
-        }
-        Reply::Failed { errno: libc::EAGAIN, .. } => {
-            let message = "the sandbox has as many processes as it may; end some of them";
-            Failure::new(FailureKind::Limit, "process.too-many", message)
-        }
-        Reply::Failed { step, errno } => {
-            let error = io::Error::from_raw_os_error(errno);
-            let message = format!("the sandbox cannot {step:.128}: {error}");
-            Failure::new(FailureKind::Failed, "local.init", message)
-        }
-        _ => Failure::new(FailureKind::Failed, "local.init", "the sandbox's reply makes no sense"),
-    }
+    commands::unexpected(Link::PROVIDER, reply)
 }

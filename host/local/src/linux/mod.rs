@@ -33,7 +33,7 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use sandplug_init::{codec, life, protocol, seccomp};
+use sandplug_init::{codec, conversions, life, protocol, seccomp};
 use sandplug_sandbox::{
     Failure, FailureKind, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Volumes, feature,
 };
@@ -141,8 +141,8 @@ pub(crate) async fn create(
 
 /// Without the spec's snapshot and volumes.
 fn plan(settings: &Settings, spec: &SandboxSpec, cpus: Option<u32>) -> Plan {
-    let life = lifecycle::new_life(spec.lifetime, &spec.timers, spec.max_age);
-    let durable = spec.durable || lifecycle::may_rest(&life);
+    let life = conversions::new_life(spec.lifetime, &spec.timers, spec.max_age);
+    let durable = spec.durable || conversions::may_rest(&life);
     let record = Record::new(settings, spec, cpus);
     Plan { record, caps: SizeCaps::of(spec), life, durable, snapshot: None, volumes: Vec::new() }
 }
@@ -228,5 +228,5 @@ pub fn fuzz(bytes: &[u8]) {
     let _ = (codec::decode::<protocol::Reply>(bytes), codec::decode::<protocol::Request>(bytes));
     let _ = (codec::decode::<protocol::Task>(bytes), codec::from_stored::<Life>(bytes));
     let _ = codec::from_stored::<Record>(bytes).map(|record| record.network());
-    network::fuzz(bytes);
+    sandplug_network::fuzz(bytes);
 }

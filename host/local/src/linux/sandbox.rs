@@ -3,12 +3,13 @@
 use std::{
     collections::BTreeMap,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
+use sandplug_init::conversions::{self, lifetime_millis};
 use sandplug_sandbox::{
     Egress, Failure, FailureKind, Files, Interpreter, Labels, Lifecycle, Ports, Processes, Result,
-    Sandbox, SandboxInfo, SandboxState, Telemetry, async_trait, check_env, check_labels,
+    Sandbox, SandboxInfo, Telemetry, async_trait, check_env, check_labels,
     interpreter::Kernels,
 };
 
@@ -17,14 +18,13 @@ use super::{
     catalog::Catalog,
     durability::sync_life,
     files::LocalFiles,
-    life::{Life, Phase, now},
-    lifecycle::lifetime_millis,
+    life::{Life, now},
     link::Link,
     liveness,
     network::Networking,
     protocol::Request,
     record::Record,
-    users::User,
+    users,
 };
 use crate::provider::Settings;
 
@@ -37,7 +37,7 @@ pub(super) struct LocalSandbox {
 
 impl LocalSandbox {
     pub(super) fn new(settings: Arc<Settings>, link: Link) -> Self {
-        let network = Arc::new(Networking::new(Arc::clone(&settings), link.clone()));
+        let network = Arc::new(Networking::new(settings.proxy.clone(), link.clone()));
         Self { settings, link, network }
     }
 }
@@ -132,7 +132,7 @@ impl Sandbox for LocalSandbox {
                 LocalFiles::OtherUser(link, name.into())
             }
             // With one uid, the two users differ in name only.
-            Some(name) => User::usual(name).map(|_| LocalFiles::Sandbox(link))?,
+            Some(name) => users::usual(name).map(|_| LocalFiles::Sandbox(link))?,
             None => LocalFiles::Sandbox(link),
         }))
     }
@@ -140,24 +140,11 @@ impl Sandbox for LocalSandbox {
 
 pub(super) fn info(link: &Link, life: &Life) -> Result<SandboxInfo> {
     let record = link.record()?;
-    let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
-    let timeout = (life.phase == Phase::Running).then_some(life.timeout_at);
-    let created_at = time(record.created_at_millis);
-    let mut info = SandboxInfo::new(link.id(), record.template, created_at, created_at);
-    info.state = state(life);
-    info.expires_at = timeout.into_iter().chain(life.ends_at()).min().map(time);
+    let mut info = conversions::info(link.id(), &record.template, record.created_at_millis, life);
     info.labels = record.labels.into_iter().collect();
     let caps = link.caps()?;
     (info.size.cpus, info.size.memory_mib, info.size.disk_mib) =
         (record.cpus, caps.memory_mib, caps.disk_mib);
     info.public_ports = record.public_ports;
     Ok(info)
-}
-
-pub(super) fn state(life: &Life) -> SandboxState {
-    match life.phase {
-        Phase::Running => SandboxState::Running,
-        Phase::Paused => SandboxState::Paused,
-        Phase::Stopped | Phase::Ended => SandboxState::Stopped,
-    }
 }

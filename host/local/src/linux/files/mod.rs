@@ -17,6 +17,7 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rustix::fs::{Mode, OFlags};
+use sandplug_init::commands::Replies;
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, FailureKind, Files, NewFile, Result,
     SandboxPath, async_trait,
@@ -35,7 +36,7 @@ use super::{
     protocol::{Reply, Request, Use},
     state_failure,
     store::{StateFolder, unless_missing},
-    users::User,
+    users,
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -97,7 +98,7 @@ impl LocalFiles {
     ) -> Result<T> {
         let mut other = None;
         if let Self::OtherUser(link, name) = self {
-            let account = Box::pin(User::find(link, name)).await?.account;
+            let account = Box::pin(users::find(link, name)).await?.account;
             other = Some((link.order(Use::OpenUsers).await?.descriptor()?, account));
         }
         let (root, access) = self.open_root().await?;

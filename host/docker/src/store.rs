@@ -1,0 +1,152 @@
+//! Folders of small JSON files in the home, which any process of the user can read and replace.
+//!
+//! Root in a container can write all of its files, so nothing that binds a sandbox is kept there.
+
+use std::{
+    fmt::Display,
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    marker::PhantomData,
+    path::PathBuf,
+};
+
+use sandplug_sandbox::{Failure, FailureKind, Home, Result};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
+use tokio::task::spawn_blocking;
+
+const VERSION: u32 = 1;
+const MAX_KEY_BYTES: usize = 100;
+
+pub(crate) struct Store<T> {
+    folder: PathBuf,
+    content: PhantomData<fn() -> T>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    content: T,
+}
+
+/// The right to change one entry, and what it stands for in the engine. It ends with its process.
+pub(crate) struct Turn<T> {
+    path: PathBuf,
+    lock: File,
+    content: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned + 'static> Store<T> {
+    pub(crate) fn new(home: &Home, name: &str) -> Self {
+        Self { folder: home.state().join("docker").join(name), content: PhantomData }
+    }
+
+    /// Nothing also for text that could not be a key.
+    pub(crate) fn read(&self, key: &str) -> Result<Option<T>> {
+        let Some(path) = self.path(key) else { return Ok(None) };
+        let Some(text) = unless_missing(fs::read(path))? else { return Ok(None) };
+        match serde_json::from_slice(&text) {
+            Ok(Versioned { version: VERSION, content }) => Ok(Some(content)),
+            _ => Err(unusable(format!("`{key}` is damaged, or from a later version of Sandplug"))),
+        }
+    }
+
+    /// In the order of their keys. One that can't be read must not hide the others.
+    pub(crate) fn all(&self) -> Result<Vec<(String, T)>> {
+        let files = unless_missing(fs::read_dir(&self.folder))?.into_iter().flatten().flatten();
+        let keys =
+            files.filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".json")?.into()));
+        let mut keys: Vec<String> = keys.collect();
+        keys.sort();
+        Ok(keys.into_iter().filter_map(|key| self.read(&key).ok()?.map(|it| (key, it))).collect())
+    }
+
+    pub(crate) async fn take_turn(&self, key: &str) -> Result<Turn<T>> {
+        let path = self.path(key).ok_or_else(|| unusable("a name is not valid"))?;
+        let locking = spawn_blocking(move || {
+            loop {
+                if let Some(turn) = Turn::take(path.clone(), |file| file.lock().map(|()| true))? {
+                    return Ok(turn);
+                }
+            }
+        });
+        locking.await.map_err(io::Error::from).flatten().map_err(unusable)
+    }
+
+    /// Nothing while another has it.
+    pub(crate) fn try_turn(&self, key: &str) -> Option<Turn<T>> {
+        let try_lock = |file: &File| match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(false),
+            locked => locked.map(|()| true).map_err(io::Error::from),
+        };
+        Turn::take(self.path(key)?, try_lock).ok()?
+    }
+
+    fn path(&self, key: &str) -> Option<PathBuf> {
+        let is_fit = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+        let is_key = (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(is_fit);
+        is_key.then(|| self.folder.join(format!("{key}.json")))
+    }
+}
+
+impl<T: Serialize> Turn<T> {
+    fn take(path: PathBuf, lock: impl Fn(&File) -> io::Result<bool>) -> io::Result<Option<Self>> {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mut options = File::options();
+        let file =
+            options.read(true).append(true).create(true).open(path.with_extension("lock"))?;
+        // One that is not empty has been removed, and a new one may be in its place.
+        let is_ours = lock(&file)? && file.metadata()?.len() == 0;
+        Ok(is_ours.then(|| Self { path, lock: file, content: PhantomData }))
+    }
+
+    /// Readers see the old content or the new, also after a power cut.
+    pub(crate) async fn write(&self, content: &T) -> Result<()> {
+        let text =
+            serde_json::to_vec(&Versioned { version: VERSION, content }).map_err(unusable)?;
+        let folder = self.path.with_file_name("");
+        let drafting = spawn_blocking(move || {
+            let mut draft = NamedTempFile::new_in(folder)?;
+            draft.write_all(&text)?;
+            draft.as_file().sync_data().map(|()| draft)
+        });
+        let draft = drafting.await.map_err(io::Error::from).flatten().map_err(unusable)?;
+        // Not on that thread, which would go on after a cancel has ended the turn.
+        draft.persist(&self.path).map_err(|it| unusable(it.error))?;
+        // Windows can't open a folder, and needs no sync of it.
+        File::open(self.path.with_file_name(""))
+            .map_or(Ok(()), |it| it.sync_all())
+            .map_err(unusable)
+    }
+
+    pub(crate) fn remove(self) -> Result<()> {
+        unless_missing(fs::remove_file(&self.path)).map(drop)
+    }
+}
+
+impl<T> Drop for Turn<T> {
+    fn drop(&mut self) {
+        if !self.path.exists() && fs::remove_file(self.path.with_extension("lock")).is_ok() {
+            let _ = self.lock.write_all(b"removed");
+        }
+    }
+}
+
+/// Hex digits that nobody can guess.
+pub(crate) fn random<const BYTES: usize>() -> Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(unusable)?;
+    Ok(hex::encode(bytes))
+}
+
+fn unless_missing<T>(outcome: io::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some).map_err(unusable),
+    }
+}
+
+pub(crate) fn unusable(cause: impl Display) -> Failure {
+    let message = format!("cannot use the records of containers under SANDPLUG_HOME: {cause}");
+    Failure::new(FailureKind::Failed, "docker.state", message)
+}
