@@ -121,6 +121,7 @@ async fn start(
     let (link, settings) = (&sandbox.link, sandbox.link.settings());
     let (client, turn) = (settings.engine.client().await?, link.take_turn().await?);
     turn.write(record).await?;
+    turn.create_folder()?;
     if let Err(failure) = container::create(settings, link.id(), record).await {
         let is_missing = !images::exists(client, &record.image.id).await?;
         return Err(if is_missing { images::removed() } else { failure });

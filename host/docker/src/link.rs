@@ -14,6 +14,7 @@ use sandplug_init::{
     protocol::{Reply, Request},
     relay::Target,
 };
+use sandplug_network::messages::receive;
 use sandplug_sandbox::{Failure, FailureKind, Result, async_trait};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -247,12 +248,4 @@ async fn call(relay: &Relay, request: &Request) -> Option<Reply> {
 async fn open(relay: &Relay, request: &Request) -> io::Result<Channel> {
     let mut channel = relay.open(Target::Init);
     channel.write_all(&codec::encode(request)).await.map(|()| channel)
-}
-
-async fn receive(channel: &mut Channel) -> io::Result<Reply> {
-    let mut frame = vec![0; codec::HEADER_BYTES];
-    channel.read_exact(&mut frame).await?;
-    frame.resize(codec::frame_size(&frame)?, 0);
-    channel.read_exact(frame.get_mut(codec::HEADER_BYTES..).unwrap_or_default()).await?;
-    codec::decode(&frame)
 }

@@ -8,9 +8,9 @@ use std::{
     pin::Pin,
     sync::{
         Arc, Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -60,12 +60,34 @@ struct Inbox {
     /// How much more the other side may send. This is what bounds `data`.
     room: usize,
     credit: Arc<Semaphore>,
+    far_end: FarEnd,
+}
+
+/// What has become of a channel in the container.
+#[derive(Clone, Default)]
+pub(crate) struct FarEnd {
+    /// It takes no more data. What it has sent can still be read.
+    pub(crate) closed: CancellationToken,
+    /// It has closed without ending its data.
+    pub(crate) reset: CancellationToken,
 }
 
 /// A stream to something in the container. If the relay ends, so does the data.
+///
+/// One to a TCP connection tells a reset from an end: reading fails if the other side has broken
+/// off, and dropping it before a shutdown resets the connection.
 pub(crate) struct Channel {
-    stream: DuplexStream,
     _dropped: DropGuard,
+    stream: DuplexStream,
+    pub(crate) far_end: FarEnd,
+    is_tcp: bool,
+    is_shut_down: Arc<AtomicBool>,
+}
+
+/// Closes a channel when its task ends, or is dropped with its runtime.
+struct Closer {
+    relay: Relay,
+    number: u64,
 }
 
 impl Relay {
@@ -118,7 +140,13 @@ impl Relay {
         let number = self.shared.last_channel.fetch_add(1, Ordering::Relaxed);
         let ((data, received), credit) =
             (mpsc::unbounded_channel(), Arc::new(Semaphore::new(WINDOW)));
-        let inbox = Inbox { data: Some(data), room: WINDOW, credit: Arc::clone(&credit) };
+        let (far_end, is_tcp) = (FarEnd::default(), matches!(target, Target::Connection { .. }));
+        let inbox = Inbox {
+            data: Some(data),
+            room: WINDOW,
+            credit: Arc::clone(&credit),
+            far_end: far_end.clone(),
+        };
         self.shared.channels().insert(number, inbox);
         if self.has_ended() {
             self.shared.channels().clear();
@@ -126,10 +154,17 @@ impl Relay {
         self.shared.send(Frame::Open { channel: number, target });
 
         let ((stream, inner), dropped) = (duplex(CHUNK_BYTES), CancellationToken::new());
-        let channel = Channel { stream, _dropped: dropped.clone().drop_guard() };
-        let relay = self.clone();
+        let is_shut_down = Arc::<AtomicBool>::default();
+        let channel = Channel {
+            _dropped: dropped.clone().drop_guard(),
+            stream,
+            far_end,
+            is_tcp,
+            is_shut_down: Arc::clone(&is_shut_down),
+        };
+        let closer = Closer { relay: self.clone(), number };
         tokio::spawn(async move {
-            let ((reader, writer), shared) = (split(inner), &relay.shared);
+            let ((reader, writer), shared) = (split(inner), &closer.relay.shared);
             let sending = async {
                 shared.send_data(number, reader, &credit).await;
                 dropped.cancelled().await;
@@ -140,11 +175,12 @@ impl Relay {
             };
             let lingering = async {
                 dropped.cancelled().await;
-                sleep(LINGER_TIME).await;
+                if !is_tcp || is_shut_down.load(Ordering::Relaxed) {
+                    sleep(LINGER_TIME).await;
+                }
             };
-            tokio::select! { () = sending => {}, () = receiving => {}, () = lingering => {} }
-            shared.channels().remove(&number);
-            shared.send(Frame::Close { channel: number });
+            tokio::select! { biased; () = lingering => {}, () = sending => {}, () = receiving => {} }
+            drop(closer);
         });
         channel
     }
@@ -177,7 +213,7 @@ impl Shared {
                     credit.add_permits((bytes as usize).min(WINDOW - credit.available_permits()));
                 }
                 Frame::End { channel } => {
-                    drop(channels.entry(channel).and_modify(|it| it.data = None))
+                    channels.entry(channel).and_modify(|it| it.data = None);
                 }
                 Frame::Close { channel } => drop(channels.remove(&channel)),
                 Frame::Ready | Frame::Open { .. } => return None,
@@ -224,6 +260,17 @@ impl Shared {
 impl Drop for Inbox {
     fn drop(&mut self) {
         self.credit.close();
+        if self.data.is_some() {
+            self.far_end.reset.cancel();
+        }
+        self.far_end.closed.cancel();
+    }
+}
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        self.relay.shared.channels().remove(&self.number);
+        self.relay.shared.send(Frame::Close { channel: self.number });
     }
 }
 
@@ -268,7 +315,11 @@ impl AsyncRead for Channel {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        let room = buffer.remaining();
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        let is_end = room > 0 && buffer.remaining() == room;
+        let is_reset = is_end && self.is_tcp && self.far_end.reset.is_cancelled();
+        Poll::Ready(if is_reset { Err(io::ErrorKind::ConnectionReset.into()) } else { Ok(()) })
     }
 }
 
@@ -286,6 +337,7 @@ impl AsyncWrite for Channel {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.is_shut_down.store(true, Ordering::Relaxed);
         Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

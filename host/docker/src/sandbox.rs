@@ -14,9 +14,9 @@ use sandplug_init::{
     protocol::{FILES_COMMAND, Request, Use},
 };
 use sandplug_sandbox::{
-    Attachment, Command, Desktop, Failure, FailureKind, Files, Interpreter, Labels, Lifecycle,
-    LogEntry, Metrics, ProcessInfo, Processes, Result, Sandbox, SandboxInfo, Telemetry,
-    async_trait, check_env, check_labels, desktop::X11, interpreter::Kernels,
+    Attachment, Command, Desktop, Egress, Failure, FailureKind, Files, Interpreter, Labels,
+    Lifecycle, LogEntry, Metrics, Ports, ProcessInfo, Processes, Result, Sandbox, SandboxInfo,
+    Telemetry, async_trait, check_env, check_labels, desktop::X11, interpreter::Kernels,
 };
 
 use crate::{
@@ -97,6 +97,14 @@ impl Sandbox for DockerSandbox {
 
     fn lifecycle(&self) -> Result<&dyn Lifecycle> {
         Ok(self)
+    }
+
+    fn egress(&self) -> Result<&dyn Egress> {
+        Ok(&**self.network)
+    }
+
+    fn ports(&self) -> Result<&dyn Ports> {
+        Ok(&**self.network)
     }
 
     fn telemetry(&self) -> Result<&dyn Telemetry> {

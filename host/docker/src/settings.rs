@@ -6,8 +6,9 @@ use std::{
     sync::{Arc, Mutex, atomic::AtomicU64},
 };
 
+use sandplug_network::ProxySettings;
 use sandplug_oci::parse_docker_reference;
-use sandplug_sandbox::{Failure, Home, Result};
+use sandplug_sandbox::{Failure, Home, Result, SecretString};
 use sha2::{Digest, Sha256};
 
 use crate::{Docker, engine::Engine, link::WeakLink};
@@ -21,6 +22,7 @@ pub(crate) struct Settings {
     pub(crate) image: String,
     pub(crate) runtime: Option<String>,
     pub(crate) max_processes: Option<u32>,
+    pub(crate) proxy: Option<ProxySettings>,
     /// So that the handles to one sandbox share a relay.
     pub(crate) links: Mutex<HashMap<String, WeakLink>>,
     /// When a create last swept the home.
@@ -46,6 +48,8 @@ pub struct DockerBuilder {
     image: Option<String>,
     runtime: Option<String>,
     max_processes: Option<u32>,
+    proxy: Option<SecretString>,
+    no_proxy: Option<String>,
 }
 
 impl DockerBuilder {
@@ -87,6 +91,22 @@ impl DockerBuilder {
         self
     }
 
+    /// Sends sandboxes' connections through an HTTP proxy: `http://[USER:PASSWORD@]HOST:PORT`.
+    ///
+    /// Default: `SANDPLUG_PROXY`, or none. The network rules still apply.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.proxy = Some(url.into().into());
+        self
+    }
+
+    /// What is reached without the proxy, as network rules with commas between them.
+    ///
+    /// Default: `SANDPLUG_NO_PROXY`, or only this machine's loopback, which always is.
+    pub fn no_proxy(mut self, rules: impl Into<String>) -> Self {
+        self.no_proxy = Some(rules.into());
+        self
+    }
+
     /// Checks the settings. The engine is not asked anything before the first sandbox.
     pub fn build(self) -> Result<Docker> {
         if self.max_processes == Some(0) {
@@ -106,6 +126,7 @@ impl DockerBuilder {
             image,
             runtime: self.runtime.or_else(|| variable("SANDPLUG_DOCKER_RUNTIME")),
             max_processes: self.max_processes,
+            proxy: ProxySettings::choose("docker.proxy", self.proxy, self.no_proxy)?,
             links: Mutex::default(),
             swept_at_millis: AtomicU64::new(0),
         })))

@@ -82,6 +82,11 @@ impl<T: Serialize + DeserializeOwned + 'static> Store<T> {
         Turn::take(self.path(key)?, try_lock).ok()?
     }
 
+    /// Where an entry keeps files of its own, once [`Turn::create_folder`] has made that.
+    pub(crate) fn folder_of(&self, key: &str) -> PathBuf {
+        self.folder.join(key)
+    }
+
     fn path(&self, key: &str) -> Option<PathBuf> {
         let is_fit = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
         let is_key = (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(is_fit);
@@ -119,7 +124,17 @@ impl<T: Serialize> Turn<T> {
             .map_err(unusable)
     }
 
+    pub(crate) fn create_folder(&self) -> Result<()> {
+        let folder = &mut fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(folder, 0o700);
+        folder.create(self.path.with_extension("")).map_err(unusable)
+    }
+
     pub(crate) fn remove(self) -> Result<()> {
+        let remove_folder = || fs::remove_dir_all(self.path.with_extension(""));
+        // Another host may have added a file meanwhile.
+        unless_missing(remove_folder().or_else(|_| remove_folder()))?;
         unless_missing(fs::remove_file(&self.path)).map(drop)
     }
 }
@@ -140,10 +155,7 @@ pub(crate) fn random<const BYTES: usize>() -> Result<String> {
 }
 
 fn unless_missing<T>(outcome: io::Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some).map_err(unusable),
-    }
+    sandplug_network::unless_missing(outcome).map_err(unusable)
 }
 
 pub(crate) fn unusable(cause: impl Display) -> Failure {

@@ -24,7 +24,7 @@ use std::{
 };
 
 pub use link::{CarrierConnection, SandboxLink, StoredSettings};
-pub use listening::listening_ports;
+pub use listening::listening_port;
 pub use networking::Networking;
 pub use proxy::ProxySettings;
 pub use tally::Tally;
@@ -33,7 +33,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+/// Nothing if the file does not exist.
+pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

@@ -12,6 +12,7 @@ pub mod engine;
 mod git_server;
 pub mod images;
 mod machine;
+pub mod network;
 mod postgres;
 mod server;
 mod site;

@@ -4,14 +4,13 @@ mod carrier;
 mod client;
 mod egress;
 mod limits;
-mod named_hosts;
 mod ports;
 mod proxy;
 mod secrets;
-mod site;
 mod tools;
 
 use sandplug_sandbox::{Network, SandboxSpec};
+use sandplug_standin::network::{named_hosts, site};
 
 use crate::fixture::{self, Machine};
 

@@ -21,27 +21,31 @@ use tokio_rustls::{
 /// Serves the files of a folder, which starts with `hello`. It ends with its test's runtime.
 ///
 /// `/echo` repeats the request's head, `/gzip` claims to be compressed, and `/endless` never ends.
-pub(super) struct Site {
+pub struct Site {
     /// `IP:PORT`.
-    pub(super) address: String,
-    pub(super) port: u16,
-    pub(super) folder: TempDir,
+    pub address: String,
+    /// The port alone.
+    pub port: u16,
+    /// What it serves.
+    pub folder: TempDir,
     connections: AtomicUsize,
     requires_login: AtomicBool,
     heads: Mutex<Vec<String>>,
 }
 
 impl Site {
-    pub(super) async fn start() -> Arc<Self> {
+    /// On loopback.
+    pub async fn start() -> Arc<Self> {
         Self::at("127.0.0.1:0").await
     }
 
-    pub(super) async fn at(address: &str) -> Arc<Self> {
+    /// At `IP:PORT`.
+    pub async fn at(address: &str) -> Arc<Self> {
         Self::serve(address, None).await
     }
 
     /// With HTTPS, and a certificate for `name` that it serves as `cert.pem`, and the host trusts.
-    pub(super) async fn secure(address: &str, name: &str) -> Arc<Self> {
+    pub async fn secure(address: &str, name: &str) -> Arc<Self> {
         let mut params = rcgen::CertificateParams::new([name.into()]).unwrap();
         params.distinguished_name.push(rcgen::DnType::CommonName, name);
         let key = rcgen::KeyPair::generate().unwrap();
@@ -89,19 +93,23 @@ impl Site {
         site
     }
 
-    pub(super) fn connections(&self) -> usize {
+    /// How many it has accepted.
+    pub fn connections(&self) -> usize {
         self.connections.load(Ordering::SeqCst)
     }
 
-    pub(super) fn requests(&self) -> usize {
+    /// How many it has read.
+    pub fn requests(&self) -> usize {
         self.heads.lock().unwrap().len()
     }
 
-    pub(super) fn require_login(&self) {
+    /// From now on, it refuses a request that has no `Authorization`.
+    pub fn require_login(&self) {
         self.requires_login.store(true, Ordering::SeqCst);
     }
 
-    pub(super) fn last_head(&self) -> String {
+    /// The head of the latest request.
+    pub fn last_head(&self) -> String {
         self.heads.lock().unwrap().last().unwrap().clone()
     }
 
@@ -145,7 +153,8 @@ impl Site {
     }
 }
 
-pub(super) async fn read_head(stream: &mut (impl AsyncBufRead + Unpin)) -> io::Result<String> {
+/// Reads up to the empty line of a request or an answer.
+pub async fn read_head(stream: &mut (impl AsyncBufRead + Unpin)) -> io::Result<String> {
     let mut head = String::new();
     while stream.read_line(&mut head).await? > "\r\n".len() {}
     Ok(head)

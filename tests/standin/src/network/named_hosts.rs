@@ -2,16 +2,16 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::{self, File, Permissions},
     net::UdpSocket,
+    os::unix::fs::PermissionsExt,
     process::Command,
     sync::{Arc, Mutex},
     thread,
 };
 
 use sandplug_test_guests::machine_has;
-
-use crate::fixture;
+use tempfile::TempDir;
 
 const INSIDE: &str = "SANDPLUG_TEST_NAMED_HOSTS";
 
@@ -27,33 +27,42 @@ const SET_UP: &str = "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && ip addres
     exec setpriv --ambient-caps=-all --inh-caps=-all /proc/self/fd/3 --exact \"$0\" 3<&0 </dev/null";
 
 /// Runs the calling test again in such a namespace. Returns whether this is that run.
-pub(super) fn enter() -> bool {
+pub fn enter() -> bool {
+    enter_with(&[])
+}
+
+/// The same, with more variables for that run.
+pub fn enter_with(variables: &[(&str, &str)]) -> bool {
     if env::var_os(INSIDE).is_some() {
         return true;
     }
     if machine_has(
         "PATH=$PATH:/usr/sbin:/sbin; ip -V && unshare -V && setpriv -V && test -e /etc/resolv.conf",
     ) {
-        let folder = fixture::public_folder();
+        let folder = TempDir::new().unwrap();
+        fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
         for (name, text) in [("hosts", HOSTS), ("resolv.conf", "nameserver 203.0.113.53\n")] {
             fs::write(folder.path().join(name), text).unwrap();
-            fixture::set_mode(&folder.path().join(name), 0o644);
+            fs::set_permissions(folder.path().join(name), Permissions::from_mode(0o644)).unwrap();
         }
         let mut test = Command::new("unshare");
-        if !fixture::is_root() {
+        if !rustix::process::geteuid().is_root() {
             test.args(["--map-current-user", "--keep-caps"]);
         }
         test.args(["--net", "--mount", "sh", "-c", SET_UP, thread::current().name().unwrap()]);
         // By a descriptor, for a user who cannot enter the target folder.
         test.stdin(File::open("/proc/self/exe").unwrap()).current_dir(&folder).env(INSIDE, "1");
         test.env("SSL_CERT_FILE", folder.path().join("roots.pem")).env_remove("SSL_CERT_DIR");
-        fixture::assert_passes(&mut test, "1 passed");
+        let output = test.envs(variables.iter().copied()).output().unwrap();
+        let [report, errors] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success() && report.contains("1 passed"), "{report}{errors}");
     }
     false
 }
 
 /// The namespace's DNS server, which knows no name. Returns all that it is asked.
-pub(super) fn serve_dns() -> Arc<Mutex<String>> {
+pub fn serve_dns() -> Arc<Mutex<String>> {
     let (socket, asked) =
         (UdpSocket::bind("203.0.113.53:53").unwrap(), Arc::<Mutex<String>>::default());
     let log = Arc::clone(&asked);
