@@ -18,7 +18,7 @@ const WASM: &str = "wasm32-wasip2";
 
 fn main() -> ExitCode {
     let args: Vec<_> = env::args_os().skip(1).collect();
-    let outcome = install_wasm_target().and_then(|()| {
+    let outcome = install_targets().and_then(|()| {
         if args == ["demo"] {
             demo()
         } else {
@@ -43,8 +43,11 @@ fn demo() -> Result<bool> {
         // Quietly, since two progress bars would overwrite each other.
         let words = "build --quiet --package repo-check --profile guest --target";
         // Under `nice`, it uses the time in which the host's build waits for one large crate.
-        let mut build = in_workspace(Command::new("nice"));
-        build.args(["-n", "19", env!("CARGO")]).args(words.split(' '));
+        let mut build = in_workspace(Command::new(if cfg!(unix) { "nice" } else { env!("CARGO") }));
+        if cfg!(unix) {
+            build.args(["-n", "19", env!("CARGO")]);
+        }
+        build.args(words.split(' '));
         let plugin = scope.spawn(move || run(build.arg(WASM)));
         // Only the demo has this build of the runtime, and nobody edits it in between.
         let once = "--config=profile.dev.package.sandplug.incremental=false";
@@ -62,14 +65,23 @@ fn example(flags: &[&str], name: &str) -> Result<Command> {
     Ok(Command::new(target_dir().join("debug/examples").join(name)))
 }
 
-fn install_wasm_target() -> Result<()> {
+fn install_targets() -> Result<()> {
+    install_target(WASM, "plugins need")?;
+    if cfg!(target_os = "linux") {
+        return Ok(());
+    }
+    // The first process of a container is a Linux program, which the host carries within it.
+    install_target(&format!("{}-unknown-linux-musl", env::consts::ARCH), "Docker sandboxes need")
+}
+
+fn install_target(target: &str, who_needs: &str) -> Result<()> {
     let mut rustc = Command::new("rustc");
-    let libraries = rustc.args(["--print", "target-libdir", "--target", WASM]).output()?.stdout;
+    let libraries = rustc.args(["--print", "target-libdir", "--target", target]).output()?.stdout;
     if Path::new(String::from_utf8_lossy(&libraries).trim()).is_dir() {
         return Ok(());
     }
-    run(Command::new("rustup").args(["target", "add", WASM])).map_err(|error| {
-        format!("plugins need Rust's {WASM} target; install it, and try again ({error})").into()
+    run(Command::new("rustup").args(["target", "add", target])).map_err(|error| {
+        format!("{who_needs} Rust's {target} target; install it, and try again ({error})").into()
     })
 }
 

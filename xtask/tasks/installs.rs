@@ -9,7 +9,10 @@ use crate::checkout::{cargo, run, stdout_of};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Each is a library that the command depends on.
-const LIBRARIES: [&str; 7] = ["", "-build", "-daytona", "-e2b", "-local", "-remote", "-sandbox"];
+const LIBRARIES: [&str; 11] = [
+    "", "-build", "-daytona", "-docker", "-e2b", "-init", "-local", "-network", "-oci", "-remote",
+    "-sandbox",
+];
 
 const EMBEDDER: &str = r#"
 use sandplug::{Host, Policy};

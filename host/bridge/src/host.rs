@@ -5,6 +5,7 @@ use std::{io, path::PathBuf, sync::Arc, time::Duration};
 use sandplug::{
     AuditEvent, AuditSink, Host, HostBuilder, JsonLines, Policy,
     daytona::{Daytona, DaytonaBuilder},
+    docker::{Docker, DockerBuilder},
     e2b::{E2b, E2bBuilder},
     local::{Local, LocalBuilder},
     sandbox::{Home, Provider},
@@ -56,6 +57,14 @@ enum ProviderSettings {
     Local {
         #[serde(default)]
         read_only: Vec<PathBuf>,
+        max_processes: Option<u32>,
+        proxy: Option<String>,
+        no_proxy: Option<String>,
+    },
+    Docker {
+        host: Option<String>,
+        image: Option<String>,
+        runtime: Option<String>,
         max_processes: Option<u32>,
         proxy: Option<String>,
         no_proxy: Option<String>,
@@ -137,6 +146,19 @@ fn connect(
                 .with(no_proxy, LocalBuilder::no_proxy)
                 .build()?,
         ),
+        ProviderSettings::Docker { host, image, runtime, max_processes, proxy, no_proxy } => {
+            Arc::new(
+                Docker::builder()
+                    .with(home, DockerBuilder::home)
+                    .with(host, DockerBuilder::host)
+                    .with(image, DockerBuilder::image)
+                    .with(runtime, DockerBuilder::runtime)
+                    .with(max_processes, DockerBuilder::max_processes)
+                    .with(proxy, DockerBuilder::proxy)
+                    .with(no_proxy, DockerBuilder::no_proxy)
+                    .build()?,
+            )
+        }
         ProviderSettings::E2b {
             api_key,
             api_url,

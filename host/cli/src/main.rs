@@ -64,7 +64,7 @@ enum Cli {
     /// Move plugins' state, and the record of what they keep, to a shared database
     #[command(subcommand)]
     State(state::Action),
-    /// Check that this machine can run local sandboxes, or try each feature of a cloud provider
+    /// Check that this machine can run local sandboxes, or try each feature of another provider
     Doctor(doctor::Args),
     /// Print the script that completes this command in a shell
     Completions {

@@ -15,8 +15,9 @@ use crate::{
 
 const ROOT: (u32, u32) = (0, 0);
 const MAX_ACCOUNT_BYTES: u64 = 4 << 20;
-/// The sandbox's limits are not PAM's to reset.
-const SUDOERS: &str = "user ALL=(ALL:ALL) NOPASSWD: ALL\nDefaults !pam_session, !fqdn\n";
+/// The sandbox's limits are not PAM's to reset, and the kernel's audit log is not its to write.
+const SUDOERS: &str =
+    "user ALL=(ALL:ALL) NOPASSWD: ALL\nDefaults !pam_session, !fqdn, !log_allowed\n";
 
 const NAME_FILES: [(&str, &str); 3] = [
     ("/etc/hostname", "sandbox\n"),

@@ -7,6 +7,12 @@ import { Plugin, type Facts } from "./plugin.js";
 import { make, request } from "./request.js";
 import { Sandbox, type SandboxOptions } from "./sandbox.js";
 
+interface SelfHosted {
+  maxProcesses?: number;
+  proxy?: string;
+  noProxy?: string;
+}
+
 interface Remote {
   apiKey?: string;
   apiUrl?: string;
@@ -17,7 +23,8 @@ interface Remote {
 
 /** Who runs the sandboxes. A setting that is left out comes from the vendor's usual variable. */
 export type Provider =
-  | { name: "local"; readOnly?: string[]; maxProcesses?: number; proxy?: string; noProxy?: string }
+  | ({ name: "local"; readOnly?: string[] } & SelfHosted)
+  | ({ name: "docker"; host?: string; image?: string; runtime?: string } & SelfHosted)
   | ({ name: "e2b"; domain?: string; sandboxUrl?: string } & Remote)
   | ({ name: "daytona" } & Remote);
 

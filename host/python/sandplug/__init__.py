@@ -23,7 +23,7 @@ from ._host import Host
 from ._instance import Instance
 from ._plugin import Plugin, StartOptions, Tool
 from ._policy import Policy
-from ._providers import Daytona, E2b, Local
+from ._providers import Daytona, Docker, E2b, Local
 from ._sandbox import CommandResult, Sandbox, SandboxOptions
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "Daytona",
     "DeadlineError",
     "DeniedError",
+    "Docker",
     "E2b",
     "Host",
     "InputError",

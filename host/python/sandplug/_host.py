@@ -9,10 +9,11 @@ from typing import Literal, Unpack
 from ._bridge import Event, Request, check_options, make, millis
 from ._hooks import AuditEvent, Question
 from ._plugin import Plugin
-from ._providers import Daytona, E2b, Local
+from ._providers import Daytona, Docker, E2b, Local
 from ._sandbox import Sandbox, SandboxOptions
 
 Path = str | os.PathLike[str]
+ProviderName = Literal["local", "docker", "e2b", "daytona"]
 
 
 class Host:
@@ -25,7 +26,7 @@ class Host:
 
     def __init__(
         self,
-        provider: Literal["local", "e2b", "daytona"] | Local | E2b | Daytona = "local",
+        provider: ProviderName | Local | Docker | E2b | Daytona = "local",
         *,
         home: Path | None = None,
         audit: Path | Callable[[AuditEvent], object] | None = None,

@@ -31,6 +31,32 @@ class Local:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Docker:
+    """A Docker or Podman engine, found as the `docker` command finds it unless `host` names one.
+
+    `image` is what the template `base` stands for. `runtime` is one of the engine's, like `runsc`.
+    """
+
+    host: str | None = None
+    image: str | None = None
+    runtime: str | None = None
+    max_processes: int | None = None
+    proxy: str | None = field(default=None, repr=False)
+    no_proxy: str | None = None
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "name": "docker",
+            "host": self.host,
+            "image": self.image,
+            "runtime": self.runtime,
+            "maxProcesses": self.max_processes,
+            "proxy": self.proxy,
+            "noProxy": self.no_proxy,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Remote:
     api_key: str | None = field(default=None, repr=False)
     api_url: str | None = None

@@ -40,6 +40,8 @@ mod store;
 
 #[cfg(feature = "daytona")]
 pub use sandplug_daytona as daytona;
+#[cfg(feature = "docker")]
+pub use sandplug_docker as docker;
 #[cfg(feature = "e2b")]
 pub use sandplug_e2b as e2b;
 #[cfg(feature = "local")]

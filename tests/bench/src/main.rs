@@ -3,6 +3,8 @@
 #[cfg(unix)]
 mod authoring;
 mod daytona;
+#[cfg(target_os = "linux")]
+mod docker;
 mod e2b;
 mod extism;
 mod frameworks;
@@ -22,13 +24,14 @@ mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 11] = [
+const GROUPS: [&str; 12] = [
     "starting",
     "gate",
     "local",
     "lasting",
     "images",
     "network",
+    "docker",
     "e2b",
     "daytona",
     "languages",
@@ -53,6 +56,8 @@ async fn main() -> Result<()> {
             "images" => images::run().await?,
             #[cfg(target_os = "linux")]
             "network" => network::run().await?,
+            #[cfg(target_os = "linux")]
+            "docker" => docker::run().await?,
             "e2b" => e2b::run().await?,
             "daytona" => daytona::run().await?,
             "languages" => languages::run().await?,

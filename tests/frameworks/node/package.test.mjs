@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { env, execPath } from "node:process";
+import { cwd, env, execPath } from "node:process";
 import { test } from "node:test";
 import { pathToFileURL, URL } from "node:url";
 import * as sandplug from "sandplug";
@@ -30,6 +30,15 @@ test("every provider runs the toolbox", async (t) => {
     const plugin = await new Host({ provider }).load(readFileSync("toolbox.wasm"));
     assert.equal(await sh(await start(t, plugin, policy), "echo é🦀"), "é🦀\n");
   }
+});
+
+const needsEngine = { skip: !env.SANDPLUG_DOCKER_IMAGE && "no engine" };
+
+test("Docker runs the toolbox, and takes its settings", needsEngine, async (t) => {
+  const plugin = await new Host({ provider: "docker" }).load("toolbox.wasm");
+  assert.equal(await sh(await start(t, plugin, policy), "echo é🦀"), "é🦀\n");
+  const elsewhere = new Host({ provider: { name: "docker", host: `unix://${cwd()}/other.sock` } });
+  await assert.rejects(elsewhere.createSandbox(), /no container engine answers/);
 });
 
 test("a preview outlives the Node.js that asked for it", async (t) => {

@@ -28,6 +28,15 @@ def test_every_provider_runs_the_toolbox(provider, policy):
         assert sh(instance, "echo é🦀") == "é🦀\n"
 
 
+@pytest.mark.skipif("SANDPLUG_DOCKER_IMAGE" not in os.environ, reason="no engine")
+def test_docker_runs_the_toolbox_and_takes_its_settings(policy):
+    with Host("docker").load("toolbox.wasm").start(policy) as instance:
+        assert sh(instance, "echo é🦀") == "é🦀\n"
+    elsewhere = sandplug.Docker(host=f"unix://{Path.cwd()}/other.sock")
+    with pytest.raises(sandplug.ProviderError, match="no container engine answers"):
+        Host(elsewhere).create_sandbox()
+
+
 def test_a_preview_outlives_the_python_that_asked_for_it(instance):
     script = """
 import json, sandplug

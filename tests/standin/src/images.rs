@@ -22,6 +22,8 @@ use tar::{Builder, EntryType, Header};
 
 use crate::web::{Reply, Web};
 
+const INDEX: &str = "application/vnd.oci.image.index.v1+json";
+
 /// A tar archive of changes. Its paths are written as they are given, even those with `..`.
 #[derive(Clone, Default)]
 #[must_use]
@@ -198,7 +200,9 @@ impl Image {
             _ => ("oci.image.config.v1+json", "oci.image.manifest.v1+json"),
         };
         let config = store(config_type, self.config().to_string().into());
-        let manifest = json!({ "schemaVersion": 2, "config": config, "layers": layers });
+        let kind = format!("application/vnd.{manifest_type}");
+        let manifest =
+            json!({ "schemaVersion": 2, "mediaType": kind, "config": config, "layers": layers });
         let mut descriptor = store(manifest_type, manifest.to_string().into());
         descriptor["platform"] = json!({ "os": "linux", "architecture": self.architecture() });
         (descriptor, blobs)
@@ -253,12 +257,18 @@ impl Registry {
     /// Gives the tag an index of these images, and returns its template.
     pub fn push(&self, tag: &str, images: &[&Image]) -> String {
         let (manifests, blobs): (Vec<_>, Vec<_>) = images.iter().map(|it| it.manifest()).unzip();
-        let index = json!({ "schemaVersion": 2, "manifests": manifests }).to_string();
-        let blobs = blobs.into_iter().flatten().chain([(tag.into(), index.into())]);
-        self.replies
-            .lock()
-            .unwrap()
-            .extend(blobs.map(|(name, blob)| (name, Reply::new(200, blob))));
+        let index = json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests });
+        let index = index.to_string().into_bytes();
+        let blobs = blobs.into_iter().flatten();
+        let blobs = blobs.chain([(digest(&index), index.clone()), (tag.into(), index)]);
+        // An engine goes by the type in the header, which a manifest also has within it.
+        let reply = |blob: Vec<u8>| {
+            let json = serde_json::from_slice::<Value>(&blob).unwrap_or_default();
+            let kind = json["mediaType"].as_str().unwrap_or("application/octet-stream");
+            let length = blob.len().to_string();
+            Reply::new(200, blob).header("content-type", kind).header("content-length", &length)
+        };
+        self.replies.lock().unwrap().extend(blobs.map(|(name, blob)| (name, reply(blob))));
         self.name(tag)
     }
 

@@ -9,28 +9,29 @@ use crate::{
     exit::{Result, Stop},
     interrupt::Interrupt,
     print,
-    provider::{Name, ProviderChoice},
+    provider::{Name, ProviderChoice, docker_advice},
 };
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "A cloud provider is tried in your account, with a few short-lived sandboxes."
+)]
 pub(crate) struct Args {
-    /// What to check. A cloud provider is tried in your account, with a few short-lived sandboxes
-    #[arg(long, value_name = "NAME", default_value = "local")]
-    provider: Name,
+    #[command(flatten)]
+    choice: ProviderChoice,
 }
 
-pub(crate) async fn doctor(Args { provider }: Args, interrupt: &Interrupt) -> Result {
-    match provider {
-        Name::Local => check_machine().await,
-        provider => {
-            trial::run(ProviderChoice { provider, read_only: Vec::new() }.connect()?, interrupt)
-                .await
-        }
+pub(crate) async fn doctor(Args { choice }: Args, interrupt: &Interrupt) -> Result {
+    choice.check()?;
+    match choice.provider {
+        Name::Local => check_machine(&choice.local()?).await,
+        Name::Docker => trial::on_engine(choice.docker()?, interrupt).await,
+        Name::E2b | Name::Daytona => trial::in_account(choice.connect()?, interrupt).await,
     }
 }
 
-async fn check_machine() -> Result {
-    let checks = Local::new()?.doctor().await;
+async fn check_machine(local: &Local) -> Result {
+    let checks = local.doctor().await;
     for check in &checks {
         let verdict = if check.problem.is_some() { "FAILED" } else { "ok" };
         print::text(&format!("{verdict:8}{}\n", check.name)).await?;
@@ -39,7 +40,10 @@ async fn check_machine() -> Result {
         }
     }
     if checks.iter().any(|check| check.problem.is_some()) {
-        return Err(Stop::failed("this machine cannot run local sandboxes as it is"));
+        let advice = docker_advice().await.map(|it| format!(". {it}")).unwrap_or_default();
+        return Err(Stop::failed(format!(
+            "this machine cannot run local sandboxes as it is{advice}"
+        )));
     }
     Ok(())
 }

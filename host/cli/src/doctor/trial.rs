@@ -1,4 +1,4 @@
-//! Trying a provider in the user's own account, for a table that is fit for a bug report.
+//! Trying a provider in the user's own account or engine, for a table that is fit for a bug report.
 
 use std::{
     fmt::Write as _,
@@ -9,6 +9,7 @@ use std::{
 
 use futures::{FutureExt, future::join_all};
 use sandplug::{
+    docker::Docker,
     labels::OWNER,
     sandbox::{self, Failure, FailureKind, Labels, Provider, Sandbox, SandboxSpec, StallDetector},
 };
@@ -17,6 +18,7 @@ use tokio::time::timeout;
 use super::checks::{CHECKS, Subject};
 use crate::{
     exit::{Result, Stop, both},
+    image::show_progress,
     interrupt::Interrupt,
     print,
 };
@@ -106,25 +108,46 @@ impl Table {
     }
 }
 
-pub(super) async fn run(provider: Arc<dyn Provider>, interrupt: &Interrupt) -> Result {
+pub(super) async fn in_account(provider: Arc<dyn Provider>, interrupt: &Interrupt) -> Result {
     let name = provider.name().to_owned();
-    let _ = writeln!(
-        stderr(),
-        "This uses your {name} account, and may cost a little: it runs up to three sandboxes for \
-         about a minute, makes a snapshot and a volume, and then removes them."
-    );
-    let (version, os, arch) =
-        (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
-    print::text(&format!("sandplug {version} on {os} {arch}, provider {name}\n")).await?;
-    let suffix =
-        getrandom::u64().map_err(|error| Stop::failed(format!("no randomness: {error}")))?;
-    let stalls = StallDetector::new(Arc::clone(&provider));
     let (trial, mut table) =
-        (Trial { provider, name: format!("doctor-{suffix:016x}") }, Table::default());
-
+        begin(provider, &format!("your {name} account, and may cost a little")).await?;
     if interrupt.cancels(table.row("key", trial.sandboxes()).map(Ok)).await?.is_none() {
         return Err(Stop::failed(format!("cannot use the {name} account")));
     }
+    try_features(trial, table, interrupt).await
+}
+
+pub(super) async fn on_engine(docker: Docker, interrupt: &Interrupt) -> Result {
+    let (trial, mut table) = begin(Arc::new(docker.clone()), "your container engine").await?;
+    let Some(engine) = interrupt.cancels(table.row("engine", docker.ping_engine()).map(Ok)).await?
+    else {
+        return Err(Stop::failed("cannot use the container engine"));
+    };
+    print::text(&print::escape_controls(&format!("{:8}{engine}\n", ""))).await?;
+    // Not a row, since a pull may rightly take longer than a step is given.
+    interrupt.cancels(async { Ok(docker.prepare("base", &show_progress).await?) }).await?;
+    try_features(trial, table, interrupt).await
+}
+
+/// Says what is about to be used, and prints the table's heading.
+async fn begin(provider: Arc<dyn Provider>, used: &str) -> Result<(Trial, Table)> {
+    let _ = writeln!(
+        stderr(),
+        "This uses {used}: it runs up to three sandboxes for about a minute, makes a snapshot and \
+         a volume, and then removes them."
+    );
+    let (version, os, arch) =
+        (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
+    print::text(&format!("sandplug {version} on {os} {arch}, provider {}\n", provider.name()))
+        .await?;
+    let suffix =
+        getrandom::u64().map_err(|error| Stop::failed(format!("no randomness: {error}")))?;
+    Ok((Trial { provider, name: format!("doctor-{suffix:016x}") }, Table::default()))
+}
+
+async fn try_features(trial: Trial, mut table: Table, interrupt: &Interrupt) -> Result {
+    let stalls = StallDetector::new(Arc::clone(&trial.provider));
     // A step that was cancelled could leave something that no listing shows yet, so each one ends.
     let sandbox = table.row("create", stalls.watch(trial.provider.create(&trial.spec()))).await;
     let subject = sandbox.map(|sandbox| Subject::new(&trial, sandbox));

@@ -71,6 +71,8 @@ struct Table {
     provider: provider::Name,
     #[serde(default)]
     read_only: Vec<PathBuf>,
+    image: Option<String>,
+    runtime: Option<String>,
     #[serde(default)]
     folders: BTreeMap<String, PathBuf>,
     #[serde(default)]
@@ -101,7 +103,12 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
             name: Some(name),
             tenant: table.tenant,
             audit: table.audit.map(beside),
-            provider: provider::ProviderChoice { provider: table.provider, read_only },
+            provider: provider::ProviderChoice {
+                provider: table.provider,
+                read_only,
+                image: table.image,
+                runtime: table.runtime,
+            },
         };
         let plugin = if is_reference(&table.path) { table.path } else { beside(table.path) };
         let mut entry = Entry::new(plugin, beside(table.policy), options)?;

@@ -80,8 +80,8 @@ fn lifetime(text: &str) -> std::result::Result<Duration, &'static str> {
 
 pub(crate) async fn sandbox(args: Args, interrupt: &Interrupt) -> Result {
     let creates = matches!(&args.action, Action::Exec { place, .. } | Action::Shell { place } if place.id.is_none());
-    if args.provider.shapes_new_sandboxes() && !creates {
-        return Err(Stop::usage("`--read-only` applies only to a new sandbox; leave it out"));
+    if !creates && let Some((flag, _)) = args.provider.flags_for_new_sandboxes().next() {
+        return Err(Stop::usage(format!("`{flag}` applies only to a new sandbox; leave it out")));
     }
     let shared = args.provider.connect()?;
     let provider = &*shared;

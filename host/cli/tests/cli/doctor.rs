@@ -5,7 +5,7 @@ use sandplug_test_guests::machine_has;
 
 use crate::user::User;
 
-fn rows<'a>(table: &'a str, verdict: &str) -> Vec<&'a str> {
+pub(crate) fn rows<'a>(table: &'a str, verdict: &str) -> Vec<&'a str> {
     let rows = table.lines().filter_map(|line| line.strip_prefix(verdict));
     rows.map(|row| row.trim().split("  ").next().unwrap()).collect()
 }

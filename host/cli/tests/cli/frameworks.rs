@@ -4,7 +4,7 @@
 
 use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
-use sandplug_standin::{daytona, e2b};
+use sandplug_standin::{daytona, e2b, engine::Engine};
 use sandplug_test_guests::{
     Installed, NODE_FRAMEWORKS, PYTHON_FRAMEWORKS, Toolchain, package, workspace,
 };
@@ -31,6 +31,7 @@ impl Project {
         let standins = (e2b::StandIn::start().unwrap(), daytona::StandIn::start().unwrap());
         let mut user = User::beside(&standins.0);
         user.env.extend(standins.1.env());
+        user.env.extend(Engine::shared().into_iter().flat_map(Engine::env));
         user.env.insert("SANDPLUG".into(), SANDPLUG.into());
         user.env.insert("LANGSMITH_TRACING".into(), "false".into());
         user.add_probe(PROBE_POLICY);

@@ -7,6 +7,7 @@ mod authoring;
 mod bad_input;
 mod calls;
 mod daytona;
+mod docker;
 mod doctor;
 mod e2b;
 mod frameworks;

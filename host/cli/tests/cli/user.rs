@@ -87,10 +87,15 @@ impl User {
             "DAYTONA_API_KEY",
             "DAYTONA_JWT_TOKEN",
             "DAYTONA_PROJECT_ID",
+            "DOCKER_CONTEXT",
+            "SANDPLUG_DOCKER_IMAGE",
+            "SANDPLUG_DOCKER_RUNTIME",
             "SANDPLUG_STATE_URL",
         ] {
             command.env_remove(name);
         }
+        // Nor may it find an engine of the machine's own.
+        command.env("DOCKER_HOST", format!("unix://{}", self.path("absent.sock").display()));
         command.env("NO_PROXY", "127.0.0.1").envs(&self.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }

@@ -2,12 +2,13 @@
 
 use std::{env, fs, sync::Arc, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::{StreamExt, stream};
 use sandplug::{
     Error, Host, HostBuilder, Instance, Plugin, Policy, PostgresStore,
     daytona::Daytona,
+    docker::Docker,
     e2b::E2b,
     local::Local,
     sandbox::{Home, Provider},
@@ -24,11 +25,16 @@ const SECONDS: u32 = 12;
 const AT_ONCE: usize = 3;
 
 pub(crate) fn host(provider: &str, home: &Home, vars: Vec<(String, String)>) -> Result<Host> {
-    let url = vars.iter().find(|(name, _)| name == STATE_URL).map(|(_, url)| url);
-    let store = url.map(|url| PostgresStore::new(url)).transpose()?;
+    let var = |wanted| vars.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value);
+    let store = var(STATE_URL).map(PostgresStore::new).transpose()?;
     let provider: Arc<dyn Provider> = match provider {
         "e2b" | "e2b with postgres" => Arc::new(E2b::builder().vars(vars).build()?),
         "daytona" => Arc::new(Daytona::builder().vars(vars).build()?),
+        "docker" => {
+            let docker = Docker::builder().home(home.clone());
+            let docker = docker.host(var("DOCKER_HOST").context("no engine")?);
+            Arc::new(docker.image(var("SANDPLUG_DOCKER_IMAGE").context("no image")?).build()?)
+        }
         _ => Arc::new(Local::builder().home(home.clone()).build()?),
     };
     let host = Host::builder().shared_provider(provider).home(home.clone());

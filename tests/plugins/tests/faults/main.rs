@@ -2,9 +2,11 @@
 //! one workspace under concurrent writers, full disks and power cuts.
 //!
 //! `SANDPLUG_LIFECYCLES` is how many, and `SANDPLUG_SEED` picks their steps and faults. It does not
-//! fix their timing. The hosts are copies of this program, so it has no test harness.
+//! fix their timing. `SANDPLUG_FAULTS_ON` names the one provider to try.
+//!
+//! The hosts are copies of this program, so it has no test harness.
 
-#![allow(clippy::indexing_slicing, clippy::unwrap_used, reason = "tests")]
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "tests")]
 
 #[cfg(target_os = "linux")]
 mod disk;
@@ -33,7 +35,9 @@ fn main() -> anyhow::Result<()> {
         [role, orders @ ..] if role == host::ROLE => host::run(orders),
         _ if args.iter().any(|arg| arg == "--list" || arg == "--ignored") => Ok(()),
         _ if filters.peek().is_none() || filters.any(|word| "faults".contains(word)) => {
-            trial::run(count, seed).and_then(|()| workspace::launch())
+            let only = std::env::var("SANDPLUG_FAULTS_ON").ok();
+            trial::run(count, seed, only.as_deref())?;
+            if only.is_none_or(|name| name == "local") { workspace::launch() } else { Ok(()) }
         }
         _ => Ok(()),
     }

@@ -17,7 +17,7 @@ use sandplug::{
     Host, Plugin,
     sandbox::{Home, Labels, SandboxState},
 };
-use sandplug_standin::{Fault, Postgres, Rule};
+use sandplug_standin::{Fault, Postgres, Rule, engine::Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{
@@ -35,20 +35,25 @@ const LIFECYCLES_PER_HOST: u64 = 10;
 /// Longer than all of a lifecycle's calls and its clean-up may take.
 const SILENCE: Duration = Duration::from_mins(5);
 
-pub(crate) fn run(count: u64, seed: u64) -> Result<()> {
+pub(crate) fn run(count: u64, seed: u64, only: Option<&str>) -> Result<()> {
     // What outlives a host becomes this process's child, and so can't hide.
     set_child_subreaper(Some(getpid()))?;
     let (probe, mounts) = (sandplug_test_guests::rust("probe"), fs::read("/proc/self/mountinfo")?);
 
     tokio::runtime::Runtime::new()?.block_on(async {
-        let mut backends: Vec<(_, Option<Backend>)> =
-            vec![("local", None), ("e2b", Some(StandIn::e2b)), ("daytona", Some(StandIn::daytona))];
+        let (e2b, daytona) = (Backend::Cloud(StandIn::e2b), Backend::Cloud(StandIn::daytona));
+        let mut backends = vec![("local", Backend::Local), ("e2b", e2b), ("daytona", daytona)];
         if sandplug_test_guests::machine_has(Postgres::PROBE) {
-            backends.push(("e2b with postgres", Some(StandIn::e2b)));
+            backends.push(("e2b with postgres", e2b));
         }
+        if only.is_some() || sandplug_test_guests::wants_slow_tests() {
+            backends.push(("docker", Backend::Docker));
+        }
+        backends.retain(|(name, _)| only.is_none_or(|only| only == *name));
+        ensure!(!backends.is_empty(), "SANDPLUG_FAULTS_ON names no provider");
         let mut trials = Vec::new();
         for ((name, backend), seed) in backends.into_iter().zip(4 * seed..) {
-            trials.push(Trial::new(name, backend, &probe, seed).await?);
+            trials.extend(Trial::new(name, backend, &probe, seed).await?);
         }
         try_join_all(trials.into_iter().map(|trial| trial.run(count.div_ceil(3)))).await?;
         ensure!(eventually(async || has_no_children()).await, "a process is left");
@@ -76,6 +81,7 @@ pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) -> bool {
 struct Trial {
     name: &'static str,
     standin: Option<StandIn>,
+    engine: Option<Engine>,
     postgres: Option<Postgres>,
     vars: Vec<(String, String)>,
     folder: TempDir,
@@ -88,24 +94,34 @@ struct Trial {
 }
 
 impl Trial {
+    /// `None` if this machine can't start the engine.
     async fn new(
         name: &'static str,
-        backend: Option<Backend>,
+        backend: Backend,
         probe: &Path,
         seed: u64,
-    ) -> Result<Self> {
-        let (standin, folder) = (backend.map(|start| start(None)), TempDir::new()?);
+    ) -> Result<Option<Self>> {
+        let engine = match backend {
+            Backend::Docker => match Engine::start() {
+                None => return Ok(None),
+                engine => engine,
+            },
+            _ => None,
+        };
+        let (standin, folder) = (backend.start_standin(None), TempDir::new()?);
         fs::create_dir_all(home().cache())?;
         symlink(home().cache(), folder.path().join("cache"))?;
         fs::create_dir(folder.path().join("tmp"))?;
         let postgres = name.ends_with("postgres").then(Postgres::start).transpose()?;
         let url = postgres.as_ref().map(|it| (host::STATE_URL.into(), it.url()));
-        let vars: Vec<_> = standin.iter().flat_map(StandIn::env).chain(url).collect();
+        let vars = standin.iter().flat_map(StandIn::env).chain(engine.iter().flat_map(Engine::env));
+        let vars: Vec<_> = vars.chain(url).collect();
         let host = host::host(name, &Home::at(&folder), vars.clone())?;
         let (plugin, rng) = (host.load(probe).await?, Rng::with_seed(seed));
-        Ok(Self {
+        Ok(Some(Self {
             name,
             standin,
+            engine,
             postgres,
             vars,
             folder,
@@ -114,7 +130,7 @@ impl Trial {
             plugin,
             rng,
             heard: BTreeMap::new(),
-        })
+        }))
     }
 
     async fn run(mut self, count: u64) -> Result<()> {
@@ -238,6 +254,10 @@ impl Trial {
         );
         let is_empty = async || provider.list(&Labels::new()).await.unwrap().is_empty();
         ensure!(eventually(is_empty).await, "{name}: a sandbox is left");
+        if let Some(engine) = &self.engine {
+            let left = [engine.containers(), engine.volumes(), engine.images()].concat();
+            ensure!(left == [engine.image()], "{name}: the engine still has {left:?}");
+        }
 
         let folders = fs::read_dir(self.folder.path().join("state"))?.map(|it| it.unwrap().path());
         let folders = folders.filter(|path| !path.ends_with("local-base"));

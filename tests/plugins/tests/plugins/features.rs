@@ -1,11 +1,11 @@
 //! The manual's table of features, against what each provider says.
 
-use std::fs;
+use std::{fs, sync::Arc};
 
-use sandplug::sandbox::feature;
+use sandplug::{docker::Docker, sandbox::feature};
 use sandplug_test_guests::workspace;
 
-use crate::providers::{StandIn, client};
+use crate::providers::{StandIn, client, home};
 
 #[test]
 fn the_table_in_the_manual_is_what_supports_says() {
@@ -15,8 +15,12 @@ fn the_table_in_the_manual_is_what_supports_says() {
     let rows: Vec<Vec<_>> =
         rows.map(|row| row.split('|').map(str::trim).skip(1).collect()).collect();
     let standins = [None, Some(StandIn::e2b(None)), Some(StandIn::daytona(None))];
+    let mut providers: Vec<_> = standins.iter().map(|standin| client(standin.as_ref())).collect();
+    // It answers without asking its engine.
+    let nowhere = format!("unix://{}/absent.sock", env!("CARGO_TARGET_TMPDIR"));
+    providers.push(Arc::new(Docker::builder().home(home()).host(nowhere).build().unwrap()));
 
-    for provider in standins.iter().map(|standin| client(standin.as_ref())) {
+    for provider in providers {
         let column = rows[0].iter().position(|name| name.contains(provider.name())).unwrap();
         let mut said = Vec::new();
         for row in &rows[2..] {

@@ -10,7 +10,7 @@ use super::BACKEND;
 use crate::providers::{StandIn, client, home};
 
 async fn probe() -> (Host, Instance, StandIn) {
-    let standin = BACKEND.map(|start| start(None));
+    let standin = BACKEND.start_standin(None);
     let host =
         Host::builder().shared_provider(client(standin.as_ref())).home(home()).build().unwrap();
     let plugin = host.load(sandplug_test_guests::rust("probe")).await.unwrap();

@@ -15,6 +15,7 @@ mod features;
 mod languages;
 mod memory;
 mod providers;
+mod same_image;
 mod wire;
 
 // The same tests, with the same expected results, once for each provider. The feature `cloud`,
@@ -22,7 +23,27 @@ mod wire;
 
 #[path = "."]
 mod local {
-    const BACKEND: Option<crate::providers::Backend> = None;
+    use crate::providers::Backend;
+
+    const BACKEND: Backend = Backend::Local;
+
+    mod analyst;
+    mod best_of_n;
+    mod coder;
+    mod kept;
+    mod repo_check;
+    pub(crate) mod rig;
+    mod sdk;
+    mod toolbox;
+    mod tours;
+}
+
+#[cfg(feature = "cloud")]
+#[path = "."]
+mod docker {
+    use crate::providers::Backend;
+
+    const BACKEND: Backend = Backend::Docker;
 
     mod analyst;
     mod best_of_n;
@@ -39,7 +60,7 @@ mod local {
 mod e2b {
     use crate::providers::{Backend, StandIn};
 
-    const BACKEND: Option<Backend> = Some(StandIn::e2b);
+    const BACKEND: Backend = Backend::Cloud(StandIn::e2b);
 
     #[cfg(feature = "cloud")]
     mod analyst;
@@ -67,7 +88,7 @@ mod e2b {
 mod daytona {
     use crate::providers::{Backend, StandIn};
 
-    const BACKEND: Option<Backend> = Some(StandIn::daytona);
+    const BACKEND: Backend = Backend::Cloud(StandIn::daytona);
 
     #[cfg(feature = "cloud")]
     mod analyst;
@@ -97,7 +118,7 @@ mod e2b_hobby {
 
     use crate::providers::{Backend, StandIn};
 
-    const BACKEND: Option<Backend> = Some(|server| StandIn::e2b_on(Plan::Hobby, server));
+    const BACKEND: Backend = Backend::Cloud(|server| StandIn::e2b_on(Plan::Hobby, server));
 
     #[cfg(feature = "cloud")]
     mod analyst;

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, net::SocketAddr, path::Path, sync::Arc};
 
 use sandplug::{
     daytona::Daytona,
+    docker::Docker,
     e2b::E2b,
     local::Local,
     sandbox::{Home, Provider},
 };
-use sandplug_standin::{Fault, Request, Rule, Site, daytona, e2b};
+use sandplug_standin::{Fault, Request, Rule, Site, daytona, e2b, engine::Engine};
 
 /// One for all tests and all runs, so that a plugin is compiled only when it changes.
 pub(crate) fn home() -> Home {
@@ -21,8 +22,34 @@ pub(crate) enum StandIn {
     Daytona(daytona::StandIn),
 }
 
-/// Starts one, whose sandboxes may reach a loopback server as if it were public.
-pub(crate) type Backend = fn(Option<SocketAddr>) -> StandIn;
+/// Where a test's sandboxes run.
+#[derive(Clone, Copy)]
+pub(crate) enum Backend {
+    Local,
+    #[cfg_attr(not(feature = "cloud"), allow(dead_code, reason = "only the full tier uses it"))]
+    Docker,
+    /// Starts a stand-in, whose sandboxes may reach a loopback server as if it were public.
+    Cloud(fn(Option<SocketAddr>) -> StandIn),
+}
+
+impl Backend {
+    pub(crate) fn start_standin(self, server: Option<SocketAddr>) -> Option<StandIn> {
+        if let Self::Cloud(start) = self { Some(start(server)) } else { None }
+    }
+
+    /// A new client. That of a cloud needs its stand-in.
+    pub(crate) fn client(self, standin: Option<&StandIn>) -> Arc<dyn Provider> {
+        let Self::Docker = self else { return client(standin) };
+        let Some(engine) = Engine::shared() else {
+            panic!("the full tier needs an engine; see docs/contributing.md");
+        };
+        Arc::new(docker(engine, home()))
+    }
+}
+
+pub(crate) fn docker(engine: &Engine, home: Home) -> Docker {
+    Docker::builder().home(home).host(engine.host()).image(engine.image()).build().unwrap()
+}
 
 macro_rules! either {
     ($standin:expr, $($call:tt)+) => {

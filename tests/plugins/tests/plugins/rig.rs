@@ -22,7 +22,7 @@ use tokio::sync::{
 };
 
 use super::BACKEND;
-use crate::providers::{StandIn, client, home};
+use crate::providers::{Backend, StandIn, home};
 
 /// How long a test waits for something that should happen at once.
 pub(crate) const MAX_WAIT: Duration = Duration::from_mins(1);
@@ -70,14 +70,14 @@ impl Tenant {
     /// One whose sandboxes can reach a loopback server, with the policy's line that lets them.
     pub(crate) fn near(server: SocketAddr) -> (Self, String) {
         let public = sandplug_standin::Site::PUBLIC_IP.to_string();
-        let rule = if BACKEND.is_some() { public } else { server.to_string() };
+        let rule = if matches!(BACKEND, Backend::Cloud(_)) { public } else { server.to_string() };
         (Self::with(Some(server)), format!("network = ['{rule}']"))
     }
 
     fn with(server: Option<SocketAddr>) -> Self {
         static TENANTS: AtomicU32 = AtomicU32::new(0);
-        let standin = BACKEND.map(|start| start(server));
-        let provider = client(standin.as_ref());
+        let standin = BACKEND.start_standin(server);
+        let provider = BACKEND.client(standin.as_ref());
         // The home outlives the run, and process ids come round again.
         let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
         let name = format!("{}-{now}-{}", provider.name(), TENANTS.fetch_add(1, Ordering::Relaxed));
@@ -89,7 +89,8 @@ impl Tenant {
         // In turn, so that the first test compiles a plugin and the rest find it cached.
         static LOADING: Mutex<()> = Mutex::const_new(());
 
-        let host = Host::builder().shared_provider(client(self.standin.as_deref())).home(home());
+        let host =
+            Host::builder().shared_provider(BACKEND.client(self.standin.as_deref())).home(home());
         // So that every language runs both with a pool and without.
         let host = if self.standin.is_none() { host.pool(32) } else { host };
         let _turn = LOADING.lock().await;

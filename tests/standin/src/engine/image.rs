@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    env::consts::ARCH,
     fs::{self, File},
     io::{self, BufWriter},
     path::{Path, PathBuf},
@@ -136,19 +137,25 @@ fn files_of<'a>(packages: impl Iterator<Item = &'a String>) -> io::Result<BTreeS
     let mut files: BTreeSet<_> =
         paths.iter().chain(&caches).filter_map(|it| real_place(it)).collect();
     files.retain(|file| !LEFT_OUT_FOLDERS.iter().any(|folder| file.starts_with(folder)));
-
-    // Such as `awk` and `libblas.so.3`, which are links through /etc/alternatives.
-    let folders = ["/usr/bin".into(), format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH)];
-    for link in folders.iter().flat_map(|folder| entries(folder.as_ref())) {
-        if let Ok(choice) = link.read_link()
-            && choice.starts_with("/etc/alternatives")
-            && link.canonicalize().is_ok_and(|target| files.contains(&target))
-        {
-            files.extend([link, choice]);
-        }
-    }
     let with_folders = files.iter().flat_map(|file| file.ancestors().map(PathBuf::from));
     Ok(with_folders.filter(|path| path.parent().is_some()).collect())
+}
+
+/// Links that Debian makes through /etc/alternatives, such as `awk` and `libblas.so.3`.
+///
+/// This machine's choice may not be among `files`, so the target is then a file of the same name.
+fn alternatives(files: &BTreeSet<PathBuf>) -> impl Iterator<Item = (PathBuf, &PathBuf)> {
+    let folders = ["/usr/bin".into(), format!("/usr/lib/{ARCH}-linux-gnu")];
+    folders.into_iter().flat_map(|folder| entries(folder.as_ref())).filter_map(|link| {
+        link.read_link().ok().filter(|choice| choice.starts_with("/etc/alternatives"))?;
+        let name = if link.ends_with("awk") { "mawk".as_ref() } else { link.file_name()? };
+        let folder = link.parent()?;
+        let is_namesake =
+            |it: &&PathBuf| it.ends_with(name) && it.starts_with(folder) && it.is_file();
+        let target =
+            files.get(&link.canonicalize().ok()?).or_else(|| files.iter().find(is_namesake))?;
+        Some((link, target))
+    })
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -168,15 +175,27 @@ fn write_archive(files: &BTreeSet<PathBuf>, to: &Path) -> io::Result<()> {
     for file in files {
         archive.append_path_with_name(file, file.strip_prefix("/").unwrap())?;
     }
+    for (link, target) in alternatives(files) {
+        let mut header = header(EntryType::Symlink, 0o777, 0);
+        archive.append_link(&mut header, link.strip_prefix("/").unwrap(), target)?;
+    }
     for (path, mode, text) in WRITTEN {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(EntryType::Regular);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mode(mode);
-        header.set_size(text.len() as u64);
-        archive.append_data(&mut header, path, text.as_bytes())?;
+        archive.append_data(
+            &mut header(EntryType::Regular, mode, text.len()),
+            path,
+            text.as_bytes(),
+        )?;
     }
     archive.into_inner()?.into_inner()?;
     Ok(())
+}
+
+fn header(kind: EntryType, mode: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mode(mode);
+    header.set_size(size as u64);
+    header
 }

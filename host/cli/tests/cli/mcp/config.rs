@@ -19,6 +19,24 @@ policy = 'nothing.toml'\r
 ";
 
 #[test]
+fn a_plugin_runs_on_docker_with_the_image_that_its_table_names() {
+    let Some(engine) = sandplug_standin::engine::Engine::shared() else { return };
+    let mut user = User::new();
+    user.env = engine.env();
+    user.env.insert("SANDPLUG_DOCKER_IMAGE".into(), "localhost/absent".into());
+    let plugin = "version = 1\n[plugins.a]\npath = 'toolbox.wasm'\npolicy = 'toolbox.toml'";
+    user.write("mcp.toml", format!("{plugin}\nprovider = 'docker'\nimage = '{}'", engine.image()));
+    let mut server = Server::greeted(&user, &["mcp", "--config", "mcp.toml"]);
+
+    assert_eq!(stdout(&server.ask(&call("exec", &json!({ "command": "echo hi" })))), "hi\n");
+
+    let listed = || user.run(&["sandbox", "list", "--json", "--provider=docker"]).json();
+    assert_eq!(listed().as_array().unwrap().len(), 1);
+    server.end().ok();
+    assert_eq!(listed(), json!([]));
+}
+
+#[test]
 fn each_plugin_has_its_prefix_its_policy_and_its_provider() {
     let standin = sandplug_standin::e2b::StandIn::start().unwrap();
     let user = User::beside(&standin);

@@ -18,7 +18,7 @@ pub(super) async fn a_template_is_built_used_and_deleted(rig: &mut Rig, guest: &
     let with_data = |start: Start| start.folder("data", guest.data.path());
     let mut builder = rig.tenant.start(rig.plugin.clone(), policy, with_data).await;
     // A stand-in only pretends to pull it.
-    let image = if rig.provider.name() == "local" { "" } else { "debian" };
+    let image = if rig.tenant.standin.is_none() { "" } else { "debian" };
 
     let built = builder.twice("template", json!({ "image": image })).await;
 
