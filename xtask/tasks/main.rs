@@ -7,6 +7,7 @@ mod freeze;
 mod fuzz;
 mod installs;
 mod lint;
+mod other_systems;
 mod packages;
 mod peers;
 mod test;
@@ -31,6 +32,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   docs          build each guest SDK's API reference into target/reference
   bench [ARGS]  run the benchmarks in a release build
   fuzz [TIME]   fuzz each parser for this many seconds (default: 60)
+  other-systems type-check the command for macOS and Windows
   installs      install from git and from packages, outside the checkout, and use the result
   freeze        add this version's plugins, policy, state and WIT to tests/frozen";
 
@@ -47,6 +49,7 @@ fn main() -> Result<()> {
         ["bench", rest @ ..] => bench(rest),
         ["fuzz"] => fuzz::fuzz(60),
         ["fuzz", seconds] => fuzz::fuzz(seconds.parse()?),
+        ["other-systems"] => other_systems::check(),
         ["installs"] => installs::check(),
         ["freeze"] => freeze::freeze(),
         ["help" | "--help" | "-h"] => {

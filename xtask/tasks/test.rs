@@ -15,7 +15,7 @@ use serde_json::{Deserializer, Value};
 
 use crate::{
     checkout::{cargo, run, stdout_of},
-    lint,
+    lint, other_systems,
     packages::{self, Profile},
 };
 
@@ -51,7 +51,11 @@ pub(crate) fn full(args: &[&str]) -> Result<()> {
     run(&mut cargo("build --package edge"))?;
     fs::copy(target_dir().join("debug/edge"), target_dir().join("debug/packages/edge.bin"))?;
     tier.test(args)?;
-    if args.is_empty() { lint::docs_and_features() } else { Ok(()) }
+    if args.is_empty() {
+        lint::docs_and_features().and_then(|()| other_systems::check())
+    } else {
+        Ok(())
+    }
 }
 
 impl Tier {
