@@ -80,7 +80,9 @@ fn read(pid: i32, file: &str) -> Option<String> {
 
 /// A process's limit on file locks, which anyone may read. Nothing if it has none.
 pub(crate) fn lock_limit(pid: i32) -> Option<u64> {
-    Some(field(&read(pid, "limits")?, "Max file locks")).filter(|&limit| limit > 0)
+    let limits = read(pid, "limits")?;
+    let soft_and_hard = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
+    soft_and_hard.split_whitespace().nth(1)?.parse().ok()
 }
 
 /// The bytes of a process's memory that no disk backs.

@@ -154,7 +154,12 @@ impl Server {
     fn enforce_caps(&mut self, has_exit: bool) {
         let jobs: Vec<_> = self.jobs.keys().copied().collect();
         for Breach { command, cause } in self.caps.check(&jobs, has_exit) {
-            signal(command, self.jobs.get(&command).map(|job| job.pid), SIGKILL);
+            signal(
+                command,
+                self.jobs.get(&command).map(|job| job.pid),
+                SIGKILL,
+                self.supervisor.life(),
+            );
             self.jobs.entry(command).and_modify(|job| job.breach = Some(cause));
         }
     }
@@ -164,7 +169,7 @@ impl Server {
         for (&id, job) in &mut self.jobs {
             if job.deadline.take_if(|deadline| *deadline <= now).is_some() {
                 job.timed_out = true;
-                signal(id, Some(job.pid), SIGKILL);
+                signal(id, Some(job.pid), SIGKILL, self.supervisor.life());
             }
         }
     }
@@ -283,7 +288,12 @@ impl Server {
             }
             Use::Signal { id, signal: number } => {
                 if (1..=self.supervisor.life().last_command).contains(&id) {
-                    signal(id, self.jobs.get(&id).map(|job| job.pid), number);
+                    signal(
+                        id,
+                        self.jobs.get(&id).map(|job| job.pid),
+                        number,
+                        self.supervisor.life(),
+                    );
                 }
                 Reply::Done
             }
@@ -326,8 +336,8 @@ impl Server {
     }
 }
 
-fn signal(id: u64, leader: Option<i32>, number: i32) {
+fn signal(id: u64, leader: Option<i32>, number: i32, life: &Life) {
     if let Ok(mark) = CommandMark::of(id) {
-        mark.signal(leader, number);
+        mark.signal(leader, number, life.last_command);
     }
 }

@@ -141,26 +141,25 @@ impl Spawner {
             }
             Users::Separate(namespace) => {
                 privileges::join_user_namespace(namespace)?;
-                self.become_user(command, account, stdio, &ROOTS_CAPABILITIES)?;
+                // While it has every capability, so that `sudo` can still work under it.
+                privileges::install_seccomp_filter(&self.filter)?;
+                Self::become_user(command, account, stdio, &ROOTS_CAPABILITIES)?;
             }
             Users::Container => {
                 // Until its exec it has the init's descriptors.
                 privileges::set_traceable(false)?;
-                self.become_user(command, account, stdio, APT_CAPABILITIES)?;
+                Self::become_user(command, account, stdio, APT_CAPABILITIES)?;
             }
         }
         files::enter_folder(cwd)
     }
 
     fn become_user(
-        &self,
         command: &Start,
         account: &Account,
         stdio: &[File; 3],
         capabilities: &[u32],
     ) -> io::Result<()> {
-        // While it has the right to, so that `sudo` can still work under it.
-        privileges::install_seccomp_filter(&self.filter)?;
         let reads_null = !command.takes_input && command.terminal.is_none();
         for stream in stdio.iter().skip(reads_null.into()) {
             // So that it can open `/dev/stderr`.

@@ -3,6 +3,7 @@
 //! Groups, sessions and parents can all be left behind, and cgroups need root.
 //! So each command gets its own value of a resource limit that Linux ignores.
 //! Every descendant inherits it, and the seccomp filter keeps it from changing.
+//! A container has no such filter, so there any kill takes the processes with unknown values too.
 
 use std::{collections::BTreeSet, io};
 
@@ -33,9 +34,12 @@ impl CommandMark {
     }
 
     /// Signals each process once. `leader` is named because it may be too young to be marked.
-    pub(crate) fn signal(self, leader: Option<i32>, signal: i32) {
+    pub(crate) fn signal(self, leader: Option<i32>, signal: i32, last_id: u64) {
+        let lowest_known = Self::of(last_id).map_or(0, |mark| mark.0);
+        let is_meant = |value| value == self.0 || (signal == SIGKILL && value < lowest_known);
+        let marked_pids = || procfs::pids().filter(|&pid| limit_on(pid).is_some_and(is_meant));
         let mut signalled = BTreeSet::new();
-        let mut found: Vec<i32> = leader.into_iter().chain(self.marked_pids()).collect();
+        let mut found: Vec<i32> = leader.into_iter().chain(marked_pids()).collect();
         loop {
             found.retain(|&pid| signalled.insert(pid));
             for &pid in &found {
@@ -45,12 +49,8 @@ impl CommandMark {
             if found.is_empty() || signal != SIGKILL {
                 return;
             }
-            found = self.marked_pids().collect();
+            found = marked_pids().collect();
         }
-    }
-
-    fn marked_pids(self) -> impl Iterator<Item = i32> {
-        procfs::pids().filter(move |&pid| limit_on(pid) == Some(self.0))
     }
 }
 

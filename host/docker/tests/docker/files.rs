@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, channel::mpsc};
 use sandplug_sandbox::{Bytes, ChangeKind, Command, Mount, NewFile, Provider, SandboxSpec};
 
-use crate::fixture::{self, Machine, assert_code, eventually, path};
+use crate::fixture::{Machine, assert_code, eventually, path, stdout};
 
 /// Ends the processes of file calls, as a careless command might.
 const KILL_CALLS: &str = "pkill -KILL -f '^/proc/self/exe files$'";
@@ -193,28 +193,31 @@ async fn removing_a_tree_follows_no_link_and_minds_no_mode_or_depth() {
 
 #[tokio::test]
 async fn a_tree_moves_across_a_volumes_edge_and_the_volume_stays() {
-    let Some(docker) = fixture::docker() else { return };
-    let name = format!("moves-{}", std::process::id());
-    let volume = docker.volumes().unwrap().create(&name).await.unwrap();
+    let Some(first) = Machine::new().await else { return };
+    let (volumes, mount) = (first.docker.volumes().unwrap(), path("outer/a volume"));
+    let volume = volumes.create("data").await.unwrap();
     let mut spec = SandboxSpec::default();
-    spec.volumes = vec![Mount::new(name, path("outer/a volume"))];
-    let machine = Machine::with(&docker, &spec).await;
+    spec.volumes = vec![Mount::new("data", mount.clone())];
+    let sandbox = first.docker.create(&spec).await.unwrap();
     let make = "mkdir -p t/closed; echo x > t/closed/f; ln -s closed/f t/link; chmod 640 t/closed/f
         touch -d @1000000000 t/closed/f; chmod 555 t/closed";
-    machine.sh(make).await;
-    let (files, mount) = (machine.files(Some("root")).unwrap(), path("outer/a volume"));
+    stdout(&*sandbox, Command::shell(make)).await;
+    let files = sandbox.files(Some("root")).unwrap();
 
     files.rename(&path("t"), &path("outer/a volume/t")).await.unwrap();
     assert_code(files.rename(&mount, &path("/dev/shm/away")).await, "file.invalid");
     assert_code(files.remove(&mount, true).await, "file.invalid");
     assert_code(files.remove(&path("outer"), true).await, "file.invalid");
-    machine.fs().rename(&path("outer/a volume/t"), &path("back")).await.unwrap();
+    sandbox.files(None).unwrap().rename(&path("outer/a volume/t"), &path("back")).await.unwrap();
 
     let look =
         "ls -A outer/a*; cd back; cat link; stat -c '%U %a' closed closed/f; stat -Lc %Y link";
-    assert_eq!(machine.sh(look).await, "x\nuser 555\nuser 640\n1000000000\n");
-    machine.destroy().await.unwrap();
-    docker.volumes().unwrap().delete(&volume.id).await.unwrap();
+    assert_eq!(
+        stdout(&*sandbox, Command::shell(look)).await,
+        "x\nuser 555\nuser 640\n1000000000\n"
+    );
+    sandbox.destroy().await.unwrap();
+    volumes.delete(&volume.id).await.unwrap();
 }
 
 #[tokio::test]

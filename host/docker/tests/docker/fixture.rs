@@ -120,3 +120,10 @@ pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool)
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }
+
+/// This program, to run one test as a process of its own.
+pub(crate) fn role(test: &str) -> std::process::Command {
+    let mut command = std::process::Command::new("/proc/self/exe");
+    command.args(["--exact", test, "--nocapture"]);
+    command
+}

@@ -3,7 +3,14 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, reason = "all of this is test code")]
 
+mod engines;
+mod files;
 mod fixture;
+mod images;
+mod isolation;
+mod network;
+mod ownership;
+mod templates;
 
 use sandplug_standin::engine::Engine;
 use sandplug_test_guests::wants_slow_tests;

@@ -119,6 +119,21 @@ async fn a_connection_outlives_the_handle_that_started_its_carrier() {
 }
 
 #[tokio::test]
+async fn it_is_carried_again_once_the_runtime_of_its_first_handle_has_ended() {
+    let site = Site::start().await;
+    let address = site.address.clone();
+    let creating = tokio::task::spawn_blocking(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.unwrap().block_on(Setup::allowing(&[&address]))
+    });
+    let Some((_setup, sandbox)) = creating.await.unwrap() else { return };
+    eventually("it is carried", async || {
+        sh(&sandbox, &fetching(&site.address)).await.contains(HELLO)
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn it_works_again_after_a_stop_and_after_its_relay_is_killed() {
     let site = Site::start().await;
     let Some((setup, sandbox)) = Setup::allowing(&[&site.address]).await else { return };

@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 
 use sandplug_docker::Docker;
-use sandplug_sandbox::{Home, Provider, SandboxSpec, templates::Recipe};
+use sandplug_sandbox::{Command, Provider, SandboxSpec, templates::Recipe};
 use sandplug_standin::engine::Engine;
 
-use crate::fixture::Machine;
+use crate::fixture::{builder_at, stdout};
 
 /// Says whether the step was cached.
 async fn build(docker: &Docker, name: &str, recipe: &Recipe) -> bool {
@@ -19,9 +19,9 @@ async fn build(docker: &Docker, name: &str, recipe: &Recipe) -> bool {
 async fn run_in(docker: &Docker, template: &str, script: &str) -> String {
     let mut spec = SandboxSpec::default();
     spec.template = template.into();
-    let machine = Machine::with(docker, &spec).await;
-    let output = machine.sh(script).await;
-    machine.destroy().await.unwrap();
+    let sandbox = docker.create(&spec).await.unwrap();
+    let output = stdout(&*sandbox, Command::shell(script)).await;
+    sandbox.destroy().await.unwrap();
     output
 }
 
@@ -30,8 +30,7 @@ async fn a_build_is_cached_by_the_images_id_and_outlasts_its_tag() {
     let Some(engine) = Engine::shared() else { return };
     let (home, tag) =
         (tempfile::tempdir().unwrap(), format!("localhost/moving:{}", std::process::id()));
-    let builder = Docker::builder().home(Home::at(home.path())).host(engine.host());
-    let docker = builder.image(&tag).build().unwrap();
+    let docker = builder_at(engine, home.path()).image(&tag).build().unwrap();
     let step = "echo ${EDITION:-first} > edition";
     engine.docker(["tag", engine.image(), &tag]);
 

@@ -32,7 +32,6 @@ use crate::{
     protocol::{Caps, Reply, USER_ID},
     readiness::Readiness,
     resolver::Resolver,
-    seccomp,
     server::Server,
     spawn::OomScore,
     supervisor::Supervisor,
@@ -68,7 +67,8 @@ pub(crate) fn run() -> io::Result<()> {
         *time = now().saturating_add(time.saturating_sub(sent_at));
     }
     let supervisor = Supervisor::new(life, None)?;
-    let life = Server::new(supervisor, seccomp::filter(false, true), handles)?.run()?;
+    // Only the engine's seccomp filter applies. Ours would take `CAP_SYS_ADMIN`, or break `sudo`.
+    let life = Server::new(supervisor, Vec::new(), handles)?.run()?;
     let cause = life.events.last().map(|event| event.cause);
     let found = EXITS.iter().find(|it| (it.1, Some(it.2)) == (life.phase, cause));
     exit(found.unwrap_or(&EXITS[0]).0.into())
