@@ -124,6 +124,7 @@ pub(crate) async fn start(
         sent_at: now(),
         is_first_start: is_first,
         needs_user: is_first && !record.image.has_user,
+        keeps_program: record.is_gvisor,
         memory_bytes: record.memory_bytes(),
         volumes: record.volumes.iter().map(|(_, path)| path.clone()).collect(),
     };

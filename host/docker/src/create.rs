@@ -56,6 +56,7 @@ pub(crate) async fn plan(settings: &Settings, spec: &SandboxSpec, image: Image) 
         deny: Vec::new(),
         public_ports: spec.public_ports,
         port_token: String::new(),
+        is_gvisor: false,
         cpus: processors(client, spec).await?,
         memory_mib: spec.size.memory_mib.or(spec.max_size.memory_mib),
         volumes: volumes::resolve(settings, &spec.volumes).await?,
@@ -98,6 +99,7 @@ pub(crate) async fn create(
     placeholders: Vec<Placeholder>,
 ) -> Result<Unclaimed> {
     (record.created_at_millis, record.port_token) = (now(), random::<16>()?);
+    record.is_gvisor = settings.runtime.as_ref().is_some_and(|name| name.contains("runsc"));
     let sandbox = DockerSandbox::new(Link::to(settings, &random::<8>()?));
     // In a task of its own, since the engine would finish a request that was given up.
     let creating = tokio::spawn(async move {

@@ -10,6 +10,7 @@ use futures::FutureExt;
 use sandplug_init::{
     codec,
     commands::{Init, Replies, unexpected},
+    container::{PROGRAM_FILE, RUNNING_PROGRAM},
     life::{Cause, Life, Phase},
     protocol::{Reply, Request},
     relay::Target,
@@ -110,9 +111,9 @@ impl Link {
         }
         let (client, started) = (self.settings().engine.client().await?, Instant::now());
         loop {
-            self.record()?;
+            let program = if self.record()?.is_gvisor { PROGRAM_FILE } else { RUNNING_PROGRAM };
             let name = container::name(self.id());
-            let starting = timeout(INIT_TIMEOUT, Relay::start(&client.api, &name));
+            let starting = timeout(INIT_TIMEOUT, Relay::start(&client.api, &name, program));
             let failure = match starting.await.map_err(|_| self.timeout())? {
                 Ok(Some(relay)) => return Ok(Found::Init(current.insert(relay).clone())),
                 Ok(None) => self.no_relay(),
@@ -191,7 +192,8 @@ impl Link {
     }
 
     fn no_relay(&self) -> Failure {
-        let cause = "it may have used up its processes or its memory; destroy it";
+        let cause =
+            "it has used up its processes or memory, or runs under gVisor with no `runtime` set";
         let message = format!("cannot connect to sandbox {}: {cause}", self.id());
         Failure::new(FailureKind::Unavailable, "docker.connection", message)
     }

@@ -21,6 +21,7 @@ pub(crate) struct Record {
     pub(crate) deny: Vec<String>,
     pub(crate) public_ports: bool,
     pub(crate) port_token: String,
+    pub(crate) is_gvisor: bool,
     pub(crate) cpus: Option<u32>,
     pub(crate) memory_mib: Option<u32>,
     /// The engine's name for each volume, and its path in the sandbox.

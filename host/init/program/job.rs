@@ -67,6 +67,10 @@ impl Job {
         self.listener.replace(peer)
     }
 
+    pub(crate) fn is_file_call(&self) -> bool {
+        self.argv == FILES_COMMAND
+    }
+
     pub(crate) fn is_attended(&self) -> bool {
         self.listener.is_some()
     }
@@ -108,7 +112,7 @@ impl Job {
         let left = |peer: &Peer| readiness.has(peer) && peer.has_left();
         self.listener.take_if(|peer| left(peer));
         self.writes.retain(|(peer, _)| !left(peer));
-        if self.listener.is_none() && self.argv == FILES_COMMAND {
+        if self.listener.is_none() && self.is_file_call() {
             // A file call ends with its caller. A signal could leave a file half written.
             self.streams.outputs = [None, None];
             self.close_input();

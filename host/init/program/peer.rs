@@ -12,7 +12,7 @@ use std::{
 use crate::{
     codec::{self, Wire},
     protocol::Reply,
-    sys::sockets,
+    sys::{privileges::is_container, sockets},
 };
 
 pub(crate) struct Peer {
@@ -23,9 +23,9 @@ pub(crate) struct Peer {
 
 impl Peer {
     /// The socket has no path inside the sandbox. Should one appear in a local one, it is of no use.
-    pub(crate) fn admit(stream: UnixStream, is_container: bool) -> Option<Self> {
+    pub(crate) fn admit(stream: UnixStream) -> Option<Self> {
         stream.set_nonblocking(true).ok()?;
-        let is_host = is_container || sockets::peer_pid(&stream).ok()? == 0;
+        let is_host = is_container() || sockets::peer_pid(&stream).ok()? == 0;
         is_host.then(|| Self { stream, received: Vec::new(), unsent: VecDeque::new() })
     }
 

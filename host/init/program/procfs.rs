@@ -19,6 +19,7 @@ impl Stat {
     const PARENT: usize = 1;
     const OWN_AND_CHILDRENS_TICKS: [usize; 4] = [11, 12, 13, 14];
     const RESIDENT_PAGES: usize = 21;
+    const RSS_LIMIT: usize = 22;
 
     fn read(folder: impl AsRef<Path>) -> Option<Self> {
         let line = fs::read(folder.as_ref().join("stat")).ok()?;
@@ -78,11 +79,8 @@ fn read(pid: i32, file: &str) -> Option<String> {
     fs::read(format!("/proc/{pid}/{file}")).ok().map(|it| String::from_utf8_lossy(&it).into())
 }
 
-/// A process's limit on file locks, which anyone may read. Nothing if it has none.
-pub(crate) fn lock_limit(pid: i32) -> Option<u64> {
-    let limits = read(pid, "limits")?;
-    let soft_and_hard = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
-    soft_and_hard.split_whitespace().nth(1)?.parse().ok()
+pub(crate) fn rss_limit(pid: i32) -> Option<u64> {
+    Stat::read(format!("/proc/{pid}")).map(|stat| stat.number(Stat::RSS_LIMIT))
 }
 
 /// The bytes of a process's memory that no disk backs.

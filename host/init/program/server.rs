@@ -25,7 +25,9 @@ use crate::{
     supervisor::Supervisor,
     sys::{
         abi::{POLLIN, POLLOUT, SIGCHLD, SIGKILL},
-        files, process, sockets,
+        files,
+        privileges::is_container,
+        process, sockets,
     },
     tree::CommandMark,
 };
@@ -96,8 +98,7 @@ impl Server {
             self.resolver.advance(&readiness);
             if readiness.has(&self.listener) {
                 let streams = self.listener.incoming().map_while(Result::ok);
-                let is_container = self.is_container();
-                self.arriving.extend(streams.filter_map(|it| Peer::admit(it, is_container)));
+                self.arriving.extend(streams.filter_map(Peer::admit));
             }
             self.take_requests();
             self.leaving.retain_mut(|peer| {
@@ -109,10 +110,6 @@ impl Server {
         process::kill(process::ALL, SIGKILL);
         while process::reap(true).is_some() {}
         Ok(self.supervisor.life().clone())
-    }
-
-    fn is_container(&self) -> bool {
-        matches!(self.spawner.users, Users::Container)
     }
 
     fn wait(&self) -> io::Result<Readiness> {
@@ -193,7 +190,7 @@ impl Server {
         let reply = match request {
             // The host finds the connection closed, and reads what became of the sandbox.
             _ if self.supervisor.is_over() => return,
-            Request::Describe if self.is_container() => {
+            Request::Describe if is_container() => {
                 Reply::Described { life: self.supervisor.life().clone() }
             }
             Request::Describe => {
@@ -220,6 +217,8 @@ impl Server {
             }
             Request::Pause => {
                 self.supervisor.rest(Phase::Paused, Cause::Order);
+                let file_calls = self.jobs.values_mut().filter(|job| job.is_file_call());
+                self.leaving.extend(file_calls.flat_map(Job::dismiss_all));
                 Reply::Done
             }
             Request::Stop if self.supervisor.life().phase == Phase::Paused => Reply::NotRunning,
@@ -266,6 +265,9 @@ impl Server {
             },
             Use::Start { command } => return self.start(command, None, peer),
             Use::StartAs { command, account } => return self.start(command, Some(account), peer),
+            Use::Attach { id } if self.jobs.get(&id).is_some_and(Job::is_file_call) => {
+                Reply::NoSuchProcess
+            }
             Use::Attach { id } => return self.attach(id, peer),
             Use::List => {
                 for (&id, job) in &self.jobs {

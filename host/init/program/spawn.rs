@@ -5,7 +5,10 @@ use std::{
     io::{self, Write},
     os::{
         fd::OwnedFd,
-        unix::{fs::fchown, process::CommandExt},
+        unix::{
+            fs::{MetadataExt, fchown},
+            process::CommandExt,
+        },
     },
     process::{Command, exit},
 };
@@ -16,7 +19,7 @@ use crate::{
     isolate::Step,
     protocol::{Account, Reply, Start, USER_ID},
     sys::{
-        abi::{APT_CAPABILITIES, ROOTS_CAPABILITIES},
+        abi::{APT_CAPABILITIES, EACCES, ROOTS_CAPABILITIES},
         files, privileges, process, terminals,
     },
     tree::CommandMark,
@@ -83,6 +86,9 @@ impl Spawner {
         let is_other = account.uid != USER_ID && matches!(self.users, Users::Separate(_));
         let cwd = if is_other { privileges::with_search(find_cwd) } else { find_cwd() }
             .map_err(|error| Reply::BadCwd { errno: error.raw_os_error().unwrap_or_default() })?;
+        if matches!(self.users, Users::Container) && !may_enter(&account, &cwd) {
+            return Err(Reply::BadCwd { errno: EACCES });
+        }
         let mark = CommandMark::of(id).step("mark the command")?;
         let (streams, stdio) = match command.terminal {
             Some(size) => open_terminal(size, command.raw).step("open a terminal")?,
@@ -167,6 +173,16 @@ impl Spawner {
         }
         privileges::become_confined_user(account, capabilities)
     }
+}
+
+/// By its mode, since the init of a container could enter any folder itself.
+fn may_enter(account: &Account, folder: &File) -> bool {
+    folder.metadata().is_ok_and(|found| {
+        let is_in_group = account.gid == found.gid() || account.groups.contains(&found.gid());
+        let others = if is_in_group { 0o010 } else { 0o001 };
+        account.uid == 0
+            || found.mode() & if account.uid == found.uid() { 0o100 } else { others } != 0
+    })
 }
 
 /// Whether it is the default shell, for a script or for a terminal.

@@ -10,7 +10,11 @@ use std::{collections::BTreeSet, io};
 use crate::{
     procfs,
     protocol::MARK_LIMIT,
-    sys::{abi::SIGKILL, process},
+    sys::{
+        abi::{RLIMIT_RSS, SIGKILL},
+        privileges::is_container,
+        process,
+    },
 };
 
 /// What the processes of one command carry.
@@ -30,7 +34,7 @@ impl CommandMark {
     }
 
     pub(crate) fn put_on_self(self) -> io::Result<()> {
-        process::set_limit(MARK_LIMIT, self.0)
+        process::set_limit(resource(), self.0)
     }
 
     /// Signals each process once. `leader` is named because it may be too young to be marked.
@@ -54,11 +58,15 @@ impl CommandMark {
     }
 }
 
-/// The init of a container may ask for the limits of its own user's processes only.
+/// The init of a container may not ask for another user's limits, but `stat` shows one to anybody.
+fn resource() -> u32 {
+    if is_container() { RLIMIT_RSS } else { MARK_LIMIT }
+}
+
 fn limit_on(pid: i32) -> Option<u64> {
-    process::hard_limit(pid, MARK_LIMIT).ok().or_else(|| procfs::lock_limit(pid))
+    if is_container() { procfs::rss_limit(pid) } else { process::hard_limit(pid, MARK_LIMIT).ok() }
 }
 
 fn highest() -> io::Result<u64> {
-    Ok(process::hard_limit(process::SELF, MARK_LIMIT)?.min(i64::MAX.unsigned_abs()))
+    Ok(process::hard_limit(process::SELF, resource())?.min(i64::MAX.unsigned_abs()))
 }

@@ -9,8 +9,8 @@ use super::{
 pub const PROGRAM_FILE: &str = "/.sandplug-init";
 pub const LAUNCH_FILE: &str = "/.sandplug-launch";
 
-/// The command that starts a relay. No process of the sandbox can change what this path leads to.
-pub const RELAY_COMMAND: [&str; 2] = ["/proc/1/exe", "relay"];
+/// What a relay is started from. No process of the sandbox can change where this path leads.
+pub const RUNNING_PROGRAM: &str = "/proc/1/exe";
 
 /// The exit code for each way in which a sandbox stops running by the init's own doing.
 pub const EXITS: [(u8, Phase, Cause); 4] = [
@@ -30,6 +30,8 @@ record! {
         is_first_start: bool,
         /// Whether the image lacks `user`, as all do but our snapshots.
         needs_user: bool,
+        /// Whether [`PROGRAM_FILE`] stays, since gVisor can't start [`RUNNING_PROGRAM`].
+        keeps_program: bool,
         memory_bytes: Option<u64>,
         /// Where its volumes are.
         volumes: Vec<String>,

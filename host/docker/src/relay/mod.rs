@@ -22,7 +22,6 @@ use bytes::{Buf, BytesMut};
 use futures::{Stream, StreamExt};
 use sandplug_init::{
     codec,
-    container::RELAY_COMMAND,
     relay::{CHUNK_BYTES, Frame, Target},
 };
 use tokio::{
@@ -56,9 +55,10 @@ impl Relay {
     pub(crate) async fn start(
         api: &bollard::Docker,
         container: &str,
+        program: &str,
     ) -> Result<Option<Self>, Error> {
         let command = CreateExecOptions {
-            cmd: Some(RELAY_COMMAND.into()),
+            cmd: Some(vec![program, "relay"]),
             attach_stdin: Some(true),
             attach_stdout: Some(true),
             ..Default::default()

@@ -50,7 +50,10 @@ const REPORT_TIME: Duration = Duration::from_secs(30);
 pub(crate) fn run() -> io::Result<()> {
     umask(0o022);
     let launch: ContainerLaunch = codec::decode(&fs::read(LAUNCH_FILE)?)?;
-    [LAUNCH_FILE, PROGRAM_FILE].iter().try_for_each(fs::remove_file)?;
+    fs::remove_file(LAUNCH_FILE)?;
+    if !launch.keeps_program {
+        fs::remove_file(PROGRAM_FILE)?;
+    }
     // At once, since a volume over `/proc` could pass one of its own programs off as the relay.
     if !launch.volumes.iter().all(|path| may_hold_volume(path.as_ref())) {
         exit(BAD_VOLUME.into());

@@ -66,7 +66,7 @@ impl Sockets {
         // The host may have just closed one that has the same port.
         self.open.retain_mut(OpenSocket::send_for_host);
         let (own, for_channel) = UnixStream::pair()?;
-        let mut host = Peer::admit(own, true).ok_or(io::ErrorKind::Other)?;
+        let mut host = Peer::admit(own).ok_or(io::ErrorKind::Other)?;
         let (kind, first) = open(socket).unwrap_or_else(|it| (Kind::Finished, Some(failed(&it))));
         first.inspect(|message| host.send(message));
         self.open.push(OpenSocket { host, kind, unclaimed: BTreeMap::new() });

@@ -77,6 +77,7 @@ constants! {
     __WALL: c_int = 0x4000_0000;
     RLIMIT_FSIZE: c_uint = 1;
     RLIMIT_CORE: c_uint = 4;
+    RLIMIT_RSS: c_uint = 5;
     RLIMIT_NPROC: c_uint = 6;
     RLIMIT_NOFILE: c_uint = 7;
 }
@@ -220,6 +221,7 @@ constants! {
     TIOCSCTTY: c_ulong = 0x540E;
     TIOCSWINSZ: c_ulong = 0x5414;
     TIOCGPTPEER: c_ulong = 0x5441;
+    TIOCGPTN: c_ulong = 0x8004_5430;
     TIOCSPTLCK: c_ulong = 0x4004_5431;
     IUTF8: c_uint = 0x4000;
 }

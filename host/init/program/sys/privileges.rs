@@ -18,6 +18,11 @@ use super::{
 };
 use crate::protocol::Account;
 
+/// Only the init of a container is root.
+pub(crate) fn is_container() -> bool {
+    abi::geteuid() == 0
+}
+
 /// Takes these as every uid and gid, and as its other groups.
 pub(crate) fn become_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
     // SAFETY: the pointer and the count describe one slice.
@@ -63,8 +68,8 @@ pub(crate) fn keep_only_search() -> io::Result<()> {
 
 /// Runs `work` with the right to look into every folder of the sandbox's users.
 pub(crate) fn with_search<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    // Only the init of a container is root, and it always has that right.
-    if abi::geteuid() == 0 {
+    // There it always has that right.
+    if is_container() {
         return work();
     }
     set_capabilities(1 << CAP_DAC_READ_SEARCH, 1 << CAP_DAC_READ_SEARCH)?;

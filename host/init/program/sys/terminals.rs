@@ -9,8 +9,8 @@ use std::{
 
 use super::{
     abi::{
-        IUTF8, O_CLOEXEC, O_NOCTTY, O_NONBLOCK, O_RDWR, TCGETS, TCSETS, TIOCGPTPEER, TIOCSCTTY,
-        TIOCSPTLCK, TIOCSWINSZ, ioctl, termios, winsize,
+        IUTF8, O_CLOEXEC, O_NOCTTY, O_NONBLOCK, O_RDWR, TCGETS, TCSETS, TIOCGPTN, TIOCGPTPEER,
+        TIOCSCTTY, TIOCSPTLCK, TIOCSWINSZ, ioctl, termios, winsize,
     },
     check, new_file,
 };
@@ -25,7 +25,8 @@ pub(crate) fn open(raw: bool) -> io::Result<(File, File)> {
     check(unsafe { ioctl(outer.as_raw_fd(), TIOCSPTLCK, &raw const locked) })?;
     let flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     // SAFETY: this request takes flags, and returns a new descriptor.
-    let inner = unsafe { new_file(ioctl(outer.as_raw_fd(), TIOCGPTPEER, flags)) }?;
+    let inner = unsafe { new_file(ioctl(outer.as_raw_fd(), TIOCGPTPEER, flags)) };
+    let inner = inner.or_else(|_| open_by_number(&outer))?;
 
     let mut settings = termios::default();
     // SAFETY: this request writes one of the kernel's `termios`.
@@ -37,6 +38,14 @@ pub(crate) fn open(raw: bool) -> io::Result<(File, File)> {
     // SAFETY: this request reads one of the kernel's `termios`.
     check(unsafe { ioctl(inner.as_raw_fd(), TCSETS, &raw const settings) })?;
     Ok((outer, inner))
+}
+
+/// For gVisor, which can't open one end through the other.
+fn open_by_number(outer: &File) -> io::Result<File> {
+    let mut number: c_int = 0;
+    // SAFETY: this request writes one `int`.
+    check(unsafe { ioctl(outer.as_raw_fd(), TIOCGPTN, &raw mut number) })?;
+    File::options().read(true).write(true).custom_flags(O_NOCTTY).open(format!("/dev/pts/{number}"))
 }
 
 pub(crate) fn resize(terminal: &File, (rows, cols): (u16, u16)) -> io::Result<()> {
