@@ -185,6 +185,23 @@ with connect() as server:
 }
 
 #[tokio::test]
+async fn more_connections_than_the_limit_all_get_through_after_a_flood_of_queries() {
+    const CLIENT: &str = "import asyncio, socket, sys
+for size in range(20_000):
+    socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(size % 2000), ('127.0.0.1', 53))
+async def fetch():
+    answer, server = await asyncio.open_connection('127.0.0.1', int(sys.argv[1]))
+    server.write(b'GET /hello HTTP/1.0\\r\\n\\r\\n')
+    try: return (await answer.read()).endswith(b'host')
+    finally: server.close()
+async def main(): print(sum(await asyncio.gather(*(fetch() for _ in range(600)))))
+asyncio.run(main())";
+    let site = Site::start().await;
+    let Some((_setup, sandbox)) = Setup::allowing(&[&site.address]).await else { return };
+    assert_eq!(sh(&sandbox, &format!("python3 -c \"{CLIENT}\" {}", site.port)).await, "600\n");
+}
+
+#[tokio::test]
 async fn it_carries_for_a_sandbox_that_has_used_up_its_processes() {
     const CLIENT: &str = "import os, socket, sys, time
 try:
