@@ -1,7 +1,11 @@
 //! What the conformance suite leaves to each provider's file calls.
 
 use futures::{StreamExt, TryStreamExt, channel::mpsc};
-use sandplug_sandbox::{Bytes, ChangeKind, Command, Mount, NewFile, Provider, SandboxSpec};
+use sandplug_init::{
+    codec::encode,
+    files::{Answer, Event},
+};
+use sandplug_sandbox::{Bytes, ChangeKind, Command, Mount, NewFile, Provider, SandboxSpec, Stdin};
 
 use crate::fixture::{Machine, assert_code, eventually, path, stdout};
 
@@ -90,14 +94,15 @@ async fn a_write_that_is_given_up_or_killed_leaves_the_old_file_and_nothing_else
 #[tokio::test]
 async fn a_full_disk_leaves_the_old_content() {
     let Some(machine) = Machine::new().await else { return };
-    let (files, file) = (machine.fs(), path("/dev/shm/f"));
+    // The one small file system that every engine gives.
+    let (files, file) = (machine.files(Some("root")).unwrap(), path("/dev/d/f"));
     files.write(&file, "old".into()).await.unwrap();
-    let size = machine.sh("df -B1 --output=size /dev/shm | tail -1").await;
+    let size = machine.sh("df -B1 --output=size /dev | tail -1").await;
     let size: usize = size.trim().parse().unwrap();
     assert!(size <= 64 << 20, "{size}");
 
     assert_code(files.write(&file, vec![1; size + 1].into()).await, "file.disk-full");
-    assert_eq!(machine.sh("cd /dev/shm; ls -A; cat f").await, "f\nold");
+    assert_eq!(machine.sh("cd /dev/d; ls -A; cat f").await, "f\nold");
 }
 
 #[tokio::test]
@@ -226,4 +231,17 @@ async fn a_folder_of_the_image_can_be_renamed() {
     let before = machine.sh("cd /etc/apt; find . | sort").await;
     machine.files(Some("root")).unwrap().rename(&path("/etc/apt"), &path("/etc/b")).await.unwrap();
     assert_eq!(machine.sh("test ! -e /etc/apt && cd /etc/b && find . | sort").await, before);
+}
+
+#[tokio::test]
+async fn answers_that_a_command_forges_are_refused() {
+    let Some(machine) = Machine::new().await else { return };
+    let change = |path: &str| encode(&Answer::Changed { path: path.into(), event: Event::Created });
+    for forged in [change("../outside"), change("/etc"), change(""), vec![0xff; 64]] {
+        let mut changes = machine.fs().watch(&path("."), false).await.unwrap();
+        let script = "cat > /proc/$(pgrep -f '^/proc/self/exe files$')/fd/1";
+        stdout(&*machine, Command::shell(script).stdin(Stdin::Bytes(forged.into()))).await;
+        assert_code(changes.try_next().await, "docker.files");
+        until_idle(&machine).await;
+    }
 }

@@ -38,9 +38,8 @@ async fn a_build_is_cached_by_the_images_id_and_outlasts_its_tag() {
     assert!(build(&docker, "b", &Recipe::from_image(engine.image()).run(step)).await);
     build(&docker, "bare", &Recipe::from_template("base")).await;
 
-    let container = engine.docker(["create", "--network=none", engine.image(), "true"]);
-    engine.docker(["commit", "--change", "ENV EDITION=second", &container, &tag]);
-    engine.docker(["rm", &container]);
+    let files = engine.base_image().tar.to_str().unwrap();
+    engine.docker(["import", "--change", "ENV EDITION=second", files, &tag]);
     assert!(!build(&docker, "b", &Recipe::from_template("base").run(step)).await);
 
     assert_eq!(run_in(&docker, "a", "cat edition").await, "first\n");

@@ -56,16 +56,17 @@ pub(super) async fn build(
 
     let unsaved = base.layer.as_ref().filter(|_| spec.snapshot.is_none());
     if unsaved.is_some() {
-        spec.template = image.ok_or_else(|| {
-            let message = "what it builds on has just been removed or replaced; build it again";
-            Failure::new(FailureKind::Conflict, "template.not-found", message)
-        })?;
+        spec.template = image.ok_or_else(base_changed)?;
     }
 
     let mut builder = BuildSandbox(Some(provider.create_plain(&spec).await?));
     let building = async {
         let sandbox = builder.0.as_deref().ok_or_else(|| Failure::gone(name))?;
         if let Some(layer) = unsaved {
+            // If its tag has moved meanwhile, this sandbox has another image than the name says.
+            if find_base(provider, &recipe.base, journal).await?.0.layer != base.layer {
+                return Err(base_changed());
+            }
             save(provider, sandbox, layer).await?;
         }
         let usual = usual_variables(sandbox, recipe).await?;
@@ -111,6 +112,11 @@ async fn find_base(
         ImageLayer::Image(id) => (Some(layer_name(Sha256::new_with_prefix(id))), Some(template)),
     };
     Ok((Built { layer, ..Built::default() }, template))
+}
+
+fn base_changed() -> Failure {
+    let message = "what it builds on has just been removed or replaced; build it again";
+    Failure::new(FailureKind::Conflict, "template.not-found", message)
 }
 
 async fn save(provider: &dyn Layered, sandbox: &dyn Sandbox, layer: &str) -> Result<()> {
