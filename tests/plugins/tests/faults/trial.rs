@@ -261,12 +261,14 @@ impl Trial {
 
         let folders = fs::read_dir(self.folder.path().join("state"))?.map(|it| it.unwrap().path());
         let folders = folders.filter(|path| !path.ends_with("local-base"));
-        // Each ledger's backup keeps its folder, and the lock in that.
-        let ledgers = fs::read_dir(self.folder.path().join("state/kept"))
-            .into_iter()
-            .flatten()
-            .map(|it| it.unwrap().path());
-        let folders = folders.filter(|path| !path.ends_with("kept")).chain(ledgers);
+        // Each ledger's backup keeps its folder, and the lock in that. Docker has one for each store.
+        let folders = folders.flat_map(|path| {
+            if path.ends_with("kept") || path.ends_with("docker") {
+                path.read_dir().unwrap().map(|it| it.unwrap().path()).collect()
+            } else {
+                vec![path]
+            }
+        });
         let folders = folders.chain([self.folder.path().join("tmp")]).filter(|path| path.is_dir());
         let mut files: Vec<_> =
             folders.flat_map(|it| it.read_dir().unwrap()).map(|it| it.unwrap().path()).collect();

@@ -188,6 +188,8 @@ async fn a_candidate_can_rename_a_folder_and_sees_ignored_files_only_on_request(
     let mut rig = Rig::start(component, policy_in("plugins/best-of-n"), folder).await;
     // `mv` would fall back to copying, which gives the file another inode.
     let moves = "a=$(stat -c %i src/a); mv src lib; test $a = $(stat -c %i lib/a)";
+    // An engine's overlay can't rename a folder of a snapshot, so there `mv` has to copy.
+    let moves = if rig.provider.name() == "docker" { "mv src lib; test -f lib/a" } else { moves };
     let mut input = json!({ "folder": "repo", "candidates": commands(&[moves, "cat .env"]) });
 
     let output = rig.ok("run", input.clone()).await;

@@ -23,8 +23,8 @@ const MORE: &str = "python3-matplotlib python3-pandas python3-pylsp scrot websoc
 /// Large, and needed by nothing that the tests run. Their dependencies are left out too.
 const LEFT_OUT: &str = "debconf g++ gcc git-man libboost-dev libgl1-mesa-dri libjs-jquery-ui \
     liberror-perl libopenblas-dev perl python3-dev python3-pythran python3-scipy python3-sympy";
-const LEFT_OUT_FOLDERS: [&str; 5] =
-    ["/usr/share/doc", "/usr/share/info", "/usr/share/locale", "/usr/share/man", "/usr/lib/locale"];
+const LEFT_OUT_FOLDERS: [&str; 4] =
+    ["/usr/share/doc", "/usr/share/info", "/usr/share/locale", "/usr/share/man"];
 /// What the packages' scripts write when they are installed. Folders go in whole.
 const GENERATED: &str = "/bin /sbin /lib /lib64 /etc/nsswitch.conf /etc/pam.d /etc/profile \
     /etc/ssl/certs/ca-certificates.crt /usr/share/fonts/X11/misc";

@@ -16,6 +16,8 @@ async fn a_server_in_a_kept_workspace_answers_after_its_instance_has_closed() {
         .await;
 
     let way = builder.ok("preview", json!({ "workspace": "app", "port": 8000 })).await;
+    // On Docker a URL answers only while some program has the sandbox open.
+    let _open = if rig.provider.name() == "docker" { rig.sandboxes().await } else { Vec::new() };
     builder.leave().await;
 
     assert_eq!(fetch(&way, "/page").await, (200, "héllo".into()));
