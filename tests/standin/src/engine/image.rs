@@ -18,8 +18,8 @@ use tar::{Builder, EntryType, Header};
 
 const SMALL: &str = "apt base-files bash coreutils curl dash debianutils diffutils findutils git \
     grep gzip hostname libc-bin mawk ncurses-base passwd procps python3 sed sudo tar util-linux";
-const MORE: &str = "python3-matplotlib python3-pandas python3-pylsp scrot websockify x11vnc \
-    xdotool xfonts-base xterm xvfb";
+const MORE: &str = "python3-matplotlib python3-pandas python3-pylsp python3-setuptools scrot \
+    websockify x11vnc xdotool xfonts-base xterm xvfb";
 /// Large, and needed by nothing that the tests run. Their dependencies are left out too.
 const LEFT_OUT: &str = "debconf g++ gcc git-man libboost-dev libgl1-mesa-dri libjs-jquery-ui \
     liberror-perl libopenblas-dev perl python3-dev python3-pythran python3-scipy python3-sympy";
