@@ -36,7 +36,7 @@ pub(crate) fn open_folder(path: impl AsRef<OsStr>) -> io::Result<File> {
 
 /// A descriptor that only stands for a file, of any kind.
 pub(crate) fn find(path: impl AsRef<Path>) -> io::Result<File> {
-    std::os::unix::fs::OpenOptionsExt::custom_flags(File::options().read(true), O_PATH).open(path)
+    super::file_calls::open(path.as_ref(), O_PATH, 0)
 }
 
 /// Opens an entry of `folder` for reading, unless it is a link.
