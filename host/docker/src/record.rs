@@ -36,11 +36,6 @@ impl Record {
         Store::new(home, "sandboxes")
     }
 
-    #[allow(dead_code)]
-    pub(crate) fn network(&self) -> Result<Network> {
-        Network::parse(&self.allow, &self.deny)
-    }
-
     pub(crate) fn set_network(&mut self, network: &Network) {
         let as_text = |rules: &[Destination]| rules.iter().map(ToString::to_string).collect();
         (self.allow, self.deny) = (as_text(&network.allow), as_text(&network.deny));

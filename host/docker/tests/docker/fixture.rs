@@ -1,7 +1,5 @@
 //! A provider and a sandbox for one test.
 
-#![allow(dead_code)]
-
 use std::{
     ops::Deref,
     path::Path,
@@ -29,7 +27,7 @@ pub(crate) fn builder_at(engine: &Engine, home: &Path) -> DockerBuilder {
 /// A sandbox with a home of its own. Its container goes when this is dropped.
 pub(crate) struct Machine {
     pub(crate) docker: Docker,
-    pub(crate) home: TempDir,
+    _home: TempDir,
     pub(crate) engine: &'static Engine,
     sandbox: Arc<dyn Sandbox>,
 }
@@ -51,12 +49,12 @@ impl Machine {
         let docker = configure(builder_at(engine, home.path())).build().unwrap();
         let mut spec = SandboxSpec::default();
         adjust(&mut spec);
-        Some(docker.create(&spec).await.map(|sandbox| Self { docker, home, engine, sandbox }))
-    }
-
-    /// The provider as another process would have it.
-    pub(crate) fn other_host(&self) -> Docker {
-        builder_at(self.engine, self.home.path()).build().unwrap()
+        Some(docker.create(&spec).await.map(|sandbox| Self {
+            docker,
+            _home: home,
+            engine,
+            sandbox,
+        }))
     }
 
     pub(crate) fn container(&self) -> String {

@@ -47,17 +47,10 @@ async fn an_image_that_is_missing_or_for_another_platform_says_so() {
 async fn a_fork_has_what_lies_in_a_folder_that_the_image_calls_a_volume() {
     let Some(machine) = Machine::new().await else { return };
     machine.as_root("mkdir -m 777 /data; echo old > /data/note; chmod 666 /data/note").await;
-    let (name, container) = ("localhost/with-volume:1", machine.container());
-    machine.engine.docker([
-        "commit",
-        "-p=false",
-        "-c",
-        "VOLUME /data",
-        "-c",
-        "ENV A=b",
-        &container,
-        name,
-    ]);
+    let (name, files) = ("localhost/with-volume:1", tempfile::NamedTempFile::new().unwrap());
+    let files = files.path().to_str().unwrap();
+    machine.engine.docker(["export", "--output", files, &machine.container()]);
+    machine.engine.docker(["import", "-c", "VOLUME /data", "-c", "ENV A=b", files, name]);
 
     let source = machine
         .docker

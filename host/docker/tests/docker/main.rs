@@ -15,14 +15,14 @@ mod templates;
 use sandplug_standin::engine::Engine;
 use sandplug_test_guests::wants_slow_tests;
 
-/// The cases whose programs only the image of `cargo xtask test --all` has.
-const NEED_FULL_IMAGE: [&str; 3] = ["desktop::", "::pylsp_", "::a_frame_with_nan"];
+/// The groups that run outside `cargo xtask test --all`. Each case starts a container.
+const SHORT_PASS: [&str; 5] = ["commands::", "resting::", "stopping::", "terminals::", "users::"];
 
 sandplug_conformance::suite!(
     fixture::builder().unwrap().build().unwrap(),
     stand_in = false,
     only_if = |case| {
-        (wants_slow_tests() || !NEED_FULL_IMAGE.iter().any(|part| case.contains(part)))
+        (wants_slow_tests() || SHORT_PASS.iter().any(|group| case.starts_with(group)))
             && Engine::shared().is_some()
     }
 );
