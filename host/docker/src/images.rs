@@ -133,7 +133,13 @@ fn pull_failure(client: &Client, name: &str, error: Error) -> Failure {
     let says = |phrases: &[&str]| phrases.iter().any(|it| said.to_lowercase().contains(it));
     let (kind, code, fix) = if says(&["no matching manifest", "no image found in"]) {
         return other_platform(client, name, "has no variant for this engine");
-    } else if says(&["not found", "manifest unknown", "does not exist", "statuscode: 404"]) {
+    } else if says(&[
+        "not found",
+        "manifest unknown",
+        "does not exist",
+        "statuscode: 404",
+        "http 404",
+    ]) {
         (FailureKind::NotFound, "template.not-found", "check its name, or run `docker login`")
     } else if says(&["unauthorized", "denied", "authentication", "no basic auth"]) {
         (FailureKind::Unauthenticated, "registry.login", "run `docker login` for its registry")
