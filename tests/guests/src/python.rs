@@ -21,6 +21,15 @@ pub const PYTHON_FRAMEWORKS: Toolchain = Toolchain {
     ..PYTHON
 };
 
+/// Python with Inspect, deepagents, Pydantic AI, the `OpenAI` Agents SDK, and their test suites.
+///
+/// It stands apart because those suites bring pytest plugins that change how other tests run.
+pub const PYTHON_BACKENDS: Toolchain = Toolchain {
+    name: "python-backends",
+    pins: "tests/frameworks/backends/requirements.txt",
+    ..PYTHON
+};
+
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
 fn install(pins: &Path, folder: &Path) -> Vec<Command> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use sandplug_build::Project;
-use sandplug_test_guests::{PYTHON, PYTHON_FRAMEWORKS, target_dir, with_project};
+use sandplug_test_guests::{PYTHON, PYTHON_BACKENDS, target_dir, with_project};
 
 use crate::checkout::run;
 
@@ -30,7 +30,7 @@ pub(super) fn lint() -> Result<()> {
     run(&mut mypy("tests/daytona/sdk/mypy.ini"))?;
     run(&mut mypy("tests/e2b/sdk/mypy.ini"))?;
     run(mypy("").args(["--strict", KERNELS]))?;
-    if let Some(frameworks) = PYTHON_FRAMEWORKS.set_up()? {
+    if let Some(frameworks) = PYTHON_BACKENDS.set_up()? {
         let mut mypy = mypy("host/python/pyproject.toml");
         mypy.arg("--python-executable").arg(frameworks.command("python").get_program());
         run(mypy.args([
