@@ -4,7 +4,7 @@ use std::{path::Path, process::Command};
 
 use crate::Toolchain;
 
-/// The official MCP client, the AI SDK and tsc.
+/// The official MCP client, the AI SDK, tsc, and Mastra with the newer Node.js that it needs.
 pub const NODE_FRAMEWORKS: Toolchain = Toolchain {
     name: "node-frameworks",
     pins: "tests/frameworks/node/package-lock.json",
