@@ -10,37 +10,93 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::handle::{Handle, Object};
+use crate::{
+    content::Content,
+    handle::{Handle, Object},
+};
 
 /// Gets events on any thread, and must not wait.
 pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// Something that happened during a request.
 pub struct Event {
-    /// `done` or `failed`, which end it; `report`; or a question: `function`, `approve` or `audit`.
+    /// `done` or `failed`, which end it; `report`; `output`; or a question: `function`, `approve` or
+    /// `audit`. Output that has a handle waits for any answer.
     pub kind: &'static str,
     /// The details.
     pub json: String,
     /// What was made, or the question to answer. Dropping a question refuses it.
     pub handle: Option<Handle>,
+    /// Output or files, as its request says.
+    pub contents: Vec<Content>,
 }
 
-pub(crate) type Outcome = Result<(Value, Option<Object>), Fault>;
+pub(crate) type Outcome = Result<Answer, Fault>;
+
+/// What a request gives.
+#[derive(Default)]
+pub(crate) struct Answer {
+    value: Value,
+    made: Option<Object>,
+    contents: Vec<Content>,
+}
+
+impl Answer {
+    pub(crate) fn made(value: Value, object: Object) -> Self {
+        Self { value, made: Some(object), contents: Vec::new() }
+    }
+
+    pub(crate) fn with_contents(
+        value: Value,
+        contents: impl IntoIterator<Item: Into<Content>>,
+    ) -> Self {
+        Self { value, made: None, contents: contents.into_iter().map(Into::into).collect() }
+    }
+}
+
+impl From<Value> for Answer {
+    fn from(value: Value) -> Self {
+        Self { value, ..Self::default() }
+    }
+}
+
+impl From<()> for Answer {
+    fn from((): ()) -> Self {
+        Self::default()
+    }
+}
 
 impl Event {
     pub(crate) fn last(outcome: Outcome) -> Self {
         match outcome {
-            Ok((value, made)) => {
-                Self { kind: "done", json: value.to_string(), handle: made.map(Handle::new) }
+            Ok(Answer { value, made, contents }) => {
+                Self { contents, ..Self::new("done", &value, made.map(Handle::new)) }
             }
-            Err(fault) => Self { kind: "failed", json: json!(fault).to_string(), handle: None },
+            Err(fault) => Self::new("failed", &json!(fault), None),
         }
     }
 
-    /// Output is base64, since a chunk may end inside a character.
+    /// For a language that has no room for an event's contents.
+    pub fn out_of_memory() -> Self {
+        Self::last(Err(Fault::usage("there is no memory for this content; read it as a stream")))
+    }
+
+    fn new(kind: &'static str, details: &Value, handle: Option<Handle>) -> Self {
+        Self { kind, json: details.to_string(), handle, contents: Vec::new() }
+    }
+
+    /// Its details are the name of the stream.
+    pub(crate) fn output(stream: &str, bytes: impl Into<Content>, handle: Option<Handle>) -> Self {
+        Self { contents: vec![bytes.into()], ..Self::new("output", &stream.into(), handle) }
+    }
+
     pub(crate) fn report(report: Report) -> Option<Self> {
-        let output =
-            |stream, bytes: &[u8]| json!({ "type": stream, "data": crate::sandbox::encode(bytes) });
+        let output = |stream, bytes: Content| {
+            Some(Self {
+                contents: vec![bytes],
+                ..Self::new("report", &json!({ "type": stream }), None)
+            })
+        };
         let details = match report {
             Report::Log { level, message } => {
                 let level = match level {
@@ -54,17 +110,17 @@ impl Event {
             Report::Progress { message, done, total } => {
                 json!({ "type": "progress", "message": message, "done": done, "total": total })
             }
-            Report::Stdout(bytes) => output("stdout", &bytes),
-            Report::Stderr(bytes) => output("stderr", &bytes),
+            Report::Stdout(bytes) => return output("stdout", bytes.into()),
+            Report::Stderr(bytes) => return output("stderr", bytes.into()),
             _ => return None,
         };
-        Some(Self { kind: "report", json: details.to_string(), handle: None })
+        Some(Self::new("report", &details, None))
     }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Answer {
+enum Reply {
     Ok(Value),
     Error { kind: FailureKind, code: String, message: String },
 }
@@ -78,14 +134,14 @@ pub(crate) fn ask(
     let (question, mut answers) = mpsc::channel(1);
     let handle = Some(Handle::new(Object::Question(question)));
     if let Some(listener) = listener {
-        listener(Event { kind, json: details.to_string(), handle });
+        listener(Event::new(kind, details, handle));
     }
     async move {
         let failed = |message| Failure::new(FailureKind::Failed, "function.failed", message);
         let answer = answers.recv().await.ok_or_else(|| failed("the embedder gave no answer"))?;
         match serde_json::from_str(&answer) {
-            Ok(Answer::Ok(value)) => Ok(value),
-            Ok(Answer::Error { kind, code, message }) => Err(Failure::new(kind, code, message)),
+            Ok(Reply::Ok(value)) => Ok(value),
+            Ok(Reply::Error { kind, code, message }) => Err(Failure::new(kind, code, message)),
             Err(_) => Err(failed("the embedder's answer is malformed, or nested too deeply")),
         }
     }

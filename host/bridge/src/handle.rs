@@ -2,11 +2,15 @@
 
 use std::{mem, process, sync::Arc};
 
-use sandplug::{Host, Plugin, Policy, sandbox::Sandbox};
+use sandplug::{Host, Plugin, Policy};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::{event::Fault, session::Session};
+use crate::{
+    event::Fault,
+    sandbox::{OpenSandbox, files::OpenStream, processes::OpenProcess},
+    session::Session,
+};
 
 /// An object of the host's, which lives as long as its last handle.
 #[derive(Clone)]
@@ -20,7 +24,9 @@ pub(crate) enum Object {
     Policy(Arc<Policy>),
     Plugin(Plugin),
     Instance(Session),
-    Sandbox(Arc<dyn Sandbox>),
+    Sandbox(OpenSandbox),
+    Process(OpenProcess),
+    Stream(OpenStream),
     Request(CancellationToken),
     Question(mpsc::Sender<String>),
 }

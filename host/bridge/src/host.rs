@@ -8,14 +8,14 @@ use sandplug::{
     docker::{Docker, DockerBuilder},
     e2b::{E2b, E2bBuilder},
     local::{Local, LocalBuilder},
-    sandbox::{Home, Provider},
+    sandbox::{Home, Provider, feature},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    event::{Fault, Listener, Outcome, ask},
+    event::{Answer, Fault, Listener, Outcome, ask},
     handle::Object,
 };
 
@@ -103,7 +103,10 @@ pub(crate) fn make(request: &str, listener: Listener, ending: &CancellationToken
     let policy: Policy = match serde_json::from_str(request)? {
         Request::Host(settings) => {
             let host = build(*settings, ListenerAuditSink { listener, ending: ending.clone() })?;
-            return Ok((host.provider().name().into(), Some(Object::Host(host))));
+            let provider = host.provider();
+            let features: Vec<_> = feature::ALL.iter().filter(|it| provider.supports(it)).collect();
+            let facts = json!({ "provider": provider.name(), "features": features });
+            return Ok(Answer::made(facts, Object::Host(host)));
         }
         Request::PolicyFile(path) => Policy::from_file(path)?,
         Request::PolicyText(text) => text.parse()?,
@@ -111,7 +114,7 @@ pub(crate) fn make(request: &str, listener: Listener, ending: &CancellationToken
             .map_err(|_| Fault::usage("a policy cannot hold a null; leave that key out"))?
             .parse()?,
     };
-    Ok((Value::Null, Some(Object::Policy(policy.into()))))
+    Ok(Answer::made(Value::Null, Object::Policy(policy.into())))
 }
 
 fn build(settings: Settings, asking: ListenerAuditSink) -> Result<Host, Fault> {

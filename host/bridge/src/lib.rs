@@ -5,6 +5,7 @@
 //! them. So the embedder's own code runs on the thread or the event loop that made the call, and
 //! nothing here ever waits for an interpreter's lock or runs on its loop.
 
+mod content;
 mod event;
 mod handle;
 mod host;
@@ -14,14 +15,16 @@ mod session;
 
 use std::{io, mem, process};
 
+pub use sandplug::sandbox::Bytes;
 use tokio::runtime::{self, Runtime};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{event::Fault, handle::Object};
 pub use crate::{
+    content::Content,
     event::{Event, Listener},
     handle::Handle,
 };
+use crate::{event::Fault, handle::Object, request::Call};
 
 /// The threads that a process's hosts run on.
 pub struct Bridge {
@@ -56,13 +59,19 @@ impl Bridge {
     }
 
     /// Begins a request on some handles, and returns the one that cancels it.
-    pub fn begin(&self, request: String, handles: &[Handle], listener: Listener) -> Handle {
+    pub fn begin(
+        &self,
+        request: String,
+        handles: &[Handle],
+        content: Option<Bytes>,
+        listener: Listener,
+    ) -> Handle {
         let (tasks, cancel) = (self.tasks.clone(), self.tasks.ending.child_token());
         let objects: Result<Vec<_>, Fault> = handles.iter().map(Handle::object).collect();
         let handle = Handle::new(Object::Request(cancel.clone()));
         let performing = async move {
-            let outcome =
-                async { request::perform(request, &objects?, &listener, &cancel, &tasks).await };
+            let call = Call { content, listener: &listener, cancel: &cancel };
+            let outcome = async { request::perform(request, &objects?, &call, &tasks).await };
             listener(Event::last(outcome.await));
         };
         self.tasks.tracker.spawn_on(performing, &self.tasks.runtime);

@@ -2,16 +2,17 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use sandplug::{Plugin, Tool};
+use sandplug::{Plugin, Tool, sandbox::Bytes};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Tasks,
-    event::{Fault, Listener, Outcome},
-    handle::Object,
-    sandbox::{self, Base64},
+    event::{Answer, Event, Fault, Listener, Outcome},
+    handle::{Handle, Object},
+    sandbox::{self, files, processes, provider},
     session::{self, Session},
 };
 
@@ -19,23 +20,52 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 enum Request {
     LoadFile(PathBuf),
-    LoadBytes(Base64),
+    /// Its content is the component.
+    LoadBytes,
     Start(session::StartOptions),
     Call(String, Value),
     Close,
-    CreateSandbox(sandbox::Settings),
-    OpenSandbox(String),
-    Run(sandbox::Run),
-    Read(String),
-    Write(String, Base64),
-    Destroy,
+    Provider(provider::Operation),
+    Sandbox(sandbox::Operation),
+    Process(processes::Operation),
+    Stream(files::StreamOperation),
+}
+
+/// What comes with a request.
+pub(crate) struct Call<'a> {
+    pub(crate) content: Option<Bytes>,
+    pub(crate) listener: &'a Listener,
+    pub(crate) cancel: &'a CancellationToken,
+}
+
+impl Call<'_> {
+    pub(crate) async fn until_cancelled<T, E: Into<Fault>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, Fault> {
+        let outcome = self.cancel.run_until_cancelled(Box::pin(work)).await;
+        outcome.ok_or_else(Fault::cancelled)?.map_err(Into::into)
+    }
+
+    /// Waits until the language has taken the output, so that none piles up for a slow callback.
+    pub(crate) async fn show(&self, stream: &str, bytes: Bytes) {
+        let (question, mut answers) = mpsc::channel(1);
+        (self.listener)(Event::output(
+            stream,
+            bytes,
+            Some(Handle::new(Object::Question(question))),
+        ));
+        if answers.recv().await.is_none() {
+            // Its callback has failed, and the cancel is on its way.
+            self.cancel.cancelled().await;
+        }
+    }
 }
 
 pub(crate) async fn perform(
     request: String,
     objects: &[Arc<Object>],
-    listener: &Listener,
-    cancel: &CancellationToken,
+    call: &Call<'_>,
     tasks: &Tasks,
 ) -> Outcome {
     let is_call = request.starts_with(r#"{"call":"#);
@@ -45,56 +75,38 @@ pub(crate) async fn perform(
     let request = serde_json::from_str(&{ request })
         .map_err(|error| if is_call { Fault::input() } else { error.into() })?;
     let objects: Vec<&Object> = objects.iter().map(Arc::as_ref).collect();
-    let plain = |value| (value, None);
-    let nothing = |()| (Value::Null, None);
     match (request, objects.as_slice()) {
         (Request::Call(tool, input), [Object::Instance(session)]) => {
-            session.call(&tool, input, listener, cancel).await.map(plain)
+            session.call(&tool, input, call.listener, call.cancel).await.map(Into::into)
         }
-        (Request::Close, [Object::Instance(session)]) => session.close().await.map(nothing),
+        (Request::Close, [Object::Instance(session)]) => session.close().await.map(Into::into),
         (Request::Start(settings), [Object::Plugin(plugin), Object::Policy(policy), lent @ ..]) => {
             let start = plugin.start(Arc::clone(policy));
-            let starting = Session::start(start, settings, lent, listener, tasks);
-            Ok((Value::Null, Some(Object::Instance(until(cancel, starting).await?))))
+            let starting = Session::start(start, settings, lent, call.listener, tasks);
+            Ok(Answer::made(Value::Null, Object::Instance(call.until_cancelled(starting).await?)))
         }
         (Request::LoadFile(path), [Object::Host(host)]) => {
-            until(cancel, host.load(path)).await.map(loaded)
+            call.until_cancelled(host.load(path)).await.map(loaded)
         }
-        (Request::LoadBytes(wasm), [Object::Host(host)]) => {
-            until(cancel, host.load_bytes(wasm.0)).await.map(loaded)
+        (Request::LoadBytes, [Object::Host(host)]) => {
+            let wasm = call.content.clone().unwrap_or_default();
+            call.until_cancelled(host.load_bytes(wasm)).await.map(loaded)
         }
-        (Request::CreateSandbox(settings), [Object::Host(host)]) => {
-            sandbox::create(&**host.provider(), settings, cancel).await.map(sandbox::opened)
+        (Request::Provider(operation), [Object::Host(host)]) => {
+            provider::perform(host.provider(), operation, call).await
         }
-        (Request::OpenSandbox(id), [Object::Host(host)]) => {
-            until(cancel, host.provider().open(&id)).await.map(sandbox::opened)
+        (Request::Sandbox(operation), [Object::Sandbox(it)]) => it.perform(operation, call).await,
+        (Request::Process(operation), [Object::Process(it)]) => {
+            call.until_cancelled(it.perform(operation, call)).await
         }
-        (Request::Run(run), [Object::Sandbox(it)]) => {
-            sandbox::run(&**it, run, cancel).await.map(plain)
+        (Request::Stream(operation), [Object::Stream(it)]) => {
+            call.until_cancelled(it.perform(operation, call)).await
         }
-        (Request::Read(path), [Object::Sandbox(it)]) => {
-            until(cancel, sandbox::read(&**it, &path)).await.map(plain)
-        }
-        (Request::Write(path, content), [Object::Sandbox(it)]) => {
-            until(cancel, sandbox::write(&**it, &path, content)).await.map(nothing)
-        }
-        (Request::Destroy, [Object::Sandbox(it)]) => Ok(nothing(it.destroy().await?)),
         _ => Err(Fault::usage("an argument is of the wrong class")),
     }
 }
 
-async fn until<T, E: Into<Fault>>(
-    cancel: &CancellationToken,
-    work: impl Future<Output = Result<T, E>>,
-) -> Result<T, Fault> {
-    cancel
-        .run_until_cancelled(Box::pin(work))
-        .await
-        .ok_or_else(Fault::cancelled)?
-        .map_err(Into::into)
-}
-
-fn loaded(plugin: Plugin) -> (Value, Option<Object>) {
+pub(crate) fn loaded(plugin: Plugin) -> Answer {
     let facts = json!({
         "manifest": plugin.manifest(),
         "portableSchemas": plugin.manifest().tools.iter().map(Tool::portable_input_schema).collect::<Value>(),
@@ -102,5 +114,5 @@ fn loaded(plugin: Plugin) -> (Value, Option<Object>) {
         "suggestedPolicy": plugin.suggested_policy(),
         "warnings": plugin.warnings(),
     });
-    (facts, Some(Object::Plugin(plugin)))
+    Answer::made(facts, Object::Plugin(plugin))
 }

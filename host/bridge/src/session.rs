@@ -120,7 +120,7 @@ fn configure(
         let Object::Sandbox(sandbox) = object else {
             return Err(Fault::usage(format!("what is lent as `{name}` is not a sandbox")));
         };
-        start = start.lend(name, Arc::clone(sandbox));
+        start = start.lend(name, sandbox.shared());
     }
 
     let current = {

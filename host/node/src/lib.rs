@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use napi::{
     Status,
-    bindgen_prelude::{ClassInstance, Unknown},
+    bindgen_prelude::{Buffer, ClassInstance, Unknown},
     threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode},
 };
 use napi_derive::napi;
 use sandplug_bridge as bridge;
 
-type Event = (&'static str, String, Option<Handle>);
+type Event = (&'static str, String, Option<Handle>, Vec<Buffer>);
 
 /// A strong one keeps the event loop alive, as a request should and a host should not.
 type Listener<const WEAK: bool> =
@@ -55,10 +55,16 @@ impl Bridge {
         &self,
         request: String,
         handles: Vec<ClassInstance<'_, Handle>>,
+        content: Option<Buffer>,
         listener: Listener<false>,
     ) -> Handle {
         let handles: Vec<_> = handles.iter().map(|handle| handle.0.clone()).collect();
-        Handle(self.0.begin(request, &handles, listen(listener)))
+        Handle(self.0.begin(
+            request,
+            &handles,
+            content.map(bridge::Bytes::from_owner),
+            listen(listener),
+        ))
     }
 
     #[napi]
@@ -68,7 +74,8 @@ impl Bridge {
 }
 
 fn convert(event: bridge::Event) -> Event {
-    (event.kind, event.json, event.handle.map(Handle))
+    let contents = event.contents.into_iter().map(|content| content.into_vec().into()).collect();
+    (event.kind, event.json, event.handle.map(Handle), contents)
 }
 
 fn listen<const WEAK: bool>(listener: Listener<WEAK>) -> bridge::Listener {

@@ -18,24 +18,52 @@ from ._errors import (
     TrapError,
     UsageError,
 )
+from ._git import Commit, FileStatus, Git, GitLogin, GitStatus, TransferOptions
 from ._hooks import Action, AuditEvent, Log, Output, Progress, Report
 from ._host import Host
 from ._instance import Instance
 from ._plugin import Plugin, StartOptions, Tool
 from ._policy import Policy
+from ._processes import CommandOptions, Process
+from ._provider_calls import SandboxOptions
 from ._providers import Daytona, Docker, E2b, Local
-from ._sandbox import CommandResult, Sandbox, SandboxOptions
+from ._records import (
+    CellError,
+    Change,
+    CommandResult,
+    Copied,
+    Entry,
+    Execution,
+    PortUrl,
+    ProcessInfo,
+    SandboxInfo,
+    Snapshot,
+    TextMatch,
+)
+from ._sandbox import Sandbox
+from ._streams import Reader, Watch, Writer
 
 __all__ = [
     "Action",
     "AuditEvent",
     "CancelledError",
+    "CellError",
+    "Change",
+    "CommandOptions",
     "CommandResult",
+    "Commit",
+    "Copied",
     "Daytona",
     "DeadlineError",
     "DeniedError",
     "Docker",
     "E2b",
+    "Entry",
+    "Execution",
+    "FileStatus",
+    "Git",
+    "GitLogin",
+    "GitStatus",
     "Host",
     "InputError",
     "Instance",
@@ -44,15 +72,25 @@ __all__ = [
     "Output",
     "Plugin",
     "Policy",
+    "PortUrl",
+    "Process",
+    "ProcessInfo",
     "Progress",
     "ProviderError",
+    "Reader",
     "Report",
     "Sandbox",
+    "SandboxInfo",
     "SandboxOptions",
     "SandplugError",
+    "Snapshot",
     "StartOptions",
+    "TextMatch",
     "Tool",
     "ToolError",
+    "TransferOptions",
     "TrapError",
     "UsageError",
+    "Watch",
+    "Writer",
 ]

@@ -10,14 +10,14 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import _errors
 from ._hooks import Hooks
 from ._native import Bridge, Handle
 
 T = TypeVar("T")
-Event = tuple[str, str, Handle | None]
+Event = tuple[str, str, Handle | None, list[bytes]]
 
 _LAST = ("done", "failed")
 _NO_HOOKS = Hooks()
@@ -38,19 +38,38 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_bridge.cache_clear)
 
 
-def _conclude(event: Event, result: Callable[[Any, Any], T]) -> T:
-    kind, text, handle = event
+class Answer(NamedTuple):
+    """What a request gives."""
+
+    value: Any
+    handle: Any
+    """The `Handle` of what it has made, if anything."""
+    contents: list[bytes]
+
+
+def _conclude(event: Event) -> Answer:
+    kind, text, handle, contents = event
     if kind == "failed":
         raise _errors.decode(json.loads(text))
-    return result(json.loads(text), handle)
+    return Answer(json.loads(text), handle, contents)
 
 
 def make(request: object, listener: Callable[[Event], object] = id) -> tuple[Any, Handle]:
-    return _conclude(_bridge().make(_encode(request), listener), lambda *made: made)
+    return _conclude(_bridge().make(_encode(request), listener))[:2]
 
 
-def plain(value: Any, _: object) -> Any:
-    return value
+def plain(answer: Answer) -> Any:
+    return answer.value
+
+
+def nothing(_: Answer) -> None:
+    return None
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    if isinstance(content, str):
+        return content.encode()
+    return content if isinstance(content, bytes) else bytes(memoryview(content))
 
 
 def millis(seconds: float | None) -> int | None:
@@ -69,9 +88,10 @@ class Request(Generic[T]):
 
     body: object
     handles: list[Handle]
-    result: Callable[[Any, Any], T]
+    result: Callable[[Answer], T]
     hooks: Hooks = _NO_HOOKS
     in_flight: set[Handle] = field(default_factory=set)
+    content: bytes | None = None
 
     def wait(self) -> T:
         events: SimpleQueue[Event] = SimpleQueue()
@@ -79,17 +99,19 @@ class Request(Generic[T]):
         with self._begin(events.put) as request:
             try:
                 while kind not in _LAST:
-                    kind, text, handle = events.get()
+                    kind, text, handle, contents = events.get()
                     if kind == "report":
-                        self.hooks.report(text)
+                        self.hooks.report(text, contents)
+                    elif kind == "output":
+                        self.hooks.output(text, contents[0], handle)
                     elif kind not in _LAST and handle:
                         self.hooks.question(kind, text, handle).answer()
             except BaseException:
                 request.cancel()
                 while kind not in _LAST:
-                    kind, _, _ = events.get()
+                    kind, *_ = events.get()
                 raise
-        return _conclude((kind, text, handle), self.result)
+        return self.result(_conclude((kind, text, handle, contents)))
 
     async def await_(self) -> T:
         events: asyncio.Queue[Event] = asyncio.Queue()
@@ -101,25 +123,27 @@ class Request(Generic[T]):
         ) as request:
             try:
                 while kind not in _LAST:
-                    kind, text, handle = await events.get()
+                    kind, text, handle, contents = await events.get()
                     if kind == "report":
-                        self.hooks.report(text)
+                        self.hooks.report(text, contents)
+                    elif kind == "output":
+                        await self.hooks.aoutput(text, contents[0], handle)
                     elif kind not in _LAST and handle:
                         question = self.hooks.question(kind, text, handle)
                         answering = loop.create_task(question.aanswer())
             except (Exception, asyncio.CancelledError):
                 request.cancel()
                 while kind not in _LAST:
-                    kind, _, _ = await events.get()
+                    kind, *_ = await events.get()
                 raise
             finally:
                 if answering:
                     answering.cancel()
-        return _conclude((kind, text, handle), self.result)
+        return self.result(_conclude((kind, text, handle, contents)))
 
     @contextlib.contextmanager
     def _begin(self, listener: Callable[[Event], object]) -> Iterator[Handle]:
-        request = _bridge().begin(_encode(self.body), self.handles, listener)
+        request = _bridge().begin(_encode(self.body), self.handles, self.content, listener)
         self.in_flight.add(request)
         try:
             yield request

@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import json
 import logging
-from base64 import b64decode
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
@@ -36,7 +35,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Output:
-    """Bytes from the plugin's own standard output or error."""
+    """Bytes from the standard output or error of a plugin itself, or of a process."""
 
     stream: Literal["stdout", "stderr"]
     data: bytes
@@ -125,12 +124,14 @@ class Hooks:
     functions: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     approve: Approver | None = None
     on_report: Callable[[Report], object] | None = None
+    on_stdout: Callable[[bytes], object] | None = None
+    on_stderr: Callable[[bytes], object] | None = None
 
     def __post_init__(self) -> None:
         if inspect.iscoroutinefunction(self.on_report):
             raise TypeError("`on_report` is not awaited; give a plain function")
 
-    def report(self, text: str) -> None:
+    def report(self, text: str, contents: list[bytes]) -> None:
         if self.on_report is None:
             return
         details = json.loads(text)
@@ -140,7 +141,23 @@ class Hooks:
             case "progress":
                 self.on_report(Progress(details["message"], details["done"], details["total"]))
             case stream:
-                self.on_report(Output(stream, b64decode(details["data"])))
+                self.on_report(Output(stream, contents[0]))
+
+    def output(self, stream: str, data: bytes, taken: Handle | None) -> None:
+        if inspect.iscoroutine(result := self._show(stream, data)):
+            _run(result)
+        if taken:
+            taken.answer("")
+
+    async def aoutput(self, stream: str, data: bytes, taken: Handle | None) -> None:
+        if inspect.isawaitable(result := self._show(stream, data)):
+            await result
+        if taken:
+            taken.answer("")
+
+    def _show(self, stream: str, data: bytes) -> object:
+        callback = self.on_stdout if json.loads(stream) == "stdout" else self.on_stderr
+        return None if callback is None else callback(data)
 
     def question(self, kind: str, text: str, handle: Handle) -> Question:
         details = json.loads(text)

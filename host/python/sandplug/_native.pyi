@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-_Event = tuple[str, str, Handle | None]
+_Event = tuple[str, str, Handle | None, list[bytes]]
 
 class Handle:
     def cancel(self) -> None: ...
@@ -9,6 +9,10 @@ class Handle:
 class Bridge:
     def make(self, request: str, listener: Callable[[_Event], object]) -> _Event: ...
     def begin(
-        self, request: str, handles: list[Handle], listener: Callable[[_Event], object]
+        self,
+        request: str,
+        handles: list[Handle],
+        content: bytes | None,
+        listener: Callable[[_Event], object],
     ) -> Handle: ...
     def shut_down(self) -> None: ...

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
-from ._bridge import Request, check_options
+from ._bridge import Answer, Request, check_options
 from ._hooks import Approver, Hooks, Report
 from ._instance import Instance
 from ._native import Handle
@@ -49,7 +49,8 @@ class StartOptions(TypedDict, total=False):
 class Plugin:
     """Made by `Host.load`, and shared by all of its instances."""
 
-    def __init__(self, facts: dict[str, Any], handle: Handle) -> None:
+    def __init__(self, answer: Answer) -> None:
+        facts = answer.value
         manifest = facts["manifest"]
         self.name: str = manifest["name"]
         self.version: str = manifest["version"]
@@ -70,7 +71,7 @@ class Plugin:
         self.digest: str = facts["digest"]
         self.suggested_policy: str = facts["suggestedPolicy"]
         self.warnings: list[str] = facts["warnings"]
-        self._handle = handle
+        self._handle: Handle = answer.handle
 
     def start(self, policy: Policy, **options: Unpack[StartOptions]) -> Instance:
         """Starts an instance, which gets what is both requested and granted."""
@@ -100,5 +101,5 @@ class Plugin:
         }
         handles = [self._handle, policy._handle, *(it._handle for it in lent.values())]
         return Request(
-            {"start": start}, handles, lambda _, handle: Instance(self, handle, hooks), hooks
+            {"start": start}, handles, lambda it: Instance(self, it.handle, hooks), hooks
         )

@@ -1,11 +1,11 @@
 //! `sandplug._native`: the bridge, for the Python in `../sandplug`.
 
-use std::sync::Arc;
+use std::{io::Write, sync::Arc};
 
-use pyo3::prelude::*;
+use pyo3::{prelude::*, pybacked::PyBackedBytes, types::PyBytes};
 use sandplug_bridge as bridge;
 
-type Event = (&'static str, String, Option<Handle>);
+type Event = (&'static str, String, Option<Handle>, Vec<Py<PyBytes>>);
 
 #[pyclass(frozen, from_py_object)]
 #[derive(Clone)]
@@ -32,13 +32,24 @@ impl Bridge {
         Ok(Self(bridge::Bridge::new()?))
     }
 
-    fn make(&self, py: Python<'_>, request: &str, listener: Py<PyAny>) -> Event {
-        convert(py.detach(|| self.0.make(request, listen(listener))))
+    fn make(&self, py: Python<'_>, request: &str, listener: Py<PyAny>) -> PyResult<Event> {
+        convert(py, py.detach(|| self.0.make(request, listen(listener))))
     }
 
-    fn begin(&self, request: String, handles: Vec<Handle>, listener: Py<PyAny>) -> Handle {
+    fn begin(
+        &self,
+        request: String,
+        handles: Vec<Handle>,
+        content: Option<PyBackedBytes>,
+        listener: Py<PyAny>,
+    ) -> Handle {
         let handles: Vec<_> = handles.into_iter().map(|handle| handle.0).collect();
-        Handle(self.0.begin(request, &handles, listen(listener)))
+        Handle(self.0.begin(
+            request,
+            &handles,
+            content.map(bridge::Bytes::from_owner),
+            listen(listener),
+        ))
     }
 
     fn shut_down(&self, py: Python<'_>) {
@@ -46,14 +57,24 @@ impl Bridge {
     }
 }
 
-fn convert(event: bridge::Event) -> Event {
-    (event.kind, event.json, event.handle.map(Handle))
+fn convert(py: Python<'_>, event: bridge::Event) -> PyResult<Event> {
+    let copy = |content: &bridge::Content| {
+        let fill =
+            |mut room: &mut [u8]| Ok(content.pieces().try_for_each(|it| room.write_all(it))?);
+        Ok(PyBytes::new_with(py, content.size(), fill)?.unbind())
+    };
+    let contents = event.contents.iter().map(copy).collect::<PyResult<_>>()?;
+    Ok((event.kind, event.json, event.handle.map(Handle), contents))
 }
 
 fn listen(listener: Py<PyAny>) -> bridge::Listener {
     // It fails only if its event loop has closed, and then nobody waits for the event.
     Arc::new(move |event| {
-        Python::try_attach(|py| drop(listener.call1(py, (convert(event),))));
+        Python::try_attach(|py| {
+            // With no memory for its content, its request must still end.
+            let event = convert(py, event).or_else(|_| convert(py, bridge::Event::out_of_memory()));
+            drop(event.and_then(|event| listener.call1(py, (event,))));
+        });
     })
 }
 
