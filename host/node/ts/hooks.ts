@@ -47,10 +47,8 @@ export interface Hooks {
 }
 
 /** @internal */
-export function decodeReport(json: string): Report {
-  const report = JSON.parse(json) as { data?: string };
-  const { data } = report;
-  return (data === undefined ? report : { ...report, data: Buffer.from(data, "base64") }) as Report;
+export function decodeReport(json: string, data?: Buffer): Report {
+  return { ...(JSON.parse(json) as Report), ...(data && { data }) };
 }
 
 /** @internal */

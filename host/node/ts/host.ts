@@ -5,7 +5,15 @@ import { answer, type AuditEvent } from "./hooks.js";
 import type { Event, Handle } from "./native.js";
 import { Plugin, type Facts } from "./plugin.js";
 import { make, request } from "./request.js";
-import { Sandbox, type SandboxOptions } from "./sandbox.js";
+import {
+  Sandbox,
+  SANDBOX_OPTIONS,
+  type OpenOptions,
+  type SandboxInfo,
+  type SandboxOptions,
+  type Snapshot,
+} from "./sandbox.js";
+import { copyOf, known, Target, type Abortable } from "./target.js";
 
 interface SelfHosted {
   maxProcesses?: number;
@@ -42,11 +50,21 @@ export interface HostOptions {
   maxPluginSize?: number;
 }
 
+export interface BuildOptions extends Abortable {
+  /** The folder that `COPY` reads. */
+  context?: string;
+  /** Network rules for its steps. Default: no network. */
+  allow?: readonly string[];
+  onLog?: (text: string) => unknown;
+}
+
 /** Loads plugins, and gives their instances a provider. Make one, and share it. */
 export class Host {
   /** The provider's name. */
   readonly provider: string;
+  readonly #features: string[];
   readonly #handle: Handle;
+  readonly #provider: Target;
 
   constructor(options: HostOptions = {}) {
     requireOptions(options, '{ provider: "local" }');
@@ -62,26 +80,76 @@ export class Host {
       audit:
         typeof audit === "function" ? "listener" : audit === undefined ? null : { file: audit },
     };
-    [this.provider, this.#handle] = make<string>({ host }, recorder(audit));
+    const [facts, handle] = make<{ provider: string; features: string[] }>(
+      { host },
+      recorder(audit),
+    );
+    this.provider = facts.provider;
+    this.#features = facts.features;
+    this.#handle = handle;
+    this.#provider = new Target(this.#handle, (provider) => ({ provider }));
   }
 
   /** Loads a component or an `oci://` reference. It is compiled once, and then cached. */
   async load(plugin: string | URL | Uint8Array): Promise<Plugin> {
+    const content = plugin instanceof Uint8Array ? copyOf(plugin) : undefined;
     const body =
       plugin instanceof Uint8Array
-        ? { loadBytes: Buffer.from(plugin).toString("base64") }
+        ? "loadBytes"
         : { loadFile: isFileUrl(plugin) ? fileURLToPath(plugin) : plugin };
-    return new Plugin(...(await request<Facts>(body, [this.#handle])));
+    const [facts, handle] = await request<Facts>(body, [this.#handle], {}, undefined, { content });
+    return new Plugin(facts, handle);
   }
 
-  /** Creates a sandbox of your own, with no network, to lend to a plugin. */
-  async createSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-    return new Sandbox(...(await request<string>({ createSandbox: options }, [this.#handle])));
+  /** Whether the provider has a feature, by its name in the manual's table of providers. */
+  supports(feature: string): boolean {
+    return this.#features.includes(feature);
   }
 
-  /** Finds a sandbox, also one that another program created. */
-  async openSandbox(id: string): Promise<Sandbox> {
-    return new Sandbox(...(await request<string>({ openSandbox: id }, [this.#handle])));
+  /** Creates a sandbox of your own, to work in or to lend to a plugin. */
+  async createSandbox(options: SandboxOptions & Abortable = {}): Promise<Sandbox> {
+    const createSandbox = known(options, ...SANDBOX_OPTIONS);
+    return new Sandbox(await this.#provider.send({ createSandbox }, options));
+  }
+
+  /** Finds a sandbox by its id, also one that another program created. */
+  async openSandbox(id: string, options: OpenOptions = {}): Promise<Sandbox> {
+    const openSandbox = { id, ...known(options, "keepAlive", "lifetimeMs") };
+    return new Sandbox(await this.#provider.send({ openSandbox }, options));
+  }
+
+  /** Finds the sandbox that was created with this key. */
+  async findSandbox(key: string, options: OpenOptions = {}): Promise<Sandbox | undefined> {
+    const findSandbox = { key, ...known(options, "keepAlive", "lifetimeMs") };
+    const found = await this.#provider.send<string>({ findSandbox }, options);
+    return found[1] ? new Sandbox(found) : undefined;
+  }
+
+  /** Those that have all of the labels. */
+  async listSandboxes(
+    options: Abortable & { labels?: Record<string, string> } = {},
+  ): Promise<SandboxInfo[]> {
+    return this.#provider.ask("listSandboxes", {}, options, "labels");
+  }
+
+  async listSnapshots(options: Abortable & { prefix?: string } = {}): Promise<Snapshot[]> {
+    return this.#provider.ask("listSnapshots", {}, options, "prefix");
+  }
+
+  async deleteSnapshot(id: string, options: Abortable = {}): Promise<void> {
+    await this.#provider.ask("deleteSnapshot", { id }, options);
+  }
+
+  /** Builds a template from the text of a Dockerfile. */
+  async buildTemplate(name: string, dockerfile: string, options: BuildOptions = {}): Promise<void> {
+    const { onLog, ...rest } = known(options, "context", "allow", "onLog");
+    const output = { stdout: (data: Buffer) => onLog?.(data.toString()) };
+    const buildTemplate = { name, dockerfile, ...rest };
+    await this.#provider.send({ buildTemplate }, options, { output });
+  }
+
+  async deleteTemplate(name: string, options: Abortable = {}): Promise<void> {
+    await this.#provider.ask("deleteTemplate", { name }, options);
   }
 }
 

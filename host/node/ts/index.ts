@@ -10,6 +10,7 @@
  * @module
  */
 
+export type { CellOptions, Execution } from "./cells.js";
 export { anthropicTools, openaiTools } from "./definitions.js";
 export {
   CancelledError,
@@ -24,8 +25,29 @@ export {
   type Kind,
 } from "./errors.js";
 export type { Action, AuditEvent, HostFunction, Report } from "./hooks.js";
-export { Host, type HostOptions, type Provider } from "./host.js";
+export type { Entry, FileOptions, TextMatch, Change, Copied } from "./files.js";
+export type { Commit, FileChange, Git, GitStatus, TransferOptions } from "./git.js";
+export { Host, type BuildOptions, type HostOptions, type Provider } from "./host.js";
 export type { CallOptions, Instance } from "./instance.js";
 export type { Annotations, Plugin, StartOptions, Tool } from "./plugin.js";
 export { Policy } from "./policy.js";
-export type { CommandResult, Sandbox, SandboxOptions } from "./sandbox.js";
+export type {
+  CommandOptions,
+  CommandResult,
+  Output,
+  Process,
+  ProcessInfo,
+  RunOptions,
+  SpawnOptions,
+  TerminalOptions,
+} from "./process.js";
+export type {
+  NetworkRules,
+  OpenOptions,
+  Sandbox,
+  SandboxInfo,
+  SandboxOptions,
+  Snapshot,
+} from "./sandbox.js";
+export type { Reader, Writer } from "./streams.js";
+export type { Abortable, Content } from "./target.js";

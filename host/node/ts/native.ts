@@ -8,11 +8,16 @@ export interface Handle {
   answer(json: string): void;
 }
 
-export type Event = [kind: string, json: string, handle: Handle];
+export type Event = [kind: string, json: string, handle: Handle, contents: Buffer[]];
 
 interface Bridge {
   make(request: string, listener: (event: Event) => void): Event;
-  begin(request: string, handles: Handle[], listener: (event: Event) => void): Handle;
+  begin(
+    request: string,
+    handles: Handle[],
+    content: Buffer | undefined,
+    listener: (event: Event) => void,
+  ): Handle;
   shutDown(): void;
 }
 
