@@ -6,6 +6,11 @@ from sandplug import Host, Instance, Policy
 from sandplug.adapters import langchain_tools
 
 
+def with_the_toolbox() -> None:
+    with Host().toolbox() as box:
+        print(box.call("exec", {"command": "uname -a"})["stdout"])
+
+
 def first() -> None:
     plugin = Host().load("toolbox.wasm")  # or Host("e2b"), Host(Daytona(api_key=...))
     with plugin.start(Policy.from_file("policy.toml")) as instance:
@@ -33,3 +38,11 @@ def with_everything(key: str) -> Instance:
             on_report=print,  # Log, Progress and Output
         )
     return instance
+
+
+def with_a_sandbox() -> object:
+    with Host().create_sandbox(image="python:3.13", allow=["pypi.org"], memory_mib=1024) as sandbox:
+        sandbox.copy_in("my-project", "project", exclude=[".venv"])
+        result = sandbox.run("python -m unittest", cwd="project", timeout=60, on_stdout=print)
+        sandbox.copy_out("project/report.html", "report.html")
+    return result

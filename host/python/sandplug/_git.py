@@ -134,7 +134,7 @@ class Git:
     @blocking
     def add(self, *paths: str) -> Request[None]:
         """Stages these paths, or with none, all changes."""
-        return self._request({"add": {"paths": paths}}, nothing)
+        return self._request({"add": {"paths": paths or ["."]}}, nothing)
 
     @blocking
     def commit(
