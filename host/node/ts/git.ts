@@ -131,6 +131,7 @@ export class Git {
     return this.#target.ask("branches", null, options);
   }
 
+  /** Also checks it out. */
   async createBranch(name: string, options: With<{ start: string }> = {}): Promise<void> {
     await this.#target.ask("createBranch", { name }, options, "start");
   }

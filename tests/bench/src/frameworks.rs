@@ -11,7 +11,10 @@ use sandplug::{Host, Policy, sandbox::Home};
 use sandplug_test_guests::{PYTHON_FRAMEWORKS, package, rust, target_dir, workspace};
 use serde_json::json;
 
-use crate::measure::{median, row, timed};
+use crate::{
+    measure::{median, row, timed},
+    transfer,
+};
 
 const CALLS: usize = 20_000;
 const SET_UP: &str = "`cargo xtask bench` builds the packages";
@@ -62,5 +65,8 @@ pub(crate) async fn run() -> Result<()> {
         sandboxes?, alone?, left?, time?
     );
     row("50 MCP clients at once", result, "50, 50, 0");
-    Ok(())
+
+    let mut python = python.command("python");
+    python.env("PYTHONPATH", "site");
+    transfer::run(folder.path(), python).await
 }

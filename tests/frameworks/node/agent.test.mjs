@@ -1,37 +1,16 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { generateText, stepCountIs, ToolLoopAgent } from "ai";
-import { MockLanguageModelV3 } from "ai/test";
 import { anthropicTools, Host, openaiTools, Policy } from "sandplug";
 import { aiTools } from "sandplug/ai";
 
 import { abortSleeper } from "./desk.mjs";
+import { results, scripted } from "./model.mjs";
 
 const plugin = await new Host().load("toolbox.wasm");
 const instance = await plugin.start(Policy.fromFile("toolbox.toml"));
 const tools = aiTools(instance);
 after(() => instance.close());
-
-/** The AI SDK's own fake, which makes these calls and then says "done". */
-function scripted(...calls) {
-  const doGenerate = async ({ abortSignal }) => {
-    abortSignal?.throwIfAborted();
-    const [toolName, input] = calls.shift() ?? [];
-    const call = {
-      type: "tool-call",
-      toolCallId: `${calls.length}`,
-      toolName,
-      input: JSON.stringify(input),
-    };
-    return {
-      content: [toolName ? call : { type: "text", text: "done" }],
-      finishReason: { unified: toolName ? "tool-calls" : "stop" },
-      usage: { inputTokens: {}, outputTokens: {} },
-      warnings: [],
-    };
-  };
-  return new MockLanguageModelV3({ doGenerate });
-}
 
 test("an agent reads a failure and goes on", async () => {
   const model = scripted(
@@ -45,9 +24,7 @@ test("an agent reads a failure and goes on", async () => {
 
   const { prompt, tools: offered } = model.doGenerateCalls.at(-1);
   assert.deepEqual(offered.find((it) => it.name === "exec").inputSchema.required, ["command"]);
-  const [failed, , counted] = prompt
-    .filter((it) => it.role === "tool")
-    .map((it) => it.content[0].output);
+  const [failed, , counted] = results(prompt);
   assert.match(failed.value, /bad input for `exec`/);
   assert.deepEqual([counted.value.stdout, text], ["2\n", "done"]);
 });
