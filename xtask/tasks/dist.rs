@@ -10,12 +10,16 @@ use anyhow::{Context, Result};
 use sandplug_build::Project;
 use sandplug_test_guests::{target_dir, with_project, workspace};
 
-use crate::checkout::{cargo, component, emptied, for_wasm, run, rust_plugins, stdout_of};
+use crate::{
+    checkout::{cargo, component, emptied, for_wasm, run, rust_plugins, stdout_of},
+    toolbox,
+};
 
 /// Selecting the whole workspace gives every binary the same features, so Wasmtime is built once.
 pub(crate) const BUILD_RELEASE: &str = "build --release --workspace --bin sandplug-standin --bin";
 
 pub(crate) fn dist() -> Result<()> {
+    toolbox::embed_in("release")?;
     run(cargo(BUILD_RELEASE).arg("sandplug"))?;
 
     let folder = target_dir().join("plugins");

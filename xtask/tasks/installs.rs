@@ -77,6 +77,10 @@ fn try_out(root: &Path) -> Result<()> {
         command.env("CARGO_TARGET_DIR", target_dir().join("scaffolds"));
         command
     };
+    let refusal = sandplug("mcp", root).output()?.stderr;
+    let refusal = String::from_utf8_lossy(&refusal);
+    ensure!(refusal.contains("cargo xtask dist"), "with no toolbox, `mcp` said: {refusal}");
+
     let project = root.join("word-count");
     run(&mut sandplug("new word-count --lang rust", root))?;
     run(&mut sandplug("test", &project))?;

@@ -11,6 +11,7 @@ mod other_systems;
 mod packages;
 mod peers;
 mod test;
+mod toolbox;
 
 use std::{env, process::Command};
 

@@ -10,7 +10,10 @@ use std::{
 use anyhow::Result;
 use sandplug_test_guests::{NODE_FRAMEWORKS, PYTHON_FRAMEWORKS, target_dir, workspace};
 
-use crate::checkout::{cargo, copy_into, emptied, run, stdout_of};
+use crate::{
+    checkout::{cargo, copy_into, emptied, run, stdout_of},
+    toolbox,
+};
 
 pub(crate) struct Profile {
     name: &'static str,
@@ -49,6 +52,7 @@ impl Profile {
 }
 
 pub(crate) fn build(profile: &Profile) -> Result<()> {
+    toolbox::embed_in(profile.name)?;
     let output = emptied(target_dir().join(profile.output))?;
     wheel(profile, &output)?;
     tarball(profile, &output)

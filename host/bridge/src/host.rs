@@ -10,6 +10,7 @@ use sandplug::{
     local::{Local, LocalBuilder},
     sandbox::{Home, Provider, feature},
 };
+use sandplug_cli::toolbox;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
@@ -26,6 +27,7 @@ enum Request {
     PolicyFile(PathBuf),
     PolicyText(String),
     PolicyTable(Map<String, Value>),
+    ToolboxPolicy(toolbox::Options),
 }
 
 #[derive(Deserialize)]
@@ -109,6 +111,7 @@ pub(crate) fn make(request: &str, listener: Listener, ending: &CancellationToken
             return Ok(Answer::made(facts, Object::Host(host)));
         }
         Request::PolicyFile(path) => Policy::from_file(path)?,
+        Request::ToolboxPolicy(options) => toolbox::policy(options)?,
         Request::PolicyText(text) => text.parse()?,
         Request::PolicyTable(table) => toml::to_string(&table)
             .map_err(|_| Fault::usage("a policy cannot hold a null; leave that key out"))?

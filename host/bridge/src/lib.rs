@@ -16,6 +16,7 @@ mod session;
 use std::{io, mem, process};
 
 pub use sandplug::sandbox::Bytes;
+pub use sandplug_cli::run_and_exit as run_command;
 use tokio::runtime::{self, Runtime};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 

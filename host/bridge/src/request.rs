@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use sandplug::{Plugin, Tool, sandbox::Bytes};
+use sandplug_cli::toolbox;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -22,6 +23,7 @@ enum Request {
     LoadFile(PathBuf),
     /// Its content is the component.
     LoadBytes,
+    LoadToolbox,
     Start(session::StartOptions),
     Call(String, Value),
     Close,
@@ -91,6 +93,9 @@ pub(crate) async fn perform(
         (Request::LoadBytes, [Object::Host(host)]) => {
             let wasm = call.content.clone().unwrap_or_default();
             call.until_cancelled(host.load_bytes(wasm)).await.map(loaded)
+        }
+        (Request::LoadToolbox, [Object::Host(host)]) => {
+            call.until_cancelled(toolbox::load(host)).await.map(loaded)
         }
         (Request::Provider(operation), [Object::Host(host)]) => {
             provider::perform(host.provider(), operation, call).await

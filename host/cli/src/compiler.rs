@@ -1,22 +1,25 @@
 //! Hosts that compile in a process of their own, which can be held to limits.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{ffi::OsString, process::Command, sync::OnceLock};
 
 use sandplug::{Host, HostBuilder};
 
 /// The one argument that makes this program the compiler.
 pub(crate) const ARGUMENT: &str = "--compile-for-parent";
 
+/// The program and the first arguments that start this command again.
+static OWN_COMMAND: OnceLock<Vec<OsString>> = OnceLock::new();
+
+pub(crate) fn set_own_command(words: Vec<OsString>) {
+    OWN_COMMAND.get_or_init(|| words);
+}
+
 pub(crate) fn host() -> HostBuilder {
-    // On Linux this is the same build even after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") {
-        PathBuf::from("/proc/self/exe")
-    } else {
-        env::current_exe().unwrap_or_default()
-    };
-    Host::builder().compile_in(move || {
-        let mut command = Command::new(&program);
-        command.arg(ARGUMENT);
+    Host::builder().compile_in(|| {
+        let mut words = OWN_COMMAND.get().into_iter().flatten();
+        let mut command = Command::new(words.next().cloned().unwrap_or_default());
+        // Under Node it could preload a script, whose output would be taken for compiled code.
+        command.args(words).arg(ARGUMENT).env_remove("NODE_OPTIONS");
         command
     })
 }

@@ -70,3 +70,11 @@ fn table(images: &[ImageInfo]) -> Vec<String> {
     };
     images.iter().map(row).collect()
 }
+
+/// The template for an image that is named as Docker names it, or with `oci://`.
+pub fn template_for(image: &str) -> sandplug::sandbox::Result<String> {
+    if sandplug::sandbox::templates::is_image(image) {
+        return sandplug_oci::parse_reference(image).map(|_| image.into());
+    }
+    Ok(format!("oci://{}", sandplug_oci::parse_docker_reference(image)?.whole()))
+}

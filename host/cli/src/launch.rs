@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::{
     author, compiler,
     exit::{Result, Stop},
-    provider,
+    provider, toolbox,
 };
 
 #[derive(clap::Args)]
@@ -81,7 +81,8 @@ fn check_distinct<T>(option: &str, pairs: &[(String, T)]) -> Result {
 pub(crate) struct Prepared {
     provider: Arc<dyn Provider>,
     audit: Option<Arc<JsonLines>>,
-    path: PathBuf,
+    /// With none, it is the toolbox.
+    path: Option<PathBuf>,
     grants: Grants,
 }
 
@@ -98,7 +99,7 @@ struct Grants {
 }
 
 impl StartOptions {
-    pub(crate) async fn prepare(self, plugin: &Path, policy: Policy) -> Result<Prepared> {
+    pub(crate) async fn prepare(self, plugin: Option<&Path>, policy: Policy) -> Result<Prepared> {
         check_distinct("--dir", &self.dirs)?;
         check_distinct("--lend", &self.loans)?;
         check_distinct("--set", &self.settings)?;
@@ -116,14 +117,19 @@ impl StartOptions {
         };
         let audit = self.audit.as_ref().map(open).transpose()?;
         let grants = Grants { policy: policy.into(), loans, options: self };
-        Ok(Prepared { provider, audit, path: plugin.into(), grants })
+        Ok(Prepared { provider, audit, path: plugin.map(Into::into), grants })
     }
 }
 
 impl Prepared {
-    pub(crate) async fn load(self) -> Result<Launcher> {
-        let plugin =
-            self.host().build()?.load_pinned(self.path, self.grants.policy.digest()).await?;
+    pub(crate) async fn load(mut self) -> Result<Launcher> {
+        let host = self.host().build()?;
+        let plugin = if let Some(path) = self.path {
+            host.load_pinned(path, self.grants.policy.digest()).await?
+        } else {
+            self.grants.options.name.get_or_insert_with(|| toolbox::NAME.into());
+            toolbox::load(&host).await?
+        };
         Ok(Launcher { plugin, grants: self.grants })
     }
 

@@ -73,6 +73,12 @@ impl Bridge {
     }
 }
 
+#[napi]
+pub fn run_command(arguments: Vec<String>, own_command: Vec<String>) {
+    let convert = |words: Vec<String>| words.into_iter().map(Into::into).collect();
+    bridge::run_command(convert(arguments), convert(own_command));
+}
+
 fn convert(event: bridge::Event) -> Event {
     let contents = event.contents.into_iter().map(|content| content.into_vec().into()).collect();
     (event.kind, event.json, event.handle.map(Handle), contents)

@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 
 import { refuseOthers, requireOptions } from "./errors.js";
 import { answer, type AuditEvent } from "./hooks.js";
+import type { Instance } from "./instance.js";
 import type { Event, Handle } from "./native.js";
 import { Plugin, type Facts } from "./plugin.js";
 import { make, request } from "./request.js";
@@ -14,6 +15,7 @@ import {
   type Snapshot,
 } from "./sandbox.js";
 import { copyOf, known, Target, type Abortable } from "./target.js";
+import { splitOptions, type ToolboxOptions } from "./toolbox.js";
 
 interface SelfHosted {
   maxProcesses?: number;
@@ -65,6 +67,7 @@ export class Host {
   readonly #features: string[];
   readonly #handle: Handle;
   readonly #provider: Target;
+  #toolbox?: Plugin;
 
   constructor(options: HostOptions = {}) {
     requireOptions(options, '{ provider: "local" }');
@@ -88,6 +91,16 @@ export class Host {
     this.#features = facts.features;
     this.#handle = handle;
     this.#provider = new Target(this.#handle, (provider) => ({ provider }));
+  }
+
+  /** Starts the toolbox that this package carries, by default under its own policy. */
+  async toolbox(options: ToolboxOptions = {}): Promise<Instance> {
+    const [policy, start] = splitOptions(options);
+    if (!this.#toolbox) {
+      const [facts, handle] = await request<Facts>("loadToolbox", [this.#handle]);
+      this.#toolbox = new Plugin(facts, handle);
+    }
+    return this.#toolbox.start(policy, start);
   }
 
   /** Loads a component or an `oci://` reference. It is compiled once, and then cached. */

@@ -2,9 +2,8 @@
  * Run WebAssembly agent tools that drive Linux sandboxes, within a policy.
  *
  * ```ts
- * const plugin = await new Host().load("toolbox.wasm");
- * await using instance = await plugin.start(Policy.fromFile("policy.toml"));
- * console.log(await instance.call("exec", { command: "uname -a" }));
+ * await using box = await new Host().toolbox();
+ * console.log(await box.call("exec", { command: "uname -a" }));
  * ```
  *
  * @module
@@ -51,3 +50,4 @@ export type {
 } from "./sandbox.js";
 export type { Reader, Writer } from "./streams.js";
 export type { Abortable, Content } from "./target.js";
+export type { ToolboxOptions } from "./toolbox.js";

@@ -17,6 +17,11 @@ export class Policy {
     );
   }
 
+  /** @internal */
+  static ofToolbox(changes: object): Policy {
+    return new Policy({ toolboxPolicy: changes });
+  }
+
   /** Reads a TOML file. */
   static fromFile(path: string): Policy {
     return new Policy({ policyFile: path });

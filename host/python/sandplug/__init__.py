@@ -1,8 +1,7 @@
 """Run WebAssembly agent tools that drive Linux sandboxes, within a policy.
 
-    plugin = Host().load("toolbox.wasm")
-    with plugin.start(Policy.from_file("policy.toml")) as instance:
-        print(instance.call("exec", {"command": "uname -a"})["stdout"])
+    with Host().toolbox() as box:
+        print(box.call("exec", {"command": "uname -a"})["stdout"])
 
 Each method that waits has a twin for asyncio, whose name starts with `a`.
 """
@@ -42,6 +41,7 @@ from ._records import (
 )
 from ._sandbox import Sandbox
 from ._streams import Reader, Watch, Writer
+from ._toolbox import ToolboxOptions
 
 __all__ = [
     "Action",
@@ -88,6 +88,7 @@ __all__ = [
     "TextMatch",
     "Tool",
     "ToolError",
+    "ToolboxOptions",
     "TransferOptions",
     "TrapError",
     "UsageError",

@@ -3,13 +3,16 @@
 import json
 import os
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, Unpack
 
 from ._bridge import Event, Request, make
 from ._hooks import AuditEvent, Question
+from ._instance import Instance
 from ._plugin import Plugin
+from ._policy import Policy
 from ._provider_calls import ProviderCalls
 from ._providers import Daytona, Docker, E2b, Local
+from ._toolbox import ToolboxOptions, split_options
 
 Path = str | os.PathLike[str]
 ProviderName = Literal["local", "docker", "e2b", "daytona"]
@@ -50,6 +53,21 @@ class Host(ProviderCalls):
         facts, self._handle = make({"host": settings}, record)
         self.provider: str = facts["provider"]
         self._features = frozenset(facts["features"])
+        self._toolbox: Plugin | None = None
+
+    def toolbox(self, policy: Policy | None = None, **options: Unpack[ToolboxOptions]) -> Instance:
+        """Starts the toolbox that this package carries, by default under its own policy."""
+        policy, start = split_options(policy, options)
+        self._toolbox = self._toolbox or self._load_toolbox().wait()
+        return self._toolbox.start(policy, **start)
+
+    async def atoolbox(
+        self, policy: Policy | None = None, **options: Unpack[ToolboxOptions]
+    ) -> Instance:
+        """Like `toolbox`."""
+        policy, start = split_options(policy, options)
+        self._toolbox = self._toolbox or await self._load_toolbox().await_()
+        return await self._toolbox.astart(policy, **start)
 
     def load(self, plugin: Path | bytes) -> Plugin:
         """Loads a component or an `oci://` reference. It is compiled once, and then cached."""
@@ -62,6 +80,9 @@ class Host(ProviderCalls):
     def supports(self, feature: str) -> bool:
         """Whether its provider has a feature, such as `snapshots`."""
         return feature in self._features
+
+    def _load_toolbox(self) -> Request[Plugin]:
+        return Request("loadToolbox", [self._handle], Plugin)
 
     def _load(self, plugin: Path | bytes) -> Request[Plugin]:
         if isinstance(plugin, bytes):

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import NoReturn
 
 _Event = tuple[str, str, Handle | None, list[bytes]]
 
@@ -16,3 +17,5 @@ class Bridge:
         listener: Callable[[_Event], object],
     ) -> Handle: ...
     def shut_down(self) -> None: ...
+
+def run_command(arguments: list[str], own_command: list[str]) -> NoReturn: ...

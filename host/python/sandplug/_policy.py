@@ -17,6 +17,10 @@ class Policy:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """Reads a TOML file."""
+        return cls._of({"policyFile": os.fspath(path)})
+
+    @classmethod
+    def _of(cls, request: object) -> Self:
         policy = cls.__new__(cls)
-        _, policy._handle = make({"policyFile": os.fspath(path)})
+        _, policy._handle = make(request)
         return policy

@@ -1,6 +1,6 @@
 //! `sandplug._native`: the bridge, for the Python in `../sandplug`.
 
-use std::{io::Write, sync::Arc};
+use std::{ffi::OsString, io::Write, sync::Arc};
 
 use pyo3::{prelude::*, pybacked::PyBackedBytes, types::PyBytes};
 use sandplug_bridge as bridge;
@@ -57,6 +57,11 @@ impl Bridge {
     }
 }
 
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>, own_command: Vec<OsString>) {
+    py.detach(|| bridge::run_command(arguments, own_command));
+}
+
 fn convert(py: Python<'_>, event: bridge::Event) -> PyResult<Event> {
     let copy = |content: &bridge::Content| {
         let fill =
@@ -81,5 +86,5 @@ fn listen(listener: Py<PyAny>) -> bridge::Listener {
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
-    use super::{Bridge, Handle};
+    use super::{Bridge, Handle, run_command};
 }

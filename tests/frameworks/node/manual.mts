@@ -4,6 +4,12 @@ import { type LanguageModel, ToolLoopAgent } from "ai";
 import { Host, type Instance, Policy } from "sandplug";
 import { aiTools } from "sandplug/ai";
 
+export async function withTheToolbox() {
+  const box = await new Host().toolbox();
+  console.log(await box.call("exec", { command: "uname -a" }));
+  await box.close(); // or `await using`
+}
+
 export async function first() {
   const plugin = await new Host().load("toolbox.wasm"); // or new Host({ provider: "e2b" })
   const instance = await plugin.start(Policy.fromFile("policy.toml"));
@@ -32,4 +38,18 @@ export async function withEverything(apiKey: string, key: string, tomlOrObject: 
     onReport: console.log, // logs, progress and output
   });
   await instance.call("exec", { command: "cat notes.txt" });
+}
+
+export async function ownSandboxes(host: Host) {
+  await using sandbox = await host.createSandbox({ image: "python:3.13", keepAlive: true });
+  await sandbox.copyIn("my-project", "project", { exclude: [".git"] });
+  const { exitCode, stderr } = await sandbox.run(["python3", "-m", "unittest"], {
+    cwd: "project",
+    timeoutMs: 60_000,
+    onStdout: (data) => process.stdout.write(data),
+  });
+  await using server = await sandbox.spawn("python3 -u -m http.server 8000");
+  await sandbox.waitForPort(8000);
+  console.log(exitCode, stderr.toString(), await sandbox.portUrl(8000));
+  for await (const { stream, data } of server) console.log(stream, data.toString());
 }

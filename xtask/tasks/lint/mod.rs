@@ -42,6 +42,8 @@ fn rust() -> Result<()> {
     let clippy = workspace().join("xtask/clippy.sh");
 
     run(&mut cargo("fmt --all --check"))?;
+    // Now, or the tests would build the command and the packages a second time.
+    crate::toolbox::embed_in("debug")?;
     demo_shares_the_build()?;
     run(cargo("build --workspace --lib --bins --tests --examples").env(WRAPPER, &clippy))?;
     let mut guests = [rust_plugins()?, crates_in("tests/guests")?].concat();

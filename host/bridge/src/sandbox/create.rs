@@ -8,8 +8,9 @@ use std::{
 
 use sandplug::sandbox::{
     Expiry, Failure, FailureKind, ForkSpec, Labels, Network, Provider, Result, Sandbox,
-    SandboxInfo, SandboxSpec, feature, templates::is_image,
+    SandboxInfo, SandboxSpec, feature,
 };
+use sandplug_cli::template_for;
 use serde::Deserialize;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -50,14 +51,6 @@ enum OnTimeout {
     Destroy,
     Pause,
     Stop,
-}
-
-/// The template for an image, which may be named as Docker does.
-pub(crate) fn template_for(image: &str) -> Result<String> {
-    if is_image(image) {
-        return Ok(image.into());
-    }
-    Ok(format!("oci://{}", sandplug_oci::parse_docker_reference(image)?.whole()))
 }
 
 impl Settings {

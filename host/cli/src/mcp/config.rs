@@ -17,6 +17,7 @@ use crate::{
     launch::StartOptions,
     provider,
     ship::is_reference,
+    toolbox,
 };
 
 const VERSION: u32 = 1;
@@ -24,9 +25,10 @@ const MAX_BYTES: u64 = 1 << 20;
 const MAX_PLUGINS: usize = 64;
 
 pub(super) struct Entry {
-    pub(super) plugin: PathBuf,
+    /// With none, it is the toolbox.
+    pub(super) plugin: Option<PathBuf>,
     pub(super) policy: Policy,
-    pub(super) policy_file: PathBuf,
+    pub(super) policy_file: Option<PathBuf>,
     pub(super) options: StartOptions,
     /// The only ones to offer.
     pub(super) tools: Option<Vec<String>>,
@@ -34,15 +36,28 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn new(
-        plugin: PathBuf,
+        plugin: Option<PathBuf>,
         policy_file: PathBuf,
         options: StartOptions,
     ) -> Result<Self> {
         let policy = Policy::from_file(&policy_file)?;
-        if !is_reference(&plugin) {
-            File::open(&plugin).map_err(|error| unreadable(&plugin, &error))?;
+        match &plugin {
+            Some(reference) if is_reference(reference) => {}
+            Some(file) => drop(File::open(file).map_err(|error| unreadable(file, &error))?),
+            None => toolbox::check_embedded()?,
         }
-        Ok(Self { plugin, policy, policy_file, options, tools: None })
+        Ok(Self { plugin, policy, policy_file: Some(policy_file), options, tools: None })
+    }
+
+    /// The toolbox under its own policy, where `--image` is for every provider.
+    pub(super) fn toolbox(
+        allow: Vec<String>,
+        deny: Vec<String>,
+        mut options: StartOptions,
+    ) -> Result<Self> {
+        let image = options.provider.image.take();
+        let policy = toolbox::policy(toolbox::Options { image, allow, deny })?;
+        Ok(Self { plugin: None, policy, policy_file: None, options, tools: None })
     }
 }
 
@@ -111,7 +126,7 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
             },
         };
         let plugin = if is_reference(&table.path) { table.path } else { beside(table.path) };
-        let mut entry = Entry::new(plugin, beside(table.policy), options)?;
+        let mut entry = Entry::new(Some(plugin), beside(table.policy), options)?;
         entry.tools = table.tools;
         if let Some(digest) = table.digest {
             let pinned = entry.policy.clone().pin(&digest)?;
@@ -171,8 +186,8 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Stop {
 
 /// Clients restart their servers, so a tool that could rewrite these would set its own policy.
 pub(super) fn check_out_of_reach(entries: &[Entry], config: Option<&Path>) -> Result {
-    let files = entries.iter().flat_map(|entry| [&*entry.plugin, &entry.policy_file]).chain(config);
-    let files = files.filter(|file| !is_reference(file));
+    let files = entries.iter().flat_map(|entry| [&entry.plugin, &entry.policy_file]);
+    let files = files.filter_map(Option::as_deref).chain(config).filter(|file| !is_reference(file));
     let writable = entries.iter().flat_map(|entry| {
         entry.options.dirs.iter().filter(|(name, _)| entry.policy.may_write_folder(name))
     });

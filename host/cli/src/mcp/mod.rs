@@ -31,13 +31,21 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A WebAssembly component
-    #[arg(required_unless_present = "config")]
+    /// A WebAssembly component [default: the toolbox]
+    #[arg(requires = "policy")]
     plugin: Option<PathBuf>,
 
-    /// What the plugin is granted; `sandplug inspect` suggests one
-    #[arg(long, value_name = "FILE", required_unless_present = "config")]
+    /// What the plugin is granted; `sandplug inspect` suggests one [default: the toolbox's own]
+    #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+
+    /// With no policy: a host that the toolbox's sandboxes may reach (repeatable)
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["plugin", "policy", "config"])]
+    allow: Vec<String>,
+
+    /// With no policy: an exception to `--allow` (repeatable)
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["plugin", "policy", "config"])]
+    deny: Vec<String>,
 
     /// Several plugins, each with its settings, in place of these flags
     #[arg(long, value_name = "FILE", conflicts_with_all = [
@@ -66,10 +74,13 @@ struct Server {
 pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
     let (entries, tokens) = match (&args.config, args.plugin, args.policy) {
         (Some(path), ..) => config::read(path)?,
-        (None, Some(plugin), Some(policy)) => {
+        (None, plugin, Some(policy)) => {
             (vec![Entry::new(plugin, policy, args.options)?], Vec::new())
         }
-        _ => return Err(Stop::usage("give a plugin and `--policy`, or else `--config`")),
+        (None, None, None) => {
+            (vec![Entry::toolbox(args.allow, args.deny, args.options)?], Vec::new())
+        }
+        (None, Some(_), None) => return Err(Stop::usage("give the plugin a `--policy`")),
     };
     config::check_out_of_reach(&entries, args.config.as_deref())?;
     config::check_tokens(&entries, &tokens, args.http.address.is_some())?;
@@ -79,7 +90,8 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
         let mut prepared = Vec::new();
         for Entry { plugin, policy, options, tools, .. } in entries {
             let name = options.name.clone();
-            prepared.push(Offer { name, tools, prepared: options.prepare(&plugin, policy).await? });
+            let plugin = options.prepare(plugin.as_deref(), policy).await?;
+            prepared.push(Offer { name, tools, prepared: plugin });
         }
         let loading = async {
             let (catalog, _launchers) = Catalog::load(prepared).await?;

@@ -41,7 +41,8 @@ pub(crate) struct ProviderChoice {
     #[arg(long, global = true, value_name = "PATH")]
     pub(crate) read_only: Vec<PathBuf>,
 
-    /// The image that the template `base` stands for on Docker [default: `SANDPLUG_DOCKER_IMAGE`]
+    /// The image that the template `base` stands for on Docker [default: `SANDPLUG_DOCKER_IMAGE`].
+    /// For `mcp` with no policy, the toolbox's image on any provider
     #[arg(long, global = true, value_name = "REFERENCE")]
     pub(crate) image: Option<String>,
 

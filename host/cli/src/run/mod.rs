@@ -67,7 +67,7 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
                 Job::One(tool.as_deref().unwrap_or_default(), input::read(&args.input).await?)
             }
         };
-        let prepared = args.options.prepare(&args.plugin, policy).await?;
+        let prepared = args.options.prepare(Some(&args.plugin), policy).await?;
         let start = match &project {
             Some(project) => prepared.build_and_load(project).await?.start(None),
             None => prepared.load().await?.start(None),

@@ -10,6 +10,8 @@ use sandplug_test_guests::{
 };
 
 use crate::{
+    installed::{assert_command_works, assert_first_examples_run},
+    mastra,
     registry::Registry,
     user::{Ended, SANDPLUG, User},
 };
@@ -69,6 +71,9 @@ fn python_has_the_package_langchain_and_an_mcp_client() {
     let mut pip = python();
     pip.args(["-m", "pip", "--python"]).arg(&bare).args(["install", "--no-index"]);
     project.run(pip.arg(&project.package));
+    assert_first_examples_run(&project.user, ("python\n", "host/python"), &bare, &["-c"]);
+    assert_command_works(&project.user, &project.user.path("venv/bin/sandplug"));
+
     project.copy("examples/embed-python");
     let printed =
         project.run(Command::new(&bare).args(["embed.py", "toolbox.wasm", "toolbox.toml"]));
@@ -88,6 +93,10 @@ fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
     project.run(
         Command::new("npm").args(["install", "--offline", "--no-audit"]).arg(&project.package),
     );
+    let flags = ["--input-type=module", "--eval"];
+    assert_first_examples_run(&project.user, ("ts\n", "host/node"), "node".as_ref(), &flags);
+    assert_command_works(&project.user, &project.user.path("node_modules/.bin/sandplug"));
+
     project.copy("examples/embed-node");
     let printed =
         project.run(Command::new("node").args(["embed.mjs", "toolbox.wasm", "toolbox.toml"]));
@@ -100,8 +109,15 @@ fn node_has_the_package_the_ai_sdk_and_an_mcp_client() {
     let strictly = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
     project.run(project.tools.command("tsc").args(strictly).args(["types.mts", "manual.mts"]));
     // One at a time, since they count the sandboxes of one home.
-    for file in ["package.test.mjs", "agent.test.mjs", "mcp.test.mjs"] {
+    for file in [
+        "package.test.mjs",
+        "toolbox.test.mjs",
+        "sandbox.test.mjs",
+        "agent.test.mjs",
+        "mcp.test.mjs",
+    ] {
         project.run(Command::new("node").args(["--expose-gc", "--test-reporter=spec", file]));
     }
+    mastra::run_cases(&project.user, "base", "^short:");
     assert!(project.user.sandboxes().is_empty());
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
 
 mod authoring;
+mod backends;
 mod bad_input;
 mod calls;
 mod daytona;
@@ -14,8 +15,10 @@ mod frameworks;
 mod gc;
 mod image;
 mod inspect;
+mod installed;
 mod interrupts;
 mod manual;
+mod mastra;
 mod mcp;
 mod registry;
 mod run;

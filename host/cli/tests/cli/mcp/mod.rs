@@ -3,6 +3,7 @@
 mod config;
 mod http;
 mod stdio;
+mod toolbox;
 
 use serde_json::{Value, json};
 
@@ -12,20 +13,20 @@ fn request(method: &str, params: &Value) -> String {
     json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string()
 }
 
-fn hello() -> String {
+pub(crate) fn hello() -> String {
     let client = json!({ "name": "test", "version": "1" });
     let params =
         json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
     request("initialize", &params)
 }
 
-const READY: &str = r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#;
+pub(crate) const READY: &str = r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#;
 
 fn call(tool: &str, arguments: &Value) -> String {
     request("tools/call", &json!({ "name": tool, "arguments": arguments }))
 }
 
-fn exec(command: &str) -> String {
+pub(crate) fn exec(command: &str) -> String {
     call("exec", &json!({ "command": command }))
 }
 
