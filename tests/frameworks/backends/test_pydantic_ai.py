@@ -148,7 +148,7 @@ def test_the_model_reads_a_toolset_s_results_and_failures(host, options):
         result = Agent(model, toolsets=[toolset(box)]).run_sync("Work")
 
     misfit, failure, success = (message.parts[0] for message in result.all_messages()[2::2])
-    assert misfit.part_kind == "retry-prompt"
+    assert (misfit.outcome, "`command`" in misfit.content) == ("retried", True)
     assert (failure.outcome, "file.not-found" in failure.content) == ("failed", True)
     assert success.content["stdout"] == "42\n"
 
