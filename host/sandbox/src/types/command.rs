@@ -11,8 +11,9 @@ const PROCESS_LISTERS: [&str; 5] = ["cmdline", "pgrep", "pkill", "ps", "pstree"]
 
 /// Linux refuses a longer argument or variable.
 const MAX_STRING_BYTES: usize = 128 * 1024 - 1;
-/// For all arguments, and again for all variables: well inside Linux's limit on the two together.
-const MAX_TOTAL_BYTES: usize = 512 * 1024;
+/// With the variables, this is inside Linux's usual limit of 2 MiB on the two together.
+const MAX_ARGUMENTS_BYTES: usize = 1280 * 1024;
+const MAX_VARIABLES_BYTES: usize = 512 * 1024;
 
 /// A program with its arguments, or a script.
 #[derive(Clone, Debug)]
@@ -238,9 +239,9 @@ impl Command {
         if argv.iter().any(|arg| arg.contains('\0')) {
             return refuse("a command cannot hold a NUL byte; send such data through stdin");
         }
-        if !fits_exec(argv.iter().map(|arg| arg.len())) {
+        if !fits_exec(argv.iter().map(|arg| arg.len()), MAX_ARGUMENTS_BYTES) {
             return refuse(
-                "a script or an argument must be under 128 KiB, and all together under 512 KiB; \
+                "a script or an argument must be under 128 KiB, and all together under 1,280 KiB; \
                  write the rest to a file",
             );
         }
@@ -298,15 +299,16 @@ pub fn check_env(env: &BTreeMap<String, String>) -> Result<()> {
             return Err(Failure::invalid("env.invalid", message));
         }
     }
-    if !fits_exec(env.iter().map(|(name, value)| name.len() + 1 + value.len())) {
+    if !fits_exec(env.iter().map(|(name, value)| name.len() + 1 + value.len()), MAX_VARIABLES_BYTES)
+    {
         let message = "a variable must be under 128 KiB, and all together under 512 KiB";
         return Err(Failure::invalid("env.invalid", message));
     }
     Ok(())
 }
 
-fn fits_exec(mut lengths: impl Iterator<Item = usize> + Clone) -> bool {
+fn fits_exec(mut lengths: impl Iterator<Item = usize> + Clone, max_total: usize) -> bool {
     // Each string also costs its terminator and a pointer.
-    lengths.clone().map(|length| length + 9).sum::<usize>() <= MAX_TOTAL_BYTES
+    lengths.clone().map(|length| length + 9).sum::<usize>() <= max_total
         && lengths.all(|length| length <= MAX_STRING_BYTES)
 }
