@@ -11,6 +11,8 @@ mod frameworks;
 mod gate;
 #[cfg(target_os = "linux")]
 mod images;
+#[cfg(target_os = "linux")]
+mod inspect;
 mod languages;
 mod lasting;
 mod local;
@@ -20,11 +22,12 @@ mod network;
 #[cfg(unix)]
 mod runc;
 mod starting;
+mod transfer;
 mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 12] = [
+const GROUPS: [&str; 13] = [
     "starting",
     "gate",
     "local",
@@ -37,6 +40,7 @@ const GROUPS: [&str; 12] = [
     "languages",
     "authoring",
     "frameworks",
+    "inspect",
 ];
 
 #[tokio::main]
@@ -64,6 +68,8 @@ async fn main() -> Result<()> {
             #[cfg(unix)]
             "authoring" => authoring::run()?,
             "frameworks" => frameworks::run().await?,
+            #[cfg(target_os = "linux")]
+            "inspect" => inspect::run().await?,
             _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
         }
     }

@@ -78,6 +78,10 @@ fn its_code_is_an_excerpt_of_what_is_compiled() {
     let sources: Vec<_> =
         sources.filter_map(|file| fs::read_to_string(file).ok()).map(|it| bare(&it)).collect();
     for (page, code) in blocks(&["c", "go", "python", "rust", "rust,ignore", "ts"]) {
+        // `backends` runs these straight from the page.
+        if page.ends_with("frameworks.md") && blocks(&["python"]).iter().any(|it| it.1 == code) {
+            continue;
+        }
         assert!(sources.iter().any(|source| source.contains(&bare(&code))), "{page}:\n{code}");
     }
 }

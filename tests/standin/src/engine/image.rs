@@ -16,8 +16,9 @@ use sandplug_test_guests::target_dir;
 use sha2::{Digest, Sha256};
 use tar::{Builder, EntryType, Header};
 
-const SMALL: &str = "apt base-files bash coreutils curl dash debianutils diffutils findutils git \
-    grep gzip hostname libc-bin mawk ncurses-base passwd procps python3 sed sudo tar util-linux";
+const SMALL: &str = "adduser apt base-files bash coreutils curl dash debianutils diffutils \
+    findutils git grep gzip hostname libc-bin mawk ncurses-base passwd perl-base procps python3 \
+    sed sudo tar util-linux";
 const MORE: &str = "python3-matplotlib python3-pandas python3-pylsp python3-setuptools scrot \
     websockify x11vnc xdotool xfonts-base xterm xvfb";
 /// Large, and needed by nothing that the tests run. Their dependencies are left out too.
