@@ -4,16 +4,13 @@ use std::sync::Arc;
 
 use sandplug::{
     Error, Level, Report,
-    sandbox::{Failure, FailureKind},
+    sandbox::{Bytes, Failure, FailureKind},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::{
-    content::Content,
-    handle::{Handle, Object},
-};
+use crate::handle::{Handle, Object};
 
 /// Gets events on any thread, and must not wait.
 pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
@@ -28,7 +25,7 @@ pub struct Event {
     /// What was made, or the question to answer. Dropping a question refuses it.
     pub handle: Option<Handle>,
     /// Output or files, as its request says.
-    pub contents: Vec<Content>,
+    pub contents: Vec<Bytes>,
 }
 
 pub(crate) type Outcome = Result<Answer, Fault>;
@@ -38,7 +35,7 @@ pub(crate) type Outcome = Result<Answer, Fault>;
 pub(crate) struct Answer {
     value: Value,
     made: Option<Object>,
-    contents: Vec<Content>,
+    contents: Vec<Bytes>,
 }
 
 impl Answer {
@@ -48,7 +45,7 @@ impl Answer {
 
     pub(crate) fn with_contents(
         value: Value,
-        contents: impl IntoIterator<Item: Into<Content>>,
+        contents: impl IntoIterator<Item: Into<Bytes>>,
     ) -> Self {
         Self { value, made: None, contents: contents.into_iter().map(Into::into).collect() }
     }
@@ -86,12 +83,12 @@ impl Event {
     }
 
     /// Its details are the name of the stream.
-    pub(crate) fn output(stream: &str, bytes: impl Into<Content>, handle: Option<Handle>) -> Self {
+    pub(crate) fn output(stream: &str, bytes: impl Into<Bytes>, handle: Option<Handle>) -> Self {
         Self { contents: vec![bytes.into()], ..Self::new("output", &stream.into(), handle) }
     }
 
     pub(crate) fn report(report: Report) -> Option<Self> {
-        let output = |stream, bytes: Content| {
+        let output = |stream, bytes: Bytes| {
             Some(Self {
                 contents: vec![bytes],
                 ..Self::new("report", &json!({ "type": stream }), None)
@@ -110,8 +107,8 @@ impl Event {
             Report::Progress { message, done, total } => {
                 json!({ "type": "progress", "message": message, "done": done, "total": total })
             }
-            Report::Stdout(bytes) => return output("stdout", bytes.into()),
-            Report::Stderr(bytes) => return output("stderr", bytes.into()),
+            Report::Stdout(bytes) => return output("stdout", bytes),
+            Report::Stderr(bytes) => return output("stderr", bytes),
             _ => return None,
         };
         Some(Self::new("report", &details, None))

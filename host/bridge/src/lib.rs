@@ -5,7 +5,6 @@
 //! them. So the embedder's own code runs on the thread or the event loop that made the call, and
 //! nothing here ever waits for an interpreter's lock or runs on its loop.
 
-mod content;
 mod event;
 mod handle;
 mod host;
@@ -20,12 +19,11 @@ pub use sandplug_cli::run_and_exit as run_command;
 use tokio::runtime::{self, Runtime};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use crate::{event::Fault, handle::Object, request::Call};
 pub use crate::{
-    content::Content,
     event::{Event, Listener},
     handle::Handle,
 };
-use crate::{event::Fault, handle::Object, request::Call};
 
 /// The threads that a process's hosts run on.
 pub struct Bridge {

@@ -80,7 +80,7 @@ pub fn run_command(arguments: Vec<String>, own_command: Vec<String>) {
 }
 
 fn convert(event: bridge::Event) -> Event {
-    let contents = event.contents.into_iter().map(|content| content.into_vec().into()).collect();
+    let contents = event.contents.into_iter().map(|content| Vec::from(content).into()).collect();
     (event.kind, event.json, event.handle.map(Handle), contents)
 }
 

@@ -1,10 +1,12 @@
 """A sandbox's files."""
 
+import io
 import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ._bridge import Answer, Request, as_bytes, nothing, plain
+from ._hooks import Hooks
 from ._native import Handle
 from ._records import Copied, Entry, TextMatch, each, one
 from ._streams import Reader, Watch, Writer
@@ -28,7 +30,13 @@ class FileCalls:
         self, path: str, *, max_bytes: int | None = None, user: str | None = None
     ) -> Request[bytes]:
         """Reads a file of up to `max_bytes`. Default: 256 MiB."""
-        return self._file("read", user, lambda it: it.contents[0], path=path, maxBytes=max_bytes)
+        # `getvalue` copies nothing, so the file is never in memory twice.
+        content = io.BytesIO()
+        request = self._file(
+            "readPieces", user, lambda _: content.getvalue(), path=path, maxBytes=max_bytes
+        )
+        request.hooks = Hooks(on_stdout=content.write)
+        return request
 
     @blocking
     def write(self, path: str, content: str | bytes, *, user: str | None = None) -> Request[None]:

@@ -63,10 +63,9 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>, own_command: Vec<OsStri
 }
 
 fn convert(py: Python<'_>, event: bridge::Event) -> PyResult<Event> {
-    let copy = |content: &bridge::Content| {
-        let fill =
-            |mut room: &mut [u8]| Ok(content.pieces().try_for_each(|it| room.write_all(it))?);
-        Ok(PyBytes::new_with(py, content.size(), fill)?.unbind())
+    let copy = |content: &bridge::Bytes| {
+        let fill = |mut room: &mut [u8]| Ok(room.write_all(content)?);
+        Ok(PyBytes::new_with(py, content.len(), fill)?.unbind())
     };
     let contents = event.contents.iter().map(copy).collect::<PyResult<_>>()?;
     Ok((event.kind, event.json, event.handle.map(Handle), contents))

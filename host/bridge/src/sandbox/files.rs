@@ -18,8 +18,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{provider::open_folder, unix_millis};
 use crate::{
-    content::Content,
-    event::{Answer, Fault, Outcome},
+    event::{Answer, Event, Fault, Outcome},
     handle::Object,
     request::Call,
 };
@@ -33,6 +32,12 @@ const PIECE_BYTES: usize = 4 << 20;
 #[serde(deny_unknown_fields, rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(crate) enum Operation {
     Read {
+        path: String,
+        max_bytes: Option<usize>,
+    },
+    /// For a language that must copy what it gets, so that the file is in memory only once. It
+    /// comes as `output` events for `stdout`, which need no answer.
+    ReadPieces {
         path: String,
         max_bytes: Option<usize>,
     },
@@ -141,9 +146,12 @@ pub(super) async fn perform(
     let at = |path: String| SandboxPath::parse(&path);
     Ok(match operation {
         Op::Read { path, max_bytes } => {
-            let content =
-                read(&*files, &at(path)?, max_bytes.unwrap_or(DEFAULT_MAX_READ_BYTES)).await?;
-            Answer::with_contents(Value::Null, [content])
+            let max_bytes = max_bytes.unwrap_or(DEFAULT_MAX_READ_BYTES);
+            Answer::with_contents(Value::Null, [files.read(&at(path)?, max_bytes).await?])
+        }
+        Op::ReadPieces { path, max_bytes } => {
+            let max_bytes = max_bytes.unwrap_or(DEFAULT_MAX_READ_BYTES);
+            read_pieces(&*files, &at(path)?, max_bytes, call).await?.into()
         }
         Op::Write { path } => {
             write(&*files, &at(path)?, call.content.clone().unwrap_or_default()).await?.into()
@@ -207,18 +215,22 @@ pub(super) async fn perform(
     })
 }
 
-async fn read(files: &dyn Files, path: &SandboxPath, max_bytes: usize) -> Result<Content> {
-    let (mut chunks, mut content, mut size) =
-        (files.read_stream(path).await?, Content::default(), 0);
+async fn read_pieces(
+    files: &dyn Files,
+    path: &SandboxPath,
+    max_bytes: usize,
+    call: &Call<'_>,
+) -> Result<()> {
+    let (mut chunks, mut size) = (files.read_stream(path).await?, 0);
     while let Some(chunk) = chunks.try_next().await? {
         size += chunk.len();
         if size > max_bytes {
             let reason = format!("larger than {max_bytes} bytes; read it as a stream");
             return Err(Failure::file(path, &io::Error::new(io::ErrorKind::FileTooLarge, reason)));
         }
-        content.0.push(chunk);
+        (call.listener)(Event::output("stdout", chunk, None));
     }
-    Ok(content)
+    Ok(())
 }
 
 async fn write(files: &dyn Files, path: &SandboxPath, content: Bytes) -> Result<()> {
