@@ -4,6 +4,7 @@ use std::{fs, io::Write, path::Path, process::Command};
 
 use rustix::process::Signal;
 use sandplug_test_guests::workspace;
+use serde_json::json;
 
 use crate::{
     mcp::{READY, exec, hello},
@@ -42,7 +43,8 @@ pub(crate) fn assert_command_works(user: &User, sandplug: &Path) {
     let exited = Ended::of(start(&["sandbox", "exec", "--", "sh", "-c", "echo out; exit 7"]));
     assert_eq!((exited.0.status.code(), &*exited.0.stdout), (Some(7), &b"out\n"[..]), "{exited:?}");
 
-    user.write("small.wasm", wat::parse_str("(component (core module (func)))").unwrap());
+    let manifest = json!({ "name": "small", "version": "1.0.0", "capabilities": [], "tools": [] });
+    user.write("small.wasm", wat::parse_str(sandplug_test_guests::wat(&manifest, "")).unwrap());
     Ended::of(start(&["compile", "../small.wasm", "--output", "../small.cwasm"])).ok();
     assert!(user.path("small.cwasm").exists());
 

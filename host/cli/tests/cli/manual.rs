@@ -34,10 +34,17 @@ const SOURCES: [&str; 9] = [
     "tests/guests/sdk-js/src/manual.ts",
     "tests/manual",
 ];
-/// A script with one of these needs a model, a registry, a database, a client or minutes. Its flags
-/// are checked, and `authoring`, `ship`, `shared_store` and `mcp` run the like of it.
-const TOO_MUCH: [&str; 6] =
-    ["OPENAI_API_KEY", "oci://", "--http", "sandplug new", "sandplug compile", "sandplug state"];
+/// A script with one of these needs a model, a registry, a database, a client, an engine or minutes.
+/// Its flags are checked, and `authoring`, `ship`, `shared_store`, `mcp` and `docker` run the like.
+const TOO_MUCH: [&str; 7] = [
+    "OPENAI_API_KEY",
+    "oci://",
+    "--http",
+    "sandplug new",
+    "sandplug compile",
+    "sandplug state",
+    "--provider docker",
+];
 
 fn files_in(path: &Path) -> Vec<PathBuf> {
     path.read_dir().map_or(vec![path.into()], |all| all.map(|it| it.unwrap().path()).collect())
@@ -78,8 +85,8 @@ fn its_code_is_an_excerpt_of_what_is_compiled() {
     let sources: Vec<_> =
         sources.filter_map(|file| fs::read_to_string(file).ok()).map(|it| bare(&it)).collect();
     for (page, code) in blocks(&["c", "go", "python", "rust", "rust,ignore", "ts"]) {
-        // `backends` runs these straight from the page.
-        if page.ends_with("frameworks.md") && blocks(&["python"]).iter().any(|it| it.1 == code) {
+        // `backends` and `mastra` run these straight from the page.
+        if page.ends_with("frameworks.md") {
             continue;
         }
         assert!(sources.iter().any(|source| source.contains(&bare(&code))), "{page}:\n{code}");
