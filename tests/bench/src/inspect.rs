@@ -1,4 +1,4 @@
-//! An Inspect task on our sandboxes, beside Inspect's own Docker sandbox with the same image.
+//! An Inspect task on our sandboxes, beside `docker run` and `docker exec` with the same image.
 
 use std::{
     collections::BTreeMap,
@@ -18,10 +18,6 @@ use crate::measure::row;
 
 pub(crate) async fn run() -> Result<()> {
     let engine = Engine::shared().context("this needs an engine")?;
-    if engine.try_docker(["compose", "version"]).is_err() {
-        row("An Inspect task", "Not measured: install `docker compose`", "");
-        return Ok(());
-    }
     let folder = tempfile::tempdir()?;
     let (home, archive) = (folder.path().join("home"), folder.path().join("image.tar"));
     let image = Image::of([Layer::from_tar(fs::read(&engine.base_image().tar)?)]);
@@ -44,8 +40,8 @@ pub(crate) async fn run() -> Result<()> {
     let figures: BTreeMap<String, f64> = serde_json::from_slice(&printed)?;
     let figure = |name| figures.get(name).copied().context("a figure is missing");
 
-    let theirs = figure("inspect")?;
-    row("100 samples on Inspect's Docker sandbox", format!("{theirs:.1} s"), "");
+    let theirs = figure("command")?;
+    row("100 samples with the `docker` command", format!("{theirs:.1} s"), "");
     for (provider, target) in [("local", "5 times faster"), ("docker", "")] {
         let ours = figure(provider)?;
         let result = format!("{ours:.1} s, {:.1} times faster", theirs / ours);

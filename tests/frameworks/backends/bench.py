@@ -1,9 +1,9 @@
 """Prints how many seconds one Inspect task takes on each sandbox, all with the same image."""
 
 import json
+import os
 import sys
 import time
-from pathlib import Path
 
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -11,9 +11,45 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import includes
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import bash
-from inspect_ai.util import SandboxEnvironmentSpec
+from inspect_ai.util import SandboxEnvironment, SandboxEnvironmentSpec, sandboxenv, subprocess
 
 from sandplug.inspect_ai import SandplugConfig
+
+# As Inspect's Docker sandbox has by default.
+AT_ONCE = 2 * os.cpu_count()
+
+
+async def docker(*args):
+    ran = await subprocess(["docker", *args])
+    assert ran.success, ran.stderr
+    return ran.stdout.strip()
+
+
+@sandboxenv(name="docker-command")
+class DockerCommand(SandboxEnvironment):
+    """One `docker` command for each step. Inspect's own sandbox refuses Debian 12's engine."""
+
+    def __init__(self, container):
+        super().__init__()
+        self.container = container
+
+    @classmethod
+    async def sample_init(cls, task_name, config, metadata):
+        container = await docker("run", "--detach", "--network=none", config, "sleep", "600")
+        return {"default": cls(container)}
+
+    @classmethod
+    async def sample_cleanup(cls, task_name, config, environments, interrupted):
+        await docker("rm", "--force", environments["default"].as_type(cls).container)
+
+    async def exec(self, cmd, input=None, *_, **__):
+        return await subprocess(["docker", "exec", "-i", self.container, *cmd], input=input or "")
+
+    async def write_file(self, file, contents):
+        assert (await self.exec(["tee", file], contents)).success
+
+    async def read_file(self, file, text=True):
+        raise NotImplementedError("the task reads no file")
 
 
 def answer(messages, *_):
@@ -30,8 +66,9 @@ def seconds(sandbox, samples):
     notes = [f"This is note {number}." for number in range(samples)]
     dataset = [Sample(input="Read it.", target=note, files={"note.txt": note}) for note in notes]
     task = Task(dataset, solver=[use_tools(bash()), generate()], scorer=includes(), sandbox=sandbox)
+    model = get_model("mockllm/model", custom_outputs=answer)
     started = time.perf_counter()
-    [log] = eval(task, model=get_model("mockllm/model", custom_outputs=answer), display="none")
+    [log] = eval(task, model=model, max_sandboxes=AT_ONCE, display="none")
     elapsed = time.perf_counter() - started
     assert log.status == "success", log.error
     assert log.results.scores[0].metrics["accuracy"].value == 1
@@ -39,21 +76,11 @@ def seconds(sandbox, samples):
 
 
 def main(image, samples):
-    # The settings of the file that Inspect writes for a task that has none.
-    service = {
-        "image": image,
-        "x-local": True,
-        "command": "tail -f /dev/null",
-        "init": True,
-        "network_mode": "none",
-        "stop_grace_period": "1s",
-    }
-    Path("compose.yaml").write_text(json.dumps({"services": {"default": service}}))
     sandboxes = {
         name: SandboxEnvironmentSpec("sandplug", SandplugConfig(provider=name, image=image))
         for name in ("local", "docker")
     }
-    sandboxes["inspect"] = SandboxEnvironmentSpec("docker", "compose.yaml")
+    sandboxes["command"] = SandboxEnvironmentSpec("docker-command", image)
     figures = {}
     for name, sandbox in sandboxes.items():
         # The first run pays for imports.
