@@ -52,7 +52,9 @@ pub(crate) fn assert_command_works(user: &User, sandplug: &Path) {
         // A rule has the local provider start its carrier, which is this program again.
         let mut server = start(&["mcp", "--allow", "127.0.0.1:9"]);
         let mut stdin = server.stdin.take().unwrap();
-        writeln!(stdin, "{}\n{READY}\n{}", hello(), exec(&user.sleeper())).unwrap();
+        // Two requests that are in flight together need different ids.
+        let call = exec(&user.sleeper()).replacen(r#""id":1"#, r#""id":2"#, 1);
+        writeln!(stdin, "{}\n{READY}\n{call}", hello()).unwrap();
         eventually(|| user.sleeper_runs() || server.try_wait().unwrap().is_some());
         if user.sleeper_runs() {
             send(signal, &server);
