@@ -34,6 +34,8 @@ mod load;
 mod manifest;
 mod ownership;
 mod policy;
+#[cfg(feature = "compiler")]
+pub mod recording;
 mod report;
 mod schema;
 mod store;

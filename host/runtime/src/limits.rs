@@ -27,6 +27,7 @@ pub(crate) fn limit_exceeded(key: &str, value: impl Display) -> Failure {
 }
 
 /// One budget for all of a guest's memories and tables, and what the host holds on its behalf.
+#[derive(Clone)]
 pub(crate) struct Memory {
     limit: u64,
     /// In KiB, since a semaphore hands out at most `u32::MAX` at once.

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::Failure;
 
-const MARK: &str = "[redacted]";
+/// What stands in the place of a secret.
+pub const MARK: &str = "[redacted]";
 
 /// Knows each value as it is, and as it stands in JSON. Clones are cheap.
 #[derive(Clone, Default)]
@@ -127,5 +128,45 @@ impl Redacting {
     /// Returns what was held back.
     pub fn finish(&mut self) -> Bytes {
         mem::take(&mut self.held).into()
+    }
+}
+
+/// Redacts a stream whose pieces can't be held back.
+///
+/// Of a value that lies across pieces, only the first few bytes can stay.
+pub struct PieceRedactor {
+    redactor: Redactor,
+    /// The end of the stream so far, if that could be the start of a value.
+    started: Vec<u8>,
+}
+
+impl PieceRedactor {
+    /// Fewer bytes than this that match a value's start are taken for chance.
+    const TELLING_BYTES: usize = 8;
+
+    /// Starts a stream.
+    pub fn new(redactor: Redactor) -> Self {
+        Self { redactor, started: Vec::new() }
+    }
+
+    /// Takes the next piece. It comes back borrowed if it holds no secret.
+    pub fn push<'a>(&mut self, piece: &'a [u8]) -> Cow<'a, [u8]> {
+        let earlier = self.started.len();
+        let seen = [&mem::take(&mut self.started), piece].concat();
+        let finished = (0..earlier).filter_map(|start| {
+            let rest = seen.get(start..)?;
+            let value = self.redactor.values().iter().find(|it| rest.starts_with(it.as_bytes()))?;
+            (start + value.len()).checked_sub(earlier)
+        });
+        let head = finished.max().unwrap_or(0);
+        let undecided = self.redactor.undecided_length(&seen);
+        self.started = seen.split_at(seen.len() - undecided).1.into();
+        let tail = if undecided < Self::TELLING_BYTES { 0 } else { undecided.min(piece.len()) };
+        if head + tail == 0 {
+            return self.redactor.bytes(piece);
+        }
+        let middle = piece.get(head..piece.len() - tail).unwrap_or_default();
+        let mark = |length: usize| if length > 0 { MARK.as_bytes() } else { &[] };
+        [mark(head), &self.redactor.bytes(middle), mark(tail)].concat().into()
     }
 }

@@ -8,6 +8,8 @@ use wasmtime::{
     PoolConcurrencyLimitError, Store, UpdateDeadline, WasmBacktrace, component::ResourceTableError,
 };
 
+#[cfg(feature = "compiler")]
+use crate::recording::{Exit, Interceptor, Recorder};
 use crate::{
     Host, Limits,
     capability::{self, InstanceState, PluginPre},
@@ -38,6 +40,8 @@ pub(crate) struct Guest {
     reporter: Arc<Reporter>,
     /// Taken for the length of a call, so that a trap or a dropped future leaves none.
     running: Option<Running>,
+    #[cfg(feature = "compiler")]
+    pub(crate) interceptor: Option<Interceptor>,
 }
 
 struct Running {
@@ -57,7 +61,14 @@ enum Export<'a> {
 
 impl Guest {
     pub(crate) fn new(code: Code, gate: Arc<Gate>, reporter: Arc<Reporter>) -> Self {
-        Self { code, gate, reporter, running: None }
+        Self {
+            code,
+            gate,
+            reporter,
+            running: None,
+            #[cfg(feature = "compiler")]
+            interceptor: None,
+        }
     }
 
     pub(crate) async fn start(&mut self) -> Result<(), Trap> {
@@ -77,15 +88,24 @@ impl Guest {
     }
 
     async fn enter(&mut self, export: Export<'_>) -> Result<Result<String, Failure>, Trap> {
-        let limits = self.gate.limits();
-        let _ticking = self.code.host.0.ticker.keep_going();
+        #[cfg(feature = "compiler")]
+        if let Some(recorder) = self.interceptor.as_ref().and_then(Interceptor::recorder) {
+            return Box::pin(self.run_recorded(export, &recorder)).await;
+        }
+        self.run(export).await
+    }
+
+    async fn run(&mut self, export: Export<'_>) -> Result<Result<String, Failure>, Trap> {
+        let (gate, host) = (Arc::clone(&self.gate), self.code.host.clone());
+        let (limits, _ticking) = (gate.limits(), host.0.ticker.keep_going());
         self.reporter.begin_call(limits.log);
 
         let running = self.running.take();
         let entered = within_cpu_time(limits.cpu_time, async {
             let Running { mut store, exports } = match running {
                 Some(running) => running,
-                None => instantiate(&self.code, &self.gate, &self.reporter).await?,
+                // On the heap, so that a call on a live instance does not pay for its size.
+                None => Box::pin(self.instantiate()).await?,
             };
             store.set_epoch_deadline(1);
             let tools = exports.sandplug_host_tools();
@@ -105,15 +125,72 @@ impl Guest {
         self.running = Some(running);
         Ok(returned.map_err(|failure| self.gate.trail().redactor.failure(&failure)))
     }
+
+    /// Takes `&mut` only because a store is not `Sync`.
+    async fn instantiate(&mut self) -> wasmtime::Result<Running> {
+        let state = InstanceState::new(Arc::clone(&self.gate), Arc::clone(&self.reporter));
+        #[cfg(feature = "compiler")]
+        if let Some(interceptor) = &self.interceptor {
+            // The host's functions get a state of their own, with the same budget for memory.
+            let mut for_host =
+                InstanceState::new(Arc::clone(&self.gate), Arc::clone(&self.reporter));
+            for_host.memory = state.memory.clone();
+            return instantiate(&Box::pin(interceptor.link(&self.code, for_host)).await?, state)
+                .await;
+        }
+        instantiate(&self.code.pre, state).await
+    }
+}
+
+#[cfg(feature = "compiler")]
+impl Guest {
+    async fn run_recorded(
+        &mut self,
+        export: Export<'_>,
+        recorder: &Recorder,
+    ) -> Result<Result<String, Failure>, Trap> {
+        match export {
+            Export::Call { tool, input } => recorder.call(tool, input),
+            Export::None | Export::Describe => recorder.call("", ""),
+        }
+        let outcome = self.run(export).await;
+        recorder.exit(exit_of(&outcome));
+        outcome
+    }
+
+    /// An empty name stands for the instance's start.
+    pub(crate) async fn replay(&mut self, tool: &str, input: &str) -> Exit {
+        exit_of(
+            &self
+                .run(if tool.is_empty() { Export::None } else { Export::Call { tool, input } })
+                .await,
+        )
+    }
+
+    /// As after a trap.
+    pub(crate) fn reset(&mut self) {
+        self.running = None;
+    }
+
+    pub(crate) fn record_end(&self, error: Option<&crate::Error>) {
+        self.interceptor.iter().filter_map(Interceptor::recorder).for_each(|it| it.end(error));
+    }
+}
+
+#[cfg(feature = "compiler")]
+fn exit_of(outcome: &Result<Result<String, Failure>, Trap>) -> Exit {
+    match outcome {
+        Ok(returned) => Exit::Returned(returned.clone()),
+        Err(trap) if trap.cause.code() == "limit.cpu-time" => Exit::Interrupted,
+        Err(trap) => Exit::Trapped(trap.cause.clone()),
+    }
 }
 
 async fn instantiate(
-    code: &Code,
-    gate: &Arc<Gate>,
-    reporter: &Arc<Reporter>,
+    pre: &PluginPre<InstanceState>,
+    state: InstanceState,
 ) -> wasmtime::Result<Running> {
-    let state = InstanceState::new(Arc::clone(gate), Arc::clone(reporter));
-    let mut store = Store::new(&code.host.0.engine, state);
+    let mut store = Store::new(pre.engine(), state);
     store.limiter(|state| &mut state.memory);
     // With room to spare, so that a result a little too long is a failure and not a trap.
     store.set_hostcall_fuel(2 * json::MAX_BYTES);
@@ -122,7 +199,7 @@ async fn instantiate(
     store.epoch_deadline_callback(|_| {
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });
-    let exports = code.pre.instantiate_async(&mut store).await?;
+    let exports = pre.instantiate_async(&mut store).await?;
     Ok(Running { store, exports })
 }
 

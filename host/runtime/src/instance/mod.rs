@@ -17,6 +17,8 @@ use tracing::Span;
 pub use self::start::Start;
 use self::worker::{Request, Worker};
 pub(crate) use self::{describe::describe, guest::Code};
+#[cfg(feature = "compiler")]
+pub(crate) use self::{describe::gate_without_grants, guest::Guest};
 use crate::{Error, Plugin};
 
 /// A running plugin with one policy, and the sandboxes that it owns. It keeps state between calls.

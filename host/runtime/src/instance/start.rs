@@ -12,7 +12,9 @@ use sandplug_sandbox::{Failure, Home, HostFolder, Sandbox};
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 
-use super::worker::Worker;
+use super::{guest::Guest, worker::Worker};
+#[cfg(feature = "compiler")]
+use crate::recording::{DEFAULT_MAX_BYTES, Interceptor, Recorder};
 use crate::{
     Action, Error, Instance, Plugin, Policy, Report,
     audit::{Scope, Trail},
@@ -37,13 +39,27 @@ pub struct Start {
     settings: Map<String, Value>,
     callbacks: Callbacks,
     listener: Option<Listener>,
+    #[cfg(feature = "compiler")]
+    recording: (Option<PathBuf>, u64),
 }
 
 impl Start {
     pub(crate) fn new(plugin: Plugin, policy: Arc<Policy>) -> Self {
         let scope = Scope { plugin: plugin.0.name.clone(), tenant: "default".into() };
         let (folders, lent, secrets, settings, callbacks) = Default::default();
-        Self { plugin, policy, scope, folders, lent, secrets, settings, callbacks, listener: None }
+        Self {
+            plugin,
+            policy,
+            scope,
+            folders,
+            lent,
+            secrets,
+            settings,
+            callbacks,
+            listener: None,
+            #[cfg(feature = "compiler")]
+            recording: (None, DEFAULT_MAX_BYTES),
+        }
     }
 
     /// The plugin's name in labels and the audit trail. It is never taken from the plugin.
@@ -125,9 +141,35 @@ impl Start {
         self
     }
 
+    /// [Records](crate::recording) all that the plugin is told in a new file, for [`Plugin::replay`].
+    ///
+    /// Only its owner can read the file. It holds file contents and output, but no known secret.
+    #[cfg(feature = "compiler")]
+    pub fn record(mut self, path: impl Into<PathBuf>) -> Self {
+        self.recording.0 = Some(path.into());
+        self
+    }
+
+    /// Where the recording stops, with a warning, while the run goes on. Default: 4 GiB.
+    #[cfg(feature = "compiler")]
+    pub fn max_recording_size(mut self, bytes: u64) -> Self {
+        self.recording.1 = bytes;
+        self
+    }
+
     async fn start(self) -> Result<Instance, Error> {
-        let Self { plugin, policy, scope, folders, lent, secrets, settings, callbacks, listener } =
-            self;
+        let Self {
+            plugin,
+            policy,
+            scope,
+            folders,
+            lent,
+            secrets,
+            settings,
+            callbacks,
+            listener,
+            ..
+        } = self;
         let host = &plugin.0.code.host.0;
         crate::digest::check("the plugin", plugin.digest(), policy.digest())?;
         for (what, text) in [("name", &scope.plugin), ("tenant", &scope.tenant)] {
@@ -172,7 +214,19 @@ impl Start {
             Trail::new(host.audit.clone(), scope, redactor.clone()),
             EmbedderInputs { folders: opened, lent, secrets, callbacks, settings },
         );
-        let worker = Worker::new(plugin.0.code.clone(), gate, Reporter::new(listener, redactor));
+        let reporter = Arc::new(Reporter::new(listener, redactor));
+        let gate = Arc::new(gate);
+        #[cfg_attr(not(feature = "compiler"), expect(unused_mut))]
+        let mut guest = Guest::new(plugin.0.code.clone(), Arc::clone(&gate), Arc::clone(&reporter));
+        #[cfg(feature = "compiler")]
+        if let (Some(path), max_bytes) = self.recording {
+            let forwarder = Box::pin(plugin.forwarder()).await?;
+            let (redactor, reporter) = (gate.trail().redactor.clone(), Arc::clone(&reporter));
+            let recorder =
+                Recorder::create(&path, max_bytes, &plugin, gate.limits(), redactor, reporter)?;
+            guest.interceptor = Some(Interceptor::recording(forwarder, Arc::new(recorder)));
+        }
+        let worker = Worker { guest, gate, reporter };
         Instance::start(plugin, worker).await
     }
 }

@@ -11,10 +11,7 @@ use tokio::{
 };
 use tracing::{Instrument, Span, field::Empty};
 
-use super::{
-    Code,
-    guest::{Guest, Trap},
-};
+use super::guest::{Guest, Trap};
 use crate::{Error, audit::Scope, gate::Gate, json, report::Reporter};
 
 /// How long a cancelled plugin has to return before it is interrupted.
@@ -30,17 +27,12 @@ pub(crate) struct Request {
 }
 
 pub(crate) struct Worker {
-    guest: Guest,
-    gate: Arc<Gate>,
-    reporter: Arc<Reporter>,
+    pub(super) guest: Guest,
+    pub(super) gate: Arc<Gate>,
+    pub(super) reporter: Arc<Reporter>,
 }
 
 impl Worker {
-    pub(crate) fn new(code: Code, gate: Gate, reporter: Reporter) -> Self {
-        let (gate, reporter) = (Arc::new(gate), Arc::new(reporter));
-        Self { guest: Guest::new(code, Arc::clone(&gate), Arc::clone(&reporter)), gate, reporter }
-    }
-
     pub(crate) async fn run(
         mut self,
         mut started: oneshot::Sender<Result<(), Error>>,
@@ -48,6 +40,8 @@ impl Worker {
     ) -> Result<(), Error> {
         let mut guard = DestroyOnDrop(Some(Arc::clone(&self.gate)));
         let outcome = supervise(&self.gate, self.guest.start(), started.closed()).await;
+        #[cfg(feature = "compiler")]
+        self.guest.record_end(outcome.as_ref().err());
         let _ = started.send(outcome);
 
         while let Some(request) = requests.recv().await {
@@ -81,8 +75,12 @@ impl Worker {
 
     async fn call(&mut self, tool: &str, input: &str, cancel: impl Future) -> Result<Value, Error> {
         self.gate.trail().record("tool.call", None, &tool, None).map_err(Error::Tool)?;
-        let returned = supervise(&self.gate, self.guest.call(tool, input), cancel).await?;
-        returned.and_then(|text| decode_result(&text)).map_err(Error::Tool)
+        let returned = supervise(&self.gate, self.guest.call(tool, input), cancel).await;
+        let outcome =
+            returned.and_then(|it| it.and_then(|text| decode_result(&text)).map_err(Error::Tool));
+        #[cfg(feature = "compiler")]
+        self.guest.record_end(outcome.as_ref().err());
+        outcome
     }
 }
 

@@ -102,7 +102,7 @@ impl Host {
         .await
     }
 
-    fn compile(
+    pub(crate) fn compile(
         &self,
         label: &str,
         wasm: &[u8],

@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 use wasmtime::component::Component;
 
 use super::{blocking, unusable};
+#[cfg(feature = "compiler")]
+use crate::recording::ForwarderCode;
 use crate::{
     Error, Host, Manifest, Policy, Start,
     capability::{API_VERSION, PluginPre},
@@ -25,6 +27,9 @@ pub(crate) struct Loaded {
     digest: String,
     pub(crate) manifest: Arc<Manifest>,
     schemas: Schemas,
+    /// Compiled when it is first recorded or replayed.
+    #[cfg(feature = "compiler")]
+    forwarder: tokio::sync::OnceCell<Arc<ForwarderCode>>,
 }
 
 impl Plugin {
@@ -53,7 +58,15 @@ impl Plugin {
         })
         .await?;
         let name = name.unwrap_or_else(|| digest.clone());
-        Ok(Self(Arc::new(Loaded { code, name, digest, manifest, schemas })))
+        Ok(Self(Arc::new(Loaded {
+            code,
+            name,
+            digest,
+            manifest,
+            schemas,
+            #[cfg(feature = "compiler")]
+            forwarder: tokio::sync::OnceCell::new(),
+        })))
     }
 
     /// What the plugin says of itself.
@@ -79,6 +92,15 @@ impl Plugin {
     /// Starts an instance, when awaited. It gets what is both requested and granted.
     pub fn start(&self, policy: impl Into<Arc<Policy>>) -> Start {
         Start::new(self.clone(), policy.into())
+    }
+
+    #[cfg(feature = "compiler")]
+    pub(crate) async fn forwarder(&self) -> Result<Arc<ForwarderCode>, Error> {
+        self.0
+            .forwarder
+            .get_or_try_init(|| ForwarderCode::compile(self.0.code.clone()))
+            .await
+            .cloned()
     }
 
     /// The JSON text to call `tool` with, if the input is fit for it.

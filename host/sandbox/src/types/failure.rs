@@ -45,7 +45,7 @@ pub enum FailureKind {
 ///
 /// Plugins read the message, so it must hold no secret, file content, raw
 /// response or path of the host.
-#[derive(Clone, Debug, thiserror::Error, Serialize)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
 pub struct Failure {
     kind: FailureKind,
