@@ -45,6 +45,23 @@ impl Redactor {
         })
     }
 
+    /// Like [`bytes`](Self::bytes), and also replaces a long start or end of a value, which a cut leaves.
+    pub fn with_fragments<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        const LONG: usize = 12;
+        self.values().iter().map(String::as_bytes).fold(self.bytes(bytes), |bytes, value| {
+            let ends = value.first_chunk::<LONG>().zip(value.last_chunk::<LONG>());
+            if !ends
+                .is_some_and(|(start, end)| bytes.contains_str(start) || bytes.contains_str(end))
+            {
+                return bytes;
+            }
+            let parts = (LONG..value.len()).rev().flat_map(|length| {
+                [value.split_at(length).0, value.split_at(value.len() - length).1]
+            });
+            parts.fold(bytes.into_owned(), |bytes, part| bytes.replace(part, MARK)).into()
+        })
+    }
+
     /// Like [`bytes`](Self::bytes), for text.
     pub fn text(&self, text: String) -> String {
         match self.bytes(text.as_bytes()) {
@@ -163,10 +180,10 @@ impl PieceRedactor {
         self.started = seen.split_at(seen.len() - undecided).1.into();
         let tail = if undecided < Self::TELLING_BYTES { 0 } else { undecided.min(piece.len()) };
         if head + tail == 0 {
-            return self.redactor.bytes(piece);
+            return self.redactor.with_fragments(piece);
         }
         let middle = piece.get(head..piece.len() - tail).unwrap_or_default();
         let mark = |length: usize| if length > 0 { MARK.as_bytes() } else { &[] };
-        [mark(head), &self.redactor.bytes(middle), mark(tail)].concat().into()
+        [mark(head), &self.redactor.with_fragments(middle), mark(tail)].concat().into()
     }
 }

@@ -40,6 +40,7 @@ pub fn feed(parser: &str, bytes: &[u8]) {
         "e2b-frames" => sandplug::e2b::fuzz(bytes),
         "daytona-events" => RUNTIME.block_on(sandplug::daytona::fuzz(bytes)),
         "local-frames" => sandplug::local::fuzz(bytes),
+        "recording" => sandplug::recording::fuzz(bytes),
         "git" => RUNTIME.block_on(git(&Replay::new(bytes))),
         "language-server" => RUNTIME.block_on(language_server(&Replay::new(bytes))),
         _ => panic!("there is no parser `{parser}`"),

@@ -5,4 +5,6 @@
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/embedding.md")]
 #[doc = include_str!("../../../docs/local.md")]
+#[doc = include_str!("../../../docs/docker.md")]
+#[doc = include_str!("../../../docs/recording.md")]
 struct Manual;

@@ -95,7 +95,7 @@ impl Recorder {
 
     pub(crate) fn call(&self, tool: &str, input: &str) {
         self.is_running.store(true, Ordering::Relaxed);
-        let input = self.redactor.text(input.into());
+        let input = self.redact_text(input);
         self.write(Instant::now(), Step::Call { tool: tool.into(), input });
     }
 
@@ -122,7 +122,7 @@ impl Recorder {
         let redactor = &self.redactor;
         let exit = match exit {
             Exit::Returned(returned) => Exit::Returned(
-                returned.map(|text| redactor.text(text)).map_err(|it| redactor.failure(&it)),
+                returned.map(|text| self.redact_text(&text)).map_err(|it| redactor.failure(&it)),
             ),
             Exit::Trapped(cause) => Exit::Trapped(redactor.failure(&cause)),
             Exit::Interrupted => exit,
@@ -141,6 +141,10 @@ impl Recorder {
         );
     }
 
+    fn redact_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redactor.with_fragments(text.as_bytes())).into()
+    }
+
     /// Returns whether it found a secret.
     fn redact(&self, function: &str, arguments: &mut Value, result: &mut Option<Value>) -> bool {
         let (mut streams, mut has_found) = (lock(&self.streams), false);
@@ -154,7 +158,7 @@ impl Recorder {
         for value in result.iter_mut().chain([arguments]) {
             value.for_each_leaf(&mut |leaf| {
                 let redacted = match leaf {
-                    Value::Text(text) => self.redactor.bytes(text.as_bytes()),
+                    Value::Text(text) => self.redactor.with_fragments(text.as_bytes()),
                     Value::Bytes(bytes) => stream.push(bytes),
                     _ => return,
                 };

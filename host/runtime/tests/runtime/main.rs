@@ -32,6 +32,7 @@ mod postgres;
 mod processes;
 mod recording;
 mod renewal;
+mod replay;
 mod reporting;
 mod reuse;
 mod rig;

@@ -1,6 +1,7 @@
 //! Every function of the WIT, called as no SDK would call it.
 
 mod driver;
+mod recorded;
 
 use std::{
     panic,
@@ -9,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use sandplug::{Error, Plugin, Policy, sandbox::FailureKind};
+use sandplug::{Error, Plugin, Policy, Start, sandbox::FailureKind};
 use sandplug_standin::Request;
 use sandplug_test_guests::{Manner, Operation, WIT, puppet};
 use serde_json::json;
@@ -88,6 +89,10 @@ impl Stage {
     }
 
     async fn enter(&self, policy: &str) -> Result<Puppet> {
+        Ok(Puppet::new(self.start(policy)?.await?))
+    }
+
+    fn start(&self, policy: &str) -> Result<Start> {
         // A cloud build needs an open network, which on a stand-in leads nowhere.
         let is_local = self.rig.host.provider().name() == "recording";
         let limits = if is_local { "max-live = 3" } else { "max-live = 3\nnetwork = ['*']" };
@@ -95,8 +100,7 @@ impl Stage {
             format!("version = 1\n{}", policy.replace("max-live = 3", limits)).parse()?;
         let start =
             self.plugin.start(policy).tenant(&self.rig.tenant).folder(WORD, self.folder.path());
-        let start = start.secret(WORD, "a secret value").function(WORD, async |it| Ok(it));
-        Ok(Puppet::new(start.await?))
+        Ok(start.secret(WORD, "a secret value").function(WORD, async |it| Ok(it)))
     }
 
     /// Calls each of `operations` in each manner, on an instance of its own.
