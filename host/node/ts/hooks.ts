@@ -19,7 +19,7 @@ export interface Action {
   arguments: unknown;
 }
 
-/** One decision, as a line of the audit file has it. */
+/** A decision or its outcome, as a line of the audit file has it. */
 export interface AuditEvent {
   version: number;
   time: string;
@@ -33,6 +33,18 @@ export interface AuditEvent {
   denied: string | null;
   /** For a sandbox's connections, how many there were. */
   count?: number;
+  /** For an allowed decision, a number that is unique within the instance. */
+  id?: number;
+  /** For an outcome, whose action is `action.ended`, the `id` of its decision. */
+  decision?: number;
+  outcome?: "ok" | "failed" | "exited" | "unknown";
+  duration_ms?: number;
+  /** The code of the error that it failed with, or that left its outcome unknown. */
+  error?: string;
+  exit_code?: number;
+  /** The Linux number of the signal that killed the command. */
+  signal?: number;
+  timed_out?: boolean;
 }
 
 /** With JSON in and out. The signal aborts when the call has ended. */

@@ -55,7 +55,11 @@ class Action:
 
 
 class AuditEvent(TypedDict):
-    """One decision, as a line of the audit file has it."""
+    """A decision or its outcome, as a line of the audit file has it.
+
+    An outcome has the action `action.ended`, and its `decision` is the `id` of an earlier event
+    of the same instance.
+    """
 
     version: int
     time: str
@@ -67,6 +71,14 @@ class AuditEvent(TypedDict):
     target: str
     denied: str | None
     count: NotRequired[int]
+    id: NotRequired[int]
+    decision: NotRequired[int]
+    outcome: NotRequired[Literal["ok", "failed", "exited", "unknown"]]
+    duration_ms: NotRequired[float]
+    error: NotRequired[str]
+    exit_code: NotRequired[int]
+    signal: NotRequired[int]
+    timed_out: NotRequired[bool]
 
 
 Approver = Callable[[Action], bool | str | Awaitable[bool | str]]

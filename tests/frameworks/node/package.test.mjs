@@ -168,6 +168,9 @@ test("an action waits for the audit function, which may refuse it", async (t) =>
   await assert.rejects(sh(instance, "touch forbidden"), { code: "audit.failed" });
   assert.equal(await sh(instance, "ls"), "");
   assert(events.some(({ action, tenant }) => action === "processes.start" && tenant === "acme"));
+  const { id } = events.findLast(({ action }) => action === "processes.start");
+  const ends = events.filter(({ decision }) => decision === id).map((end) => end.exit_code);
+  assert.deepEqual(ends, [0]);
 });
 
 test("an instance that is forgotten is closed", async () => {

@@ -4,6 +4,7 @@ use sandplug_sandbox::{Failure, FailureKind};
 use wasmtime::component::ResourceTableError;
 
 use super::{InstanceState, wit::failures as wit};
+use crate::audit::Outcome;
 
 const MAX_CODE_BYTES: usize = 128;
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
@@ -37,6 +38,10 @@ impl From<ResourceTableError> for HostError {
 
 impl wit::Host for InstanceState {
     fn convert_failure(&mut self, error: HostError) -> wasmtime::Result<wit::Failure> {
+        self.gate.trail().end_open(|| match &error {
+            HostError::Failure(failure) => Outcome::Failed(failure.code().into()),
+            HostError::Trap(_) => Outcome::Unknown(None),
+        });
         match error {
             HostError::Failure(failure) => Ok(failure.into()),
             HostError::Trap(error) => Err(error),

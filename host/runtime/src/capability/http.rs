@@ -103,6 +103,7 @@ pub(super) fn link(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
 
 impl WasiHttpView for InstanceState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        self.note_guest_ran();
         let Http { context, hooks } = &mut self.http;
         WasiHttpCtxView { hooks, table: &mut self.table, ctx: context }
     }
@@ -124,7 +125,8 @@ impl WasiHttpHooks for Hooks {
         *lock(&latest) = None;
         let note = move |failure: Failure| error_code(lock(&latest).insert(failure));
         Box::new(async move {
-            let response = client.send(request, timeouts).await.map_err(&note)?;
+            let sending = client.gate.trail().concurrently(client.send(request, timeouts));
+            let response = sending.await.map_err(&note)?;
             let frames = response.map(|chunks| chunks.map_ok(Frame::data).map_err(note));
             Ok((
                 frames.map(|it| WasiBody::new(StreamBody::new(it))),

@@ -42,7 +42,7 @@ struct ClientKey {
 
 /// One instance's connections, which no other shares.
 pub(crate) struct HttpClient {
-    gate: Arc<Gate>,
+    pub(super) gate: Arc<Gate>,
     clients: Mutex<VecDeque<(ClientKey, Client)>>,
 }
 

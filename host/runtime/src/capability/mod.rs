@@ -51,6 +51,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 pub(crate) use self::bindings::{Plugin, PluginPre};
 use self::{bindings::sandplug::host as wit, failures::HostResult};
 use crate::{
+    audit::Outcome,
     gate::Gate,
     limits::{Charge, Memory},
     report::Reporter,
@@ -101,9 +102,12 @@ mod bindings {
 
 /// Links every interface for every plugin: imports show the toolchain, not intent.
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>> {
-    let mut linker = Linker::new(engine);
+    let mut linker = Linker::<InstanceState>::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| {
+        state.note_guest_ran();
+        state
+    })?;
     http::link(&mut linker)?;
     Ok(linker)
 }
@@ -124,6 +128,14 @@ impl InstanceState {
         table.set_max_capacity(gate.limits().handles as usize);
         let (wasi, memory) = (stdio::context(&reporter), Memory::new(gate.limits().memory));
         Self { http: http::Http::new(&gate), gate, reporter, table, wasi, memory }
+    }
+
+    /// A guest that runs has had its answer, and `convert_failure` has seen any that was a failure.
+    ///
+    /// Each host function and each epoch begins with this, since the bindings have no hook for a
+    /// function's end.
+    pub(crate) fn note_guest_ran(&self) {
+        self.gate.trail().end_open(|| Outcome::Ok);
     }
 
     fn add<T: Send + 'static>(&mut self, value: T) -> wasmtime::Result<Resource<T>> {
@@ -179,6 +191,7 @@ impl InstanceState {
 
 impl WasiView for InstanceState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.note_guest_ran();
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
     }
 }

@@ -15,6 +15,7 @@ use super::{
     views::SandboxGate,
 };
 use crate::{
+    audit::Outcome,
     lock,
     ownership::{Kind, labels, owned::CreationFacts, plan::LifetimeSource, quota::SandboxPermit},
     policy::{LastingGrant, LastingGrants, Need},
@@ -100,6 +101,12 @@ impl SandboxGate<'_> {
         };
         let creating =
             self.gate.owned.create(spec, creation, permits.pop().unwrap_or_default(), call);
+        let action = self.gate.trail().take("sandboxes.create");
+        let creating = creating.inspect(|created| {
+            if let Some(action) = action {
+                action.end(Outcome::of(created));
+            }
+        });
         Ok(creating.map_ok(SandboxHandle).boxed().shared())
     }
 

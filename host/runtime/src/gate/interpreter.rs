@@ -4,16 +4,22 @@ use std::sync::Arc;
 
 use sandplug_sandbox::{
     Interpreter, Result,
-    interpreter::{Cell, CellSpec, Target},
+    interpreter::{Cell, CellEnd, CellSpec, Target},
 };
 use serde_json::json;
 
 use super::{SandboxHandle, StreamSlot, views::InterpreterGate};
-use crate::{limits::Charge, lock, policy::Need};
+use crate::{
+    audit::{Outcome, Watch},
+    limits::Charge,
+    lock,
+    policy::Need,
+};
 
 /// A cell. Dropping it interrupts it.
 pub struct CellHandle {
     pub(crate) cell: Arc<Cell>,
+    _watch: Option<Watch>,
     _slot: Arc<StreamSlot>,
 }
 
@@ -53,9 +59,25 @@ impl InterpreterGate<'_> {
         spec.max_output = self.gate.processes().max_output();
         let guard = (Arc::clone(&slot), charge);
         let cell = Arc::new(Cell::start_holding(sandbox.0.interpreter()?, spec, guard));
+        let watch = self.gate.trail().take("interpreter.run").map(|action| {
+            let cell = Arc::clone(&cell);
+            action.watch(async move { outcome_of(&cell.wait().await) })
+        });
         let cells = &mut lock(&self.gate.call).cells;
         cells.retain(|cell| cell.strong_count() > 0);
         cells.push(Arc::downgrade(&cell));
-        Ok(CellHandle { cell, _slot: slot })
+        Ok(CellHandle { cell, _watch: watch, _slot: slot })
     }
+}
+
+/// An exception's name and text are the cell's own, so they stay out of the trail.
+fn outcome_of(end: &Result<CellEnd>) -> Outcome {
+    let code = match end {
+        Ok(end) if end.timed_out => "cell.timeout",
+        Ok(end) if end.interrupted => "cell.interrupted",
+        Ok(end) if end.state_lost => "cell.state-lost",
+        Ok(end) if end.error.is_some() => "cell.exception",
+        _ => return Outcome::of(end),
+    };
+    Outcome::Failed(code.into())
 }

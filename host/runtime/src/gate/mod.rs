@@ -64,7 +64,7 @@ pub(crate) use self::{
 };
 use crate::{
     Limits, Manifest, Policy,
-    audit::Trail,
+    audit::{Trail, Watch},
     error::cancelled,
     limits::limit_exceeded,
     lock,
@@ -110,11 +110,14 @@ struct Call {
     /// The kept sandboxes that it has found to be kept still, by id.
     checked: HashSet<String>,
     /// The processes that it started and has not seen end, by sandbox id and process id.
-    started: HashMap<(String, String), Arc<dyn Sandbox>>,
+    started: HashMap<(String, String), Started>,
     cells: Vec<Weak<Cell>>,
     /// What ends each of its claims, by key.
     claims: HashMap<String, CancellationToken>,
 }
+
+/// A process's sandbox, and what follows it for the trail while the plugin has its handle.
+type Started = (Arc<dyn Sandbox>, Weak<Watch>);
 
 /// One of `limits.streams`, until it is dropped.
 pub(crate) type StreamSlot = OwnedSemaphorePermit;

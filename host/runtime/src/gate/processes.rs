@@ -3,7 +3,7 @@
 use std::{
     fmt::{self, Display},
     mem,
-    sync::Arc,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -13,21 +13,38 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{SandboxHandle, StreamSlot, views::ProcessGate};
-use crate::{error::cancelled, lock, policy::Need};
+use crate::{
+    audit::{Outcome, Watch},
+    error::cancelled,
+    lock,
+    policy::Need,
+};
 
 /// How long a cancelled call waits for its processes to be killed. The killing goes on after it.
 const KILL_WAIT: Duration = Duration::from_secs(4);
 const KILL_TIME: Duration = Duration::from_secs(10);
+/// How long the trail waits to hear how a killed process ended.
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 const KILLS_AT_ONCE: usize = 16;
 
 /// A connection to a process or a terminal.
 pub struct ProcessHandle {
     process: Arc<Process>,
     sandbox: String,
+    /// Records its end, if there is a trail and starting it was an action of its own.
+    watch: Option<Arc<Watch>>,
     _slot: StreamSlot,
 }
 
 impl ProcessHandle {
+    fn new(process: Process, sandbox: &SandboxHandle, slot: StreamSlot) -> Self {
+        Self { process: Arc::new(process), sandbox: sandbox.id().into(), watch: None, _slot: slot }
+    }
+
+    fn key(&self) -> (String, String) {
+        (self.sandbox.clone(), self.process.id().into())
+    }
+
     /// For reading and waiting, which were granted with the handle.
     pub(crate) fn observe(&self) -> &Arc<Process> {
         &self.process
@@ -50,7 +67,17 @@ impl ProcessGate<'_> {
         self.gate
             .conclude_with(action, decision, Some(sandbox.id()), &line, || line.arguments())
             .await?;
-        self.launch(sandbox, command).await
+        let mut handle = self.launch(sandbox, command).await?;
+        if let Some(action) = self.gate.trail().take(action) {
+            let process = Arc::clone(&handle.process);
+            let watch = handle.watch.insert(Arc::new(action.watch(async move {
+                let lost = |failure: Failure| Outcome::Unknown(Some(failure.code().into()));
+                process.wait().await.map_or_else(lost, Outcome::Exited)
+            })));
+            let watch = Arc::downgrade(watch);
+            lock(&self.gate.call).started.entry(handle.key()).and_modify(|it| it.1 = watch);
+        }
+        Ok(handle)
     }
 
     /// Starts a command of an action that has been admitted, as part of the call.
@@ -71,9 +98,9 @@ impl ProcessGate<'_> {
             drop(self.gate.owned.finish(kill));
             return Err(cancelled());
         };
-        let process = started?;
-        lock(&self.gate.call).started.insert((sandbox.id().into(), process.id().into()), machine);
-        Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
+        let handle = ProcessHandle::new(started?, sandbox, slot);
+        lock(&self.gate.call).started.insert(handle.key(), (machine, Weak::new()));
+        Ok(handle)
     }
 
     pub(crate) async fn attach(
@@ -90,7 +117,7 @@ impl ProcessGate<'_> {
             return Err(Failure::no_such_process(id));
         }
         let process = self.gate.wait(sandbox.0.processes()?.attach(id, self.max_output())).await?;
-        Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
+        Ok(ProcessHandle::new(process, sandbox, slot))
     }
 
     pub(crate) async fn replay(self, sandbox: &SandboxHandle, id: &str) -> Result<ProcessHandle> {
@@ -101,7 +128,7 @@ impl ProcessGate<'_> {
         if process.is_terminal() {
             self.gate.admit("terminals.replay", Need::Terminals, Some(sandbox.id()), &id).await?;
         }
-        Ok(ProcessHandle { process: Arc::new(process), sandbox: sandbox.id().into(), _slot: slot })
+        Ok(ProcessHandle::new(process, sandbox, slot))
     }
 
     pub(crate) async fn forget(self, sandbox: &SandboxHandle, id: &str) -> Result<()> {
@@ -164,20 +191,28 @@ impl ProcessGate<'_> {
 
     /// Spares a process that has ended, and what it left running, if the call is cancelled.
     pub(crate) fn note_exit(self, handle: &ProcessHandle) {
-        lock(&self.gate.call).started.remove(&(handle.sandbox.clone(), handle.process.id().into()));
+        lock(&self.gate.call).started.remove(&handle.key());
+        handle.watch.iter().for_each(|watch| watch.stop());
     }
 
     pub(super) async fn kill_started(self) {
         let started = mem::take(&mut lock(&self.gate.call).started);
+        // Now, before the cancelled plugin drops its handles.
+        let started: Vec<_> = started
+            .into_iter()
+            .map(|((_, id), (sandbox, watch))| (id, sandbox, watch.upgrade()))
+            .collect();
         let owned = Arc::clone(&self.gate.owned);
         let killing = self.gate.owned.finish(async move {
             let kills = stream::iter(started).for_each_concurrent(KILLS_AT_ONCE, |started| async {
-                let ((_, id), sandbox) = started;
+                let (id, sandbox, watch) = started;
                 owned.trail.note("processes.clean-up", Some(sandbox.id()), &id);
                 let kill = async { sandbox.processes()?.kill(&id).await };
                 let outcome = timeout(KILL_TIME, owned.host.stalls.watch(kill)).await;
                 if !matches!(outcome, Ok(Ok(()))) {
                     tracing::warn!(?outcome, "cannot kill a process of a cancelled call");
+                } else if let Some(watch) = watch {
+                    let _ = timeout(EXIT_WAIT, watch.ended()).await;
                 }
             });
             kills.await;

@@ -11,6 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{ArtifactOptions, artifacts::Reservation, views::TemplateGate};
 use crate::{
+    audit::Outcome,
     error::cancelled,
     ownership::{Kind, artifacts},
     policy::{Exposure, LastingGrant, Need},
@@ -109,8 +110,12 @@ impl TemplateGate<'_> {
         let (progress, stop) = (Arc::new(watch::Sender::default()), reservation.call.child_token());
         let pending =
             PendingTemplate { progress: Arc::clone(&progress), _stop: stop.clone().drop_guard() };
+        let action = self.gate.trail().take("templates.build");
         drop(self.gate.owned.finish(async move {
             let outcome = build(reservation, &recipe, &progress, &stop).await;
+            if let Some(action) = action {
+                action.end(Outcome::of(&outcome));
+            }
             drop(turn);
             progress.send_modify(|progress| progress.outcome = Some(outcome));
             Ok(())

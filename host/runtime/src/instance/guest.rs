@@ -12,6 +12,7 @@ use wasmtime::{
 use crate::recording::{Exit, Interceptor, Recorder};
 use crate::{
     Host, Limits,
+    audit::Outcome,
     capability::{self, InstanceState, PluginPre},
     gate::Gate,
     json,
@@ -119,6 +120,10 @@ impl Guest {
             Ok((Running { store, exports }, returned))
         });
         let entered = entered.await;
+        if entered.as_ref().err().is_none_or(wasmtime::Error::is::<wasmtime::Trap>) {
+            // It ended in its own code, and so after its last host function.
+            gate.trail().end_open(|| Outcome::Ok);
+        }
         self.reporter.end_call();
         let (running, returned) =
             entered.map_err(|error| explain(&error, limits, &self.reporter))?;
@@ -196,7 +201,8 @@ async fn instantiate(
     store.set_hostcall_fuel(2 * json::MAX_BYTES);
     store.set_epoch_deadline(1);
     // Tokio's own yield lets timers and I/O run too, where a plain wake would not.
-    store.epoch_deadline_callback(|_| {
+    store.epoch_deadline_callback(|store| {
+        store.data().note_guest_ran();
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });
     let exports = pre.instantiate_async(&mut store).await?;

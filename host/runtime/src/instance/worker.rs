@@ -12,7 +12,13 @@ use tokio::{
 use tracing::{Instrument, Span, field::Empty};
 
 use super::guest::{Guest, Trap};
-use crate::{Error, audit::Scope, gate::Gate, json, report::Reporter};
+use crate::{
+    Error,
+    audit::{Outcome, Scope},
+    gate::Gate,
+    json,
+    report::Reporter,
+};
 
 /// How long a cancelled plugin has to return before it is interrupted.
 const GRACE: Duration = Duration::from_millis(500);
@@ -75,9 +81,17 @@ impl Worker {
 
     async fn call(&mut self, tool: &str, input: &str, cancel: impl Future) -> Result<Value, Error> {
         self.gate.trail().record("tool.call", None, &tool, None).map_err(Error::Tool)?;
+        let action = self.gate.trail().take("tool.call");
         let returned = supervise(&self.gate, self.guest.call(tool, input), cancel).await;
         let outcome =
             returned.and_then(|it| it.and_then(|text| decode_result(&text)).map_err(Error::Tool));
+        if let Some(action) = action {
+            action.end(
+                outcome
+                    .as_ref()
+                    .map_or_else(|it| Outcome::Failed(it.code().into()), |_| Outcome::Ok),
+            );
+        }
         #[cfg(feature = "compiler")]
         self.guest.record_end(outcome.as_ref().err());
         outcome
@@ -103,6 +117,8 @@ async fn supervise<T>(
 ) -> Result<T, Error> {
     gate.begin_call();
     let outcome = race(gate, guest, cancel).await;
+    // What is still open was interrupted.
+    gate.trail().end_open(|| Outcome::Unknown(outcome.as_ref().err().map(|it| it.code().into())));
     gate.end_call().await;
     if let Err(error) = &outcome
         && error.was_reset()

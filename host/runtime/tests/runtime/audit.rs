@@ -25,21 +25,28 @@ async fn every_decision_is_a_line_with_no_content_in_it() -> Result<()> {
     let text = std::fs::read_to_string(path)?;
     assert!(!text.contains("hunter2"));
     let lines: Vec<Value> = text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-    let summary: Vec<_> =
-        lines.iter().map(|line| json!([line["action"], line["target"], line["denied"]])).collect();
+    let summary = |line: &Value| json!([line["action"], line["target"], line["denied"]]);
+    let (summary, ended): (Vec<_>, _) =
+        (lines.iter().map(summary).collect(), json!(["action.ended", "", null]));
     let expected = [
         json!(["tool.call", "steps", null]),
         json!(["sandboxes.create", "base", null]),
         json!(["sandboxes.created", "base", null]),
+        ended.clone(),
         json!(["processes.start", r#"["bash","-c","--","cat"]"#, null]),
+        ended.clone(),
         json!(["files.write", "/tmp/a\nb", null]),
+        ended.clone(),
         json!(["files.write", "/etc/hosts", "policy.files.write"]),
+        ended,
         json!(["sandboxes.clean-up", "closed", null]),
     ];
     assert_eq!(summary, expected);
     for line in &lines[2..] {
         assert_eq!((&line["version"], &line["plugin"]), (&json!(1), &json!("probe")));
-        assert_eq!((&line["tenant"], &line["sandbox"]), (&json!(rig.tenant), &lines[2]["sandbox"]));
+        let sandbox =
+            if line["action"] == "action.ended" { &Value::Null } else { &lines[2]["sandbox"] };
+        assert_eq!((&line["tenant"], &line["sandbox"]), (&json!(rig.tenant), sandbox));
     }
     Ok(())
 }
@@ -105,6 +112,7 @@ async fn what_lasts_is_audited_with_no_value_variable_or_token() -> Result<()> {
     }
     instance.close().await?;
 
+    assert!(rig.audit.outcomes().iter().all(|(_, outcome)| outcome["outcome"] == "ok"));
     let trail = format!("{:?}", rig.audit.events.lock().unwrap());
     let token = way["headers"][0][1].as_str().unwrap();
     assert!(!trail.contains("hunter2") && !trail.contains(token), "{trail}");

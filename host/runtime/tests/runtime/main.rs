@@ -23,6 +23,7 @@ mod lifecycle;
 mod limits;
 mod loading;
 mod network;
+mod outcomes;
 mod placeholders;
 mod placement;
 mod policy;

@@ -33,6 +33,26 @@ pub(crate) struct Audit {
     pub(crate) broken: AtomicBool,
 }
 
+impl Audit {
+    /// Each allowed action with how it ended. Asserts that it has exactly one, later, outcome.
+    pub(crate) fn outcomes(&self) -> Vec<(&'static str, Value)> {
+        let events = self.events.lock().unwrap();
+        let decisions = events.iter().enumerate().filter(|(_, event)| event.id.is_some());
+        let outcomes = decisions.map(|(at, decision)| {
+            let is_its =
+                |it: &&AuditEvent| it.decision == decision.id && it.instance == decision.instance;
+            let ends: Vec<_> = events[at..].iter().filter(is_its).collect();
+            assert_eq!(ends.len(), 1, "{decision:?}");
+            let mut end = json!(ends[0]);
+            assert!(end["duration_ms"].is_f64(), "{end}");
+            let kept = ["outcome", "error", "exit_code", "signal", "timed_out"];
+            end.as_object_mut().unwrap().retain(|key, _| kept.contains(&key.as_str()));
+            (decision.action, end)
+        });
+        outcomes.collect()
+    }
+}
+
 impl AuditSink for Audit {
     fn record(&self, event: &AuditEvent) -> io::Result<()> {
         if self.broken.load(Ordering::Relaxed) && event.action != "tool.call" {

@@ -5,7 +5,7 @@ use std::{fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 use futures::FutureExt;
 use tokio::time::{sleep, timeout};
 
-use super::{CellEvent, Execution, Interpreter, PYTHON, Place, Sink, sink::Unread};
+use super::{CellEnd, CellEvent, Execution, Interpreter, PYTHON, Place, Sink, sink::Unread};
 use crate::{Command, Failure, FailureKind, Result, SandboxPath};
 
 const MAX_CODE_BYTES: usize = 16 << 20;
@@ -104,6 +104,13 @@ impl Cell {
     /// Completes when [`read`](Self::read) would not wait.
     pub async fn readable(&self) {
         self.until(Unread::is_readable).await;
+    }
+
+    /// Waits for the end, and leaves the output to be read.
+    pub async fn wait(&self) -> Result<CellEnd> {
+        self.until(|unread| unread.outcome.is_some()).await;
+        let unread = self.0.unread.borrow();
+        unread.outcome.clone().transpose().map(|_| unread.end.clone())
     }
 
     /// Waits for the end, and returns what has not been read.
