@@ -32,6 +32,9 @@ pub(crate) struct StartOptions {
     lend: Vec<String>,
     functions: Vec<String>,
     approve: bool,
+    record: Option<PathBuf>,
+    #[serde(rename = "maxRecordingSize")]
+    max_recording_size: Option<u64>,
 }
 
 pub(crate) struct Session {
@@ -103,7 +106,14 @@ fn configure(
     lent: &[&Object],
     caller: &Caller,
 ) -> Result<Start, Fault> {
-    let mut start = start.with(options.name, Start::name).with(options.tenant, Start::tenant);
+    if options.record.is_none() && options.max_recording_size.is_some() {
+        return Err(Fault::usage("a recording's size is set, but not `record`; give it a file"));
+    }
+    let mut start = start
+        .with(options.name, Start::name)
+        .with(options.tenant, Start::tenant)
+        .with(options.record, Start::record)
+        .with(options.max_recording_size, Start::max_recording_size);
     for (name, path) in options.folders {
         start = start.folder(name, path);
     }

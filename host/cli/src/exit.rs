@@ -54,6 +54,11 @@ pub(crate) fn both(first: Result, second: Result) -> Result {
     }
 }
 
+/// An error as data, which is how a recording holds it too.
+pub(crate) fn failure_of(error: &sandplug::Error) -> Failure {
+    Failure::new(error.kind(), error.code().to_owned(), error.to_string())
+}
+
 impl From<sandplug::Error> for Stop {
     fn from(error: sandplug::Error) -> Self {
         let status = match error.kind() {

@@ -16,7 +16,9 @@ use serde_json::Value;
 use crate::{
     author, compiler,
     exit::{Result, Stop},
-    provider, toolbox,
+    provider,
+    record::{self, RecordOptions},
+    toolbox,
 };
 
 #[derive(clap::Args)]
@@ -44,6 +46,9 @@ pub(crate) struct StartOptions {
     /// Append what the policy allowed and denied to a file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     pub(crate) audit: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) recording: RecordOptions,
 
     #[command(flatten)]
     pub(crate) provider: provider::ProviderChoice,
@@ -103,6 +108,7 @@ impl StartOptions {
         check_distinct("--dir", &self.dirs)?;
         check_distinct("--lend", &self.loans)?;
         check_distinct("--set", &self.settings)?;
+        self.recording.file().map(record::check_place).transpose()?;
 
         let provider = self.provider.connect()?;
         let mut loans = Vec::new();
@@ -151,7 +157,11 @@ impl Launcher {
         &self.grants.policy
     }
 
-    /// `tenant` is in place of the options' own.
+    pub(crate) fn recording(&self) -> &RecordOptions {
+        &self.grants.options.recording
+    }
+
+    /// `tenant` is in place of the options' own. The caller chooses a recording's file.
     pub(crate) fn start(&self, tenant: Option<&str>) -> Start {
         let Grants { policy, loans, options } = &self.grants;
         let mut start = self.plugin.start(Arc::clone(policy));

@@ -14,9 +14,12 @@ mod launch;
 mod mcp;
 mod print;
 mod provider;
+mod record;
+mod replay;
 mod run;
 mod sandbox;
 mod ship;
+mod show;
 mod state;
 mod template;
 pub mod toolbox;
@@ -45,6 +48,10 @@ use crate::{
 enum Cli {
     /// Call a plugin's tool, and print its result as JSON
     Run(run::Args),
+    /// Run a plugin against a recording, with no sandbox, and stop at the first difference
+    Replay(replay::Args),
+    /// Print a recording or an audit trail as a timeline, or write it as a web page
+    Show(show::Args),
     /// Serve the toolbox, or other plugins' tools, to MCP clients over stdio or HTTP
     Mcp(mcp::Args),
     /// Show a plugin's tools, what it asks for, and a policy ready to edit
@@ -112,6 +119,8 @@ async fn execute(cli: Cli) -> Result {
     let interrupt = Interrupt::listen()?;
     match cli {
         Cli::Run(args) => run::run(args, &interrupt).await,
+        Cli::Replay(args) => interrupt.cancels(replay::replay(args)).await,
+        Cli::Show(args) => interrupt.cancels(show::show(args)).await,
         Cli::Mcp(args) => mcp::serve(args, &interrupt).await,
         Cli::Inspect(args) => interrupt.cancels(inspect::inspect(args)).await,
         Cli::Sandbox(args) => sandbox::sandbox(args, &interrupt).await,

@@ -35,6 +35,10 @@ export interface StartOptions extends Hooks {
   /** Sandboxes that it may work in, but not end or change. */
   lend?: Record<string, Sandbox>;
   secrets?: Record<string, string>;
+  /** A new file for all that the plugin is told, which `sandplug replay` and `show` read. */
+  record?: string;
+  /** In bytes. There the recording stops, and `onReport` gets a warning. Default: 4 GiB. */
+  maxRecordingSize?: number;
 }
 
 /** @internal */
@@ -104,7 +108,7 @@ export class Plugin {
     }
     requireOptions(options, "{ approve }");
     const { functions = {}, approve, onReport, lend = {}, ...plain } = options;
-    const { name, tenant, settings, folders, secrets, ...rest } = plain;
+    const { name, tenant, settings, folders, secrets, record, maxRecordingSize, ...rest } = plain;
     refuseOthers(rest);
     requireOptions(settings ?? {}, "settings: { name: value }");
     requireOptions(secrets ?? {}, "secrets: { name: value }");
@@ -121,6 +125,8 @@ export class Plugin {
       lend: Object.keys(lend),
       functions: Object.keys(functions),
       approve: approve !== undefined,
+      record,
+      maxRecordingSize,
     };
     const handles = [this.#handle, policy.handle, ...Object.values(lend).map((it) => it.handle)];
     const [, handle] = await request({ start }, handles, hooks);

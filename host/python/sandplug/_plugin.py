@@ -44,6 +44,10 @@ class StartOptions(TypedDict, total=False):
     approve: Approver
     """Sees each action that the policy allows. Only `True` allows it; a string says why not."""
     on_report: Callable[[Report], object]
+    record: str | os.PathLike[str] | None
+    """A new file for all that the plugin is told, which `sandplug replay` and `show` read."""
+    max_recording_size: int
+    """In bytes. There the recording stops, and `on_report` gets a warning. Default: 4 GiB."""
 
 
 class Plugin:
@@ -85,7 +89,7 @@ class Plugin:
         check_options(options, StartOptions)
         if not isinstance(policy, Policy):
             raise TypeError("give a Policy, such as Policy.from_file('policy.toml')")
-        lent = options.get("lend", {})
+        lent, record = options.get("lend", {}), options.get("record")
         hooks = Hooks(
             {**options.get("functions", {})}, options.get("approve"), options.get("on_report")
         )
@@ -98,6 +102,8 @@ class Plugin:
             "lend": list(lent),
             "functions": list(hooks.functions),
             "approve": hooks.approve is not None,
+            "record": None if record is None else os.fspath(record),
+            "maxRecordingSize": options.get("max_recording_size"),
         }
         handles = [self._handle, policy._handle, *(it._handle for it in lent.values())]
         return Request(

@@ -64,7 +64,7 @@ pub use ownership::{Kind as OrphanKind, labels, orphans::Orphan};
 pub use policy::{
     AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlaceholderSecret,
     PlatformGrant, Policy, PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant,
-    SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant,
+    SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant, parse_size,
 };
 pub use report::{Level, Report};
 #[cfg(feature = "postgres")]

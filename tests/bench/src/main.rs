@@ -19,6 +19,7 @@ mod local;
 mod measure;
 #[cfg(target_os = "linux")]
 mod network;
+mod recording;
 #[cfg(unix)]
 mod runc;
 mod starting;
@@ -27,11 +28,12 @@ mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 13] = [
+const GROUPS: [&str; 14] = [
     "starting",
     "gate",
     "local",
     "lasting",
+    "recording",
     "images",
     "network",
     "docker",
@@ -55,6 +57,7 @@ async fn main() -> Result<()> {
             "starting" => starting::run().await?,
             "gate" => gate::run().await?,
             "local" => local::run().await?,
+            "recording" => recording::run().await?,
             "lasting" => lasting::run().await?,
             #[cfg(target_os = "linux")]
             "images" => images::run().await?,

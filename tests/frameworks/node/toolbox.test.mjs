@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { test } from "node:test";
 
@@ -32,6 +33,13 @@ test("its rules are those of each call", async (t) => {
 test("it takes what start takes", async () => {
   await assert.rejects(stdoutOf("true", { approve: () => "not today" }), /not today/);
   await assert.rejects(stdoutOf("true", { policy: Policy.from("version = 1") }), DeniedError);
+});
+
+test("it is recorded in a new file", async () => {
+  const options = { record: "toolbox.recording", maxRecordingSize: 1 << 20 };
+  await stdoutOf("echo told $((6 * 7))", options);
+  assert.ok((await readFile(options.record)).includes("told 42"));
+  await assert.rejects(stdoutOf("true", options), /exists/);
 });
 
 test("unfit options are refused", async () => {

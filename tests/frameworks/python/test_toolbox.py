@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -49,6 +50,15 @@ def test_it_takes_what_start_takes() -> None:
     assert asyncio.run(read_lent()) == "lent"
     with Host().toolbox(Policy("version = 1")) as box, pytest.raises(DeniedError):
         box.call("exec", {"command": "true"})
+
+
+def test_it_is_recorded_in_a_new_file(tmp_path: Path) -> None:
+    file = tmp_path / "run.recording"
+    with Host().toolbox(record=file, max_recording_size=1 << 20) as box:
+        box.call("exec", {"command": "echo told $((6 * 7))"})
+    assert b"told 42" in file.read_bytes()
+    with pytest.raises(UsageError, match="exists"):
+        Host().toolbox(record=file)
 
 
 def test_unfit_options_are_refused() -> None:

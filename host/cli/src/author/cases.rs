@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use sandplug::sandbox::Failure;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -32,6 +33,9 @@ pub(super) struct Case {
     pub(super) folders: BTreeMap<String, PathBuf>,
     #[serde(default)]
     pub(super) settings: BTreeMap<String, Value>,
+    /// Relative to the project. It is replayed, in place of a run in a sandbox.
+    pub(super) recording: Option<PathBuf>,
+    #[serde(default)]
     pub(super) calls: Vec<Call>,
 }
 
@@ -61,8 +65,8 @@ pub(super) async fn read(file: &Path) -> Result<Vec<Case>> {
     if version != VERSION {
         return unfit(format!("this `sandplug` reads version {VERSION} only; upgrade it"));
     }
-    for Case { name, calls, .. } in &cases {
-        if calls.is_empty() {
+    for Case { name, calls, recording, .. } in &cases {
+        if calls.is_empty() && recording.is_none() {
             return unfit(format!("`{name}` makes no call, so it tests nothing"));
         }
         if calls.iter().any(|call| call.result.is_some() && call.error.is_some()) {
@@ -74,18 +78,27 @@ pub(super) async fn read(file: &Path) -> Result<Vec<Case>> {
 
 impl Call {
     /// What is wrong with its outcome, if anything.
-    pub(super) fn fault(
-        &self,
-        outcome: std::result::Result<Value, sandplug::Error>,
-    ) -> Option<String> {
+    pub(super) fn fault(&self, outcome: std::result::Result<Value, Failure>) -> Option<String> {
         match (outcome, &self.error) {
             (Ok(result), None) => difference("the result", self.result.as_ref()?, Some(&result)),
             (Ok(result), Some(code)) => {
                 Some(format!("expected `{code}`, got {:.500}", result.to_string()))
             }
             (Err(error), Some(code)) if error.code() == code => None,
-            (Err(error), _) => Some(format!("it failed with `{}`: {error}", error.code())),
+            (Err(error), _) => {
+                Some(format!("it failed with `{}`: {}", error.code(), error.message()))
+            }
         }
+    }
+
+    /// Why a recorded call is not this one, if it is not.
+    pub(super) fn fault_in_recorded(&self, tool: &str, input: &Value) -> Option<String> {
+        let fault = if tool == self.tool {
+            difference("the recorded input", &self.input, Some(input))?
+        } else {
+            format!("the case calls `{}` here", self.tool)
+        };
+        Some(format!("{fault}; record it again"))
     }
 }
 

@@ -1,6 +1,7 @@
 //! `sandplug new`, `build` and `test`: from nothing to a tested plugin.
 
 mod cases;
+mod recorded;
 mod test;
 mod watch;
 

@@ -7,7 +7,7 @@ use std::{
     collections::HashMap,
     io::{Write, stderr},
     pin::pin,
-    sync::Arc,
+    sync::{Arc, Once},
 };
 
 use futures::FutureExt;
@@ -31,7 +31,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{
     Server, catalog::Route, liveness::disconnect_of, order::Ticket, relay::Relay, results,
 };
-use crate::print::escape_controls;
+use crate::{print::escape_controls, record};
 
 /// Each waiting call holds its arguments.
 const MAX_CALLS: usize = 256;
@@ -127,8 +127,19 @@ async fn lock_in_order<T>(mutex: &Mutex<T>, ticket: Option<Ticket>) -> MutexGuar
 
 async fn start(route: &Route, tenant: Option<&str>) -> Result<Running, Error> {
     let (sender, reports) = mpsc::unbounded_channel();
-    let start = route.launcher.upgrade().ok_or(Error::Ended)?.start(tenant);
-    let start = start.on_report(move |report| drop(sender.send(report)));
+    let (start, file) = {
+        let launcher = route.launcher.upgrade().ok_or(Error::Ended)?;
+        let file = launcher.recording().next_free_file();
+        (launcher.recording().apply(launcher.start(tenant), file.as_deref()), file)
+    };
+    let warned = Once::new();
+    let start = start.on_report(move |report| {
+        // Whoever asked for the recording reads the server's stderr, and not the client's logs.
+        if let (Some(file), Some(warning)) = (&file, record::stop_warning(&report)) {
+            warned.call_once(|| warn(&format!("{}: {warning:.300}", file.display())));
+        }
+        let _ = sender.send(report);
+    });
     Ok(Running { instance: start.await?, reports })
 }
 
@@ -138,9 +149,13 @@ async fn close_when(left: CancellationToken, instances: Arc<Mutex<HashMap<String
         if let Some(running) = slot.lock().await.take()
             && let Err(error) = running.instance.close().await
         {
-            let _ = writeln!(stderr(), "warning: {}", escape_controls(&error.to_string()));
+            warn(&error.to_string());
         }
     }
+}
+
+fn warn(message: &str) {
+    let _ = writeln!(stderr(), "warning: {}", escape_controls(message));
 }
 
 impl ServerHandler for Client {

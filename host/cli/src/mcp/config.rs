@@ -16,6 +16,7 @@ use crate::{
     exit::{Result, Stop},
     launch::StartOptions,
     provider,
+    record::RecordOptions,
     ship::is_reference,
     toolbox,
 };
@@ -97,6 +98,8 @@ struct Table {
     tools: Option<Vec<String>>,
     tenant: Option<String>,
     audit: Option<PathBuf>,
+    record: Option<PathBuf>,
+    max_recording_size: Option<String>,
 }
 
 pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
@@ -118,6 +121,10 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
             name: Some(name),
             tenant: table.tenant,
             audit: table.audit.map(beside),
+            recording: RecordOptions::new(
+                table.record.map(beside),
+                table.max_recording_size.as_deref(),
+            )?,
             provider: provider::ProviderChoice {
                 provider: table.provider,
                 read_only,

@@ -50,7 +50,7 @@ pub(crate) struct Args {
     /// Several plugins, each with its settings, in place of these flags
     #[arg(long, value_name = "FILE", conflicts_with_all = [
         "plugin", "policy", "dirs", "loans", "settings", "name", "tenant", "audit", "provider",
-        "read_only",
+        "read_only", "record", "max_recording_size",
     ])]
     config: Option<PathBuf>,
 

@@ -8,7 +8,10 @@ use super::{
     console::Console,
     input::{self, Source},
 };
-use crate::{exit::Result, print};
+use crate::{
+    exit::{Result, failure_of},
+    print,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"{"tool": ..., "input": ...}"#)]
@@ -24,7 +27,7 @@ fn no_input() -> Value {
 
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Answer {
+pub(crate) enum Answer {
     Ok(Value),
     Error(Failure),
 }
@@ -41,11 +44,7 @@ pub(super) async fn answer_all(
         let answer = match call {
             Ok(Call { tool, input }) => match instance.call(&tool, input).await {
                 Ok(result) => Answer::Ok(result),
-                Err(error) => Answer::Error(Failure::new(
-                    error.kind(),
-                    error.code().to_owned(),
-                    error.to_string(),
-                )),
+                Err(error) => Answer::Error(failure_of(&error)),
             },
             Err(reason) => {
                 // The parser saw this line alone.

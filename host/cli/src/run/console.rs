@@ -40,8 +40,19 @@ impl Console {
     }
 
     pub(crate) fn listener(&self) -> impl Fn(Report) + Send + Sync + 'static {
+        self.listener_for(|_| true)
+    }
+
+    pub(crate) fn listener_for(
+        &self,
+        is_shown: impl Fn(&Report) -> bool + Send + Sync + 'static,
+    ) -> impl Fn(Report) + Send + Sync + 'static {
         let sender = self.0.clone();
-        move |report| drop(sender.send(Message::Report(report)))
+        move |report| {
+            if is_shown(&report) {
+                let _ = sender.send(Message::Report(report));
+            }
+        }
     }
 
     /// Waits until everything so far is shown, and its last line is ended.

@@ -10,13 +10,13 @@ use sandplug::Policy;
 use sandplug_build::Project;
 use serde_json::Value;
 
-pub(crate) use self::console::Console;
 use self::input::Source;
+pub(crate) use self::{calls::Answer, console::Console};
 use crate::{
     exit::{Result, Stop, both},
     interrupt::Interrupt,
     launch::StartOptions,
-    print,
+    print, record,
 };
 
 #[derive(clap::Args)]
@@ -67,12 +67,21 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
                 Job::One(tool.as_deref().unwrap_or_default(), input::read(&args.input).await?)
             }
         };
+        args.options.recording.file().map(record::check_new).transpose()?;
         let prepared = args.options.prepare(Some(&args.plugin), policy).await?;
-        let start = match &project {
-            Some(project) => prepared.build_and_load(project).await?.start(None),
-            None => prepared.load().await?.start(None),
+        let launcher = match &project {
+            Some(project) => prepared.build_and_load(project).await?,
+            None => prepared.load().await?,
         };
-        let start = if args.quiet { start } else { start.on_report(console.listener()) };
+        let (recording, start) = (launcher.recording(), launcher.start(None));
+        let start = match (args.quiet, recording.file()) {
+            (false, _) => start.on_report(console.listener()),
+            (true, Some(_)) => {
+                start.on_report(console.listener_for(|it| record::stop_warning(it).is_some()))
+            }
+            (true, None) => start,
+        };
+        let start = recording.apply(start, recording.file());
         Ok((job, start.await?))
     });
     let (job, mut instance) = ready.await?;

@@ -12,10 +12,10 @@ use serde_json::json;
 
 use crate::user::{Ended, User, send};
 
-const PROJECT: &str = "my plugins/word-count";
+pub(crate) const PROJECT: &str = "my plugins/word-count";
 
 /// A user with a new project. It shares the checkout's tools, so that they are installed once.
-fn scaffold(language: &str) -> User {
+pub(crate) fn scaffold(language: &str) -> User {
     let user = User::new();
     fs::create_dir_all(tool_cache().join("tools")).unwrap();
     let _ = symlink(tool_cache().join("tools"), user.path("home/cache/tools"));

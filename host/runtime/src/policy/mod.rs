@@ -21,6 +21,7 @@ pub use self::grants::{
     KeptGrant, PortGrant, SandboxGrant, SharingGrant, SnapshotGrant, StateGrant, VolumeGrant,
 };
 pub use self::platform::{AccountGrant, PlatformGrant, TemplateGrant};
+pub use self::units::parse_size;
 pub(crate) use self::{
     decide::{Credential, Exposure, Need, too_many_kept},
     lasting::{LastingGrant, LastingGrants},

@@ -20,16 +20,21 @@ impl fmt::Display for Size {
     }
 }
 
+/// Reads a size as a policy does, in bytes. It needs a unit.
+///
 /// `256MiB`, `256 mb` and `256M` are the same size, as they are to Docker.
+pub fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
+    let binary = match unit.trim_end_matches('b').trim_end_matches('i') {
+        "" => "b".into(),
+        prefix => format!("{prefix}ib"),
+    };
+    Some(format!("{number}{binary}").parse::<bytesize::ByteSize>().ok()?.0)
+}
+
 pub(super) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    with_unit(deserializer, "a size with its unit, such as \"256MiB\"", |text| {
-        let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
-        let binary = match unit.trim_end_matches('b').trim_end_matches('i') {
-            "" => "b".into(),
-            prefix => format!("{prefix}ib"),
-        };
-        Some(format!("{number}{binary}").parse::<bytesize::ByteSize>().ok()?.0)
-    })
+    with_unit(deserializer, "a size with its unit, such as \"256MiB\"", parse_size)
 }
 
 pub(super) fn mib<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use tokio::time::{Duration, sleep, timeout};
 
 use super::rig::{MAX_WAIT, Rig, Tenant, assert_says, edited_policy, policy_in};
+use crate::recorded::{Recording, replayed};
 
 async fn start(max_live: u32) -> Rig {
     let policy =
@@ -114,6 +115,29 @@ async fn a_free_place_is_filled_at_once_and_results_keep_their_order() {
         assert_eq!(column(&output, "stdout"), json!(["a", "b", "c", "d"]));
         rig.close().await;
     }
+}
+
+#[tokio::test]
+async fn candidates_that_ran_in_parallel_replay_to_the_same_result() {
+    let (tenant, recording) = (Tenant::new(), Recording::new());
+    let (component, policy) =
+        (sandplug_test_guests::rust("best-of-n"), policy_in("plugins/best-of-n"));
+    let plugin = tenant.load(component.clone()).await;
+    let mut rig = tenant.start(plugin, policy, |start| recording.of(start)).await;
+    let candidates = commands(&[&held("a"), &held("b"), &held("c"), "echo $RANDOM; exit 1"]);
+    let run = rig.ok("run", json!({ "candidates": candidates, "parallel": 3 }));
+    let conduct = async {
+        holding(&tenant, "a").await;
+        for name in ["c", "b", "a"] {
+            let_go(&tenant, name).await;
+        }
+    };
+
+    let (output, ()) = tokio::join!(run, conduct);
+    rig.close().await;
+
+    assert_eq!(column(&output, "status"), json!(["passed", "passed", "passed", "failed"]));
+    assert_eq!(replayed(&component, &recording.path()).await, [output]);
 }
 
 #[tokio::test]

@@ -1,22 +1,26 @@
 //! The coder plugin, against an endpoint that follows a script. No model takes part.
 
 use std::{
-    fs,
+    env, fs,
     path::Path,
     process::Command,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
+use sandplug::Start;
 use sandplug_standin::{
     GitServer,
     web::{Reply, Web},
 };
-use sandplug_test_guests::machine_has;
+use sandplug_test_guests::{machine_has, workspace};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::rig::{Rig, Tenant, assert_says, edited_policy};
-use crate::memory;
+use crate::{
+    memory,
+    recorded::{Recording, replayed},
+};
 
 const KEY: &str = "sk-made-up-5f3a9c1e77d0";
 const TEST: &str = "python3 -B -m unittest -q";
@@ -71,13 +75,21 @@ fn results(model: &Web) -> Vec<String> {
 }
 
 async fn start_at(tenant: &Tenant, model: &Web, repo: &Path, edits: &[(&str, &str)]) -> Rig {
+    start_with(tenant, model, edits, |start| start.folder("repo", repo)).await
+}
+
+async fn start_with(
+    tenant: &Tenant,
+    model: &Web,
+    edits: &[(&str, &str)],
+    settings: impl FnOnce(Start) -> Start,
+) -> Rig {
     let url = model.url();
     let own = [("api.openai.com", url.as_str()), ("from-env = \"OPENAI_API_KEY\"", "")];
     let policy = edited_policy("plugins/coder", &[&own, edits].concat());
     let plugin = tenant.load(sandplug_test_guests::rust("coder")).await;
-    let secrets =
-        |start: sandplug::Start| start.secret("model", KEY).secret("git", GitServer::PASSWORD);
-    tenant.start(plugin, policy, |start| secrets(start).folder("repo", repo)).await
+    let secrets = |start: Start| start.secret("model", KEY).secret("git", GitServer::PASSWORD);
+    tenant.start(plugin, policy, |start| settings(secrets(start))).await
 }
 
 fn task(model: &Web) -> Value {
@@ -133,6 +145,37 @@ async fn it_fixes_a_failing_test_and_only_the_endpoint_sees_the_key() {
         assert!(!place.contains(&KEY[11..]));
     }
     rig.close().await;
+}
+
+/// With `REMAKE_RECORDING` set, this first replaces the recording that `tests.json` names.
+#[tokio::test]
+async fn it_replays_a_new_recording_and_the_one_of_its_case() {
+    let Some(repo) = repository() else { return };
+    let model = endpoint(vec![
+        calling("edit", &json!({ "path": "mean.py", "old_text": "//", "new_text": "/" })),
+        calling("run", &json!({ "command": TEST })),
+        saying("It divides properly now."),
+    ]);
+    let recording = Recording::new();
+    let settings = |start| recording.of(start).folder("repo", repo.path());
+    let mut rig = start_with(&Tenant::new(), &model, &[], settings).await;
+    let solution = rig.ok("solve", task(&model)).await;
+    rig.close().await;
+    drop(model);
+
+    let content = String::from_utf8_lossy(&fs::read(recording.path()).unwrap()).into_owned();
+    for private in [KEY, repo.path().to_str().unwrap(), workspace().to_str().unwrap()] {
+        assert!(!content.contains(private), "{private}");
+    }
+    let committed = workspace().join("plugins/coder/fix.recording");
+    if env::var_os("REMAKE_RECORDING").is_some() {
+        fs::copy(recording.path(), &committed).unwrap();
+    }
+    assert!(solution["patch"].as_str().unwrap().contains("sum(xs) / len(xs)"), "{solution}");
+    for file in [recording.path(), committed] {
+        let results = replayed(&sandplug_test_guests::rust("coder"), &file).await;
+        assert_eq!(results, std::slice::from_ref(&solution));
+    }
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ mod features;
 mod languages;
 mod memory;
 mod providers;
+mod recorded;
 mod same_image;
 mod wire;
 

@@ -6,13 +6,14 @@ use sandplug_test_guests::{project, rust, workspace};
 use serde_json::{Value, json};
 
 use super::rig::{Rig, policy_in};
+use crate::recorded::{Recording, replayed};
 
 async fn tour(language: &str, component: Option<PathBuf>) {
     let Some(component) = component else { return };
     let folder = format!("examples/tour-{language}");
     let cases = std::fs::read(workspace().join(&folder).join("tests.json")).unwrap();
     let own = serde_json::from_slice::<Value>(&cases).unwrap()["cases"][0]["calls"][0].take();
-    let mut rig = Rig::start(component, policy_in(&folder), None).await;
+    let mut rig = Rig::start(component.clone(), policy_in(&folder), None).await;
 
     assert_eq!(rig.ok("tour", own["input"].clone()).await, own["result"]);
     for (text, bytes, sha256) in [
@@ -26,7 +27,17 @@ async fn tour(language: &str, component: Option<PathBuf>) {
         let expected = json!({ "bytes": bytes, "sha256": sha256, "terminal_size": "24 80" });
         assert_eq!(rig.ok("tour", json!({ "text": text })).await, expected);
     }
+
+    let (recording, policy) = (Recording::new(), policy_in(&folder));
+    let mut recorded = rig.tenant.start(rig.plugin.clone(), policy, |it| recording.of(it)).await;
+    let results = [
+        recorded.ok("tour", own["input"].clone()).await,
+        recorded.ok("tour", json!({ "text": "again" })).await,
+    ];
+    assert_eq!(results[0], own["result"]);
+    recorded.leave().await;
     rig.close().await;
+    assert_eq!(replayed(&component, &recording.path()).await, results);
 }
 
 #[tokio::test]

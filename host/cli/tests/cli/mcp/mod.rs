@@ -2,6 +2,7 @@
 
 mod config;
 mod http;
+mod recording;
 mod stdio;
 mod toolbox;
 
