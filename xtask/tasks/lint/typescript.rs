@@ -18,6 +18,8 @@ use crate::{
 const SDK: &str = "guest-sdk/js";
 /// What is run with the Node package.
 const EMBEDDERS: [&str; 2] = ["examples/embed-node", "tests/frameworks/node"];
+/// The page of `sandplug show --html`.
+const PAGE: &str = "host/cli/src/show/page";
 const PROJECTS: [&str; 2] = ["examples/tour-js", "tests/guests/sdk-js"];
 
 pub(super) fn lint() -> Result<()> {
@@ -34,6 +36,7 @@ pub(super) fn lint() -> Result<()> {
     };
     let sources = [SDK, "host/build/templates/ts", "host/node", "tests/guests/libraries/js"]
         .into_iter()
+        .chain([PAGE])
         .chain(PROJECTS)
         .chain(EMBEDDERS);
     let patterns = sources.map(|folder| format!("{folder}/**/*.{{ts,mts,js,mjs}}"));
@@ -53,6 +56,7 @@ pub(super) fn lint() -> Result<()> {
         eslint.arg("--config").arg(linters.join("eslint.config.js")).arg("--max-warnings=0");
         run(eslint.args(["--ignore-pattern=.sandplug", "--ignore-pattern=dist"]))
     };
+    eslint(&workspace().join(PAGE))?;
     if let Some(package) = compile_typescript()? {
         EMBEDDERS
             .iter()
