@@ -32,14 +32,15 @@ pub use crate::{
         with_project,
     },
     puppet::{Arguments, Manner, puppet},
-    python::{PYTHON, PYTHON_BACKENDS, PYTHON_FRAMEWORKS},
+    python::{OLDER_DEEPAGENTS, PYTHON, PYTHON_BACKENDS, PYTHON_FRAMEWORKS},
     tiny::{wat, with_locals_and_loops},
     toolchain::{DESKTOP_PROBE, Installed, PYTHON_PROBE, Toolchain, machine_has, skip_test},
     wit::{Item, Operation, WIT, Wit},
 };
 
 /// Every toolchain that some test needs.
-pub const TOOLCHAINS: [Toolchain; 4] = [PYTHON, PYTHON_BACKENDS, PYTHON_FRAMEWORKS, NODE_FRAMEWORKS];
+pub const TOOLCHAINS: [Toolchain; 5] =
+    [PYTHON, PYTHON_BACKENDS, OLDER_DEEPAGENTS, PYTHON_FRAMEWORKS, NODE_FRAMEWORKS];
 
 /// The root of the checkout.
 pub fn workspace() -> PathBuf {

@@ -30,6 +30,19 @@ pub const PYTHON_BACKENDS: Toolchain = Toolchain {
     ..PYTHON
 };
 
+/// The last deepagents that its standard tests were written for, as a folder for `PYTHONPATH`.
+pub const OLDER_DEEPAGENTS: Toolchain = Toolchain {
+    name: "older-deepagents",
+    pins: "tests/frameworks/backends/older-deepagents.txt",
+    install: |pins, folder| {
+        let mut pip = Command::new(PYTHON_BACKENDS.folder().join(PROGRAMS).join("pip"));
+        pip.args(["install", "--quiet", "--no-deps", "--requirement"]).arg(pins);
+        pip.arg("--target").arg(folder);
+        vec![pip]
+    },
+    ..PYTHON
+};
+
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
 fn install(pins: &Path, folder: &Path) -> Vec<Command> {

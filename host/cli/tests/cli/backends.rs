@@ -2,14 +2,14 @@
 //!
 //! The cases, and the lists of those that must fail, are in `tests/frameworks/backends`.
 
-use std::fs;
+use std::{env, fs};
 
 use sandplug_standin::{
     daytona, e2b,
     engine::{BaseImage, Engine},
     images::{Image, Layer},
 };
-use sandplug_test_guests::{PYTHON_BACKENDS, package, workspace};
+use sandplug_test_guests::{OLDER_DEEPAGENTS, PYTHON_BACKENDS, package, workspace};
 
 use crate::{
     mastra,
@@ -24,7 +24,9 @@ fn pytest(mut user: User, target: &str, flags: &[&str]) {
     Ended::of(user.start(pip.arg(package("debug/packages", "whl").unwrap()))).ok();
 
     user.env.insert("BACKEND_TARGET".into(), target.into());
-    user.env.insert("PYTHONPATH".into(), user.path("site").display().to_string());
+    let earlier = user.env.get("PYTHONPATH").map(Into::into);
+    let folders = env::join_paths(earlier.into_iter().chain([user.path("site")])).unwrap();
+    user.env.insert("PYTHONPATH".into(), folders.display().to_string());
     let mut pytest = python.command("python");
     pytest.args(["-B", "-m", "pytest", "-q"]).args(flags);
     let ended = Ended::of(user.start(pytest.arg(workspace().join("tests/frameworks/backends"))));
@@ -43,16 +45,29 @@ fn a_short_case_of_each_framework_passes() {
     pytest(User::new(), "base", &["-m", "short"]);
 }
 
-#[test]
-#[ignore = "takes minutes"]
-fn the_suites_pass_on_an_image() {
+fn user_with_an_image() -> User {
     let (mut user, base) = (User::new(), BaseImage::small());
     let image = Image::of([Layer::from_tar(fs::read(&base.tar).unwrap())]);
     let reference = format!("oci://{}", base.reference);
     user.write("image.tar", image.docker_archive(&base.reference));
     user.run(&["image", "import", "image.tar", &reference]).ok();
     user.env.insert("BACKEND_IMAGE".into(), reference);
-    suites(user, "image");
+    user
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn the_suites_pass_on_an_image() {
+    suites(user_with_an_image(), "image");
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn the_standard_tests_pass_whole_on_the_deepagents_that_they_were_written_for() {
+    let Some(_) = OLDER_DEEPAGENTS.for_test() else { return };
+    let mut user = user_with_an_image();
+    user.env.insert("PYTHONPATH".into(), OLDER_DEEPAGENTS.folder().display().to_string());
+    pytest(user, "image", &["--runxfail", "-k", "test_deepagents.py"]);
 }
 
 #[test]
