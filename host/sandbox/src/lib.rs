@@ -33,9 +33,9 @@ mod stall;
 pub mod templates;
 mod types;
 
-pub use poll::poll_until;
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
+pub use poll::poll_until;
 pub use secrecy::{ExposeSecret, SecretString};
 
 pub use desktop::Desktop;

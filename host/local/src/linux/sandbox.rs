@@ -1,16 +1,11 @@
 //! A handle to one sandbox.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use sandplug_init::conversions::{self, lifetime_millis};
 use sandplug_sandbox::{
     Egress, Failure, FailureKind, Files, Interpreter, Labels, Lifecycle, Ports, Processes, Result,
-    Sandbox, SandboxInfo, Telemetry, async_trait, check_env, check_labels,
-    interpreter::Kernels,
+    Sandbox, SandboxInfo, Telemetry, async_trait, check_env, check_labels, interpreter::Kernels,
 };
 
 use super::{
