@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Action {
-    /// Get what a tag is now, from its registry
+    /// Download the current image for a tag from its registry
     Pull {
         /// Like `oci://REGISTRY/NAME:TAG`
         name: String,
@@ -32,7 +32,7 @@ pub(crate) enum Action {
         #[arg(long)]
         json: bool,
     },
-    /// Forget an image. Layers that a sandbox or a snapshot needs stay
+    /// Remove an image. Layers that a sandbox or a snapshot needs stay
     Remove {
         /// As `list` shows it
         name: String,

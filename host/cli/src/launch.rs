@@ -27,7 +27,7 @@ pub(crate) struct StartOptions {
     #[arg(long = "dir", value_name = "NAME=PATH", value_parser = named_folder)]
     pub(crate) dirs: Vec<(String, PathBuf)>,
 
-    /// A sandbox that the plugin may work in, but not end or change (repeatable)
+    /// An existing sandbox that the plugin may use, but not destroy or reconfigure (repeatable)
     #[arg(long = "lend", value_name = "NAME=ID", value_parser = named_sandbox)]
     pub(crate) loans: Vec<(String, String)>,
 
@@ -35,11 +35,11 @@ pub(crate) struct StartOptions {
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = named_setting)]
     pub(crate) settings: Vec<(String, Value)>,
 
-    /// The plugin's name in its scope [default: the file's stem]
+    /// The name under which the plugin's state and kept sandboxes are stored [default: the file's stem]
     #[arg(long)]
     pub(crate) name: Option<String>,
 
-    /// On whose behalf it runs
+    /// The customer or user that the plugin runs for; each has its own state and sandboxes
     #[arg(long)]
     pub(crate) tenant: Option<String>,
 

@@ -54,9 +54,9 @@ enum Cli {
     Show(show::Args),
     /// Serve the toolbox, or other plugins' tools, to MCP clients over stdio or HTTP
     Mcp(mcp::Args),
-    /// Show a plugin's tools, what it asks for, and a policy ready to edit
+    /// Show a plugin's tools, the permissions that it requests, and a policy ready to edit
     Inspect(inspect::Args),
-    /// Make a plugin project, with a tool, a policy and a test
+    /// Create a plugin project, with a tool, a policy and a test
     New(author::NewArgs),
     /// Build a project into NAME.wasm, installing the pinned tools that it needs
     Build(author::BuildArgs),
@@ -68,19 +68,19 @@ enum Cli {
     Pull(ship::PullArgs),
     /// Compile a plugin ahead of time, for a host with no compiler
     Compile(ship::CompileArgs),
-    /// List, enter, pause or end sandboxes, and sweep up after crashes
+    /// List, enter, pause or destroy sandboxes, and clean up after crashes
     Sandbox(sandbox::Args),
-    /// Build, list or delete what sandboxes start from
+    /// Build, list or delete the templates that sandboxes start from
     Template(template::Args),
     /// Pull, import, list or remove the container images of local sandboxes
     #[command(subcommand)]
     Image(image::Action),
-    /// Move plugins' state, and the record of what they keep, to a shared database
+    /// Copy plugins' state, and the list of their kept sandboxes, to a shared database
     #[command(subcommand)]
     State(state::Action),
     /// Check that this machine can run local sandboxes, or try each feature of another provider
     Doctor(doctor::Args),
-    /// Print the script that completes this command in a shell
+    /// Print a shell completion script
     Completions {
         /// Whose script
         shell: Shell,

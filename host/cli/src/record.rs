@@ -11,11 +11,11 @@ use crate::exit::{Result, Stop};
 
 #[derive(clap::Args)]
 pub(crate) struct RecordOptions {
-    /// Record all that the plugin is told in a new file, for `sandplug replay` and `show`
+    /// Record the calls and the host's answers in a new file, for `sandplug replay` and `show`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 
-    /// Where a recording stops, while the run goes on [default: 4GiB]
+    /// The size at which a recording stops; the run itself continues [default: 4GiB]
     #[arg(long, value_name = "SIZE", requires = "record", value_parser = size)]
     max_recording_size: Option<u64>,
 

@@ -31,7 +31,7 @@ pub(crate) struct PullArgs {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Refuse any other plugin
+    /// Refuse a plugin that does not have this digest
     #[arg(long)]
     digest: Option<String>,
 }
@@ -45,11 +45,11 @@ pub(crate) struct CompileArgs {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Such as aarch64-unknown-linux-gnu [default: this very machine]
+    /// The target, such as aarch64-unknown-linux-gnu [default: this machine's exact CPU]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
 
-    /// Refuse any other plugin
+    /// Refuse a plugin that does not have this digest
     #[arg(long)]
     digest: Option<String>,
 }

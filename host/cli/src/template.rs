@@ -33,7 +33,7 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
-    /// Delete one
+    /// Delete a template
     Delete { name: String },
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct TestArgs {
     #[arg(default_value = ".")]
     folder: PathBuf,
 
-    /// Run only the cases whose name holds this text
+    /// Run only the cases whose name contains this text
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
 

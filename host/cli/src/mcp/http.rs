@@ -47,15 +47,15 @@ pub(super) struct Args {
     #[arg(long = "http", num_args = 0..=1, default_missing_value = "7587", value_parser = address)]
     pub(super) address: Option<SocketAddr>,
 
-    /// A web page that may call, such as `https://app.example.com` (repeatable)
+    /// An origin whose web pages may call the server, such as `https://app.example.com` (repeatable)
     #[arg(long, value_name = "ORIGIN", requires = "address", value_parser = origin)]
     allow_origin: Vec<Uri>,
 
-    /// When a client with no connection counts as gone
+    /// How long a client may have no connection before its session is closed
     #[arg(long, value_name = "TIME", requires = "address", default_value = "10m")]
     idle_timeout: humantime::Duration,
 
-    /// The most clients at once, for each token
+    /// The maximum number of clients at once, for each token
     #[arg(long, value_name = "COUNT", requires = "address", default_value = "256")]
     max_clients: NonZeroUsize,
 }

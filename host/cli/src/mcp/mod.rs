@@ -47,7 +47,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "RULE", conflicts_with_all = ["plugin", "policy", "config"])]
     deny: Vec<String>,
 
-    /// Several plugins, each with its settings, in place of these flags
+    /// A TOML file that lists several plugins and their settings, in place of these flags
     #[arg(long, value_name = "FILE", conflicts_with_all = [
         "plugin", "policy", "dirs", "loans", "settings", "name", "tenant", "audit", "provider",
         "read_only", "record", "max_recording_size",

@@ -33,11 +33,11 @@ pub(crate) enum Name {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Provider")]
 pub(crate) struct ProviderChoice {
-    /// Who runs the sandboxes
+    /// Where the sandboxes run
     #[arg(long, global = true, value_name = "NAME", default_value = "local")]
     pub(crate) provider: Name,
 
-    /// Show a host folder, such as a toolchain, to new local sandboxes at its own path (repeatable)
+    /// Mount a host folder, such as a toolchain, at the same path in new local sandboxes (repeatable)
     #[arg(long, global = true, value_name = "PATH")]
     pub(crate) read_only: Vec<PathBuf>,
 

@@ -32,7 +32,7 @@ pub(crate) struct Args {
     #[arg(default_value = "{}")]
     input: String,
 
-    /// Answer each line, {"tool": ..., "input": ...}, of a file or - on one instance
+    /// Make many calls on one instance, one {"tool": ..., "input": ...} per line; - is stdin
     #[arg(long, value_name = "FILE", conflicts_with = "tool")]
     calls: Option<PathBuf>,
 

@@ -15,11 +15,11 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Show what would go, and remove nothing
+    /// List what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
 
-    /// Also remove what may be kept in a state store that is lost
+    /// Also remove kept resources that may belong to a lost state store
     #[arg(long)]
     unrecorded: bool,
 

@@ -56,7 +56,7 @@ enum Action {
         #[arg(long, value_name = "TIME", default_value = "5m", value_parser = lifetime)]
         lifetime: Duration,
     },
-    /// Remove the sandboxes, snapshots and volumes that ended runs have left and nobody keeps
+    /// Remove orphaned sandboxes, snapshots and volumes, such as those left by a crash
     Gc(gc::Args),
     /// Run a program, and exit with its status
     Exec {
