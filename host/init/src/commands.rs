@@ -153,13 +153,13 @@ pub fn unexpected(provider: &str, reply: Reply) -> Failure {
             Failure::new(FailureKind::Unsupported, format!("{provider}.version"), message)
         }
         Reply::Failed { errno: EAGAIN, .. } => {
-            let message = "the sandbox has as many processes as it may; end some of them";
+            let message = "the sandbox has reached its limit on processes; end some of them";
             Failure::new(FailureKind::Limit, "process.too-many", message)
         }
         Reply::Failed { step, errno } => {
             failed(format!("the sandbox cannot {step:.128}: {}", reason(errno)))
         }
-        _ => failed("the sandbox's reply makes no sense".into()),
+        _ => failed("the sandbox sent an unexpected reply".into()),
     }
 }
 

@@ -203,7 +203,8 @@ impl LocalBuilder {
 /// Where a read-only folder appears. Links stay as written, since programs name it that way.
 fn locate(folder: &Path) -> Result<PathBuf> {
     let refuse = |reason: &dyn fmt::Display| {
-        let message = format!("cannot show `{}` to sandboxes: {reason}", folder.display());
+        let message =
+            format!("cannot mount `{}` read-only in sandboxes: {reason}", folder.display());
         Failure::invalid("local.read-only", message)
     };
     let real = fs::canonicalize(folder).map_err(|error| refuse(&error))?;
@@ -212,7 +213,9 @@ fn locate(folder: &Path) -> Result<PathBuf> {
     }
     let reserved = ["/proc", "/sys", "/dev"].iter().any(|kernel| real.starts_with(kernel));
     if reserved || real.parent().is_none() {
-        return Err(refuse(&"sandboxes have their own; name a folder of ordinary files"));
+        return Err(refuse(
+            &"sandboxes have their own /, /proc, /sys and /dev; name a folder of ordinary files",
+        ));
     }
     let written = path::absolute(folder).map_err(|error| refuse(&error))?;
     let climbs = written.components().any(|part| part == Component::ParentDir);

@@ -17,7 +17,7 @@ pub(crate) fn parse(text: &str) -> Result<String, &'static str> {
     if digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(format!("{PREFIX}{digits}"));
     }
-    Err("is not `sha256:` and 64 hex digits; `sandplug inspect` shows a plugin's")
+    Err("is not `sha256:` and 64 hex digits; `sandplug inspect` shows a plugin's digest")
 }
 
 pub(crate) fn parse_setting(text: &str) -> Result<String, Error> {

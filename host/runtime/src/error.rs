@@ -45,7 +45,9 @@ pub enum Error {
     },
 
     /// The plugin is not the one that was pinned.
-    #[error("{plugin} is {found}, but {pinned} is pinned; change the pin only if you trust it")]
+    #[error(
+        "{plugin} has the digest {found}, but {pinned} is pinned; change the pin only if you trust it"
+    )]
     #[non_exhaustive]
     Digest {
         /// Its path, or what stands for it.

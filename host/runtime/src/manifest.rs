@@ -252,5 +252,7 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<(), String> {
     if (1..=64).contains(&name.len()) && name.bytes().all(plain) {
         return Ok(());
     }
-    Err(format!("`{name:.64}` is no {what} name: use 1 to 64 letters, digits, `_` and `-`"))
+    Err(format!(
+        "`{name:.64}` is not a valid {what} name: use 1 to 64 letters, digits, `_` and `-`"
+    ))
 }

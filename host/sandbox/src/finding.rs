@@ -43,7 +43,7 @@ pub fn check_pattern(pattern: &str) -> Result<()> {
     }
     Err(Failure::invalid(
         "file.pattern",
-        "what is looked for must be 1 to 4,096 bytes, with no NUL",
+        "the search pattern must be 1 to 4,096 bytes, with no NUL byte",
     ))
 }
 
@@ -166,8 +166,9 @@ fn check_count(folder: &SandboxPath, count: usize) -> Result<()> {
     if count <= MAX_ENTRIES {
         return Ok(());
     }
-    let message =
-        format!("{folder} has more than {MAX_ENTRIES} such entries; look in a part of it");
+    let message = format!(
+        "{folder} has more than {MAX_ENTRIES} entries to search or return; search a subfolder"
+    );
     Err(Failure::new(FailureKind::Limit, "file.too-many", message))
 }
 

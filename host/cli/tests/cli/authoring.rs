@@ -66,7 +66,8 @@ fn each_save_is_tested_and_a_bad_one_keeps_the_plugin(user: &User) {
     send(Signal::INT, &child);
     let ended = Ended::of(child);
     assert!(
-        ended.0.status.code() == Some(130) && ended.stderr().contains("`no name` is no tool name")
+        ended.0.status.code() == Some(130)
+            && ended.stderr().contains("`no name` is not a valid tool name")
     );
 }
 

@@ -104,7 +104,7 @@ impl Watcher<'_> {
         while let Some(path) = pending.pop() {
             let Some((folder, entries)) = open_below(&self.top, &path)? else { continue };
             if self.folders.len() + pending.len() > MAX_FOLDERS {
-                let reason = format!("more than {MAX_FOLDERS} folders; watch less of it");
+                let reason = format!("more than {MAX_FOLDERS} folders; watch a subfolder");
                 return Err(io::Error::new(ErrorKind::FileTooLarge, reason));
             }
             self.folders.insert(add_watch(&self.inotify, &path_of(&folder), wanted)?, path.clone());

@@ -20,7 +20,9 @@ const STACK_GAP: usize = 16 << 10;
 pub(super) fn in_child<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let (mut work, mut outcome) = (Some(work), None);
     run(&mut || outcome = work.take().map(|work| work()))?;
-    outcome.unwrap_or_else(|| Err(io::Error::other("the call was cut short")))
+    outcome.unwrap_or_else(|| {
+        Err(io::Error::other("the operation's child process ended before it finished"))
+    })
 }
 
 #[inline(never)]

@@ -45,7 +45,7 @@ impl Volumes for LocalVolumes {
             liveness::sweep(&sandboxes)?;
             let Some(volume) = catalog.hold_alone(&id)? else { return Ok(Ok(())) };
             if volume.is_used()? {
-                let fix = "destroy the sandboxes that mount it, resting ones too";
+                let fix = "destroy the sandboxes that mount it, including paused and stopped ones";
                 let message = format!("volume `{}` is in use; {fix}", volume.tag.name);
                 return Ok(Err(Failure::new(FailureKind::Conflict, "volume.in-use", message)));
             }

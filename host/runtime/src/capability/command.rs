@@ -152,7 +152,7 @@ impl wit::HostCommand for InstanceState {
 
 fn shell_of(command: &mut Command) -> Result<(&mut String, &mut bool)> {
     let Program::Shell { shell, login, .. } = &mut command.program else {
-        let message = "only a script has a shell; start the command with `shell`";
+        let message = "shell options apply only to a script; create the command with `shell`";
         return Err(Failure::invalid("command.invalid", message));
     };
     Ok((shell, login))

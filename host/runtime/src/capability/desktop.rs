@@ -153,7 +153,10 @@ fn button_of(name: &str) -> Result<Button> {
         "left" => Ok(Button::Left),
         "middle" => Ok(Button::Middle),
         "right" => Ok(Button::Right),
-        _ => Err(Failure::invalid("desktop.input", "a button is `left`, `middle` or `right`")),
+        _ => Err(Failure::invalid(
+            "desktop.input",
+            "the mouse button must be `left`, `middle` or `right`",
+        )),
     }
 }
 

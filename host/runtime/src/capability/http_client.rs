@@ -135,7 +135,9 @@ fn checked_url(method: &Method, text: &str) -> Result<Url> {
     }
     let url =
         Url::parse(text).ok().filter(|url| url.username().is_empty() && url.password().is_none());
-    url.ok_or_else(|| Failure::invalid("http.url", "the URL needs a host, and cannot hold a user"))
+    url.ok_or_else(|| {
+        Failure::invalid("http.url", "the URL must be absolute, with no user name or password")
+    })
 }
 
 async fn within<T>(

@@ -33,7 +33,8 @@ impl CellOptions {
             (None, language, true) => Target::Isolated(language.unwrap_or(PYTHON.into())),
             (None, language, false) => Target::Shared(language.unwrap_or(PYTHON.into())),
             (Some(_), ..) => {
-                let message = "a cell in a context has its language, and cannot be isolated";
+                let message =
+                    "a cell that runs in a context cannot also set a language or be isolated";
                 return Err(Failure::invalid("cell.invalid", message));
             }
         };

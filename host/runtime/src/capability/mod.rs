@@ -211,7 +211,8 @@ fn check_transfer(bytes: usize) -> Result<()> {
     if bytes <= MAX_TRANSFER {
         return Ok(());
     }
-    let message = "one call moves at most 16 MiB; send it in pieces, through a writer or stdin";
+    let message =
+        "one call can transfer at most 16 MiB; send it in pieces, through a writer or stdin";
     Err(Failure::new(sandplug_sandbox::FailureKind::Limit, "limit.transfer", message))
 }
 
@@ -220,7 +221,7 @@ fn check_answer(bytes: usize) -> Result<()> {
     if bytes <= MAX_TRANSFER {
         return Ok(());
     }
-    let message = "the answer is larger than the 16 MiB that one call moves; ask for less";
+    let message = "the result is larger than the 16 MiB that one call can transfer; ask for less";
     Err(Failure::new(sandplug_sandbox::FailureKind::Limit, "limit.transfer", message))
 }
 

@@ -106,7 +106,13 @@ impl wit::HostWatcher for InstanceState {
         let Some(first) = self.gate.wait_up_to(wait_millis, changes.take()).await? else {
             return Ok(Vec::new());
         };
-        let ended = || Failure::new(FailureKind::Gone, "watch.ended", "the watch has ended");
+        let ended = || {
+            Failure::new(
+                FailureKind::Gone,
+                "watch.ended",
+                "the file watch has ended; start a new one",
+            )
+        };
         let first = first.ok_or_else(ended)?;
         let ready = std::iter::from_fn(|| changes.take().now_or_never()?.ok()?);
         let batch =
@@ -191,5 +197,5 @@ impl wit::HostWriter for InstanceState {
 }
 
 fn closed() -> Failure {
-    Failure::new(FailureKind::Conflict, "file.closed", "the writer has ended; open a new one")
+    Failure::new(FailureKind::Conflict, "file.closed", "the file writer is closed; open a new one")
 }

@@ -240,7 +240,8 @@ fn in_plugins_words(failure: Failure, kind: Kind, name: &str) -> Failure {
     if !failure.code().ends_with(".in-use") {
         return failure;
     }
-    let message = format!("a sandbox uses the {} `{name}`; destroy that first", kind.as_str());
+    let message =
+        format!("a sandbox uses the {} `{name}`; destroy that sandbox first", kind.as_str());
     Failure::new(failure.kind(), failure.code().to_owned(), message)
 }
 

@@ -56,7 +56,8 @@ impl Callback<Value, Result<Value>> {
 impl Callback<Action, Result<(), String>> {
     pub(crate) async fn ask(&self, action: Action) -> Result<()> {
         let name = action.name;
-        let verdict = self.run(action).await.unwrap_or_else(|| Err("the approver crashed".into()));
+        let verdict =
+            self.run(action).await.unwrap_or_else(|| Err("the approval callback crashed".into()));
         verdict.map_err(|reason| {
             let message = format!("`{name}` was not approved: {reason}");
             Failure::new(FailureKind::Denied, "approval.refused", message)

@@ -16,7 +16,7 @@ impl FunctionGate<'_> {
         let decision = self.gate.decide(Need::Function(name));
         self.gate.conclude_with("functions.call", decision, None, &name, || input.clone()).await?;
         let function = self.gate.given.callbacks.functions.get(name).ok_or_else(|| {
-            let message = format!("the embedder has given no function `{name}`");
+            let message = format!("the host application provides no function `{name}`");
             Failure::new(FailureKind::NotFound, "function.not-found", message)
         })?;
         // An embedder's error may quote the key that it called a model with.

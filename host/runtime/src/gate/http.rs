@@ -128,14 +128,24 @@ async fn resolve(url: &Url) -> Result<Vec<SocketAddr>> {
     let found = tokio::net::lookup_host(format!("{host}:{port}")).await;
     let mut found: Vec<_> = found.into_iter().flatten().collect();
     found.dedup();
-    let unknown =
-        || Failure::new(FailureKind::Unavailable, "http.dns", format!("cannot find {host}"));
+    let unknown = || {
+        Failure::new(
+            FailureKind::Unavailable,
+            "http.dns",
+            format!("cannot resolve the host name {host}"),
+        )
+    };
     Some(found).filter(|found| !found.is_empty()).ok_or_else(unknown)
 }
 
 fn header_map(pairs: Vec<(String, String)>) -> Result<HeaderMap> {
     let header = |(name, value): (String, String)| {
-        let unfit = || Failure::invalid("http.header", format!("`{name}` cannot carry its value"));
+        let unfit = || {
+            Failure::invalid(
+                "http.header",
+                format!("the HTTP header `{name}` has an invalid name or value"),
+            )
+        };
         let mut value = HeaderValue::try_from(value).map_err(|_| unfit())?;
         value.set_sensitive(true);
         Ok((HeaderName::try_from(&name).map_err(|_| unfit())?, value))

@@ -50,7 +50,7 @@ impl KeptGate<'_> {
             }
             Ownership::Owned(tracked) if !tracked.creation.mounts_owned => tracked,
             Ownership::Owned(_) => {
-                let message = "it mounts a volume that ends with the instance; mount a kept one";
+                let message = "the sandbox can't be kept, because it mounts a volume that is deleted when the instance ends; mount a kept volume";
                 return Err(Failure::new(FailureKind::Conflict, "volume.not-kept", message));
             }
             _ => {

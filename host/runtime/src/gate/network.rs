@@ -190,7 +190,8 @@ impl NetworkGate<'_> {
     async fn check_unused(self, sandbox: &SandboxHandle) -> Result<()> {
         let (id, ours) = (sandbox.id(), self.access());
         let refuse = |cause: &str| {
-            let message = format!("cannot give sandbox {id} this policy's network: {cause}");
+            let message =
+                format!("cannot apply this policy's network rules to sandbox {id}: {cause}");
             Err(Failure::new(FailureKind::Conflict, IN_USE, message))
         };
         if self.gate.wait(self.gate.owned.pins.has_other(id, &ours)).await? {

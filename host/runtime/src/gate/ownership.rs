@@ -24,8 +24,7 @@ pub(super) enum Ownership {
 impl Ownership {
     pub(super) fn refuse_lent(&self) -> Result<()> {
         let Self::Lent = self else { return Ok(()) };
-        let message =
-            "a lent sandbox cannot be ended, put to rest, forked, kept, shared or changed";
+        let message = "the sandbox is lent to the plugin, so the plugin cannot destroy, pause, stop, fork, keep, share or reconfigure it";
         Err(Failure::new(FailureKind::Denied, "sandbox.lent", message))
     }
 

@@ -108,7 +108,7 @@ impl PlatformGate<'_> {
                 (_, Some(name)) if outbound.identities.contains_key(name) => Ok(()),
                 _ => Err(Failure::invalid(
                     "sandbox.outbound",
-                    "a `${…}` names neither a platform secret nor one of the sandbox's identities",
+                    "a `${…}` placeholder names neither a platform secret nor one of the sandbox's identities",
                 )),
             }
         })?;

@@ -50,7 +50,7 @@ impl Secrets {
             Failure::new(
                 FailureKind::NotFound,
                 "secret.not-found",
-                format!("`{name}` has no value"),
+                format!("the secret `{name}` has no value"),
             )
         })
     }
@@ -62,7 +62,8 @@ impl Secrets {
 
 fn find(grant: &SecretGrant) -> Result<Option<String>, String> {
     let text = match (&grant.from_env, &grant.from_file) {
-        (Some(name), _) => env::var(name).map_err(|_| format!("comes from ${name}; set that"))?,
+        (Some(name), _) => env::var(name)
+            .map_err(|_| format!("comes from ${name}; set that environment variable"))?,
         (_, Some(path)) => {
             read(path).map_err(|error| format!("comes from {}: {error}", path.display()))?
         }

@@ -27,7 +27,9 @@ impl SecretGate<'_> {
         };
         self.gate.admit(action, Need::Secret(name, exposure), Some(sandbox.id()), &name).await?;
         let git = self.gate.policy.secrets.get(name).and_then(|secret| secret.git.as_ref());
-        let git = git.ok_or_else(|| Failure::invalid("git.credential", "it is not for git"))?;
+        let git = git.ok_or_else(|| {
+            Failure::invalid("git.credential", "the secret has no `git` setting in the policy")
+        })?;
         let value = self.gate.given.secrets.value(name)?;
         let credential = Credential::new(git.host.clone(), &git.username, value)?;
         if is_stored || !self.gate.sandboxes().supports(feature::OUTBOUND_PLACEHOLDERS) {

@@ -71,7 +71,7 @@ impl TemplateGate<'_> {
             Failure::new(
                 FailureKind::Limit,
                 "template.busy",
-                "another build is running; wait for its end",
+                "another template build is running; wait for it to finish",
             )
         })?;
         let RecipeOptions { mut recipe, context, login, options } = draft;
@@ -148,7 +148,10 @@ impl TemplateGate<'_> {
 
     async fn log_in(self, base: &mut Base, secret: &str) -> Result<()> {
         let Base::Image(image, login) = base else {
-            return Err(Failure::invalid("template.recipe", "a login is for an image; set one"));
+            return Err(Failure::invalid(
+                "template.recipe",
+                "a registry login needs an image as the template's base; set an image",
+            ));
         };
         self.gate
             .admit(

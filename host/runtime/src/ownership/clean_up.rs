@@ -27,8 +27,13 @@ impl OwnedResources {
         };
         let destroyed = timeout(CLEAN_UP_TIME, self.host.stalls.watch(everything)).await;
         self.pins.release_all().await;
-        let late =
-            |_| Failure::new(FailureKind::Timeout, "provider.timeout", "it takes over a minute");
+        let late = |_| {
+            Failure::new(
+                FailureKind::Timeout,
+                "provider.timeout",
+                "the provider took more than a minute",
+            )
+        };
         match destroyed.map_err(late).flatten() {
             // Nothing is known to be left.
             Err(_)
@@ -124,10 +129,12 @@ impl OwnedResources {
             self.sandboxes().iter().map(|it| format!("sandbox {}", it.id())).collect();
         left.extend(self.artifacts.describe_all());
         if self.has_unanswered_requests() {
-            left.push("whatever its unanswered requests have made or started".into());
+            left.push(
+                "anything created or started by requests that the provider has not answered".into(),
+            );
         }
         let message = format!(
-            "cannot clean up: {cause}. Left to expire, or to `sandplug sandbox gc`: {}",
+            "cannot clean up: {cause}. These remain until they expire or you run `sandplug sandbox gc`: {}",
             left.join(", ")
         );
         let code =

@@ -55,7 +55,7 @@ impl HostLiveness {
             Ok::<_, Failure>((mark, hold))
         };
         let own = self.own.get_or_try_init(announce).await;
-        let own = own.inspect_err(|failure| tracing::warn!(%failure, "`gc` will miss this host"));
+        let own = own.inspect_err(|failure| tracing::warn!(%failure, "`sandplug sandbox gc` will not find what this host leaves behind"));
         own.ok().map(|(mark, _)| mark.as_str())
     }
 
@@ -97,7 +97,7 @@ impl HostLiveness {
     }
 
     fn folder(&self) -> Result<&Path> {
-        let message = "a host with no home cannot tell which hosts have ended; give it one";
+        let message = "a host with no home folder cannot tell which other hosts have ended; set its home folder";
         self.folder.as_deref().ok_or_else(|| Failure::invalid("home.unknown", message))
     }
 }

@@ -144,7 +144,9 @@ impl Run {
                 };
                 match restart.await {
                     Ok(end) => *ends_at = end,
-                    Err(failure) => tracing::warn!(%failure, "cannot restart a sandbox's run"),
+                    Err(failure) => {
+                        tracing::warn!(%failure, "cannot pause and resume a sandbox to reset the provider's limit on its running time");
+                    }
                 }
             }
             left(*ends_at)

@@ -155,7 +155,7 @@ impl Policy {
             Need::NewSandboxes { count, usage } => sandboxes()?.decide_room(count, usage),
             Need::NewArtifact { kind, live } if live < self.max_live(kind)? as usize => Ok(()),
             Need::NewArtifact { kind, live } => {
-                let act = format!("create a {} beside its {live} others", kind.as_str());
+                let act = format!("create a {} when it already has {live}", kind.as_str());
                 Err(needs_line(&format!("{}.max-live", kind.plural()), act, &number(live + 1)))
             }
             Need::Keep { .. } if self.kept.is_none() => Err(absent("kept", "keep anything")),
@@ -298,11 +298,11 @@ impl SandboxGrant {
         let Usage { live, created_this_minute: recent } = usage;
         let new = if count == 1 { "a sandbox".into() } else { format!("{count} sandboxes") };
         if live + count > self.max_live as usize {
-            let act = format!("create {new} beside its {live} live ones");
+            let act = format!("create {new} when it already has {live}");
             return Err(needs_line("sandboxes.max-live", act, &number(live + count)));
         }
         if recent + count > self.max_creates_per_minute as usize {
-            let act = format!("create {new} after {recent} in the last minute");
+            let act = format!("create {new} after creating {recent} in the last minute");
             let key = "sandboxes.max-creates-per-minute";
             return Err(needs_line(key, act, &number(recent + count)));
         }
@@ -355,7 +355,9 @@ impl Ceiling {
     fn denial(&self, act: &str) -> Failure {
         let Self { key, size, unit, .. } = *self;
         let Some(size) = size else {
-            let message = format!("may not {act}: it has no cap, so the policy can't have `{key}`");
+            let message = format!(
+                "may not {act}: the policy sets `{key}`, but the sandbox has no such limit"
+            );
             return Failure::new(FailureKind::Denied, format!("policy.{key}"), message);
         };
         needs_line(key, act, &unit.map_or(size.into(), |unit| format!("{size}{unit}").into()))
@@ -382,7 +384,7 @@ impl SharingGrant {
 }
 
 pub(crate) fn too_many_kept(kind: Kind, kept: usize) -> Failure {
-    let others = if kept == 0 { String::new() } else { format!(" beside the scope's {kept}") };
+    let others = if kept == 0 { String::new() } else { format!(" when it already keeps {kept}") };
     let act = format_args!("keep a {}{others}", kind.as_str());
     needs_line(&format!("kept.{}", kind.plural()), act, &number(kept + 1))
 }

@@ -178,8 +178,9 @@ impl TryFrom<String> for FolderName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        check_name("folder", &name)
-            .map_err(|reason| format!("{reason}; its path is given apart, as `--dir NAME=PATH`"))?;
+        check_name("folder", &name).map_err(|reason| {
+            format!("{reason}; give the folder's path separately, as `--dir NAME=PATH`")
+        })?;
         Ok(Self(name))
     }
 }

@@ -91,9 +91,12 @@ impl Policy {
             PlatformNeed::HeaderRules => {
                 switch(grant.header_rules, "platform.header-rules", "set header rules")
             }
-            PlatformNeed::Audience(name) => {
-                decide_name("platform.audiences", "have a token for", &grant.audiences, name)
-            }
+            PlatformNeed::Audience(name) => decide_name(
+                "platform.audiences",
+                "get an identity token for the audience",
+                &grant.audiences,
+                name,
+            ),
             PlatformNeed::Proxy(url) => {
                 decide_name("platform.proxies", "use the proxy", &grant.proxies, url)
             }

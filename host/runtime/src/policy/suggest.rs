@@ -32,8 +32,11 @@ pub(crate) fn suggest(requested: &[Capability]) -> String {
     lines.extend(wanted(Terminals, "\n[terminals]"));
     lines.extend(wanted(Snapshots, "\n[snapshots]"));
     lines.extend(wanted(Volumes, "\n[volumes]"));
-    lines.extend(wanted(Templates, "\n[templates]\nimages = [] # those that it may build on"));
-    lines.extend(wanted(Platform, "\n[platform] # add what of the account its sandboxes may have"));
+    lines.extend(wanted(Templates, "\n[templates]\nimages = [] # the images that it may build on"));
+    lines.extend(wanted(
+        Platform,
+        "\n[platform] # add the account's secrets and features that its sandboxes may use",
+    ));
     lines.extend(wanted(Account, "\n[account] # the whole account\nread = []\nwrite = []"));
     lines.extend(wanted(Ports, "\n[ports]"));
     lines.extend(wanted(State, "\n[state]"));
@@ -94,7 +97,7 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
         (
             any(&["processes", "terminals"]) && any(&["files.read", "files.write"]),
             "it runs commands, which reach every file in their sandbox: \
-             beside them, `[files]` is a guard rail and not a boundary",
+             `[files]` is then a guard rail and not a boundary",
         ),
         (
             any(&["folders.write"]),
@@ -117,7 +120,7 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
         (
             any(&["platform"]),
             "it uses the account's secrets, identities or vendor options: any host that its \
-             sandboxes reach can be sent a granted secret, and no rule binds a vendor option",
+             sandboxes reach can be sent a granted secret, and the policy does not restrict what a vendor option does",
         ),
         (
             any(&["account"]),
@@ -126,7 +129,7 @@ pub(crate) fn warnings(requested: &[Capability]) -> Vec<String> {
         (
             any(&["sharing"]),
             "it makes signed URLs or tokens, which let whoever holds them into a sandbox: \
-             what they do there passes neither the policy nor the audit trail",
+             what they do there is not checked by the policy or recorded in the audit trail",
         ),
     ];
     cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect()

@@ -57,12 +57,12 @@ impl Schemas {
         };
         let compiled = manifest.tools.iter().map(|tool| match compile(&tool.input_schema) {
             Ok(schema) => Ok((tool.name.clone(), schema)),
-            Err(reason) => Err(format!("the input schema of `{}` is unfit: {reason}", tool.name)),
+            Err(reason) => Err(format!("the input schema of `{}` is invalid: {reason}", tool.name)),
         });
         let tools = compiled.collect::<Result<_, _>>()?;
         let settings = manifest.settings_schema.as_ref().map(compile).transpose();
         let settings =
-            settings.map_err(|reason| format!("its settings' schema is unfit: {reason}"))?;
+            settings.map_err(|reason| format!("its settings schema is invalid: {reason}"))?;
         Ok(Self { tools, settings })
     }
 

@@ -227,7 +227,7 @@ impl From<Fault> for Failure {
                     Some(ErrorCode::DatabaseBusy) => {
                         (Unavailable, "another process keeps it locked; try again")
                     }
-                    Some(ErrorCode::DiskFull) => (Limit, "its disk is full; make room"),
+                    Some(ErrorCode::DiskFull) => (Limit, "its disk is full; free some space"),
                     Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
                         (Failed, "its file is damaged; restore it, or move it away to start afresh")
                     }

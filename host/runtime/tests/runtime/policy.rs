@@ -204,7 +204,7 @@ proptest! {
         let mut text = EVERY_KEY.to_owned();
         text.replace_range(at..(at + length).min(text.len()), &insert);
         if let Err(error) = text.parse::<Policy>() {
-            let places = ["line ", "version", "`sandboxes.lifetime`", "`digest`", "the secret `", "` is no "];
+            let places = ["line ", "version", "`sandboxes.lifetime`", "`digest`", "the secret `", "` is not a valid "];
             prop_assert!(places.iter().any(|place| error.to_string().contains(place)));
         }
     }

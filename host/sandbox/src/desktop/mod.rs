@@ -151,7 +151,8 @@ pub fn check_size(wanted: Point, size: Option<Point>) -> Result<()> {
     match size.ok_or_else(not_running)? {
         size if size == wanted => Ok(()),
         Point { x, y } => {
-            let message = format!("the desktop runs at {x}x{y}; stop it first, or ask for that");
+            let message =
+                format!("the desktop runs at {x}x{y}; stop it first, or ask for that size");
             Err(Failure::new(crate::FailureKind::Conflict, "desktop.size", message))
         }
     }

@@ -38,7 +38,8 @@ impl X11 {
             Some(0) if output.dropped_bytes == 0 && !output.interrupted => Ok(output),
             Some(NOT_RUNNING) => Err(not_running()),
             Some(NO_PROGRAM) => {
-                let message = format!("the sandbox has no `{said:.64}`; use a template that has");
+                let message =
+                    format!("the sandbox has no `{said:.64}`; use a template that has it");
                 Err(Failure::new(FailureKind::Unsupported, "desktop.missing", message))
             }
             _ => Err(failed(&said)),
@@ -54,7 +55,10 @@ impl X11 {
 impl Desktop for X11 {
     async fn start(&self, size: Point) -> Result<()> {
         if ![size.x, size.y].iter().all(|side| (64..=4096).contains(side)) {
-            return Err(Failure::invalid("desktop.size", "each side has 64 to 4,096 pixels"));
+            return Err(Failure::invalid(
+                "desktop.size",
+                "the desktop's width and height must each be 64 to 4,096 pixels",
+            ));
         }
         self.run(&format!("start {} {}", size.x, size.y), "").await?;
         check_size(size, self.size().await?)

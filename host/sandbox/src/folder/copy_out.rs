@@ -125,7 +125,9 @@ fn check(dir: &Dir, top: &SandboxPath, plan: &Plan, caller: &Caller) -> Result<(
 fn check_room(tree: &Dir, path: &SandboxPath, kind: EntryKind) -> Result<()> {
     let found = disk::if_found(tree.symlink_metadata(relative(path))).at(path)?;
     let reason = match (kind, found.map(|metadata| metadata.is_dir())) {
-        (EntryKind::Dir, Some(false)) => "a file or a link is in this folder's way; remove it",
+        (EntryKind::Dir, Some(false)) => {
+            "a file or a link already exists where this folder should go; remove it"
+        }
         (EntryKind::File | EntryKind::Symlink, Some(true)) => "a folder is in the way; remove it",
         _ => return Ok(()),
     };

@@ -22,10 +22,12 @@ impl CopyOptions {
     pub(super) fn exclusions(&self) -> Result<Gitignore> {
         let too_long = |pattern: &String| pattern.len() > MAX_PATTERN_BYTES;
         if self.exclude.len() > MAX_PATTERNS || self.exclude.iter().any(too_long) {
-            let message = "a copy takes 1,024 patterns to exclude, each of at most 256 bytes";
+            let message =
+                "a copy can have at most 1,024 exclude patterns, each of at most 256 bytes";
             return Err(Failure::invalid("folder.exclude", message));
         }
-        let refuse = |error| Failure::invalid("folder.exclude", format!("cannot exclude: {error}"));
+        let refuse =
+            |error| Failure::invalid("folder.exclude", format!("invalid exclude pattern: {error}"));
         let mut builder = GitignoreBuilder::new(".");
         for pattern in &self.exclude {
             builder.add_line(None, pattern).map_err(refuse)?;

@@ -20,7 +20,10 @@ pub(super) fn name(text: &str) -> Result<&str> {
 /// A commit or a range, such as `HEAD~2` or `main..topic`.
 pub(super) fn revision(text: &str) -> Result<&str> {
     if text.is_empty() || text.starts_with('-') {
-        return Err(Failure::invalid("git.revision", format!("`{text:.100}` is no revision")));
+        return Err(Failure::invalid(
+            "git.revision",
+            format!("`{text:.100}` is not a valid git revision"),
+        ));
     }
     Ok(text)
 }

@@ -117,9 +117,12 @@ impl Git<'_> {
 fn unauthenticated(credential: Option<&Credential>) -> Failure {
     let message = match credential {
         Some(Credential { origin, .. }) => {
-            format!("the server refused the credential, or is not {origin}, which it is for")
+            format!(
+                "authentication failed: the server refused the credential, or the credential was not sent because it is only for {origin}"
+            )
         }
-        None => "the server wants a credential, and none was given or stored that it takes".into(),
+        None => "the server requires a credential; none was given, and no stored one was accepted"
+            .into(),
     };
     Failure::new(FailureKind::Unauthenticated, "git.authentication", message)
 }

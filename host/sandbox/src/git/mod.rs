@@ -108,9 +108,9 @@ impl<'a> Git<'a> {
         } else if output.status.timed_out {
             (Timeout, "git.timeout", "git did not finish in time, and was killed")
         } else if output.dropped_bytes > 0 {
-            (Limit, "git.too-large", "git's answer is larger than 16 MiB; ask for less")
+            (Limit, "git.too-large", "git's output is larger than 16 MiB; ask for less")
         } else if output.interrupted {
-            (Unavailable, "process.connection-lost", "some of git's answer was lost on the way")
+            (Unavailable, "process.connection-lost", "some of git's output was lost in transit")
         } else {
             return Ok(output);
         };

@@ -112,7 +112,10 @@ impl Git<'_> {
     /// With no remote or branch named and none to set, it needs an upstream: `git.no-upstream`.
     pub async fn push(&self, transfer: &Transfer) -> Result<()> {
         if transfer.depth.is_some() {
-            return Err(Failure::invalid("git.option", "a push has no depth; leave it out"));
+            return Err(Failure::invalid(
+                "git.option",
+                "`depth` does not apply to a push; leave it out",
+            ));
         }
         let branch = match &transfer.branch {
             Some(branch) => Some(branch.clone()),

@@ -153,7 +153,7 @@ impl fmt::Debug for Cell {
 
 async fn run_cell(interpreter: &dyn Interpreter, spec: &CellSpec, sink: &Sink) -> Result<()> {
     if spec.code.len() > MAX_CODE_BYTES || spec.timeout == Some(Duration::ZERO) {
-        let message = "a cell takes up to 16 MiB of code, and a timeout of more than zero";
+        let message = "a cell's code must be at most 16 MiB, and its timeout more than zero";
         return Err(Failure::invalid("cell.invalid", message));
     }
     let mut running = pin!(run(interpreter, spec, sink));

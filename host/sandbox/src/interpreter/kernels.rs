@@ -155,7 +155,7 @@ fn check(status: Option<i32>, id: &str, stderr: &[u8]) -> Result<()> {
         Some(0) => Ok(()),
         Some(WAS_DEAD) => Err(Failure::state_lost()),
         Some(UNKNOWN) => Err(Failure::no_such_context(id)),
-        Some(NO_PYTHON) => Err(no_language(PYTHON, "none, for want of `python3`")),
+        Some(NO_PYTHON) => Err(no_language(PYTHON, "none, because `python3` is not installed")),
         _ => Err(broken(stderr)),
     }
 }

@@ -93,7 +93,7 @@ impl Link {
                     return Err(ended(&format!("has ended: {:.500}", cause.to_str_lossy())));
                 }
                 ProcessEvent::Dropped(_) | ProcessEvent::Interrupted => {
-                    return Err(ended("said more than was received; start it again"));
+                    return Err(ended("sent output that was lost; start it again"));
                 }
             }
         }

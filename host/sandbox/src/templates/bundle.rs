@@ -118,7 +118,8 @@ struct Packer<'a> {
 impl Packer<'_> {
     async fn pack(&mut self, source: &str) -> Result<Vec<Item>> {
         if source.starts_with('/') || steps(source).any(|step| step == "..") {
-            let message = "a source must stay in the context, with no `..` and no `/` at its start";
+            let message =
+                "a copy's source must be inside the build context, with no `..` and no leading `/`";
             return Err(Failure::invalid("folder.escape", message));
         }
         let mut items = BTreeMap::new();
@@ -148,8 +149,7 @@ impl Packer<'_> {
             }
         }
         if items.is_empty() {
-            let message =
-                "nothing in the context matches; links are not followed, and .dockerignore holds";
+            let message = "nothing in the build context matches; links are not followed, and .dockerignore applies";
             return Err(Failure::new(FailureKind::NotFound, "template.source", message));
         }
         Ok(items.into_values().collect())

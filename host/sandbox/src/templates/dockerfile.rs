@@ -63,8 +63,10 @@ impl Reader {
                 refuse_flags(&it.options)?;
                 Recipe::from_image(self.word(&it.image)?).user("root").workdir("/")
             }
-            (Instruction::From(_), Some(_)) => return Err("a template has one stage".into()),
-            (_, None) => return Err("`FROM` comes first".into()),
+            (Instruction::From(_), Some(_)) => {
+                return Err("multi-stage builds are not supported; use a single `FROM`".into());
+            }
+            (_, None) => return Err("`FROM` must come first".into()),
             (Instruction::Env(it), recipe) => {
                 self.recipe = self.assign(recipe, &it.arguments.value, false)?;
                 return Ok(());
@@ -98,7 +100,7 @@ impl Reader {
             Instruction::Cmd(it) => self.command = Some(script(&it.arguments)?),
             Instruction::Entrypoint(it) => self.entrypoint = Some(script(&it.arguments)?),
             Instruction::Expose(_) | Instruction::Label(_) | Instruction::Maintainer(_) => {}
-            _ => return Err("a template has no such instruction; remove it".into()),
+            _ => return Err("templates do not support this instruction; remove it".into()),
         }
         Ok(recipe)
     }
@@ -109,7 +111,8 @@ impl Reader {
         text: &str,
         is_argument: bool,
     ) -> Reading<Option<Recipe>> {
-        let unclear = "a quote is open, or a `$` is escaped, which not every provider can keep";
+        let unclear =
+            "a quote is not closed, or a `$` is escaped, which some providers do not support";
         let mut words = split(text).ok_or(unclear)?;
         if let [name, rest @ ..] = words.as_slice()
             && !is_argument
@@ -161,7 +164,7 @@ impl Reader {
         let destination = self.word(destination)? + if sources.len() > 1 { "/" } else { "" };
         for source in sources {
             let Source::Path(source) = source else {
-                return Err("copy a file, not a here-document".into());
+                return Err("copying a here-document is not supported; copy a file".into());
             };
             recipe = recipe.copy_as(
                 self.word(source)?.trim_start_matches('/'),
@@ -197,7 +200,7 @@ impl Reader {
                 Some(format!("{program} {arguments}"))
             }
             (Some((_, false)), Some(_)) => {
-                return Err("has an `ENTRYPOINT` list; make `CMD` one too".into());
+                return Err("has an `ENTRYPOINT` list; write `CMD` as a list too".into());
             }
             (first, second) => first.or(second).map(|(script, _)| script),
         }
@@ -220,7 +223,7 @@ fn script(command: &Command<'_>) -> Reading<(String, bool)> {
                 lines.map(|(_, line)| line.trim_end().strip_suffix('\\').unwrap_or(line)).collect();
             Ok((joined.trim().into(), true))
         }
-        _ => Err("this form of a command is not known".into()),
+        _ => Err("this form of command is not supported".into()),
     }
 }
 
@@ -230,9 +233,9 @@ fn is_plain(source: &Source<'_>) -> bool {
 }
 
 fn refuse_flags(flags: &[Flag<'_>]) -> Reading<()> {
-    flags
-        .first()
-        .map_or(Ok(()), |it| Err(format!("a template has no `--{:.32}`; remove it", it.name.value)))
+    flags.first().map_or(Ok(()), |it| {
+        Err(format!("templates do not support `--{:.32}`; remove it", it.name.value))
+    })
 }
 
 fn start_of(instruction: &Instruction<'_>) -> usize {

@@ -23,7 +23,7 @@ impl DockerIgnore {
             read => read?,
         };
         let text = String::from_utf8(text)
-            .map_err(|_| unfit(".dockerignore is not UTF-8; save it as that"))?;
+            .map_err(|_| unfit(".dockerignore is not UTF-8; save it as UTF-8"))?;
         let lines =
             text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
         let rules = lines.map(str::trim).filter(|line| !line.is_empty()).map(|line| {
@@ -63,8 +63,9 @@ pub(super) fn steps(path: &str) -> impl Iterator<Item = &str> {
 
 pub(super) fn glob(pattern: &str) -> Result<GlobMatcher> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build();
-    let glob =
-        glob.map_err(|error| unfit(format!("`{pattern:.100}` is no pattern: {}", error.kind())))?;
+    let glob = glob.map_err(|error| {
+        unfit(format!("`{pattern:.100}` is not a valid pattern: {}", error.kind()))
+    })?;
     // Unlike a single matcher, a set reports a pattern that is too large to compile.
     globset::GlobSet::new([&glob]).map_err(|_| unfit("a pattern is too complex"))?;
     Ok(glob.compile_matcher())

@@ -192,15 +192,16 @@ impl Recipe {
             "bun" => "bun install --global",
             _ => {
                 return self
-                    .push(Err(unfit("the package manager is `apt`, `pip`, `npm` or `bun`")));
+                    .push(Err(unfit("the package manager must be `apt`, `pip`, `npm` or `bun`")));
             }
         };
         let packages: Vec<_> = packages.into_iter().collect();
         let names = packages.iter().map(AsRef::as_ref);
         let are_names = !packages.is_empty() && !names.clone().any(|name| name.starts_with('-'));
         let Some(words) = shlex::try_join(names).ok().filter(|_| are_names) else {
-            return self
-                .push(Err(unfit("give the names of packages; for options, run the command")));
+            return self.push(Err(unfit(
+                "give one or more package names; to pass options, use a `run` step",
+            )));
         };
         let user = self.user.clone();
         self.user("root").run(format!("{command} {words}")).user(user)
@@ -244,8 +245,7 @@ impl Recipe {
         {
             return Ok(());
         }
-        let message =
-            "this provider cannot hold a build to network rules; allow `*`, with no exceptions";
+        let message = "this provider cannot enforce network rules during a build; allow `*`, with no exceptions";
         Err(Failure::new(crate::FailureKind::Unsupported, "templates.network", message))
     }
 
@@ -253,7 +253,8 @@ impl Recipe {
         match step {
             Ok(step) if self.steps.len() < MAX_STEPS => self.steps.push(step),
             Ok(_) => {
-                self.fault = self.fault.or_else(|| Some(unfit("a recipe has at most 1,000 steps")));
+                self.fault =
+                    self.fault.or_else(|| Some(unfit("a recipe can have at most 1,000 steps")));
             }
             Err(failure) => self.fault = self.fault.or(Some(failure)),
         }
@@ -279,9 +280,8 @@ impl Step {
             Self::User(name) => is_word(name, ""),
             Self::Workdir(path) => is_line(path.as_str()),
         };
-        let message = || {
-            format!("`{:.100}` has a line break, or a name or mode that is none", self.to_string())
-        };
+        let message =
+            || format!("`{:.100}` has a line break, or an invalid name or mode", self.to_string());
         is_fit.then_some(()).ok_or_else(|| unfit(message()))
     }
 }
@@ -300,7 +300,8 @@ impl fmt::Display for Step {
 
 fn check_script(script: &str) -> Result<()> {
     let is_fit = (1..=MAX_SCRIPT_BYTES).contains(&script.len()) && !script.contains('\0');
-    is_fit.then_some(()).ok_or_else(|| unfit("a script has 1 byte to 60 KiB; copy a longer one in"))
+    let message = "a script must be 1 byte to 60 KiB, with no NUL; copy a longer one in as a file";
+    is_fit.then_some(()).ok_or_else(|| unfit(message))
 }
 
 fn is_word(text: &str, marks: &str) -> bool {

@@ -251,12 +251,14 @@ impl Command {
         if let Some(terminal) = self.terminal {
             terminal.size.check()?;
             if matches!(self.stdin, Stdin::Bytes(_)) {
-                return refuse("a terminal's input has no end; write to it once it is open");
+                return refuse(
+                    "a command with a terminal cannot be given its stdin in advance; write to the terminal once it is open",
+                );
             }
         }
         if self.session.is_some() && !self.is_plain_script() {
             return refuse(
-                "a session runs plain scripts; give it the folder and the variables when you open it",
+                "a session runs only plain scripts; set the working folder and the variables when you open the session",
             );
         }
         check_env(&self.env)

@@ -39,7 +39,10 @@ impl Network {
     /// Refuses too many rules, and an allowed private range, which would match nothing.
     pub fn check(&self) -> Result<()> {
         if self.allow.len().max(self.deny.len()) > MAX_RULES {
-            return Err(Failure::invalid("network.rule", "a list takes at most 256 rules"));
+            return Err(Failure::invalid(
+                "network.rule",
+                "an allow or deny list can have at most 256 rules",
+            ));
         }
         match self.allow.iter().find(|rule| rule.is_private() && rule.exact().is_none()) {
             Some(rule) => Err(unfit(&rule.to_string(), "a private address needs an `IP:port`")),
@@ -171,7 +174,7 @@ impl FromStr for Destination {
             _ if text.contains("://") => return Err(unfit(text, "give the host, not a URL")),
             Some((hosts, port)) if !hosts.contains(':') || hosts.ends_with(']') => {
                 let port = number(port).filter(|port| *port != 0);
-                (hosts, Some(port.ok_or_else(|| unfit(text, "a port is from 1 to 65535"))?))
+                (hosts, Some(port.ok_or_else(|| unfit(text, "a port must be from 1 to 65535"))?))
             }
             _ => (text, None),
         };

@@ -75,7 +75,7 @@ impl Outbound {
         check_env(&self.secrets)?;
         let message = if self.headers.len() + self.identities.len() + self.secrets.len() > MAX_ITEMS
         {
-            "a sandbox takes 200 header rules, identities and platform secrets in all"
+            "a sandbox can have at most 200 header rules, identities and platform secrets in all"
         } else if self.proxy.as_ref().is_some_and(|proxy| proxy.url.contains('@')) {
             "a proxy's URL cannot hold its password; give that as a secret"
         } else {

@@ -32,7 +32,8 @@ impl FromStr for Os {
 
     fn from_str(name: &str) -> Result<Self> {
         [Self::Linux, Self::MacOs].into_iter().find(|os| os.as_str() == name).ok_or_else(|| {
-            let message = format!("there is no system `{name:.64}`; write `linux` or `macos`");
+            let message =
+                format!("unknown operating system `{name:.64}`; write `linux` or `macos`");
             Failure::invalid("sandbox.placement", message)
         })
     }
@@ -63,7 +64,7 @@ impl Placement {
         };
         let refuse = |reason| Err(Failure::invalid("sandbox.placement", reason));
         if !self.region.iter().chain(&self.gpu_type).all(is_word) {
-            return refuse("a region or a type of GPU is one word, of up to 64 ASCII characters");
+            return refuse("a region or a GPU type must be one word of up to 64 ASCII characters");
         }
         if self.gpu_type.is_some() && self.gpus == 0 {
             return refuse("a type of GPU needs a count of at least 1");

@@ -33,7 +33,7 @@ impl Query {
         if (1..=MAX_PAGE).contains(&self.limit) {
             return Ok(());
         }
-        Err(Failure::invalid("search.limit", "a page holds 1 to 100 sandboxes"))
+        Err(Failure::invalid("search.limit", "the page size must be 1 to 100 sandboxes"))
     }
 
     /// Answers from a full list, oldest first. Sandboxes may come and go between pages.
@@ -42,7 +42,7 @@ impl Query {
     pub fn page(&self, mut sandboxes: Vec<SandboxInfo>) -> Result<Page> {
         self.check()?;
         if !self.cursor.as_deref().is_none_or(is_position) {
-            let message = "this is no cursor; give the one of the page before, or none";
+            let message = "the cursor is invalid; pass the previous page's cursor, or none for the first page";
             return Err(Failure::invalid("search.cursor", message));
         }
         sandboxes.retain(|info| {

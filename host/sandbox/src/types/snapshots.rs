@@ -52,7 +52,7 @@ impl ForkSpec {
     /// Refuses what no provider could fork. Providers call this first.
     pub fn check(&self) -> Result<()> {
         if !(1..=MAX_FORKS).contains(&self.count) {
-            return Err(Failure::invalid("fork.count", "one call makes 1 to 256 forks"));
+            return Err(Failure::invalid("fork.count", "the number of forks must be 1 to 256"));
         }
         super::spec::check_lifetime(self.lifetime)
     }

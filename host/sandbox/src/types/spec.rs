@@ -130,7 +130,7 @@ impl SandboxSpec {
         self.placement.check()?;
         self.outbound.check()?;
         if [self.size.cpus, self.size.memory_mib, self.size.disk_mib].contains(&Some(0)) {
-            let message = "a size cannot be zero; leave it out for the template's own";
+            let message = "a size cannot be zero; leave it out to use the template's size";
             return Err(Failure::invalid("sandbox.size", message));
         }
         let is_nested = |mount: &Mount| {
@@ -138,7 +138,8 @@ impl SandboxSpec {
             mount.path.parent().is_none() || above.count() > 1
         };
         if self.volumes.len() > MAX_MOUNTS || self.volumes.iter().any(is_nested) {
-            let message = "a sandbox takes 16 volumes, none at `/` and none inside another";
+            let message =
+                "a sandbox can mount at most 16 volumes, none at `/` and none inside another";
             return Err(Failure::invalid("volume.mount", message));
         }
         Ok(())
@@ -182,7 +183,8 @@ pub fn check_labels(labels: &Labels) -> Result<()> {
         name.is_empty() || name.len() + value.len() > MAX_LABEL_BYTES
     };
     if labels.len() > MAX_LABELS || labels.iter().any(unfit) {
-        let message = "a sandbox takes 64 labels, each with a name and at most 1,024 bytes";
+        let message =
+            "a sandbox can have at most 64 labels, each with a name and at most 1,024 bytes";
         return Err(Failure::invalid("sandbox.labels", message));
     }
     Ok(())

@@ -51,7 +51,7 @@ pub(super) fn list(root: &Root, path: &SandboxPath, depth: u32) -> Result<Vec<En
             text_bytes += entry.path.as_str().len() + entry.target.as_ref().map_or(0, String::len);
             if entries.len() == MAX_ENTRIES || text_bytes > MAX_TEXT_BYTES {
                 let message = format!(
-                    "{path}: more than 100,000 entries or 16 MiB of paths; list less of it"
+                    "{path}: more than 100,000 entries or 16 MiB of paths; list a subfolder, or use a smaller depth"
                 );
                 return Err(Failure::new(FailureKind::Limit, "file.too-many", message));
             }

@@ -287,7 +287,10 @@ impl Files for LocalFiles {
     async fn watch(&self, path: &SandboxPath, recursive: bool) -> Result<ChangeStream> {
         // Its thread could not outlast the call.
         if matches!(self, Self::OtherUser(..)) {
-            return Err(Failure::unsupported("files.watch.user", "watch as `user`"));
+            return Err(Failure::unsupported(
+                "files.watch.user",
+                "watch files as the default user, `user`",
+            ));
         }
         let starting = self.keeping(path, move |root, path, Access(lease)| {
             watch::start(root, path, recursive, lease)

@@ -155,7 +155,7 @@ impl Watcher {
                 opened => opened?,
             };
             if self.folders.len() + pending.len() > MAX_FOLDERS {
-                let reason = format!("more than {MAX_FOLDERS} folders; watch less of it");
+                let reason = format!("more than {MAX_FOLDERS} folders; watch a subfolder");
                 return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
             }
             let watch = inotify::add_watch(&self.inotify, path_of(&folder), wanted)?;

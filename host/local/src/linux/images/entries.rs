@@ -47,7 +47,7 @@ pub(super) fn send(tar: impl Read, room: &mut Room, mut to: impl Write) -> io::R
         change.iter().try_for_each(|change| to.write_all(&codec::encode(change)))?;
         match change.map(|change| change.kind) {
             Some(EntryKind::File { size }) if io::copy(&mut entry, &mut to)? < size => {
-                return Err(io::Error::other("it is cut short"));
+                return Err(io::Error::other("it is truncated"));
             }
             _ => drop(io::copy(&mut entry, &mut io::sink())?),
         }
@@ -149,8 +149,11 @@ impl<R: Read> Read for Limited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.tar.read(buffer)?;
         let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance
-            .set(left.ok_or_else(|| io::Error::other("it has megabytes that are no file"))?);
+        self.allowance.set(left.ok_or_else(|| {
+            io::Error::other(
+                "it has too much data that belongs to no file, such as oversized tar headers",
+            )
+        })?);
         Ok(count)
     }
 }

@@ -174,8 +174,7 @@ fn stack(catalog: &Catalog, ids: HostIds, below: &[String]) -> io::Result<Stack>
 
 pub(super) fn on_disk(error: &io::Error) -> Failure {
     if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
-        let message =
-            "the disk has no room for the image; free some, as with `sandplug image prune`";
+        let message = "the disk has no room for the image; free some space, for example with `sandplug image prune`";
         return Failure::new(FailureKind::Limit, "image.disk-full", message);
     }
     state_failure(error)

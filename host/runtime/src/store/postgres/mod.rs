@@ -175,7 +175,7 @@ impl From<Fault> for Failure {
                     None | Some("08" | "55" | "57") => {
                         (Unavailable, "check that it runs, and try again")
                     }
-                    Some("53") => (Limit, "give it more room or connections"),
+                    Some("53") => (Limit, "give it more disk space, memory or connections"),
                     Some(_) => (Failed, "check its URL, and that its user may create tables"),
                 };
                 // An error's detail can quote values.

@@ -77,8 +77,9 @@ fn is_local(config: &Config) -> bool {
 
 /// The certificate and its name are always checked.
 fn tls(is_needed: bool, authorities: Option<&str>) -> Result<ClientConfig, String> {
-    let unusable =
-        |error| format!("TLS can't be set up ({error}); name an authority as `sslrootcert`");
+    let unusable = |error| {
+        format!("TLS can't be set up ({error}); set `sslrootcert` to a file of CA certificates")
+    };
     let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
     let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
     let mut roots = RootCertStore::empty();

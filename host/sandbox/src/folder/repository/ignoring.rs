@@ -99,7 +99,7 @@ impl IgnoreRules {
             return Ok(());
         }
         // Its errors quote the pattern, and the file may lie outside the granted folder.
-        let unusable = |_| io::Error::other("its patterns to ignore are too many or too long");
+        let unusable = |_| io::Error::other("its ignore patterns are too many or too long");
         let mut builder = GitignoreBuilder::new(folder);
         builder.case_insensitive(self.repository.ignores_case).map_err(unusable)?;
         for line in text.lines() {

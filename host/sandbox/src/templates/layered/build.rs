@@ -83,7 +83,7 @@ pub(super) async fn build(
             save(provider, sandbox, layer).await?;
         }
         let booted = shell.boot(sandbox, recipe.start.as_deref(), recipe.ready.as_deref()).await;
-        booted.map_err(|failure| journal.failure("its start", failure))
+        booted.map_err(|failure| journal.failure("its start or ready command", failure))
     };
     let outcome = building.await;
     outcome.and(builder.clear().await)?;
@@ -115,7 +115,7 @@ async fn find_base(
 }
 
 fn base_changed() -> Failure {
-    let message = "what it builds on has just been removed or replaced; build it again";
+    let message = "the template's base has just been removed or replaced; build it again";
     Failure::new(FailureKind::Conflict, "template.not-found", message)
 }
 
@@ -207,8 +207,7 @@ async fn usual_variables(
     let output = sandbox.processes()?.run(&Command::new(["env", "-0"])).await?;
     let expands = |step: &Step| matches!(step, Step::Env(_, value) if value.contains('$'));
     if !output.status.success() && recipe.steps().iter().any(expands) {
-        let message =
-            "the image has no `env`, which `$` in a variable needs; write the whole value";
+        let message = "the image has no `env` program, which is needed to expand `$` in a variable; write the value out in full";
         return Err(Failure::new(FailureKind::Failed, "template.build-failed", message));
     }
     let listed = String::from_utf8_lossy(&output.stdout);

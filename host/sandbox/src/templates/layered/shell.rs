@@ -36,7 +36,12 @@ impl Shell {
                     let known = self.env.get(name).or(usual.get(name)).map(String::as_str);
                     Some(known.or(default).unwrap_or_default().into())
                 });
-                let too_long = || Failure::invalid("env.invalid", "a value grows past 64 KiB");
+                let too_long = || {
+                    Failure::invalid(
+                        "env.invalid",
+                        "a variable's value is longer than 64 KiB once expanded",
+                    )
+                };
                 self.env.insert(name.clone(), value.ok_or_else(too_long)?);
             }
             _ => {}

@@ -55,9 +55,9 @@ pub(in crate::platform::network) fn spawn(
     }
     // It exits once it has forked. A host that reaps all its children may get there first.
     match command.spawn()?.wait() {
-        Ok(status) if !status.success() => {
-            Err(io::Error::other(format!("this program did not run as a carrier ({status})")))
-        }
+        Ok(status) if !status.success() => Err(io::Error::other(format!(
+            "this program failed to start as the sandbox's network process ({status})"
+        ))),
         _ => Ok(()),
     }
 }
