@@ -13,7 +13,11 @@ pub(crate) fn member(collection: &str, name: &str) -> Result<String> {
     // That is a route of its own.
     let part = segment(name).filter(|name| name != "search");
     let missing = || {
-        Failure::new(FailureKind::NotFound, "provider.not-found", "there is nothing of that name")
+        Failure::new(
+            FailureKind::NotFound,
+            "provider.not-found",
+            "the account has nothing with that name or id",
+        )
     };
     Ok(format!("{collection}/{}", part.ok_or_else(missing)?))
 }
@@ -28,7 +32,8 @@ impl Api {
             AccountRequest::GetSecret { name } => secret(Method::GET, name)?,
             AccountRequest::DeleteSecret { name } => secret(Method::DELETE, name)?,
             AccountRequest::SetSecret { hosts, .. } if hosts.is_empty() => {
-                let message = "Daytona needs the hosts that a secret may be sent to; `*` is any";
+                let message = "Daytona needs the hosts that a secret may be sent to; list them, \
+                    or use `*` for any host";
                 return Err(Failure::invalid("secret.hosts", message));
             }
             AccountRequest::SetSecret { name, secret: value, hosts } => {

@@ -88,7 +88,7 @@ async fn open(api: &Api, found: Result<Discovered, Error>, cursor: Option<&str>)
     };
     // The API's credential goes there.
     if url.path().rsplit('/').nth(2) != Some("build-logs") {
-        return Err(DAYTONA.malformed("a URL that is not one of a build log"));
+        return Err(DAYTONA.malformed("a build log URL with an unexpected path"));
     }
     let query = [("follow", Some("true")), ("format", Some("sse")), ("cursor", cursor)];
     let request = api.config.http.transfers.get(url).query(&query).headers(Events::wanted());
@@ -97,7 +97,7 @@ async fn open(api: &Api, found: Result<Discovered, Error>, cursor: Option<&str>)
 
 /// Adds an event to a part, and says whether the part takes more.
 fn take(part: &mut BuildLog, event: Event) -> Result<bool> {
-    let malformed = || DAYTONA.malformed("a build log of another form");
+    let malformed = || DAYTONA.malformed("a build log in an unexpected format");
     let data = || event.json::<Members>();
     match event.name.as_str() {
         "log" => BASE64_STANDARD
@@ -135,7 +135,7 @@ fn take(part: &mut BuildLog, event: Event) -> Result<bool> {
 }
 
 fn not_built() -> Failure {
-    let message = "Daytona has no log of a build of this sandbox's template";
+    let message = "Daytona has no build log for this sandbox's template";
     Failure::new(FailureKind::NotFound, "build.not-found", message)
 }
 

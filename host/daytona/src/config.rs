@@ -143,7 +143,9 @@ impl DaytonaBuilder {
             (None, Some((jwt, project))) => {
                 Ok(Credential::exchanged(checked("DAYTONA_JWT_TOKEN", &jwt)?, project))
             }
-            (Some(_), Some(_)) => Err(unfit("DAYTONA_JWT_TOKEN", "give it or a key, not both")),
+            (Some(_), Some(_)) => {
+                Err(unfit("DAYTONA_JWT_TOKEN", "set either this token or an API key, not both"))
+            }
             (None, None) => {
                 let message =
                     "Daytona needs an API key; set DAYTONA_API_KEY to one from its dashboard";
@@ -167,7 +169,8 @@ fn checked(setting: &str, secret: &SecretString) -> Result<SecretString> {
     if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(unfit(
             setting,
-            "it is empty, or holds a space or an odd character; copy it again",
+            "it is empty, or contains a space or a character that is not printable ASCII; copy it \
+             again",
         ));
     }
     Ok(secret.into())

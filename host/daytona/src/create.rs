@@ -142,7 +142,8 @@ fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
     let mounts = mounts.map(|it| json!({ "volume": it.volume, "mount_path": it.path.as_str() }));
     let (is_mac, has_gpus) = (placement.os == Os::MacOs, placement.gpus > 0);
     if u8::from(is_mac) + u8::from(has_gpus) + u8::from(placement.spot) > 1 {
-        let message = "on Daytona, macOS, GPUs and spot capacity exclude each other; ask for one";
+        let message =
+            "on Daytona, macOS, GPUs and spot capacity cannot be combined; choose only one of them";
         return Err(Failure::new(FailureKind::Unsupported, "sandbox.placement", message));
     }
     if has_gpus && image.is_none() {
@@ -150,7 +151,8 @@ fn booted(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
         return Err(Failure::invalid("sandbox.template", message));
     }
     if is_mac && may_rest(spec) && !spec.volumes.is_empty() {
-        let message = "on Daytona only an ephemeral Mac can have volumes; ask for that";
+        let message = "on Daytona, a macOS sandbox can have volumes only if it is ephemeral; make \
+            it ephemeral, or remove the volumes";
         return Err(Failure::new(FailureKind::Unsupported, "sandbox.placement", message));
     }
     let secrets: Vec<_> = spec
@@ -187,8 +189,8 @@ fn restored(spec: &SandboxSpec) -> Result<(&'static str, Value)> {
     placement.region = None;
     let has_outbound = spec.outbound.proxy.is_some() || !spec.outbound.secrets.is_empty();
     if !spec.volumes.is_empty() || has_outbound || placement != Placement::default() {
-        let message = "a snapshot with memory takes no volumes, proxy or secrets, and no placement \
-                       but a region; take one without memory";
+        let message = "a sandbox restored from a snapshot with memory cannot be given volumes, a \
+            proxy, secrets, or any placement except a region; use a snapshot without memory";
         return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));
     }
     Ok(("/sandboxes/from-snapshot", json!({ "snapshot": spec.snapshot })))
@@ -208,7 +210,8 @@ async fn apply_settings(sandbox: &DaytonaSandbox, spec: &SandboxSpec) -> Result<
         (wanted.disk_mib, size.disk_mib),
     ];
     if sizes.iter().any(|(wanted, size)| wanted.is_some() && wanted != size) {
-        let message = "a snapshot with memory keeps its size; take one without memory";
+        let message = "a sandbox restored from a snapshot with memory cannot change its size; use \
+            a snapshot without memory";
         return Err(Failure::new(FailureKind::Unsupported, feature::SNAPSHOTS_MEMORY, message));
     }
     Ok(())

@@ -115,7 +115,7 @@ impl ComputerUse {
 impl Desktop for ComputerUse {
     async fn start(&self, size: Point) -> Result<()> {
         if !SIZES.contains(&(size.x, size.y)) {
-            let message = "on Daytona a desktop is 1024x768, 1280x720 or 1920x1080";
+            let message = "on Daytona, the desktop's size must be 1024x768, 1280x720 or 1920x1080";
             return Err(Failure::new(FailureKind::Unsupported, "desktop.size", message));
         }
         if self.size().await?.is_none() {

@@ -66,7 +66,8 @@ pub(crate) fn to_wire(network: &Network) -> Result<Value> {
     match (everything, denied.is_empty()) {
         (true, true) => Ok(Value::Null),
         (true, false) => {
-            let message = "Daytona has no exceptions from `*`; list only what is to be allowed";
+            let message = "Daytona cannot deny some destinations while it allows `*`; list only \
+                the destinations to allow";
             Err(Failure::new(FailureKind::Unsupported, feature::SANDBOX_NETWORK, message))
         }
         (false, _) => Ok(without_nulls(json!({
@@ -85,8 +86,8 @@ pub(crate) fn with_proxy(policy: Value, proxy: Option<&Proxy>) -> Result<Value> 
         _ => None,
     };
     if !url.starts_with("http") || login.is_some() != secret.is_some() {
-        let message =
-            "on Daytona a proxy is `http://` or `https://`, and its login a platform secret";
+        let message = "on Daytona, a proxy's URL must start with `http://` or `https://`, and its \
+            login must be a platform secret";
         return Err(Failure::new(FailureKind::Unsupported, feature::OUTBOUND_PROXY, message));
     }
     let proxy = without_nulls(json!({ "url": url, "credentials_secret": secret }));
@@ -182,7 +183,8 @@ impl NetworkPolicy {
             vec!["*".into()]
         };
         let mut rules = Network::default();
-        rules.allow = parse(&allowed).map_err(|_| DAYTONA.malformed("a rule of another form"))?;
+        rules.allow = parse(&allowed)
+            .map_err(|_| DAYTONA.malformed("a network rule in an unexpected format"))?;
         let has_failed = reply.status.as_deref() == Some("failed");
         Ok(Self {
             rules,

@@ -40,7 +40,8 @@ pub struct SavedHandle {
 impl SavedHandle {
     pub(crate) fn restore(&self, api: &Api) -> Result<DaytonaSandbox> {
         if self.version != SAVED_VERSION {
-            let message = "this handle was saved by a later version; upgrade, or get it by its id";
+            let message = "this handle was saved by a later version of Sandplug; upgrade, or get \
+                the sandbox by its id";
             return Err(Failure::invalid("sandbox.handle", message));
         }
         Toolbox::new(api, &self.id, self.toolbox_proxy_url.as_deref(), None).map(DaytonaSandbox::on)

@@ -123,7 +123,7 @@ impl From<Error> for Failure {
             }
             (403, _) => (Unauthenticated, "provider.forbidden"),
             (404, _) if refusal.is_missing() => (NotFound, "provider.not-found"),
-            (404, _) => return DAYTONA.malformed("a 404 for one of its own routes"),
+            (404, _) => return DAYTONA.malformed("HTTP 404 for a standard API route"),
             (409 | 412, _) => (Conflict, "provider.conflict"),
             (429, _) => return DAYTONA.rate_limited(&refusal.message),
             (502..=504, _) => return DAYTONA.unreachable(&refusal.message),
@@ -145,7 +145,11 @@ pub(crate) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
 pub(crate) fn decode<T: DeserializeOwned>(body: reqwest::Result<Option<Bytes>>) -> Result<T> {
     let body = body.map_err(|error| broken(&error))?;
     let too_large = || {
-        Failure::new(FailureKind::Limit, "provider.answer-too-large", "Daytona sent over 32 MiB")
+        Failure::new(
+            FailureKind::Limit,
+            "provider.answer-too-large",
+            "Daytona's response is larger than 32 MiB",
+        )
     };
     parse(&body.ok_or_else(too_large)?)
 }
@@ -153,7 +157,7 @@ pub(crate) fn decode<T: DeserializeOwned>(body: reqwest::Result<Option<Bytes>>) 
 /// An empty body is `null`, since any success may have none.
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(if body.is_empty() { b"null" } else { body })
-        .map_err(|_| DAYTONA.malformed("an answer of another form"))
+        .map_err(|_| DAYTONA.malformed("a response in an unexpected format"))
 }
 
 /// Parses a URL that Daytona gave, and that a credential is to go to.
@@ -166,7 +170,7 @@ pub(crate) fn trusted_url(text: &str, api_url: &Url) -> Result<Url> {
         scheme => scheme == "https",
     };
     let url = sandplug_remote::settings::base_url("", text).ok().filter(is_safe);
-    url.ok_or_else(|| DAYTONA.malformed("a URL that is no safe place for a credential"))
+    url.ok_or_else(|| DAYTONA.malformed("a URL that is not safe to send a credential to"))
 }
 
 /// An RFC 3339 time.

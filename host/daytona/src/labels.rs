@@ -12,7 +12,7 @@ pub(crate) const VOLUMES: &str = "sandplug-daytona.volumes";
 
 pub(crate) fn check(labels: &Labels) -> Result<()> {
     if labels.keys().any(|name| name.starts_with(PREFIX)) {
-        let message = format!("labels that start with `{PREFIX}` are the client's own; rename it");
+        let message = format!("labels that start with `{PREFIX}` are reserved; rename the label");
         return Err(Failure::invalid("sandbox.labels", message));
     }
     check_labels(labels)

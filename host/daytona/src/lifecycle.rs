@@ -45,8 +45,10 @@ impl Lifecycle for DaytonaSandbox {
             record = self.go("/stop", RUNNING, STOPPED).await?;
         }
         if record.status == PAUSED {
-            let message =
-                format!("sandbox {} is paused; resume it first, to discard its memory", self.id());
+            let message = format!(
+                "sandbox {} is paused; to stop it and discard its memory, resume it first",
+                self.id()
+            );
             return Err(Failure::new(FailureKind::Conflict, "sandbox.paused", message));
         }
         Ok(())
@@ -86,8 +88,11 @@ impl DaytonaSandbox {
     async fn settled_record(&self) -> Result<Record> {
         let record = self.api().settle(self.record().await?).await?;
         if !matches!(record.status.as_str(), RUNNING | PAUSED | STOPPED) {
-            let message =
-                format!("sandbox {} is `{:.64}`, and cannot change", self.id(), record.status);
+            let message = format!(
+                "sandbox {} is in the state `{:.64}`, so it cannot be paused, stopped or resumed",
+                self.id(),
+                record.status
+            );
             return Err(Failure::new(FailureKind::Conflict, "sandbox.busy", message));
         }
         Ok(record)
@@ -124,18 +129,23 @@ impl DaytonaSandbox {
 }
 
 pub(crate) fn ephemeral() -> Failure {
-    let message =
-        "an ephemeral or GPU sandbox can neither rest nor be forked; create a lasting one";
+    let message = "an ephemeral or GPU sandbox cannot be paused, stopped or forked; create a \
+        persistent sandbox instead";
     Failure::new(FailureKind::Conflict, "sandbox.ephemeral", message)
 }
 
 pub(crate) fn cannot_pause() -> Failure {
-    Failure::unsupported(feature::VOLUMES_PAUSE, "stop it instead")
+    Failure::unsupported(feature::VOLUMES_PAUSE, "stop the sandbox instead of pausing it")
 }
 
 /// Daytona keeps a resting sandbox until it is deleted.
 pub(crate) fn refuse_retention(time: Option<Duration>) -> Result<()> {
-    let refusal = || Failure::unsupported(feature::LIFECYCLE_RETENTION, "destroy it yourself");
+    let refusal = || {
+        Failure::unsupported(
+            feature::LIFECYCLE_RETENTION,
+            "destroy the sandbox when you no longer need it",
+        )
+    };
     time.map_or(Ok(()), |_| Err(refusal()))
 }
 
@@ -158,7 +168,7 @@ fn policy(timers: &Timers, may_rest: bool) -> Result<Value> {
     refuse_retention(timers.retention)?;
     let armed = timers.idle.filter(|(time, _)| !time.is_zero());
     if armed.is_some_and(|(time, _)| time < SHORTEST_IDLE_TIME) {
-        let message = "Daytona's idle time is at least a minute; ask for that";
+        let message = "on Daytona, the idle timeout must be at least a minute";
         return Err(Failure::new(FailureKind::Unsupported, feature::LIFECYCLE_IDLE, message));
     }
     let on_idle = armed.map(|(_, expiry)| expiry);

@@ -66,7 +66,7 @@ impl DaytonaSandbox {
 
 pub(crate) fn check_port(port: u16) -> Result<u16> {
     if port == 0 || OWN_PORTS.contains(&port) {
-        let message = format!("port {port} is not for a sandbox's own servers; use another");
+        let message = format!("port {port} is reserved; have the server listen on another port");
         return Err(Failure::invalid("port.reserved", message));
     }
     Ok(port)

@@ -130,7 +130,8 @@ async fn attach(sandbox: &DaytonaSandbox, names: &[String]) -> Result<Value> {
 
 pub(crate) async fn mcp(sandbox: &DaytonaSandbox, servers: Option<&Value>) -> Result<PortUrl> {
     if servers.is_some() {
-        let message = "Daytona's MCP endpoint serves the sandbox's own tools; name no servers";
+        let message =
+            "Daytona's MCP endpoint serves only the sandbox's own tools; leave out the servers";
         return Err(Failure::new(FailureKind::Unsupported, feature::MCP, message));
     }
     sandbox.record().await?.require_running()?;

@@ -91,8 +91,10 @@ impl DaytonaSandbox {
 
 fn seconds(lifetime: Duration, max_hours: u64) -> Result<u64> {
     if lifetime.is_zero() || lifetime > Duration::from_hours(max_hours) {
-        let message =
-            format!("on Daytona this lasts more than zero, and at most {max_hours} hours");
+        let message = format!(
+            "on Daytona, the lifetime of this URL or token must be more than zero, and at most \
+             {max_hours} hours"
+        );
         return Err(Failure::invalid("sharing.lifetime", message));
     }
     sandplug_remote::whole_seconds(lifetime)

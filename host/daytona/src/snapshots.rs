@@ -153,7 +153,8 @@ impl Api {
         let mut outages = Outages::default();
         loop {
             let request = self.artifact(Method::GET, id);
-            let request = request.ok_or_else(|| DAYTONA.malformed("an id of another form"))?;
+            let request =
+                request.ok_or_else(|| DAYTONA.malformed("an id in an unexpected format"))?;
             let asked = self.call(request.query(&[("wait", "ready"), ("timeout_ms", &hold)]));
             let Some::<Artifact>(found) = outages.tolerate(asked.await.map_err(Into::into)).await?
             else {

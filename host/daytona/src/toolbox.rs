@@ -53,7 +53,7 @@ pub(crate) struct IssuedToken {
 
 impl Address {
     fn new(api: &Api, id: &str, proxy_url: &str) -> Result<Self> {
-        let name = segment(id).ok_or_else(|| DAYTONA.malformed("an id of another form"))?;
+        let name = segment(id).ok_or_else(|| DAYTONA.malformed("an id in an unexpected format"))?;
         let mut url = proxy_url.replace("{sandbox_id}", &name).replace("{sandboxId}", &name);
         if url == proxy_url {
             url = format!("{}/{name}", url.trim_end_matches('/'));

@@ -31,7 +31,7 @@ impl Volumes for Api {
             Ok(Volume { id, name, .. }) => Ok(Stored::new(id, name)),
             Err(error) if error.status() == Some(409) => {
                 let message =
-                    format!("there is a volume `{name}` already; use it, or another name");
+                    format!("there is already a volume `{name}`; use it, or choose another name");
                 Err(Failure::new(FailureKind::Conflict, "volume.exists", message))
             }
             Err(error) => Err(error.into()),
@@ -52,7 +52,8 @@ impl Volumes for Api {
         let request = self.request(Method::DELETE, &format!("{ROUTE}/{segment}"));
         match self.call::<IgnoredAny>(request).await {
             Err(error) if error.status() == Some(409) => {
-                let message = format!("volume {id} is mounted; destroy its sandboxes first");
+                let message =
+                    format!("volume {id} is mounted; destroy the sandboxes that use it first");
                 Err(Failure::new(FailureKind::Conflict, "volume.in-use", message))
             }
             Err(error) if !error.is_missing() => Err(error.into()),

@@ -132,7 +132,7 @@ pub(crate) async fn start(
     let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
     let name = name(id);
     let uploaded = client.api.upload_to_container(&name, Some(options), body_full(archive.into()));
-    uploaded.await.map_err(client.cannot("put the init in a container"))?;
+    uploaded.await.map_err(client.cannot("copy Sandplug's init program into a container"))?;
     client
         .api
         .start_container(&name, None)

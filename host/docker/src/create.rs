@@ -81,7 +81,7 @@ async fn processors(client: &Client, spec: &SandboxSpec) -> Result<Option<u32>> 
     }
     let available = info.ncpu.and_then(|count| count.try_into().ok()).unwrap_or(1);
     if spec.size.cpus.is_some_and(|cpus| cpus > available) {
-        let advice = format!("the engine has only {available} processors to give");
+        let advice = format!("the container engine has only {available} processors");
         return Err(Failure::unsupported(feature::SANDBOX_CPUS, advice));
     }
     Ok(Some(wanted.min(available)))

@@ -41,7 +41,7 @@ impl Engine {
     /// Asks the engine anew.
     pub(crate) async fn connect(&self) -> Result<Client> {
         let endpoint = discovery::find(self.host.as_deref())?;
-        let failed = |error| explain("tell its version", &endpoint, &error);
+        let failed = |error| explain("report its version", &endpoint, &error);
         let api = bollard::Docker::connect_with_host(&endpoint.address).map_err(failed)?;
         let version = api.version().await.map_err(failed)?;
 
@@ -62,7 +62,10 @@ impl Engine {
 
 impl Client {
     pub(crate) async fn info(&self) -> Result<&SystemInfo> {
-        self.info.get_or_try_init(|| self.api.info()).await.map_err(self.cannot("describe itself"))
+        self.info
+            .get_or_try_init(|| self.api.info())
+            .await
+            .map_err(self.cannot("report its system information"))
     }
 
     /// `action` follows "the engine cannot".
@@ -144,11 +147,13 @@ fn explain(action: &str, Endpoint { origin, .. }: &Endpoint, error: &Error) -> F
             (FailureKind::Invalid, "docker.host", format!("cannot use {origin}; {fix}"))
         }
         Error::JsonDataError { .. } | Error::JsonSerdeError { .. } => {
-            let message = format!("what answers at {origin} is not Docker or Podman; check it");
+            let message =
+                format!("the server at {origin} is not Docker or Podman; check the address");
             (FailureKind::Unavailable, UNAVAILABLE, message)
         }
         _ if kinds.any(|kind| kind == io::ErrorKind::PermissionDenied) => {
-            let fix = "add it to the group `docker` and log in again, or use a rootless engine";
+            let fix =
+                "add the user to the group `docker` and log in again, or use a rootless engine";
             let message = format!("this user may not use the container engine at {origin}; {fix}");
             (FailureKind::Unauthenticated, "docker.permission", message)
         }

@@ -88,13 +88,14 @@ pub(crate) async fn exists(client: &Client, name: &str) -> Result<bool> {
 }
 
 pub(crate) fn removed() -> Failure {
-    let message = "the engine no longer has the image of this template or snapshot; make it again";
+    let message = "the container engine no longer has the image of this template or snapshot; \
+        build the template or take the snapshot again";
     Failure::new(FailureKind::NotFound, "template.not-found", message)
 }
 
 fn other_platform(client: &Client, name: &str, fact: &str) -> Failure {
     let ours = format!("linux/{}", client.architecture);
-    let fix = format!("use one for {ours}, as `docker pull --platform {ours}` gets");
+    let fix = format!("use an image for {ours}, for example from `docker pull --platform {ours}`");
     let message = format!("the image {name:.200} {fact}; {fix}");
     Failure::new(FailureKind::Unsupported, "image.platform", message)
 }

@@ -171,7 +171,10 @@ impl Link {
         let (id, kept) = (self.id(), "the sandbox keeps its files");
         let message = match self.life().await {
             Err(failure) if failure.code() == UNAVAILABLE => {
-                format!("the container engine has stopped; {kept}: start the engine, and resume it")
+                format!(
+                    "the container engine has stopped; {kept}: start the engine, and resume the \
+                     sandbox"
+                )
             }
             Err(failure) => return failure,
             Ok(life) if life.events.last().is_some_and(|event| event.cause == Cause::Crash) => {
@@ -179,7 +182,9 @@ impl Link {
                 format!("{cause} of sandbox {id}, which ends its commands; {kept}: resume it")
             }
             Ok(life) if life.phase == Phase::Running => {
-                format!("the connection to sandbox {id} was cut; its commands may still run")
+                format!(
+                    "the connection to sandbox {id} was lost; its commands may still be running"
+                )
             }
             Ok(_) => return Failure::not_running(id),
         };

@@ -57,7 +57,9 @@ impl Volumes for DockerVolumes {
         let removed = client.api.remove_volume(&engine_name(id), None::<RemoveVolumeOptions>).await;
         match unless_missing(removed) {
             Err(error) if status(&error) == Some(409) => {
-                let message = format!("a sandbox has the volume `{name}`; destroy that first");
+                let message = format!(
+                    "the volume `{name}` is mounted in a sandbox; destroy that sandbox first"
+                );
                 Err(Failure::new(FailureKind::Conflict, "volume.in-use", message))
             }
             outcome => {
@@ -75,7 +77,7 @@ async fn create(settings: &Settings, name: &str) -> Result<Stored> {
     let (client, store) = (settings.engine.client().await?, store(settings));
     let turn = store.take_turn(name).await?;
     if store.read(name)?.is_some() {
-        let message = format!("there is already a volume `{name}`; use it, or another name");
+        let message = format!("there is already a volume `{name}`; use it, or choose another name");
         return Err(Failure::new(FailureKind::Conflict, "volume.exists", message));
     }
     // First, so that the engine never has one that no record names.

@@ -27,7 +27,7 @@ pub fn verify_webhook(secret: &str, body: &[u8], signature: &str) -> bool {
 /// A name as one part of a path.
 pub(crate) fn part(name: &str) -> Result<String> {
     segment(name).ok_or_else(|| {
-        Failure::new(FailureKind::NotFound, MISSING, "there is nothing of that name")
+        Failure::new(FailureKind::NotFound, MISSING, "the account has nothing with that name or id")
     })
 }
 
@@ -53,7 +53,8 @@ impl Api {
                 self.write(Method::DELETE, &path(name)?, Value::Null).await
             }
             AccountRequest::SetSecret { hosts, .. } if !hosts.is_empty() => {
-                let message = "E2B does not bind a secret to hosts; give none, and choose them in header rules";
+                let message = "E2B cannot limit a secret to certain hosts; leave `hosts` empty, \
+                    and name the hosts in the sandbox's header rules";
                 Err(Failure::new(FailureKind::Unsupported, "secret.hosts", message))
             }
             AccountRequest::SetSecret { name, secret, .. } => {
@@ -210,7 +211,10 @@ impl Api {
             }
             AccountRequest::TagExists { name, tag } => {
                 let answer = self.read(&path(name, "/exists")?, json!({ "tag": tag })).await?;
-                answer.get("exists").cloned().ok_or_else(|| malformed("an answer of another form"))
+                answer
+                    .get("exists")
+                    .cloned()
+                    .ok_or_else(|| malformed("a response in an unexpected format"))
             }
             AccountRequest::ListTagGroups { name, cursor } => {
                 self.read(&path(name, "/groups")?, json!({ "tagsCursor": cursor })).await

@@ -161,7 +161,7 @@ impl E2bBuilder {
             Failure::new(FailureKind::Unauthenticated, "provider.no-key", message)
         })?;
         secret_header(key.expose_secret().trim())
-            .ok_or_else(|| unfit("E2B_API_KEY", "it holds a control character; copy it again"))
+            .ok_or_else(|| unfit("E2B_API_KEY", "it contains a control character; copy it again"))
     }
 
     fn transport(&self) -> Result<Transport> {
@@ -175,7 +175,7 @@ impl E2bBuilder {
         let integration = self.integration.as_ref().map(|name| format!(" {name}"));
         let integration = integration.unwrap_or_default();
         HeaderValue::from_str(&integration)
-            .map_err(|_| unfit("integration", "it holds a control character"))?;
+            .map_err(|_| unfit("integration", "it contains a control character"))?;
         Ok(Transport {
             user_agent: format!("sandplug-e2b/{}{integration}", env!("CARGO_PKG_VERSION")),
             http2,

@@ -36,7 +36,8 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
     let on_timeout = spec.timers.on_timeout.unwrap_or_default();
     let wakes = spec.timers.wake_on_request == Some(true);
     if wakes && on_timeout != Expiry::Pause {
-        let message = "E2B wakes only a sandbox that pauses at its timeout; ask for that too";
+        let message = "on E2B, waking on request works only if the sandbox pauses at its timeout; \
+            set it to pause at its timeout too";
         return Err(Failure::new(FailureKind::Unsupported, feature::LIFECYCLE_WAKE, message));
     }
     // E2B's defaults are open both ways, so the network is always spelt out.

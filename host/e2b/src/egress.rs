@@ -27,7 +27,7 @@ impl Egress for E2bSandbox {
         if record.allow_internet_access == Some(false) {
             rules.deny.push(EVERYTHING.into());
         }
-        rules.into_network().map_err(|_| malformed("a network rule of another form"))
+        rules.into_network().map_err(|_| malformed("a network rule in an unexpected format"))
     }
 
     async fn set_rules(&self, rules: &Network) -> Result<()> {
@@ -40,8 +40,9 @@ impl Egress for E2bSandbox {
                 || proxy.pointer("/tls/enabled") == Some(&Value::Bool(true))
         };
         if others.egress_proxy.as_ref().is_some_and(has_hidden_parts) {
-            let message = "E2B never gives a proxy's password or certificate back, so an update \
-                           would lose it; create a new sandbox with the rules";
+            let message = "changing the network rules would remove the proxy's password or \
+                certificate, because E2B never returns them; create a new sandbox with \
+                the new rules";
             return Err(Failure::new(FailureKind::Unsupported, "network.proxy", message));
         }
         let body = json!({

@@ -88,7 +88,10 @@ impl Filter {
             time.duration_since(UNIX_EPOCH).is_ok_and(|since| since.as_secs() < END_OF_TIME)
         };
         if !self.started_after.is_none_or(in_range) {
-            return Err(Failure::invalid("filter.invalid", "a time must be from 1970 to 9999"));
+            return Err(Failure::invalid(
+                "filter.invalid",
+                "`started_after` must be a time between the years 1970 and 9999",
+            ));
         }
         // The server decodes this value three times; the query's own encoding is the third.
         let pairs = self

@@ -28,8 +28,10 @@ impl Lifecycle for E2bSandbox {
         if self.rest(SandboxState::Stopped).await? == SandboxState::Stopped {
             return Ok(());
         }
-        let message =
-            format!("sandbox {} is paused; resume it first, to discard its memory", self.id());
+        let message = format!(
+            "sandbox {} is paused; to stop it and discard its memory, resume it first",
+            self.id()
+        );
         Err(Failure::new(FailureKind::Conflict, "sandbox.paused", message))
     }
 
@@ -121,7 +123,8 @@ pub(crate) fn refuse_idle_timer(timers: &Timers) -> Result<()> {
 pub(crate) fn retention(timers: &Timers) -> Result<Option<u64>> {
     match timers.retention {
         Some(time) if !(SHORTEST_RETENTION..=LONGEST_RETENTION).contains(&time) => {
-            let message = "E2B keeps a resting sandbox for 1 hour to 100 years; ask for that";
+            let message = "E2B keeps a paused or stopped sandbox for 1 hour to 100 years; choose \
+                a retention in that range";
             Err(Failure::new(FailureKind::Unsupported, feature::LIFECYCLE_RETENTION, message))
         }
         time => Ok(time.map(retention_seconds)),

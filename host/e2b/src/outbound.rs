@@ -28,14 +28,15 @@ pub(crate) fn proxy(proxy: &Proxy) -> Result<Value> {
     let address = proxy
         .url
         .strip_prefix("socks5://")
-        .ok_or_else(|| unfit("on E2B a proxy is `socks5://HOST:PORT`"))?;
+        .ok_or_else(|| unfit("on E2B, a proxy's URL must have the form `socks5://HOST:PORT`"))?;
     let login = match &proxy.login {
         None => return Ok(json!({ "address": address })),
         Some(ProxyLogin::Given(login)) => login.expose_secret().split_once(':'),
         Some(_) => None,
     };
-    let (username, password) =
-        login.ok_or_else(|| unfit("on E2B a proxy's login is given itself, as `USER:PASSWORD`"))?;
+    let (username, password) = login.ok_or_else(|| {
+        unfit("on E2B, a proxy's login must be given directly, as `USER:PASSWORD`")
+    })?;
     Ok(json!({ "address": address, "username": username, "password": password }))
 }
 

@@ -31,7 +31,8 @@ impl Ports for E2bSandbox {
 
     async fn url(&self, port: u16) -> Result<PortUrl> {
         if port == 0 || OWN_PORTS.contains(&port) {
-            let message = format!("port {port} is not for a sandbox's own servers; use another");
+            let message =
+                format!("port {port} is reserved; have the server listen on another port");
             return Err(Failure::invalid("port.reserved", message));
         }
         self.way_to(port).await

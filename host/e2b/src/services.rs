@@ -41,7 +41,7 @@ pub(crate) async fn serve(sandbox: &E2bSandbox, service: &Service) -> Result<Val
     let exchange = async {
         let response = envd.send(request, replay).await?;
         serde_json::from_slice(&envd.body(response, MAX_ANSWER_BYTES).await?)
-            .map_err(|_| malformed("an answer of another form"))
+            .map_err(|_| malformed("a response in an unexpected format"))
     };
     within(api.timeout, Box::pin(exchange)).await?
 }
@@ -51,7 +51,8 @@ pub(crate) async fn mcp(sandbox: &E2bSandbox, servers: Option<&Value>) -> Result
         Some(servers) => start_gateway(sandbox, servers).await?,
         None => match sandbox.files(Some("root"))?.read(&TOKEN_FILE.parse()?, 4096).await {
             Err(failure) if failure.code() == "file.not-found" => {
-                let message = "the sandbox has no MCP gateway yet; start one with its servers";
+                let message =
+                    "the sandbox has no MCP gateway yet; pass the MCP servers to start it";
                 return Err(Failure::new(FailureKind::NotFound, "mcp.not-started", message));
             }
             read => String::from_utf8_lossy(&read?).trim().into(),
@@ -72,7 +73,7 @@ async fn start_gateway(sandbox: &E2bSandbox, servers: &Value) -> Result<String> 
         .await?;
     let cause = match output.status.code {
         Some(0) => return Ok(token),
-        Some(127) => "the sandbox lacks it; use the template `mcp-gateway`".into(),
+        Some(127) => "it is not installed in the sandbox; use the template `mcp-gateway`".into(),
         _ => String::from_utf8_lossy(&output.stderr),
     };
     let message = format!("the MCP gateway did not start: {:.1000}", cause.trim());

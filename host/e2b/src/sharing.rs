@@ -25,7 +25,7 @@ impl E2bSandbox {
     /// Also reads the token to sign with, which a resume may have changed.
     async fn end_of(&self, lifetime: Duration) -> Result<SystemTime> {
         if lifetime.is_zero() || lifetime > MAX_LIFETIME {
-            let message = "a signed URL lasts more than zero, and at most 7 days";
+            let message = "a signed URL's lifetime must be more than zero, and at most 7 days";
             return Err(Failure::invalid("sharing.lifetime", message));
         }
         self.envd.look().await?;

@@ -146,7 +146,8 @@ impl Api {
             return Err(Failure::not_running(id));
         }
         if record.has_volumes() {
-            let message = "on E2B a copy would keep the source's volumes; copy one that has none";
+            let message = "on E2B, a snapshot or fork would keep the sandbox's volumes mounted; \
+                use a sandbox that has no volumes";
             return Err(Failure::new(FailureKind::Unsupported, "snapshots.volumes", message));
         }
         Ok(record)

@@ -159,7 +159,8 @@ pub(crate) fn add_forward<L: SandboxLink>(link: &L, port: u16) -> io::Result<Res
     }
     if forwards.len() >= MAX_FORWARDS {
         let message = format!(
-            "a {} sandbox has URLs for {MAX_FORWARDS} ports; use one of those",
+            "a {} sandbox can have URLs for at most {MAX_FORWARDS} ports; use a port that already \
+             has a URL",
             L::PROVIDER
         );
         return Ok(Err(Failure::new(FailureKind::Limit, "port.too-many", message)));
@@ -222,7 +223,7 @@ fn failure_of<L: SandboxLink>(outcome: Option<(Report, CarrierConnection)>) -> F
         }
         _ => L::cannot(
             "use the sandbox's network",
-            &io::Error::other("its carrier has ended; try again"),
+            &io::Error::other("the program that forwards its traffic has ended; try again"),
         ),
     }
 }

@@ -146,7 +146,8 @@ impl<L: SandboxLink> Ports for Networking<L> {
 
     async fn url(&self, port: u16) -> Result<PortUrl> {
         if [0, EGRESS_PORT].contains(&port) {
-            let message = format!("port {port} is reserved; have the server listen on another");
+            let message =
+                format!("port {port} is reserved; have the server listen on another port");
             return Err(Failure::invalid("port.reserved", message));
         }
         self.link.require_existence().await?;

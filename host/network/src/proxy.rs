@@ -36,7 +36,8 @@ impl ProxySettings {
     fn parse(code: &'static str, url: &str, exceptions: &str) -> Result<Self> {
         // The URL is not quoted, since it may hold a password.
         let unfit = || {
-            let message = "a proxy is `http://HOST:PORT`, or `http://USER:PASSWORD@HOST:PORT`";
+            let message = "a proxy's URL must have the form `http://HOST:PORT` or \
+                `http://USER:PASSWORD@HOST:PORT`";
             Failure::invalid(code, message)
         };
         let url = Url::parse(url).ok().filter(|it| it.scheme() == "http" && it.path() == "/");

@@ -36,7 +36,7 @@ impl Archive {
         for entry in tar::Archive::new(&file).entries_with_seek()?.take(MAX_FILES) {
             // The crate's own message would quote the bytes.
             let entry =
-                entry.map_err(|_| io::Error::other("it is no tar archive, or is cut short"))?;
+                entry.map_err(|_| io::Error::other("it is not a tar archive, or is truncated"))?;
             let path = normal(&entry.path()?);
             match (entry.header().entry_type(), entry.link_name()?) {
                 // `docker save` stores a layer that repeats as a link.
@@ -59,7 +59,7 @@ impl Archive {
 
     /// Only one can be read at a time.
     pub(crate) fn read(&self, name: &str) -> io::Result<impl Read + use<'_>> {
-        let missing = || io::Error::other(format!("it lacks `{name:.100}`"));
+        let missing = || io::Error::other(format!("the archive does not contain `{name:.100}`"));
         let ((start, size), mut file) = (self.place(name).ok_or_else(missing)?, &self.file);
         file.seek(SeekFrom::Start(start)).map(|_| file.take(size))
     }

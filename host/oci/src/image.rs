@@ -181,7 +181,9 @@ impl Source {
             &self,
             self.parse::<Vec<_>>("manifest", &self.json_blob("manifest.json")?)?.try_into(),
         ) else {
-            return Err(self.invalid("it must hold exactly one image; save each by itself"));
+            return Err(
+                self.invalid("it must hold exactly one image; save each image to its own archive")
+            );
         };
         let sized = |path: String| (archive.size(&path).unwrap_or(0), path);
         let layers = saved.layers.into_iter().map(sized).map(|(size, path)| (path, size)).collect();
@@ -194,7 +196,9 @@ impl Source {
         let refusal = self.wrong_platform(&offered);
         choices.retain(|it| it.platform.as_ref().is_none_or(Platform::is_ours));
         if choices.iter().filter(|it| it.platform.is_none()).count() > 1 {
-            return Err(self.invalid("it must hold exactly one image; save each by itself"));
+            return Err(
+                self.invalid("it must hold exactly one image; save each image to its own archive")
+            );
         }
         choices.into_iter().next().ok_or(refusal)
     }
@@ -246,9 +250,12 @@ impl Source {
                 read.map(|_| Some(blob)).map_err(|error| self.invalid(error))?
             }
         };
-        let blob = blob.ok_or_else(|| self.invalid("its description is larger than 4 MiB"))?;
+        let blob =
+            blob.ok_or_else(|| self.invalid("its manifest or configuration is larger than 4 MiB"))?;
         if is_digest(name) && digest_of(&blob) != name {
-            return Err(self.invalid(format!("its description does not have the digest {name}")));
+            return Err(self.invalid(format!(
+                "its manifest or configuration does not have the digest {name}"
+            )));
         }
         Ok(blob)
     }
@@ -267,7 +274,8 @@ impl Source {
         let offered = offered.iter().map(|it| format!("{}/{}", it.os, it.architecture));
         let (offered, ours) = (offered.collect::<Vec<_>>().join(", "), architecture());
         let message = format!(
-            "{}: it has nothing for linux/{ours}, only for: {offered:.300}; use another image",
+            "{}: the image is not available for linux/{ours}, only for: {offered:.300}; use \
+             another image",
             self.label()
         );
         Failure::new(FailureKind::NotFound, "image.platform", message)
@@ -321,7 +329,7 @@ struct Download<'a> {
 impl Read for Download<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.piece.is_empty() {
-            let broken = |_| io::Error::other("its download broke off; try again");
+            let broken = |_| io::Error::other("its download was interrupted; try again");
             let next = self.waiter.wait(async { Ok(self.response.chunk().await) });
             let Some(piece) = next.map_err(io::Error::other)?.map_err(broken)? else {
                 return Ok(0);

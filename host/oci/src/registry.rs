@@ -52,7 +52,9 @@ impl Registry {
         let is_here =
             machine == "localhost" || machine.parse().is_ok_and(|it: IpAddr| it.is_loopback());
         let api = Url::parse(&format!("{}://{server}/v2/", if is_here { "http" } else { "https" }));
-        let api = api.map_err(|error| unusable(format!("`{server}` is no server: {error}")))?;
+        let api = api.map_err(|error| {
+            unusable(format!("`{server}` is not a valid registry address: {error}"))
+        })?;
         let client = Client::builder().connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
         let client = client.user_agent(concat!("sandplug/", env!("CARGO_PKG_VERSION"))).build();
         let client = client.map_err(|error| unusable(format!("cannot use TLS: {error}")))?;
@@ -78,10 +80,10 @@ impl Registry {
         let query = [("scope", Some(scope)), ("service", parameter("service"))];
         let request = self.client.get(parameter("realm").unwrap_or_default()).query(&query);
         let answer = self.send(self.with_login(request).timeout(TIMEOUT)).await?;
-        let body = self.read(answer, "its token", MAX_TOKEN_BYTES).await?;
+        let body = self.read(answer, "the registry's token", MAX_TOKEN_BYTES).await?;
         let token =
             serde_json::from_slice(&body).ok().and_then(|it: Token| it.token.or(it.access_token));
-        self.token = Some(token.ok_or_else(|| self.failed("its token is malformed"))?);
+        self.token = Some(token.ok_or_else(|| self.failed("the registry's token is malformed"))?);
         Ok(())
     }
 
@@ -99,7 +101,7 @@ impl Registry {
         let answer = self.send(request.header(header::ACCEPT, ACCEPTED.join(", "))).await?;
         let manifest = self.read(answer, "its manifest", MAX_MANIFEST_BYTES).await?;
         if digest.is_some_and(|pinned| pinned != digest_of(&manifest)) {
-            return Err(self.failed("its manifest has another digest"));
+            return Err(self.failed("its manifest does not match the requested digest"));
         }
         Ok(manifest)
     }
@@ -129,7 +131,7 @@ impl Registry {
         let started = self.send(start.header(header::CONTENT_LENGTH, 0)).await?;
         let location = started.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
         let url = location.and_then(|location| self.api.join(location).ok());
-        let mut url = url.ok_or_else(|| self.failed("it gave no place to upload to"))?;
+        let mut url = url.ok_or_else(|| self.failed("the registry gave no upload URL"))?;
         url.query_pairs_mut().append_pair("digest", &digest_of(&content));
         let request = self.request(Method::PUT, url).body(content);
         self.send(request.header(header::CONTENT_TYPE, "application/octet-stream")).await.map(drop)
@@ -175,7 +177,10 @@ impl Registry {
         match answer.status() {
             status if status.is_success() => Ok(answer),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                let fix = format!("it is not let in; run `docker login {}`", self.image.registry());
+                let fix = format!(
+                    "the registry refused access; run `docker login {}`",
+                    self.image.registry()
+                );
                 Err(self.failure(FailureKind::Unauthenticated, "registry.unauthenticated", &fix))
             }
             StatusCode::NOT_FOUND => {

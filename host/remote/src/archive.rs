@@ -99,7 +99,7 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     let done = tokio::task::spawn_blocking(work).await.map_err(io::Error::other).flatten();
-    done.map_err(|error| Failure::file("the build's context", &error))
+    done.map_err(|error| Failure::file("the build context", &error))
 }
 
 /// Sends a part of a file to a signed URL, which is a credential and stays out of the failure.
@@ -112,7 +112,7 @@ pub async fn upload(
     let file =
         file.try_clone().and_then(|mut file| file.seek(SeekFrom::Start(part.start)).and(Ok(file)));
     let file = tokio::fs::File::from_std(
-        file.map_err(|error| Failure::file("the build's context", &error))?,
+        file.map_err(|error| Failure::file("the build context", &error))?,
     );
     let length = part.end - part.start;
     let body = Body::wrap_stream(ReaderStream::with_capacity(file.take(length), 1 << 18));
@@ -121,9 +121,10 @@ pub async fn upload(
         .await?
     {
         Ok(response) if response.status().is_success() => Ok(()),
-        Ok(response) => {
-            Err(platform.unreachable(&format!("its storage answered {}", response.status())))
-        }
+        Ok(response) => Err(platform.unreachable(&format!(
+            "its storage server answered an upload with HTTP {}",
+            response.status()
+        ))),
         Err(error) => Err(platform.unreachable(&cause(&error.without_url()))),
     }
 }

@@ -77,6 +77,6 @@ fn garbled(path: &SandboxPath) -> sandplug_sandbox::Failure {
     failure(
         path,
         ErrorKind::Other,
-        "the sandbox's `find` is not GNU's; add findutils to the template",
+        "cannot read the output of `find` in the sandbox; add GNU findutils to the template",
     )
 }

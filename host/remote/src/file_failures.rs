@@ -57,7 +57,8 @@ pub fn check_depth(folder: &SandboxPath, depth: u32) -> Result<()> {
 
 /// `file.too-many`.
 pub fn too_many(folder: &SandboxPath) -> Failure {
-    let message = format!("{folder}: too many entries for one listing; list less of it");
+    let message =
+        format!("{folder}: too many entries for one listing; use a subfolder or a smaller depth");
     Failure::new(FailureKind::Limit, "file.too-many", message)
 }
 
@@ -70,20 +71,25 @@ pub fn known_failure(subject: impl Display, message: &str) -> Option<Failure> {
 
 /// Like [`known_failure`], for words that must not be passed on.
 pub fn diagnose(subject: impl Display, message: &str) -> Failure {
-    known_failure(&subject, message)
-        .unwrap_or_else(|| failure(&subject, ErrorKind::Other, "it failed, for no known reason"))
+    known_failure(&subject, message).unwrap_or_else(|| {
+        failure(&subject, ErrorKind::Other, "the operation failed for an unknown reason")
+    })
 }
 
 /// The failure of this kind, in the C library's words.
 pub fn of_kind(subject: impl Display, kind: ErrorKind) -> Failure {
     let known = CAUSES.iter().find(|(_, known)| *known == kind);
-    failure(subject, kind, known.map_or("the sandbox refused", |(reason, _)| reason))
+    failure(subject, kind, known.map_or("the sandbox refused the operation", |(reason, _)| reason))
 }
 
 /// The failure that a program of coreutils reports.
 pub fn from_stderr(subject: impl Display, stderr: &[u8]) -> Failure {
     if stderr.starts_with(b"chmod: cannot operate on dangling symlink") {
-        return failure(subject, ErrorKind::NotFound, "it is a link that leads nowhere");
+        return failure(
+            subject,
+            ErrorKind::NotFound,
+            "it is a symlink whose target does not exist",
+        );
     }
     diagnose(subject, &String::from_utf8_lossy(stderr))
 }
@@ -91,7 +97,10 @@ pub fn from_stderr(subject: impl Display, stderr: &[u8]) -> Failure {
 /// Refuses what no link can point to.
 pub fn check_target(link: &SandboxPath, target: &str) -> Result<()> {
     if target.is_empty() || target.len() > MAX_TARGET_BYTES || target.contains('\0') {
-        return Err(invalid(link, "a link's target is 1 to 4,095 bytes, none of them NUL"));
+        return Err(invalid(
+            link,
+            "a link's target must be 1 to 4,095 bytes long, with no NUL byte",
+        ));
     }
     Ok(())
 }

@@ -56,7 +56,9 @@ pub async fn prepare(templates: &dyn Templates, template: &str, log: Log<'_>) ->
             built => return built,
         }
     }
-    let message = format!("{template} is still being built; if that is stuck, delete `{name}`");
+    let message = format!(
+        "{template} is still being built; if the build is stuck, delete the template `{name}`"
+    );
     Err(Failure::new(FailureKind::Timeout, "template.not-ready", message))
 }
 

@@ -43,7 +43,7 @@ pub async fn collect<T>(
 ) -> Result<Vec<T>> {
     let found: Vec<_> = items.take(MAX_COLLECTED + 1).try_collect().await?;
     if found.len() > MAX_COLLECTED {
-        let message = "more than 100,000 match; narrow the search";
+        let message = "there are more than 100,000 results; narrow the search";
         return Err(Failure::new(FailureKind::Limit, code, message));
     }
     Ok(found)

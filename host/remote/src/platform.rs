@@ -64,8 +64,7 @@ impl Platform {
 
     /// `provider.bad-answer`. It never quotes the answer, or the parser, which would.
     pub fn malformed(self, what: &str) -> Failure {
-        let message =
-            format!("{self} sent {what}; check that the configured URLs really lead to it");
+        let message = format!("{self} sent {what}; check that the configured URLs point to {self}");
         Failure::new(FailureKind::Failed, "provider.bad-answer", message)
     }
 }
@@ -87,7 +86,11 @@ pub fn segment(id: &str) -> Option<String> {
 pub fn idempotency_key() -> Result<String> {
     let mut key = [0; 16];
     getrandom::fill(&mut key).map_err(|error| {
-        Failure::new(FailureKind::Failed, "provider.random", format!("no randomness: {error}"))
+        Failure::new(
+            FailureKind::Failed,
+            "provider.random",
+            format!("cannot get random bytes from the operating system: {error}"),
+        )
     })?;
     Ok(hex::encode(key))
 }
@@ -109,8 +112,8 @@ pub fn check_ceilings(size: Size, ceilings: Size) -> Result<()> {
     ] {
         if let Some(ceiling) = ceiling.filter(|&ceiling| size.is_none_or(|size| size > ceiling)) {
             let message = format!(
-                "the template has more than {ceiling} {what}; \
-                 ask for a size, use a smaller template, or raise the ceiling"
+                "the template has more than {ceiling} {what}; set the sandbox's size, use a \
+                 smaller template, or raise the limit"
             );
             return Err(Failure::new(FailureKind::Limit, "sandbox.size", message));
         }

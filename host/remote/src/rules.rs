@@ -54,7 +54,8 @@ fn check_expressible(
     }
     match exceptions.iter().find(|exception| !can_except(rule, exception)) {
         Some(exception) => refuse(format!(
-            "{platform} cannot except `{exception}` from `{rule}`; list only what is to be allowed"
+            "{platform} cannot deny `{exception}` while it allows `{rule}`; list only the \
+             destinations to allow"
         )),
         None => Ok(()),
     }

@@ -45,7 +45,7 @@ impl Platform {
 
     /// The failure of an upload that the answer does not confirm.
     pub fn unconfirmed(self) -> Failure {
-        self.malformed("an answer that does not match the upload")
+        self.malformed("a response that does not match the upload")
     }
 
     /// Returns the size, unless the request ended first.

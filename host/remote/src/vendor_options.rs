@@ -13,7 +13,9 @@ pub fn add_vendor_options(mut body: Value, spec: &SandboxSpec, ours: &[&str]) ->
         let twins = body.as_object().map_or(0, |body| body.keys().filter(|it| is_ours(it)).count());
         if replaced.is_some() || twins > 1 || !name.is_ascii() || ours.iter().any(|it| is_ours(it))
         {
-            let message = format!("`{name:.64}` is not a vendor option; use the setting for it");
+            let message = format!(
+                "`{name:.64}` cannot be set as a vendor option; use Sandplug's own setting for it"
+            );
             return Err(Failure::invalid("sandbox.vendor-options", message));
         }
     }

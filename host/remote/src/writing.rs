@@ -246,5 +246,9 @@ fn is_the_kernels(path: &SandboxPath) -> bool {
 }
 
 fn cut_short() -> Failure {
-    failure("the write", ErrorKind::Other, "its script in the sandbox was cut short")
+    failure(
+        "the write",
+        ErrorKind::Other,
+        "the helper script in the sandbox ended early; try again",
+    )
 }

@@ -35,7 +35,8 @@ impl Subscription {
             api.call(api.request(Method::POST, &format!("/events/{region}/ticket"))).await?;
         let ticket = ticket.expose_secret();
         let offer = secret_header(&format!("{subprotocol}, daytona.ticket.{ticket}"));
-        let offer = offer.ok_or_else(|| DAYTONA.malformed("a ticket of another form"))?;
+        let offer =
+            offer.ok_or_else(|| DAYTONA.malformed("an event ticket in an unexpected format"))?;
 
         let (http, url) =
             (&api.config.http, under(&api.config.api_url, &format!("events/{region}")));

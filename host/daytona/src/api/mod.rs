@@ -169,7 +169,11 @@ fn unless_unserved(error: Error) -> Failure {
         code if code == "SEARCH_NOT_CONFIGURED" || error.is_missing() => NO_SEARCH,
         _ => return error.into(),
     };
-    Failure::new(FailureKind::Unsupported, code, "this Daytona deployment has no such listing")
+    Failure::new(
+        FailureKind::Unsupported,
+        code,
+        "this Daytona deployment does not support this kind of listing or search",
+    )
 }
 
 /// Makes a request that creates something safe to repeat.

@@ -74,7 +74,7 @@ impl DaytonaFiles {
             "FILE_ACCESS_DENIED" => of_kind(path, ErrorKind::PermissionDenied),
             "INVALID_FILE_PATH" => match self.program(path, &["test", "-d", path.as_str()]).await {
                 Ok(test) if test.status.success() => of_kind(path, ErrorKind::IsADirectory),
-                _ => invalid(path, "the sandbox cannot use this kind of path for that"),
+                _ => invalid(path, "Daytona does not accept this kind of path for this operation"),
             },
             _ => match error {
                 Error::Refused(refusal) if refusal.is_from_sandbox() => {

@@ -240,6 +240,6 @@ fn lost() -> Failure {
 }
 
 fn stalled() -> Failure {
-    let message = "the output of the process does not arrive; attach to it again";
+    let message = "the output of the process has stopped arriving; attach to the process again";
     Failure::new(FailureKind::Timeout, "process.stalled", message)
 }

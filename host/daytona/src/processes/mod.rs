@@ -121,7 +121,7 @@ impl DaytonaProcesses {
         }
         let record: Record = self.toolbox.call(request, Replay::Unsafe).await?;
         let process = Control::new(&self.toolbox, &record.id);
-        Ok((process.ok_or_else(|| DAYTONA.malformed("an id of another form"))?, record))
+        Ok((process.ok_or_else(|| DAYTONA.malformed("an id in an unexpected format"))?, record))
     }
 
     /// Like [`post`](Self::post), and finds out why a start failed, which Daytona says only in words.
@@ -143,7 +143,7 @@ impl DaytonaProcesses {
         };
         if self.says_no(&["test", "-d", &format!("{cwd}/.")]).await? {
             let message =
-                format!("cannot run a command in {cwd}: it is no folder that can be entered");
+                format!("cannot run a command in {cwd}: it is not a folder, or cannot be entered");
             return Err(Failure::invalid("command.cwd", message));
         }
         if let Some(user) = user

@@ -54,7 +54,9 @@ pub(super) async fn upload(
         api.call(api.request(Method::POST, "/build-contexts").json(&body)).await?;
     if state != "ready" {
         if parts.iter().try_fold(0, |sum: u64, part| sum.checked_add(part.bytes)) != Some(length) {
-            return Err(DAYTONA.malformed("parts that do not cover the build's context"));
+            return Err(DAYTONA.malformed(
+                "upload parts whose sizes do not add up to the size of the build context",
+            ));
         }
         let mut start = 0;
         for Part { bytes, url } in parts {

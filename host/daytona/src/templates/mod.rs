@@ -58,8 +58,9 @@ impl Templates for Api {
             self.request(Method::POST, "/images").json(&merged(json!({ "name": name }), source));
         let image: Image = match self.exchange(request, Replay::Unsafe).await {
             Err(error) if error.status() == Some(409) => {
-                let message =
-                    format!("Daytona has an image `{name}`; delete it, or choose another name");
+                let message = format!(
+                    "Daytona already has an image `{name}`; delete it, or choose another name"
+                );
                 return Err(Failure::new(FailureKind::Conflict, "template.exists", message));
             }
             accepted => accepted?,
@@ -131,6 +132,6 @@ impl Api {
             .filter(|step| *step < recipe.steps().len())
             .map(|step| format!("or after {}", recipe.name_of(step)));
         let cause = reason(0, record.error.as_deref().unwrap_or(&record.status), None);
-        Err(journal.failure(place.as_deref().unwrap_or("its base, or a copy"), cause))
+        Err(journal.failure(place.as_deref().unwrap_or("its base image, or a copy step"), cause))
     }
 }

@@ -105,7 +105,7 @@ async fn next_found(answers: &mut Answers, folder: &SandboxPath) -> Result<Optio
 
 fn too_many(folder: &SandboxPath) -> Failure {
     let message =
-        format!("{folder}: more than 100,000 entries or 16 MiB of paths; look in a part of it");
+        format!("{folder}: more than 100,000 entries or 16 MiB of paths; use a subfolder");
     Failure::new(FailureKind::Limit, "file.too-many", message)
 }
 

@@ -130,12 +130,12 @@ pub(super) fn check_relative(path: &str) -> Result<()> {
 // These two codes do not start with `file.`, or a search would skip the file and go on.
 
 pub(super) fn senseless() -> Failure {
-    let message = "the sandbox's answer to a file call makes no sense; create a new sandbox";
+    let message = "the sandbox sent an invalid response to a file operation; create a new sandbox";
     Failure::new(FailureKind::Failed, "docker.files", message)
 }
 
 fn killed() -> Failure {
-    let message = "the process that made this file call was killed, by a command or for want of \
-                   memory; try again";
+    let message = "the process for this file operation was killed, by a command or because memory \
+        ran out; try again";
     Failure::new(FailureKind::Failed, "docker.files", message)
 }

@@ -63,8 +63,9 @@ impl NetworkLink {
 #[async_trait]
 impl SandboxLink for NetworkLink {
     const PROVIDER: &'static str = "docker";
-    const KERNEL_FIX: &'static str = "use a runtime other than gVisor, and where the engine runs, \
-        run `sudo modprobe -a af_packet nft_tproxy nft_reject_ipv4`; stop the sandbox if it exists";
+    const KERNEL_FIX: &'static str = "use a runtime other than gVisor, and on the engine's \
+        machine run `sudo modprobe -a af_packet nft_tproxy nft_reject_ipv4`; stop the sandbox if \
+        it exists";
 
     fn folder(&self) -> &Path {
         &self.folder

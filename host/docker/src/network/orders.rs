@@ -106,8 +106,8 @@ pub(super) fn unless_hung_up<T>(outcome: io::Result<T>) -> io::Result<Option<T>>
             BrokenPipe | ConnectionAborted | ConnectionRefused | ConnectionReset
             | UnexpectedEof => Ok(None),
             TimedOut => Err(io::Error::other(
-                "the program that carries its network does not answer; if another program that \
-                 uses the sandbox is suspended, resume or end it",
+                "the program that forwards its traffic does not answer; if another program that \
+                 uses the sandbox is suspended, resume or end that program",
             )),
             _ => Err(error),
         },

@@ -105,7 +105,7 @@ fn a_socket_that_this_user_may_not_open_names_the_fix() {
         finder.uid(NOBODY).gid(NOBODY).current_dir("/");
     }
     let said = found_by(finder.env("DOCKER_HOST", format!("unix://{}", socket.display())));
-    assert!(said.contains("add it to the group `docker`"), "{said}");
+    assert!(said.contains("add the user to the group `docker`"), "{said}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

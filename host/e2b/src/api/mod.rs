@@ -55,7 +55,8 @@ impl Answer {
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|_| http::malformed("an answer of another form"))
+        serde_json::from_slice(&self.body)
+            .map_err(|_| http::malformed("a response in an unexpected format"))
     }
 }
 
@@ -106,7 +107,7 @@ impl Api {
             let date = header("date").and_then(|date| httpdate::parse_http_date(date).ok());
             let date = date.unwrap_or_else(SystemTime::now);
             let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
-            let body = body.ok_or_else(|| http::malformed("an answer of more than 16 MiB"))?;
+            let body = body.ok_or_else(|| http::malformed("a response of more than 16 MiB"))?;
             Ok(Answer { body, next_token, date })
         };
         http::within(self.timeout, Box::pin(exchange)).await?
@@ -132,7 +133,7 @@ impl Api {
             }
             403 => (Unauthenticated, "provider.forbidden"),
             404 if is_ours => (NotFound, MISSING),
-            404 => return http::malformed("a 404 for one of its own routes"),
+            404 => return http::malformed("HTTP 404 for a standard API route"),
             409 => (Conflict, CONFLICT),
             429 => return http::E2B.rate_limited(&reason),
             503 if is_ours => (Unavailable, NOT_NOW),

@@ -24,7 +24,8 @@ impl Plan {
             "snapshot_filesystem_only_disabled" | "snapshot_filesystem_only_unsupported_node",
         ) = refusal.error_code.as_deref()
         {
-            let message = "E2B takes no snapshot of files alone here; take one with memory";
+            let message =
+                "E2B cannot take a files-only snapshot of this sandbox; include its memory";
             return Some(Failure::new(
                 FailureKind::Unsupported,
                 "snapshots.without-memory",

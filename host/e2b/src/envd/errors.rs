@@ -113,13 +113,18 @@ impl Envd {
             (Some("resource_exhausted"), _) => {
                 let cause = message.rsplit(": ").next().unwrap_or_default();
                 let message = format!(
-                    "the sandbox is out of memory or processes ({cause}); end some, or use a larger one"
+                    "the sandbox is out of memory or processes ({cause}); stop some processes, or \
+                     use a larger sandbox"
                 );
                 return Failure::new(Limit, "sandbox.exhausted", message).into();
             }
             (None, 429) => return http::E2B.rate_limited(&message).into(),
             (Some("deadline_exceeded" | "canceled"), _) | (None, 504) => {
-                return failed(Timeout, "provider.timeout", "the sandbox gave up");
+                return failed(
+                    Timeout,
+                    "provider.timeout",
+                    "the request timed out or was cancelled in the sandbox",
+                );
             }
             (None, 409) => return self.absence().await.unwrap_or_else(|| busy(&message)).into(),
             (None, 507) => return failed(Limit, "file.disk-full", "the sandbox's disk is full"),

@@ -145,5 +145,5 @@ fn stalled(envd: &Envd) -> Failure {
 }
 
 fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(payload).map_err(|_| malformed("a message of another form"))
+    serde_json::from_slice(payload).map_err(|_| malformed("a message in an unexpected format"))
 }

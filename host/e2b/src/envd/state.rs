@@ -35,7 +35,7 @@ impl Envd {
 
     pub(crate) fn retarget(&self, access: Access) -> Result<()> {
         if access.id != self.id() {
-            return Err(malformed("another sandbox than was asked for"));
+            return Err(malformed("the details of a different sandbox"));
         }
         *lock(&self.shared.target) = Arc::new(Target::new(&self.api.config, access)?);
         Ok(())

@@ -43,7 +43,8 @@ impl Envd {
 }
 
 pub(super) fn parse(text: &str) -> Result<Version> {
-    let version = Version::parse(text).map_err(|_| malformed("an envd version of another form"))?;
+    let version =
+        Version::parse(text).map_err(|_| malformed("an envd version in an unexpected format"))?;
     if version < OLDEST { Err(too_old("this client", &OLDEST, &version)) } else { Ok(version) }
 }
 

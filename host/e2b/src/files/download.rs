@@ -53,7 +53,7 @@ impl E2bFiles {
             (StatusCode::OK, Some(b"gzip")) => {
                 Ok(gzip::decompress(path.clone(), self.clone().chunks(response)))
             }
-            _ => Err(malformed("a file in a form that was not asked for")),
+            _ => Err(malformed("a file with an unexpected HTTP status or encoding")),
         }
     }
 

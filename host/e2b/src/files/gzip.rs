@@ -41,7 +41,8 @@ pub(super) fn compress(
 
 pub(super) fn decompress(path: SandboxPath, chunks: ByteStream) -> ByteStream {
     let decoder = GzipDecoder::new(StreamReader::new(chunks.map_err(io::Error::other)));
-    let damaged = move || failure(&path, ErrorKind::Other, "it arrived damaged; read it again");
+    let damaged =
+        move || failure(&path, ErrorKind::Other, "the download was corrupted; read the file again");
     ReaderStream::with_capacity(decoder, CHUNK_BYTES)
         .map_err(move |error| error.downcast().unwrap_or_else(|_| damaged()))
         .boxed()

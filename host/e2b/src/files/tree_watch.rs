@@ -59,7 +59,7 @@ impl TreeWatch {
                 return Ok((*letter, String::from_utf8_lossy(path).into_owned()));
             }
             if self.unread.len() > MAX_RECORD_BYTES {
-                return Err(malformed("a change with an endless path").into());
+                return Err(malformed("a file change whose path is too long").into());
             }
             match self.program.next().await? {
                 Progress::Printed(bytes) => self.unread.extend_from_slice(&bytes),

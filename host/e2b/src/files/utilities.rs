@@ -53,7 +53,11 @@ impl E2bFiles {
             arguments.extend(["-maxdepth", "0", "-type", "l", "-printf", r"%p\0%l\0"]);
             let output = self.program(&first.path, &arguments).await?;
             if output.dropped_bytes > 0 || output.interrupted || output.status.code.is_none() {
-                return Err(failure(&first.path, ErrorKind::Other, "`find` was cut short"));
+                return Err(failure(
+                    &first.path,
+                    ErrorKind::Other,
+                    "`find` ended early in the sandbox; try again",
+                ));
             }
 
             let printed = String::from_utf8_lossy(&output.stdout);

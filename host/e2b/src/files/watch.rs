@@ -59,7 +59,8 @@ impl Source {
             Self::Script(watch) => return watch.relay_next(queue).await,
         };
         // envd also ends the stream when the kernel's own queue overflows.
-        let message = messages.next().await?.ok_or_else(|| malformed("the end of a watch"))?;
+        let message =
+            messages.next().await?.ok_or_else(|| malformed("an unexpected end to a file watch"))?;
         if let Some(event) = message.filesystem
             && let Some(kind) = event.kind()
         {
@@ -101,7 +102,7 @@ impl Watch {
                     return Ok(Source::Envd(messages));
                 }
             }
-            Err(malformed("a watch that ended before it began").into())
+            Err(malformed("no confirmation that the file watch had started").into())
         };
         let opened = files.with_deadline(opening).await?;
         opened.map_err(|error| explain(folder, error, ErrorKind::NotADirectory))

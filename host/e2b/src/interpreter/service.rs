@@ -105,7 +105,8 @@ impl Service {
         let response = self.send(method, "/contexts", body, "").await?;
         let reading = self.0.envd.body(response, MAX_ANSWER_BYTES);
         let body = within(self.0.api().timeout, reading).await??;
-        serde_json::from_slice(&body).map_err(|_| malformed("contexts of another form"))
+        serde_json::from_slice(&body)
+            .map_err(|_| malformed("interpreter contexts in an unexpected format"))
     }
 
     /// E2B does not say which context is the shared one, so this knows only if there is no other.
@@ -113,8 +114,8 @@ impl Service {
         let mut contexts = self.contexts().await?;
         contexts.retain(|context| context.language == language);
         let [only] = <[Context; 1]>::try_from(contexts).map_err(|_| {
-            let message = "the cell was interrupted, but the shared context is still busy; \
-                           find it in the list and restart it";
+            let message = "the cell was interrupted, but the shared context is still busy; list \
+                the contexts to find its id, and restart it";
             Failure::new(FailureKind::Timeout, "interpreter.stuck", message)
         })?;
         Ok(only.id)

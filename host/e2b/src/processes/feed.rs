@@ -86,6 +86,6 @@ impl Feed {
 }
 
 pub(super) fn lost() -> Failure {
-    let message = "the connection to the process was lost, and how it ended is not known";
+    let message = "the connection to the process was lost, so its exit status is unknown";
     Failure::new(FailureKind::Unavailable, "process.connection-lost", message)
 }

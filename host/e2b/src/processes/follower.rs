@@ -207,7 +207,8 @@ impl Follower {
             return self.finish(status);
         }
         if is_transient(&failure) && self.deadline.is_some_and(|at| at <= Instant::now()) {
-            let message = "the command's timeout has passed, but no word of its end has come";
+            let message =
+                "the command's timeout has passed, but E2B has not reported that it ended";
             failure = Failure::new(FailureKind::Timeout, "process.stalled", message);
         }
         self.ready.push_back(Err(failure));

@@ -138,7 +138,7 @@ fn registry(image: &str, Login { username, password, .. }: &Login) -> Value {
 pub(super) fn name_of(recipe: &Recipe, steps: &[BuildStep], step: Option<&str>) -> String {
     match step.and_then(|step| steps.get(step.parse::<usize>().ok()?.checked_sub(1)?)?.index) {
         Some(index) => recipe.name_of(index),
-        None if step == Some("finalize") => "its start".into(),
-        None => "its base".into(),
+        None if step == Some("finalize") => "its start or ready command".into(),
+        None => "its base image or template".into(),
     }
 }

@@ -124,7 +124,10 @@ impl Files for VolumeFiles {
     }
 
     async fn rename(&self, _: &SandboxPath, _: &SandboxPath) -> Result<()> {
-        Err(Failure::unsupported("volumes.rename", "mount the volume, and move it there"))
+        Err(Failure::unsupported(
+            "volumes.rename",
+            "mount the volume in a sandbox, and move the file there",
+        ))
     }
 
     async fn remove(&self, path: &SandboxPath, recursive: bool) -> Result<()> {
@@ -144,7 +147,8 @@ impl Files for VolumeFiles {
     async fn chmod(&self, path: &SandboxPath, mode: u32) -> Result<()> {
         check_mode(path, mode)?;
         if mode > 0o777 {
-            let advice = "mount the volume, and set such a mode there";
+            let advice =
+                "mount the volume in a sandbox, and set the setuid, setgid or sticky bit there";
             return Err(Failure::unsupported("volumes.special-modes", advice));
         }
         let request = self.content.request(Method::PATCH, "path", path);
@@ -153,7 +157,10 @@ impl Files for VolumeFiles {
     }
 
     async fn symlink(&self, _: &SandboxPath, _: &str) -> Result<()> {
-        Err(Failure::unsupported("volumes.symlink", "mount the volume, and link it there"))
+        Err(Failure::unsupported(
+            "volumes.symlink",
+            "mount the volume in a sandbox, and create the link there",
+        ))
     }
 }
 
@@ -239,7 +246,7 @@ impl VolumeFiles {
         let body = within(self.content.timeout(), body).await?;
         let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
         serde_json::from_slice(&body.ok_or_else(|| too_many(path))?)
-            .map_err(|_| malformed("an answer of another form"))
+            .map_err(|_| malformed("a response in an unexpected format"))
     }
 }
 

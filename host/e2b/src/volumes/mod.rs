@@ -43,7 +43,8 @@ impl Volumes for Api {
         if matches!(failure.code(), INVALID | CONFLICT)
             && self.list(name).await?.iter().any(|volume| volume.name == name)
         {
-            let message = format!("there is a volume `{name}` already; use it, or another name");
+            let message =
+                format!("there is already a volume `{name}`; use it, or choose another name");
             return Err(Failure::new(FailureKind::Conflict, "volume.exists", message));
         }
         Err(failure)

@@ -47,7 +47,7 @@ impl Refusal {
     }
 
     fn broken(error: &hyper::Error) -> Self {
-        Self(StatusCode::BAD_GATEWAY, format!("the server's answer: {error}"))
+        Self(StatusCode::BAD_GATEWAY, format!("the request to the server failed: {error}"))
     }
 }
 

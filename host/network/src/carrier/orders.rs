@@ -133,7 +133,10 @@ pub fn failed(step: &str, reason: &dyn Display) -> Report {
 pub async fn receive_order<S: Stream>(mut host: S, orders: mpsc::Sender<(Order, S)>) {
     match messages::receive(&mut host).await {
         Ok(order) => drop(orders.send((order, host)).await),
-        Err(error) => reply(host, failed("read an order for the network", &error), None).await,
+        Err(error) => {
+            reply(host, failed("read a request to the sandbox's network process", &error), None)
+                .await
+        }
     }
 }
 

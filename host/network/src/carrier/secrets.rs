@@ -47,7 +47,11 @@ impl SecretServers {
             let target = Target::of(origin.server()).ok_or(io::ErrorKind::InvalidInput)?;
             match servers.iter_mut().find(|known| known.target == target) {
                 Some(known) if known.origin == origin => known.secrets.push(secret),
-                Some(_) => return Err(io::Error::other(format!("{target} is given both schemes"))),
+                Some(_) => {
+                    return Err(io::Error::other(format!(
+                        "secrets for {target} use both `http://` and `https://`; choose one scheme"
+                    )));
+                }
                 None => {
                     let tls =
                         origin.is_secure().then(|| Tls::new(&target, &secrets)).transpose()?;
@@ -135,7 +139,8 @@ impl Service for Session {
         *upstream = Upstream::Speaking(server);
 
         if !sent.is_empty() && substitution::is_encoded(&answer) {
-            let message = "the server compressed its answer, so the secret can't be kept out of it";
+            let message =
+                "the server compressed its response, so the secret can't be redacted from it";
             return Err(Refusal(StatusCode::BAD_GATEWAY, message.into()));
         }
         // The server may repeat what an earlier request carried.
