@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use futures::{StreamExt, join, stream};
+use futures::{StreamExt, stream};
 use sandplug_sandbox::{
     FailureKind, Home, Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots,
     Templates, Volumes, async_trait, feature,
@@ -10,12 +10,12 @@ use sandplug_sandbox::{
 };
 
 use crate::{
-    DockerBuilder, create, images,
+    DockerBuilder, images,
     link::Link,
     liveness,
     sandbox::{self, DockerSandbox},
     settings::Settings,
-    snapshots::{self, DockerSnapshots},
+    snapshots::DockerSnapshots,
     volumes::DockerVolumes,
 };
 
@@ -94,19 +94,6 @@ impl Docker {
     pub(crate) fn with(settings: Arc<Settings>) -> Self {
         let snapshots = Arc::new(DockerSnapshots(Arc::clone(&settings)));
         Self { snapshots, volumes: Arc::new(DockerVolumes(Arc::clone(&settings))), settings }
-    }
-
-    /// From the spec's snapshot, or else from `base` or an image.
-    pub(crate) async fn create_plain(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
-        let settings = &self.settings;
-        let image = match &spec.snapshot {
-            Some(id) => snapshots::image(settings, id)?,
-            None => images::obtain(settings, &spec.template, &|_| ()).await?,
-        };
-        let record = create::plan(settings, spec, image).await?;
-        let creating = create::create(settings, record, spec.outbound.placeholders.clone());
-        let (created, ()) = join!(creating, liveness::sweep_if_due(settings));
-        Ok(Arc::new(created?.claim()))
     }
 }
 

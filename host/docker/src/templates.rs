@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use futures::join;
 use sandplug_oci::parse_docker_reference;
 use sandplug_sandbox::{
     Result, Sandbox, SandboxSpec, async_trait,
@@ -11,7 +12,7 @@ use sandplug_sandbox::{
     },
 };
 
-use crate::{Docker, images};
+use crate::{Docker, create, images, liveness, snapshots};
 
 #[async_trait]
 impl Layered for Docker {
@@ -27,7 +28,16 @@ impl Layered for Docker {
         Ok(ImageLayer::Image(images::obtain(&self.settings, template, log).await?.id))
     }
 
+    /// From the spec's snapshot, or else from `base` or an image.
     async fn create_plain(&self, spec: &SandboxSpec) -> Result<Arc<dyn Sandbox>> {
-        Docker::create_plain(self, spec).await
+        let settings = &self.settings;
+        let image = match &spec.snapshot {
+            Some(id) => snapshots::image(settings, id)?,
+            None => images::obtain(settings, &spec.template, &|_| ()).await?,
+        };
+        let record = create::plan(settings, spec, image).await?;
+        let creating = create::create(settings, record, spec.outbound.placeholders.clone());
+        let (created, ()) = join!(creating, liveness::sweep_if_due(settings));
+        Ok(Arc::new(created?.claim()))
     }
 }

@@ -1,13 +1,11 @@
 //! E2B's side of HTTP: its refusals, and the shared failures in its name.
 
-use std::time::Duration;
-
 use reqwest::header::HeaderValue;
 pub(crate) use sandplug_remote::http::{
     Http, Replay, Transport, cause, escape, read_body, secret_header, under,
 };
 use sandplug_remote::{Platform, http};
-use sandplug_sandbox::{Failure, Result};
+use sandplug_sandbox::Failure;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -43,10 +41,6 @@ impl Refusal {
         let secret = secret.map(|secret| String::from_utf8_lossy(secret.as_bytes()));
         http::reason(self.status, &self.message, secret.as_deref())
     }
-}
-
-pub(crate) async fn within<T>(time_limit: Duration, step: impl Future<Output = T>) -> Result<T> {
-    E2B.within(time_limit, step).await
 }
 
 pub(crate) fn malformed(what: &str) -> Failure {

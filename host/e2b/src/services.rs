@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     E2bSandbox,
     envd::Replay,
-    http::{malformed, within},
+    http::{E2B, malformed},
 };
 
 const MAX_ANSWER_BYTES: usize = 4 << 20;
@@ -43,7 +43,7 @@ pub(crate) async fn serve(sandbox: &E2bSandbox, service: &Service) -> Result<Val
         serde_json::from_slice(&envd.body(response, MAX_ANSWER_BYTES).await?)
             .map_err(|_| malformed("a response in an unexpected format"))
     };
-    within(api.timeout, Box::pin(exchange)).await?
+    E2B.within(api.timeout, Box::pin(exchange)).await?
 }
 
 pub(crate) async fn mcp(sandbox: &E2bSandbox, servers: Option<&Value>) -> Result<PortUrl> {

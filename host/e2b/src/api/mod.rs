@@ -24,7 +24,7 @@ pub(crate) use self::{
 };
 use crate::{
     config::Config,
-    http::{self, Refusal, Replay, SendError},
+    http::{self, E2B, Refusal, Replay, SendError},
 };
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -100,17 +100,17 @@ impl Api {
             let fetched = client.fetch(request, replay, MAX_ANSWER_BYTES, send).await;
             let (headers, body) = fetched.map_err(|error| match error {
                 SendError::Refused(refusal) => self.failure(&refusal),
-                SendError::Broken(error) => unreachable(&http::cause(&error)),
+                SendError::Broken(error) => E2B.unreachable(&http::cause(&error)),
             })?;
             let header = |name| headers.get(name)?.to_str().ok();
             let next_token = header("x-next-token").filter(|it| !it.is_empty()).map(String::from);
             let date = header("date").and_then(|date| httpdate::parse_http_date(date).ok());
             let date = date.unwrap_or_else(SystemTime::now);
-            let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
+            let body = body.map_err(|error| E2B.unreachable(&http::cause(&error)))?;
             let body = body.ok_or_else(|| http::malformed("a response of more than 16 MiB"))?;
             Ok(Answer { body, next_token, date })
         };
-        http::within(self.timeout, Box::pin(exchange)).await?
+        E2B.within(self.timeout, Box::pin(exchange)).await?
     }
 
     pub(crate) fn failure(&self, refusal: &Refusal) -> Failure {
@@ -135,9 +135,9 @@ impl Api {
             404 if is_ours => (NotFound, MISSING),
             404 => return http::malformed("HTTP 404 for a standard API route"),
             409 => (Conflict, CONFLICT),
-            429 => return http::E2B.rate_limited(&reason),
+            429 => return E2B.rate_limited(&reason),
             503 if is_ours => (Unavailable, NOT_NOW),
-            502..=504 => return unreachable(&reason),
+            502..=504 => return E2B.unreachable(&reason),
             _ => (Failed, "provider.failed"),
         };
         Failure::new(kind, code, format!("E2B refused the request: {reason}"))
@@ -150,8 +150,4 @@ fn is_transient(refusal: &Refusal) -> bool {
         Some("sandbox_create_refused") => false,
         _ => matches!(refusal.status, 429 | 502..=504),
     }
-}
-
-pub(crate) fn unreachable(reason: &str) -> Failure {
-    http::E2B.unreachable(reason)
 }

@@ -10,7 +10,7 @@ use sandplug_sandbox::{Failure, FailureKind, Result};
 use tokio::time::timeout;
 
 use super::{Envd, NOT_RUNNING, Replay, Target, busy, is_absence};
-use crate::http::{self, Refusal, SendError};
+use crate::http::{self, E2B, Refusal, SendError};
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
 /// What the proxy says of a sandbox that is dead, paused, or being copied.
@@ -118,7 +118,7 @@ impl Envd {
                 );
                 return Failure::new(Limit, "sandbox.exhausted", message).into();
             }
-            (None, 429) => return http::E2B.rate_limited(&message).into(),
+            (None, 429) => return E2B.rate_limited(&message).into(),
             (Some("deadline_exceeded" | "canceled"), _) | (None, 504) => {
                 return failed(
                     Timeout,
@@ -151,7 +151,7 @@ impl Envd {
 
     pub(crate) async fn is_running(&self) -> Result<bool> {
         let request = self.request_on(&self.api.config.http.calls, Method::GET, "/health");
-        let answer = http::within(self.api.timeout, self.send(request, Replay::Safe)).await?;
+        let answer = E2B.within(self.api.timeout, self.send(request, Replay::Safe)).await?;
         match answer.map_err(Failure::from) {
             Err(failure) if is_absence(&failure) => Ok(false),
             answer => answer.map(|_| true),

@@ -26,7 +26,7 @@ use serde_json::json;
 use self::failures::{explain, invalid, refuse_root};
 use crate::{
     envd::{Code, DEFAULT_USER, Envd, EnvdError, Rpc},
-    http::within,
+    http::E2B,
     processes::E2bProcesses,
 };
 
@@ -96,7 +96,7 @@ impl E2bFiles {
 
     /// Waits for one step, for as long as a request may take.
     async fn with_deadline<T>(&self, step: impl Future<Output = T>) -> Result<T> {
-        within(self.envd.request_timeout(), step).await
+        E2B.within(self.envd.request_timeout(), step).await
     }
 }
 

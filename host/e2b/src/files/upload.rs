@@ -19,7 +19,7 @@ use serde::de::IgnoredAny;
 use super::{E2bFiles, failures::explain, gzip};
 use crate::{
     envd::{Feature, Replay},
-    http::{E2B, within},
+    http::E2B,
 };
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
@@ -95,7 +95,8 @@ impl E2bFiles {
         count: usize,
     ) -> Result<()> {
         let time_limit = sandplug_remote::time_limit_for(&body, self.envd.request_timeout());
-        within(time_limit, self.deliver(subject, request.body(body), Replay::Safe, count)).await?
+        E2B.within(time_limit, self.deliver(subject, request.body(body), Replay::Safe, count))
+            .await?
     }
 
     /// Succeeds only if envd confirms `count` files: it skips a part that it does not understand.

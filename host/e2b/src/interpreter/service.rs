@@ -23,7 +23,7 @@ use super::{
 use crate::{
     E2bSandbox,
     envd::{Envd, Replay},
-    http::{E2B, Refusal, SendError, malformed, within},
+    http::{E2B, Refusal, SendError, malformed},
     lock,
 };
 
@@ -75,7 +75,7 @@ impl Service {
             let sending = api.config.http.send(request, replay, api.timeout, is_transient);
             // A cell's answer may wait for its turn.
             let time_limit = if route == EXECUTE { Duration::MAX } else { api.timeout };
-            let refusal = match within(time_limit, Box::pin(sending)).await? {
+            let refusal = match E2B.within(time_limit, Box::pin(sending)).await? {
                 Ok(response) => return Ok(response),
                 Err(SendError::Broken(_)) => return Err(envd.lost().await),
                 Err(SendError::Refused(refusal)) => refusal,
@@ -104,7 +104,7 @@ impl Service {
     async fn call<T: DeserializeOwned>(&self, method: Method, body: &Value) -> Result<T> {
         let response = self.send(method, "/contexts", body, "").await?;
         let reading = self.0.envd.body(response, MAX_ANSWER_BYTES);
-        let body = within(self.0.api().timeout, reading).await??;
+        let body = E2B.within(self.0.api().timeout, reading).await??;
         serde_json::from_slice(&body)
             .map_err(|_| malformed("interpreter contexts in an unexpected format"))
     }

@@ -12,10 +12,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::{
-    api::{Api, segment, unreachable},
+    api::{Api, segment},
     config::is_domain,
     files::failures::{diagnose, failure},
-    http::{self, Refusal, Replay, SendError, malformed, secret_header},
+    http::{self, E2B, Refusal, Replay, SendError, malformed, secret_header},
     lock,
 };
 
@@ -76,7 +76,7 @@ impl Content {
         }
         outcome.map_err(|error| match error {
             SendError::Refused(refusal) => explain(path, &refusal),
-            SendError::Broken(error) => unreachable(&http::cause(&error)),
+            SendError::Broken(error) => E2B.unreachable(&http::cause(&error)),
         })
     }
 
@@ -105,8 +105,8 @@ fn explain(path: &SandboxPath, refusal: &Refusal) -> Failure {
         }
         404 => failure(path, ErrorKind::NotFound, "no such file or directory"),
         409 => failure(path, ErrorKind::AlreadyExists, "file exists"),
-        429 => http::E2B.rate_limited(&status),
-        502..=504 => unreachable(&status),
+        429 => E2B.rate_limited(&status),
+        502..=504 => E2B.unreachable(&status),
         507 => failure(path, ErrorKind::StorageFull, "the volume is full"),
         _ => diagnose(path, &refusal.message),
     }

@@ -18,9 +18,9 @@ use serde_json::json;
 
 use super::Content;
 use crate::{
-    api::{unreachable, wire::rfc3339},
+    api::wire::rfc3339,
     files::failures::{check_depth, check_mode, failure, refuse_root, too_many},
-    http::{self, E2B, malformed, within},
+    http::{self, E2B, malformed},
 };
 
 /// The most levels that E2B lists at once.
@@ -86,7 +86,7 @@ impl Files for VolumeFiles {
     async fn write(&self, path: &SandboxPath, content: Bytes) -> Result<()> {
         let time_limit = sandplug_remote::time_limit_for(&content, self.content.timeout());
         let request = self.upload(path).await?.body(content);
-        let written = within(time_limit, self.content.send(path, request)).await?;
+        let written = E2B.within(time_limit, self.content.send(path, request)).await?;
         self.explained(path, None, written).await.map(drop)
     }
 
@@ -234,7 +234,7 @@ impl VolumeFiles {
     }
 
     async fn with_deadline(&self, path: &SandboxPath, request: RequestBuilder) -> Result<Response> {
-        within(self.content.timeout(), self.content.send(path, request)).await?
+        E2B.within(self.content.timeout(), self.content.send(path, request)).await?
     }
 
     async fn json<T: DeserializeOwned>(
@@ -243,8 +243,8 @@ impl VolumeFiles {
         request: RequestBuilder,
     ) -> Result<T> {
         let body = http::read_body(self.with_deadline(path, request).await?, MAX_ANSWER_BYTES);
-        let body = within(self.content.timeout(), body).await?;
-        let body = body.map_err(|error| unreachable(&http::cause(&error)))?;
+        let body = E2B.within(self.content.timeout(), body).await?;
+        let body = body.map_err(|error| E2B.unreachable(&http::cause(&error)))?;
         serde_json::from_slice(&body.ok_or_else(|| too_many(path))?)
             .map_err(|_| malformed("a response in an unexpected format"))
     }
@@ -253,8 +253,8 @@ impl VolumeFiles {
 /// The clock runs only while a chunk is wanted, so a slow reader is never timed out.
 fn chunks(response: Response, time_limit: Duration) -> ByteStream {
     let chunks = stream::try_unfold(Box::new(response), move |mut response| async move {
-        let chunk = within(time_limit, response.chunk()).await?;
-        let chunk = chunk.map_err(|error| unreachable(&http::cause(&error)))?;
+        let chunk = E2B.within(time_limit, response.chunk()).await?;
+        let chunk = chunk.map_err(|error| E2B.unreachable(&http::cause(&error)))?;
         Ok(chunk.map(|chunk| (chunk, response)))
     });
     chunks.boxed()
