@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use reqwest::{Response, Url};
+pub(crate) use sandplug_remote::http::without_nulls;
 use sandplug_remote::{
     Platform,
     http::{self, SendError, cause, read_body},
@@ -190,14 +191,6 @@ impl TryFrom<String> for Time {
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {
     if let (Some(members), Value::Object(more)) = (object.as_object_mut(), more) {
         members.extend(more);
-    }
-    object
-}
-
-/// Drops the absent members of an object, at its top level.
-pub(crate) fn without_nulls(mut object: Value) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        members.retain(|_, value| !value.is_null());
     }
     object
 }

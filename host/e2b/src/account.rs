@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    api::{Api, MISSING, collect, segment, wire::without_nulls},
-    http::malformed,
+    api::{Api, MISSING, collect, segment},
+    http::{malformed, without_nulls},
 };
 
 /// Whether a delivery's `e2b-signature` header is right for its exact body.

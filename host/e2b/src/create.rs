@@ -9,6 +9,7 @@ use crate::{
     E2bSandbox,
     api::{Api, INVALID, MISSING, wire},
     egress::Rules,
+    http::without_nulls,
     lifecycle::{retention, retention_seconds},
     outbound,
 };
@@ -43,7 +44,7 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
     // E2B's defaults are open both ways, so the network is always spelt out.
     let rules = Rules::new(&spec.network)?;
     let listed = |rules: &[String]| (!rules.is_empty()).then(|| json!(rules));
-    let network = wire::without_nulls(json!({
+    let network = without_nulls(json!({
         "allowPublicTraffic": spec.public_ports,
         "allowOut": listed(&rules.allow),
         "denyOut": listed(&rules.deny).filter(|_| !rules.is_closed()),
@@ -69,7 +70,7 @@ fn body(spec: &SandboxSpec) -> Result<Value> {
         "iam": outbound::identities(&spec.outbound),
     });
     // While it still has its nulls, so that no option stands in for a setting that was left out.
-    sandplug_remote::add_vendor_options(body, spec, &[]).map(wire::without_nulls)
+    sandplug_remote::add_vendor_options(body, spec, &[]).map(without_nulls)
 }
 
 /// E2B says which only in words.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     E2bSandbox,
-    http::{E2B, malformed},
+    http::{E2B, malformed, without_nulls},
 };
 
 const EVERYTHING: &str = "0.0.0.0/0";
@@ -53,7 +53,7 @@ impl Egress for E2bSandbox {
             "dnsServers": others.dns_servers,
             "egressProxy": others.egress_proxy,
         });
-        self.change(Method::PUT, "network", &crate::api::wire::without_nulls(body)).await
+        self.change(Method::PUT, "network", &without_nulls(body)).await
     }
 }
 

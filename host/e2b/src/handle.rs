@@ -7,6 +7,7 @@ use std::{
 };
 
 use reqwest::{Method, RequestBuilder};
+use sandplug_remote::check_lifetime;
 use sandplug_sandbox::{
     Egress, Failure, FailureKind, Files, Interpreter, Lifecycle, Ports, Processes, Result, Sandbox,
     SandboxInfo, Sharing, Telemetry, async_trait,
@@ -187,13 +188,6 @@ impl Sandbox for E2bSandbox {
     fn files(&self, user: Option<&str>) -> Result<Arc<dyn Files>> {
         Ok(Arc::new(user.into_iter().fold(self.filesystem(), E2bFiles::as_user)))
     }
-}
-
-pub(crate) fn check_lifetime(lifetime: Duration) -> Result<()> {
-    if lifetime.is_zero() {
-        return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
-    }
-    Ok(())
 }
 
 impl fmt::Debug for E2bSandbox {

@@ -2,7 +2,7 @@
 
 use reqwest::header::HeaderValue;
 pub(crate) use sandplug_remote::http::{
-    Http, Replay, Transport, cause, escape, read_body, secret_header, under,
+    Http, Replay, Transport, cause, escape, read_body, secret_header, under, without_nulls,
 };
 use sandplug_remote::{Platform, http};
 use sandplug_sandbox::Failure;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reqwest::Method;
+use sandplug_remote::check_lifetime;
 use sandplug_sandbox::{
     Failure, FailureKind, Lifecycle, Result, Sandbox, SandboxState, Timers, async_trait, feature,
 };
@@ -12,7 +13,6 @@ use crate::{
     E2bSandbox,
     api::{CONFLICT, MISSING, NOT_NOW, TOO_LONG},
     envd::busy,
-    handle::check_lifetime,
 };
 
 const SHORTEST_RETENTION: Duration = Duration::from_hours(1);

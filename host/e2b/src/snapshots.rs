@@ -17,7 +17,7 @@ use crate::{
         Answer, Api, CONFLICT, INVALID, MISSING, collect, sandbox_path, segment,
         wire::{self, Access, Record},
     },
-    http::{Refusal, malformed},
+    http::{Refusal, malformed, without_nulls},
     lifecycle::retention_seconds,
 };
 
@@ -56,7 +56,7 @@ impl Snapshots for Api {
             let message = format!("there is a snapshot `{name}` already; choose another name");
             return Err(Failure::new(FailureKind::Conflict, "snapshot.exists", message));
         }
-        let body = wire::without_nulls(json!({ "name": name, "memory": memory }));
+        let body = without_nulls(json!({ "name": name, "memory": memory }));
         let saved = self.capture(sandbox, "snapshots", &body).await;
         // Only the answer may have been lost.
         if let Err(failure) = &saved

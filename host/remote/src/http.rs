@@ -10,6 +10,7 @@ use reqwest::{
     redirect,
 };
 use sandplug_sandbox::{Failure, FailureKind, Result};
+use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::settings::unfit;
@@ -264,4 +265,12 @@ pub fn cause(error: &reqwest::Error) -> String {
 /// Escapes all that could mean something in a path or a query.
 pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Drops the null members of a request's body, at its top level.
+pub fn without_nulls(mut object: Value) -> Value {
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null());
+    }
+    object
 }

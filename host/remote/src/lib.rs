@@ -21,7 +21,8 @@ pub mod writing;
 pub use objects::Objects;
 pub use pages::collect;
 pub use platform::{
-    OVERDUE_SILENCE, Platform, check_ceilings, idempotency_key, segment, whole_seconds,
+    OVERDUE_SILENCE, Platform, check_ceilings, check_lifetime, idempotency_key, segment,
+    whole_seconds,
 };
 pub use transfer::time_limit_for;
 pub use vendor_options::add_vendor_options;

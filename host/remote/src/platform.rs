@@ -95,11 +95,17 @@ pub fn idempotency_key() -> Result<String> {
     Ok(hex::encode(key))
 }
 
-/// A lifetime in seconds, rounded up. Zero is invalid.
-pub fn whole_seconds(lifetime: Duration) -> Result<u64> {
+/// Refuses a lifetime of zero.
+pub fn check_lifetime(lifetime: Duration) -> Result<()> {
     if lifetime.is_zero() {
         return Err(Failure::invalid("sandbox.lifetime", "a lifetime must be more than zero"));
     }
+    Ok(())
+}
+
+/// A lifetime in seconds, rounded up. Zero is invalid.
+pub fn whole_seconds(lifetime: Duration) -> Result<u64> {
+    check_lifetime(lifetime)?;
     Ok(lifetime.as_secs().saturating_add(u64::from(lifetime.subsec_nanos() > 0)))
 }
 

@@ -10,6 +10,7 @@ use super::{
     Answer, Api,
     wire::{self, Access, Record},
 };
+use crate::http::without_nulls;
 
 /// All that E2B says of a sandbox. Asking never wakes it.
 pub(crate) struct Detail {
@@ -42,7 +43,7 @@ impl Api {
         lifetime: Option<Duration>,
         reboot: bool,
     ) -> Result<Option<Access>> {
-        let body = wire::without_nulls(json!({
+        let body = without_nulls(json!({
             "timeout": lifetime.map(wire::seconds),
             "memory": reboot.then_some(false),
         }));

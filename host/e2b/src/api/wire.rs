@@ -8,18 +8,10 @@ use serde::{
     Deserialize, Deserializer,
     de::{Error, IgnoredAny},
 };
-use serde_json::Value;
 
 /// Whole seconds, rounded up, as the 32-bit number that the API takes.
 pub(crate) fn seconds(time: Duration) -> i32 {
     i32::try_from(time.as_nanos().div_ceil(1_000_000_000)).unwrap_or(i32::MAX)
-}
-
-pub(crate) fn without_nulls(mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
 }
 
 /// How to reach a sandbox, from the answer to a create, a fork, a connect or a get.

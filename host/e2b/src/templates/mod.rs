@@ -18,7 +18,8 @@ pub use self::context::files_hash;
 use crate::{
     E2b,
     account::part,
-    api::{Api, CONFLICT, INVALID, collect, wire::without_nulls},
+    api::{Api, CONFLICT, INVALID, collect},
+    http::without_nulls,
 };
 
 const POLL_PAUSE: Duration = Duration::from_millis(200);

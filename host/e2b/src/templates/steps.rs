@@ -6,7 +6,7 @@ use sandplug_sandbox::templates::{Base, Bundle, CopyStep, Login, Recipe, Step, e
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::api::wire::without_nulls;
+use crate::http::without_nulls;
 
 /// Holds a template's variables. E2B's own step can't refer to an earlier one, its `PATH` is lost
 /// to the profile, and no command gets it. Each step's login shell reads this; so does `wrapper.sh`.
