@@ -104,6 +104,9 @@ impl Event {
                 };
                 json!({ "type": "log", "level": level, "message": message })
             }
+            Report::RecordingStopped { message } => {
+                json!({ "type": "log", "level": "warn", "message": message })
+            }
             Report::Progress { message, done, total } => {
                 json!({ "type": "progress", "message": message, "done": done, "total": total })
             }

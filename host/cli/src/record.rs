@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use sandplug::{Level, Report, Start};
+use sandplug::Start;
 
 use crate::exit::{Result, Stop};
 
@@ -100,10 +100,4 @@ pub(crate) fn check_new(file: &Path) -> Result {
 
 fn refusal(file: &Path, cause: &str) -> Stop {
     Stop::usage(format!("cannot record to {}: {cause}", file.display()))
-}
-
-/// The host's warning that a recording has stopped, which is shown even where logs are not.
-pub(crate) fn stop_warning(report: &Report) -> Option<&str> {
-    let Report::Log { level: Level::Warn, message } = report else { return None };
-    message.starts_with("the recording has stopped").then_some(message)
 }

@@ -52,6 +52,11 @@ pub enum Report {
     Stdout(Bytes),
     /// Bytes from the plugin's own standard error.
     Stderr(Bytes),
+    /// The recording has stopped, and the run goes on. Only the host sends this, and only once.
+    RecordingStopped {
+        /// A warning to show, which says why it stopped.
+        message: String,
+    },
 }
 
 pub(crate) type Listener = Arc<dyn Fn(Report) + Send + Sync>;
@@ -95,7 +100,9 @@ impl Reporter {
 
     pub(crate) fn report(&self, mut report: Report) {
         match &mut report {
-            Report::Log { message, .. } | Report::Progress { message, .. } => {
+            Report::Log { message, .. }
+            | Report::Progress { message, .. }
+            | Report::RecordingStopped { message } => {
                 *message = self.redactor.text(std::mem::take(message));
             }
             Report::Stdout(bytes) => *bytes = lock(&self.call).stdout.push(bytes.clone()),
@@ -108,7 +115,9 @@ impl Reporter {
         let mut call = lock(&self.call);
         let length = match &report {
             Report::Stdout(bytes) | Report::Stderr(bytes) if bytes.is_empty() => return,
-            Report::Log { message, .. } | Report::Progress { message, .. } => message.len(),
+            Report::Log { message, .. }
+            | Report::Progress { message, .. }
+            | Report::RecordingStopped { message } => message.len(),
             Report::Stdout(bytes) => bytes.len(),
             Report::Stderr(bytes) => {
                 call.stderr_tail.extend(bytes.iter());
@@ -138,6 +147,14 @@ impl Reporter {
     pub(crate) fn warn(&self, message: String) {
         if let Some(listener) = &self.listener {
             listener(Report::Log { level: Level::Warn, message });
+        }
+    }
+
+    /// Like a warning, this does not count against `limits.log`.
+    pub(crate) fn recording_stopped(&self, reason: &str) {
+        if let Some(listener) = &self.listener {
+            let message = format!("the recording has stopped, and the run goes on: {reason}");
+            listener(Report::RecordingStopped { message });
         }
     }
 

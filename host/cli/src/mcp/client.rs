@@ -7,7 +7,7 @@ use std::{
     collections::HashMap,
     io::{Write, stderr},
     pin::pin,
-    sync::{Arc, Once},
+    sync::Arc,
 };
 
 use futures::FutureExt;
@@ -31,7 +31,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{
     Server, catalog::Route, liveness::disconnect_of, order::Ticket, relay::Relay, results,
 };
-use crate::{print::escape_controls, record};
+use crate::print::escape_controls;
 
 /// Each waiting call holds its arguments.
 const MAX_CALLS: usize = 256;
@@ -132,11 +132,10 @@ async fn start(route: &Route, tenant: Option<&str>) -> Result<Running, Error> {
         let file = launcher.recording().next_free_file();
         (launcher.recording().apply(launcher.start(tenant), file.as_deref()), file)
     };
-    let warned = Once::new();
     let start = start.on_report(move |report| {
         // Whoever asked for the recording reads the server's stderr, and not the client's logs.
-        if let (Some(file), Some(warning)) = (&file, record::stop_warning(&report)) {
-            warned.call_once(|| warn(&format!("{}: {warning:.300}", file.display())));
+        if let (Some(file), Report::RecordingStopped { message }) = (&file, &report) {
+            warn(&format!("{}: {message}", file.display()));
         }
         let _ = sender.send(report);
     });

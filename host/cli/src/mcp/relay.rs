@@ -58,6 +58,7 @@ impl<'a> Relay<'a> {
                 return self.advance(message, done, total).await;
             }
             Report::Log { level, message } => (level, message),
+            Report::RecordingStopped { message } => (Level::Warn, message),
             Report::Stdout(bytes) => (Level::Info, self.stdout.push(&bytes)),
             Report::Stderr(bytes) => (Level::Info, self.stderr.push(&bytes)),
             _ => return,

@@ -85,6 +85,9 @@ impl Screen {
                 self.end_line();
                 format!("[{label}] {message}\n")
             }
+            Report::RecordingStopped { message } => {
+                return self.show(Report::Log { level: Level::Warn, message });
+            }
             Report::Progress { message, done, total } => {
                 self.end_line();
                 match (done, total) {

@@ -6,7 +6,7 @@ pub(crate) mod input;
 
 use std::path::PathBuf;
 
-use sandplug::Policy;
+use sandplug::{Policy, Report};
 use sandplug_build::Project;
 use serde_json::Value;
 
@@ -77,7 +77,8 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
         let start = match (args.quiet, recording.file()) {
             (false, _) => start.on_report(console.listener()),
             (true, Some(_)) => {
-                start.on_report(console.listener_for(|it| record::stop_warning(it).is_some()))
+                let is_shown = |it: &Report| matches!(it, Report::RecordingStopped { .. });
+                start.on_report(console.listener_for(is_shown))
             }
             (true, None) => start,
         };

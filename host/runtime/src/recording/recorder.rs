@@ -199,7 +199,7 @@ impl Recorder {
         }
         drop(slot);
         tracing::warn!(reason, "the recording has stopped");
-        self.reporter.warn(format!("the recording has stopped, and the run goes on: {reason}"));
+        self.reporter.recording_stopped(&reason);
     }
 }
 

@@ -225,7 +225,11 @@ async fn a_recording_that_is_full_stops_and_the_run_goes_on() -> Result<()> {
     instance.step(json!({ "do": "count" })).await?;
     instance.step(json!({ "do": "log", "text": "a".repeat(3000) })).await?;
     assert_eq!(instance.step(json!({ "do": "count" })).await?, 2);
-    assert!(recorded.rig.all_that_was_told().contains("the recording has stopped"));
+    let is_stop = |report: &&Report| match report {
+        Report::RecordingStopped { message } => message.contains("the recording has stopped"),
+        _ => false,
+    };
+    assert_eq!(recorded.rig.reports.borrow().iter().filter(is_stop).count(), 1);
 
     let (outcomes, notes) = recorded.replay().await?;
     assert_eq!(outcomes, [Ok(json!(1))]);
