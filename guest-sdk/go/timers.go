@@ -61,7 +61,7 @@ func (s *Sandbox) ResetIdleTimer() error {
 func (t Timers) validate() error {
 	for _, expiry := range []Expiry{t.OnTimeout, t.OnIdle} {
 		if _, known := expiries[expiry]; !known && expiry != "" {
-			return Failf(Invalid, "timers.invalid", "%q is not an expiry; use destroy, pause or stop", expiry)
+			return Failf(Invalid, "timers.invalid", "%q is not an expiry action; use destroy, pause or stop", expiry)
 		}
 	}
 	if t.OnIdle != "" && t.IdleTimeout == 0 {

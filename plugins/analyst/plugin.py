@@ -122,7 +122,7 @@ def analyse(
     room = _result_size()
     if len(cells or []) * CELL_BYTES > room // 2:
         most = room // 2 // CELL_BYTES
-        raise InvalidError("tool.input", f"`result-size` has room for {most} cells")
+        raise InvalidError("tool.input", f"too many cells: `result-size` has room for {most} cells")
     data, out = Folder.open("data"), Folder.open("out")
     with Sandbox.create(template=template) as sandbox:
         progress("Loading the table")
@@ -162,5 +162,5 @@ def _trouble(run: Execution) -> str | None:
     if run.timed_out:
         return "timed out"
     if run.dropped_bytes and not run.error:
-        return f"{run.dropped_bytes} bytes of output or charts were too many to keep"
+        return f"the output or charts were too large, so {run.dropped_bytes} bytes were dropped"
     return f"{run.error.name}: {run.error.message}" if run.error else None

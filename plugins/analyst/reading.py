@@ -68,7 +68,7 @@ def load(sandbox: Sandbox, name: str, encoding: str | None, **options: object) -
     how = json.loads(run(f"df, _ = {LOADING}.load({COPY!r}, **{options!r}); {report}"))
     reading = Reading(**how)
     if not encoding and not reading.encoding.startswith("utf"):
-        reading.notes.insert(0, "the file does not name its encoding; if text is garbled, give it")
+        reading.notes.insert(0, "the encoding was guessed; if text is garbled, give `encoding`")
     return reading
 
 

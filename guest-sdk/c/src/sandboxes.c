@@ -26,7 +26,7 @@ void spi_let_go_of_sandboxes(void) {
 }
 
 bool spi_usable(sp_sandbox *sandbox) {
-    if (!sandbox->held) sp_fail(SP_GONE, "sandbox.gone", "the sandbox is destroyed, or never was");
+    if (!sandbox->held) sp_fail(SP_GONE, "sandbox.gone", "the sandbox was destroyed or never made");
     return !sp_failed();
 }
 

@@ -106,7 +106,7 @@ func head(request *http.Request) (*types.OutgoingRequest, error) {
 	}
 	fields := types.FieldsFromList(entries)
 	if fields.Tag() != abi.ResultOk {
-		return nil, sandplug.Failf(sandplug.Invalid, "http.header", "a header is malformed, or is the host's to set")
+		return nil, sandplug.Failf(sandplug.Invalid, "http.header", "a header is malformed, or only the host may set it")
 	}
 	outgoing, url := types.MakeOutgoingRequest(fields.Ok()), request.URL
 	text := func(part string) string { return strings.ToValidUTF8(part, " ") }

@@ -1,7 +1,7 @@
 import { Failure, host } from "./failure.ts";
 
 const closed = (): Failure =>
-  new Failure("invalid", "handle.closed", "it was used after it was closed");
+  new Failure("invalid", "handle.closed", "this object was used after it was closed");
 
 /** A resource of the host. Using a bare one after its release would trap; this throws. */
 export class Handle<T extends Disposable> {

@@ -20,7 +20,7 @@ const ENTRIES = ["src/index.ts", "src/index.js"];
 /** @param {string} name */
 async function bundle(name) {
   const entry = ENTRIES.find((file) => existsSync(file));
-  if (!entry) throw new Error(`a plugin starts at ${ENTRIES.join(" or ")}, and there is neither`);
+  if (!entry) throw new Error(`the entry module is missing; create ${ENTRIES.join(" or ")}`);
   const contents = `
     import { exportsOf } from ${JSON.stringify(path.join(SDK, "exports.ts"))};
     import * as entry from "./${entry}";

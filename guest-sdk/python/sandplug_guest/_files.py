@@ -167,7 +167,7 @@ class Filesystem:
         elif mode in ("w", "wb"):
             stream = io.BufferedWriter(RawWriter(self._files.open_writer(text(path))), 64 << 10)
         else:
-            raise ValueError(f"the mode is r, rb, w or wb, not {mode!r}")
+            raise ValueError(f"the mode must be r, rb, w or wb, not {mode!r}")
         return stream if "b" in mode else io.TextIOWrapper(stream, encoding="utf-8")
 
     @host_call
@@ -242,7 +242,7 @@ def formatted(
         return content
     if format != "text":
         raise ValueError(
-            f"the format is text or bytes, not {format!r}; `files.open` gives a stream"
+            f"the format must be text or bytes, not {format!r}; `files.open` gives a stream"
         )
     try:
         return content.decode()

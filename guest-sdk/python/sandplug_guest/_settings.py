@@ -180,5 +180,5 @@ def timers_of(options: Timers) -> sandboxes.Timers:
 
 def _expiry(action: Expiry) -> sandboxes.Expiry:
     if action not in _EXPIRIES:
-        raise ValueError(f"the action is kill, pause or stop, not {action!r}")
+        raise ValueError(f"the action must be kill, pause or stop, not {action!r}")
     return _EXPIRIES[action]

@@ -160,10 +160,10 @@ def _head(method: str, url: str, fields: Mapping[str, str]) -> types.OutgoingReq
     schemes = {"http": types.Scheme_Http(), "https": types.Scheme_Https()}
     if parts.scheme not in schemes or not parts.netloc:
         raise InvalidError("http.url", "give a whole URL, such as https://example.com/")
-    problem = ("http.header", "a header is malformed, or is the host's to set")
+    problem = ("http.header", "a header is malformed, or only the host may set it")
     with suppress(Err):
         outgoing = types.OutgoingRequest(types.Fields.from_list(entries))
-        problem = ("http.method", "that is no method")
+        problem = ("http.method", "the HTTP method is not valid")
         outgoing.set_method(types.Method_Other(method))
         problem = ("http.url", "the URL is malformed, or too long")
         outgoing.set_scheme(schemes[parts.scheme])  # type: ignore[arg-type]

@@ -121,7 +121,7 @@ impl Request {
             headers.push(("content-length".into(), self.body.len().to_string().into()));
         }
         let headers = types::Fields::from_list(&headers).map_err(|_| {
-            Failure::invalid("http.header", "a header is malformed, or is the host's to set")
+            Failure::invalid("http.header", "a header is malformed, or only the host may set it")
         })?;
         let request = types::OutgoingRequest::new(headers);
         let url = self.url.split('#').next().unwrap_or_default();
@@ -139,7 +139,9 @@ impl Request {
             ));
         }
         let method = request.set_method(&types::Method::Other(self.method.clone()));
-        method.and(Ok(request)).map_err(|()| Failure::invalid("http.method", "that is no method"))
+        method
+            .and(Ok(request))
+            .map_err(|()| Failure::invalid("http.method", "the HTTP method is not valid"))
     }
 }
 

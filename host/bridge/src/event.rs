@@ -75,7 +75,9 @@ impl Event {
 
     /// For a language that has no room for an event's contents.
     pub fn out_of_memory() -> Self {
-        Self::last(Err(Fault::usage("there is no memory for this content; read it as a stream")))
+        Self::last(Err(Fault::usage(
+            "there is not enough memory for this content; read it as a stream",
+        )))
     }
 
     fn new(kind: &'static str, details: &Value, handle: Option<Handle>) -> Self {
@@ -162,7 +164,8 @@ impl Fault {
     }
 
     pub(crate) fn cancelled() -> Self {
-        let failure = Failure::new(FailureKind::Cancelled, "call.cancelled", "it was cancelled");
+        let failure =
+            Failure::new(FailureKind::Cancelled, "call.cancelled", "the call was cancelled");
         Self { class: "CancelledError", failure, reset: false }
     }
 }
@@ -195,14 +198,15 @@ impl From<serde_json::Error> for Fault {
         // The position is in JSON that the caller never saw.
         let text = error.to_string();
         let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-        Self::usage(format!("a setting or an argument is unfit: {cause}"))
+        Self::usage(format!("a setting or an argument is invalid: {cause}"))
     }
 }
 
 impl Fault {
     /// A model's mistake, which it can be shown, and not the embedder's.
     pub(crate) fn input() -> Self {
-        let message = "the input has half of a surrogate pair, or too many values or levels";
+        let message =
+            "the input has an unpaired surrogate, too many values, or too many levels of nesting";
         Self { class: "InputError", failure: Failure::invalid("tool.input", message), reset: false }
     }
 }

@@ -39,7 +39,8 @@ impl Handle {
     pub(crate) fn object(&self) -> Result<Arc<Object>, Fault> {
         if self.process != process::id() && !matches!(*self.object, Object::Policy(_)) {
             return Err(Fault::usage(
-                "this was made before a fork; make a new host in the child, and load the plugin there",
+                "this object was made before a fork; make a new host in the child process, \
+                 and load the plugin there",
             ));
         }
         Ok(Arc::clone(&self.object))

@@ -107,7 +107,9 @@ fn configure(
     caller: &Caller,
 ) -> Result<Start, Fault> {
     if options.record.is_none() && options.max_recording_size.is_some() {
-        return Err(Fault::usage("a recording's size is set, but not `record`; give it a file"));
+        return Err(Fault::usage(
+            "a maximum recording size needs `record`; set `record` to a file's path",
+        ));
     }
     let mut start = start
         .with(options.name, Start::name)
@@ -128,7 +130,7 @@ fn configure(
     }
     for (name, object) in options.lend.into_iter().zip(lent) {
         let Object::Sandbox(sandbox) = object else {
-            return Err(Fault::usage(format!("what is lent as `{name}` is not a sandbox")));
+            return Err(Fault::usage(format!("the value lent as `{name}` is not a sandbox")));
         };
         start = start.lend(name, sandbox.shared());
     }

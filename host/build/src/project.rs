@@ -41,7 +41,8 @@ impl Project {
     pub fn create(folder: &Path, language: Language) -> Result<Self> {
         let folder = folder.canonicalize().or_else(|_| path::absolute(folder)).at(folder)?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        check_name(&name).map_err(|fix| Error::Project(format!("{fix}, for the folder too")))?;
+        check_name(&name)
+            .map_err(|fix| Error::Project(format!("{fix}. A plugin is named after its folder")))?;
 
         let fill =
             |text: &str| text.replace("__plugin__", &name).replace("__language__", language.name());
@@ -72,7 +73,12 @@ impl Project {
         let start = folder.canonicalize().map_err(|error| unusable(folder, error.to_string()))?;
         let folder =
             start.ancestors().find(|folder| folder.join(FILE).exists()).ok_or_else(|| {
-                unusable(&start, format!("no {FILE} here or above; `sandplug new` makes a project"))
+                unusable(
+                    &start,
+                    format!(
+                        "no {FILE} in this folder or its parents; `sandplug new` makes a project"
+                    ),
+                )
             })?;
         let file = folder.join(FILE);
         let Settings { name, language, .. } =
@@ -180,6 +186,7 @@ fn check_name(name: &str) -> std::result::Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "`{name}` cannot name a plugin: use a lower-case letter, then up to 63 more, digits, `-` or `_`"
+        "`{name}` cannot name a plugin: use up to 64 lower-case letters, digits, `-` or `_`, \
+         starting with a letter"
     ))
 }

@@ -32,9 +32,9 @@ impl RecordOptions {
     /// From the keys of an MCP config.
     pub(crate) fn new(record: Option<PathBuf>, max_size: Option<&str>) -> Result<Self> {
         if record.is_none() && max_size.is_some() {
-            return Err(Stop::usage("`max-recording-size` needs `record`; add that, or remove it"));
+            return Err(Stop::usage("`max-recording-size` needs `record`; set both or neither"));
         }
-        let unfit = |fix| Stop::usage(format!("`max-recording-size` is no size; {fix}"));
+        let unfit = |fix| Stop::usage(format!("`max-recording-size` is not a valid size; {fix}"));
         let max_recording_size = max_size.map(size).transpose().map_err(unfit)?;
         Ok(Self { record, max_recording_size, used_numbers: AtomicUsize::new(0) })
     }
@@ -92,7 +92,7 @@ pub(crate) fn check_place(file: &Path) -> Result {
 pub(crate) fn check_new(file: &Path) -> Result {
     check_place(file)?;
     if is_taken(file) {
-        Err(refusal(file, "it exists; remove it, or name another"))
+        Err(refusal(file, "it exists; remove it, or name a new file"))
     } else {
         Ok(())
     }

@@ -34,7 +34,8 @@ pub(crate) async fn state(Action::Copy { file }: Action) -> Result {
     }
     let conflicts = imported.conflicts.iter().map(|(space, key)| format!("\n  {key} in {space}"));
     Err(Stop::failed(format!(
-        "the database has other values for these, and keeps them; the SQLite store still has its own:{}",
+        "these entries were not copied, because the database already has other values for them; \
+         the SQLite store is unchanged:{}",
         conflicts.collect::<String>()
     )))
 }

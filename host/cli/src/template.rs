@@ -117,9 +117,9 @@ async fn build(templates: &dyn Templates, args: Build) -> Result {
     (recipe.ready, recipe.skip_cache) = (args.ready, args.no_cache);
     if let (Some(variable), Base::Image(_, login)) = (args.login_env, &mut recipe.base) {
         let value = env::var(&variable).unwrap_or_default();
-        let (username, password) = value
-            .split_once(':')
-            .ok_or_else(|| Stop::usage("set the variable of `--login-env` to USER:PASSWORD"))?;
+        let (username, password) = value.split_once(':').ok_or_else(|| {
+            Stop::usage("set the variable that `--login-env` names to USER:PASSWORD")
+        })?;
         *login = Some(Login::new(username, password));
     }
     recipe.base = args.base.map_or(recipe.base, Base::Template);

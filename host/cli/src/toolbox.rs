@@ -43,7 +43,9 @@ pub fn policy(options: Options) -> Result<Policy, Error> {
 
     let mut policy: toml::Table = POLICY.parse().unwrap_or_default();
     let Some(sandboxes) = policy.get_mut("sandboxes").and_then(toml::Value::as_table_mut) else {
-        return Err(Error::Policy("the toolbox's policy is damaged; build it again".into()));
+        return Err(Error::Policy(
+            "the built-in toolbox policy is damaged; rebuild Sandplug".into(),
+        ));
     };
     if let Some(template) = template {
         sandboxes.insert("templates".into(), vec![template].into());
@@ -56,9 +58,9 @@ pub fn policy(options: Options) -> Result<Policy, Error> {
 pub(crate) fn check_embedded() -> Result<(), Error> {
     if COMPONENT.is_empty() {
         return Err(Error::Setting(
-            "this build does not carry the toolbox; in a checkout of Sandplug, `cargo xtask dist` \
-             builds a command that does, and target/plugins/toolbox.wasm, and \
-             `cargo xtask packages` builds the Python and Node packages"
+            "this build does not include the toolbox. In a checkout of Sandplug, run \
+             `cargo xtask dist` to build target/plugins/toolbox.wasm and a command that includes \
+             it, or `cargo xtask packages` to build the Python and Node packages"
                 .into(),
         ));
     }

@@ -113,7 +113,7 @@ export class Plugin {
     requireOptions(settings ?? {}, "settings: { name: value }");
     requireOptions(secrets ?? {}, "secrets: { name: value }");
     if (!Object.values(lend).every((it) => it instanceof Sandbox)) {
-      throw new TypeError("lend a Sandbox, such as from host.openSandbox(id)");
+      throw new TypeError("`lend` takes Sandbox objects, such as from host.openSandbox(id)");
     }
     const hooks = { functions: { ...functions }, approve, onReport };
     const start = {

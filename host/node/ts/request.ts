@@ -91,5 +91,6 @@ export async function request<T>(
 }
 
 function cancelled(): CancelledError {
-  return new CancelledError("it was cancelled", { kind: "cancelled", code: "call.cancelled" });
+  const message = "the call was cancelled";
+  return new CancelledError(message, { kind: "cancelled", code: "call.cancelled" });
 }

@@ -141,7 +141,7 @@ class Hooks:
 
     def __post_init__(self) -> None:
         if inspect.iscoroutinefunction(self.on_report):
-            raise TypeError("`on_report` is not awaited; give a plain function")
+            raise TypeError("`on_report` cannot be async; give a plain function")
 
     def report(self, text: str, contents: list[bytes]) -> None:
         if self.on_report is None:

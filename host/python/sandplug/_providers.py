@@ -19,7 +19,7 @@ class Local:
     def _settings(self) -> dict[str, object]:
         # Letter by letter, a path would give "/".
         if isinstance(self.read_only, str):
-            raise TypeError("read_only is a list of paths")
+            raise TypeError("`read_only` must be a list of paths, not a string")
         folders = [os.fspath(folder) for folder in self.read_only]
         return {
             "name": "local",

@@ -27,5 +27,5 @@ def split_options(policy: Policy | None, options: ToolboxOptions) -> tuple[Polic
     if policy is None:
         policy = Policy._of({"toolboxPolicy": changes})
     elif changes:
-        raise TypeError(f"give either a policy or `{next(iter(changes))}`, which it would replace")
+        raise TypeError(f"give either a policy or `{next(iter(changes))}`, not both")
     return policy, cast(StartOptions, rest)

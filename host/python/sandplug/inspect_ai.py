@@ -95,7 +95,7 @@ def _parse(config: SandboxEnvironmentConfigType | None) -> SandplugConfig:
         return SandplugConfig(image=config)
     name = f"the Compose file {config}" if isinstance(config, str) else type(config).__name__
     raise ValueError(
-        f"sandplug cannot honour {name}; give an image, a Dockerfile or a SandplugConfig"
+        f"sandplug does not support {name}; give an image, a Dockerfile or a SandplugConfig"
     )
 
 

@@ -153,7 +153,7 @@ def in_plain_form(
         return column.map(numbers)
     words = [cell for cell in cells[:SAMPLE_LINES] if not layout.is_number(cell)]
     if words and 2 * len(words) < min(len(cells), SAMPLE_LINES):
-        notes.append(f"`{column.name}` stays text, since `{words[0][:40]}` is no number")
+        notes.append(f"`{column.name}` stays text, since `{words[0][:40]}` is not a number")
     return column
 
 

@@ -81,8 +81,10 @@ fn run(
     }
     let size = ResultSize::as_set()?;
     let Some(spare) = size.bytes().checked_sub(candidates.len() * VERDICT_BYTES) else {
-        let message =
-            format!("`result-size` has room for {} candidates", size.bytes() / VERDICT_BYTES);
+        let message = format!(
+            "too many candidates: `result-size` has room for {} candidates",
+            size.bytes() / VERDICT_BYTES
+        );
         return Err(Failure::invalid("tool.input", message).into());
     };
     let include_ignored = include_ignored.unwrap_or_default();

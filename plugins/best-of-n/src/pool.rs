@@ -194,7 +194,7 @@ impl<'a> Pool<'a> {
         let Some(trial) = overdue.map(|position| self.trials.remove(position)) else {
             return Ok(());
         };
-        let message = "its sandbox reported no end, even after `timeout_ms`, and was destroyed";
+        let message = "no exit was reported, even after `timeout_ms`, so its sandbox was destroyed";
         let failure = Failure::new(FailureKind::Timeout, "candidate.unresponsive", message);
         self.conclude(trial.index, Err(failure))
     }

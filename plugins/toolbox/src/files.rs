@@ -104,7 +104,8 @@ fn read_whole(
         Some(name) => Ok(Content { image: [(name.into(), base64)].into(), ..Content::default() }),
         None => {
             let fix = "use `copy_out`, or have the user raise `result-size`";
-            let message = format!("{path} is over the {fitting_bytes} bytes that fit; {fix}");
+            let message =
+                format!("{path} is over the {fitting_bytes} bytes that fit in a result; {fix}");
             Err(Failure::new(FailureKind::Limit, "file.too-large", message).into())
         }
     }

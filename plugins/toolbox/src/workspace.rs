@@ -143,7 +143,7 @@ impl Workspace {
     pub(crate) fn refuse_if_lent(&self, act: &str) -> Result<(), Failure> {
         let Self::Lent(_) = self else { return Ok(()) };
         let message =
-            format!("cannot {act} a lent sandbox; a `workspace` key gives one that can be");
+            format!("cannot {act} a lent sandbox; pass a `workspace` key to use another sandbox");
         Err(Failure::new(FailureKind::Denied, "sandbox.lent", message))
     }
 
@@ -251,7 +251,9 @@ fn default_key() -> Result<Option<Key>, Failure> {
     let Some(key) = Settings::read()?.workspace else { return Ok(None) };
     let unfit = |message| Failure::invalid("plugin.settings", message);
     if Sandbox::lent("workspace")?.is_some() {
-        return Err(unfit("`workspace` is both set and lent; the user must drop one".into()));
+        return Err(unfit(
+            "`workspace` is both a setting and a lent sandbox; the user must remove one".into(),
+        ));
     }
     Key::try_from(key).map(Some).map_err(unfit)
 }
@@ -284,10 +286,12 @@ impl Origin {
                     "the workspace's sandbox ended or was replaced during this call; call again"
                 }
                 (Self::Own | Self::Kept, "sandbox.not-running") => {
-                    "the workspace was paused, perhaps by its timeout; `resume` goes on from there"
+                    "the workspace was paused, perhaps by its timeout; call `resume` to continue"
                 }
                 (Self::Kept, "policy.kept.sandboxes" | "policy.sandboxes.max-lifetime") => {
-                    &format!("`reset` gives up a workspace that is no longer needed: {failure}")
+                    &format!(
+                        "to make room, `reset` a workspace that is no longer needed: {failure}"
+                    )
                 }
                 _ => failure.message(),
             };

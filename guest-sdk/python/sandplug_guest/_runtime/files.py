@@ -64,7 +64,8 @@ def _whole(path: Any) -> str:  # noqa: ANN401
 def _missing(path: str) -> OSError:
     error = FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     error.add_note(
-        "A plugin has its packages' files, and those that it names and git does not ignore."
+        "A plugin holds only its packages' files, and project files that its code names "
+        "and git does not ignore."
     )
     return error
 

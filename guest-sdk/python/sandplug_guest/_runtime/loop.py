@@ -15,7 +15,7 @@ class Loop(asyncio.BaseEventLoop):
 
     def select(self, seconds: float | None) -> list[object]:
         if seconds is None:
-            raise RuntimeError("every task waits for another, and none can go on")
+            raise RuntimeError("deadlock: every task is waiting for another task")
         if seconds > 0:
             time.sleep(seconds)
         return []

@@ -59,7 +59,7 @@ class SSLContext:
         self, cafile: object = None, capath: object = None, cadata: object = None
     ) -> None:
         if capath or cadata or not str(cafile).endswith("/certifi/cacert.pem"):
-            raise SSLError("a plugin can't choose whom TLS trusts; have the host trust that root")
+            raise SSLError("a plugin can't set trusted TLS certificates; add that root on the host")
 
     def load_cert_chain(self, *_: object, **__: object) -> None:
         raise SSLError("a plugin can't present a certificate; make that request in a sandbox")

@@ -35,7 +35,9 @@ pub(super) async fn perform(sandbox: &dyn Sandbox, operation: Operation) -> Outc
     let interpreter = sandbox.interpreter()?;
     Ok(match operation {
         Operation::Run { language: Some(_), context: Some(_), .. } => {
-            return Err(Fault::usage("a context has its own language; give one or the other"));
+            return Err(Fault::usage(
+                "give `language` or `context`, not both: a context has its own language",
+            ));
         }
         Operation::Run { code, language, context, timeout_ms } => {
             let mut spec = CellSpec::new(code);

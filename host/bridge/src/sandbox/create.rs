@@ -115,7 +115,8 @@ pub(super) async fn fork(
     let mut labels = call.until_cancelled(source.sandbox.info()).await?.labels;
     let has_key = labels.remove(KEY_LABEL).is_some();
     if has_key && !provider.supports(feature::SANDBOX_RELABEL) {
-        let advice = "a fork would have this sandbox's key too; start one from a snapshot instead";
+        let advice =
+            "a fork would have this sandbox's key too; start a sandbox from a snapshot instead";
         return Err(Failure::unsupported(feature::SANDBOX_RELABEL, advice).into());
     }
     let fork =

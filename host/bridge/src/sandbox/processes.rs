@@ -50,7 +50,7 @@ pub(crate) struct Launch {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a command is a script, or a list of words")]
+#[serde(untagged, expecting = "a command must be a script or a list of arguments")]
 enum Program {
     Script(String),
     Words(Vec<String>),
@@ -204,7 +204,7 @@ impl OpenProcess {
             Operation::Signal(number) => {
                 let signal = SIGNALS.into_iter().find(|&signal| signal as i32 == number);
                 let unknown =
-                    || Fault::usage("a signal is one of Linux's 1, 2, 3, 9, 10, 12 and 15");
+                    || Fault::usage("the signal must be Linux's number 1, 2, 3, 9, 10, 12 or 15");
                 process.signal(signal.ok_or_else(unknown)?).await?.into()
             }
             Operation::Wait => {

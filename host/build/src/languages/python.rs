@@ -51,7 +51,8 @@ impl Recipe for Python {
     fn build(&self, context: &BuildContext<'_>, component: &Path) -> Result {
         let source = context.project.folder().join("plugin.py");
         if !source.is_file() {
-            let message = format!("{} is missing; the tools start there", source.display());
+            let message =
+                format!("{} is missing; define the plugin's tools in it", source.display());
             return Err(Error::Project(message));
         }
         let files = files::of(context.project);

@@ -67,10 +67,12 @@ pub(super) async fn read(file: &Path) -> Result<Vec<Case>> {
     }
     for Case { name, calls, recording, .. } in &cases {
         if calls.is_empty() && recording.is_none() {
-            return unfit(format!("`{name}` makes no call, so it tests nothing"));
+            return unfit(format!("`{name}` makes no call, so it tests nothing; add `calls`"));
         }
         if calls.iter().any(|call| call.result.is_some() && call.error.is_some()) {
-            return unfit(format!("a call of `{name}` expects both a result and an error"));
+            return unfit(format!(
+                "a call of `{name}` expects both a result and an error; remove one of them"
+            ));
         }
     }
     Ok(cases)
@@ -81,9 +83,10 @@ impl Call {
     pub(super) fn fault(&self, outcome: std::result::Result<Value, Failure>) -> Option<String> {
         match (outcome, &self.error) {
             (Ok(result), None) => difference("the result", self.result.as_ref()?, Some(&result)),
-            (Ok(result), Some(code)) => {
-                Some(format!("expected `{code}`, got {:.500}", result.to_string()))
-            }
+            (Ok(result), Some(code)) => Some(format!(
+                "expected the error `{code}`, but it returned {:.500}",
+                result.to_string()
+            )),
             (Err(error), Some(code)) if error.code() == code => None,
             (Err(error), _) => {
                 Some(format!("it failed with `{}`: {}", error.code(), error.message()))

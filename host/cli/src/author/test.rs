@@ -52,7 +52,7 @@ pub(crate) async fn test(args: TestArgs, interrupt: &Interrupt) -> Result {
             stop.report();
         }
         let waiting = async {
-            print::text("\nWaiting for a change. Ctrl-C ends this.\n\n").await?;
+            print::text("\nWaiting for a change. Press Ctrl-C to stop.\n\n").await?;
             saved.await;
             Ok(())
         };

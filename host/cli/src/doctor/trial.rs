@@ -88,8 +88,9 @@ impl Table {
         name: &str,
         step: impl Future<Output = sandbox::Result<T>>,
     ) -> Option<T> {
-        let late =
-            |_| Failure::new(FailureKind::Timeout, "doctor.timeout", "it takes over 90 seconds");
+        let late = |_| {
+            Failure::new(FailureKind::Timeout, "doctor.timeout", "the check took over 90 seconds")
+        };
         let started = Instant::now();
         let outcome = timeout(STEP_TIME, step).await.map_err(late).flatten();
         let verdict = match &outcome {
@@ -141,8 +142,8 @@ async fn begin(provider: Arc<dyn Provider>, used: &str) -> Result<(Trial, Table)
         (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
     print::text(&format!("sandplug {version} on {os} {arch}, provider {}\n", provider.name()))
         .await?;
-    let suffix =
-        getrandom::u64().map_err(|error| Stop::failed(format!("no randomness: {error}")))?;
+    let suffix = getrandom::u64()
+        .map_err(|error| Stop::failed(format!("cannot get random bytes: {error}")))?;
     Ok((Trial { provider, name: format!("doctor-{suffix:016x}") }, Table::default()))
 }
 

@@ -60,7 +60,9 @@ impl Catalog {
                 let name = format!("{prefix}{}", tool.name);
                 let route = Route { plugin, launcher, tool: tool.name.clone() };
                 if catalog.routes.insert(name.clone(), route).is_some() {
-                    return Err(Stop::usage(format!("two tools are `{name}`; rename a plugin")));
+                    return Err(Stop::usage(format!(
+                        "two tools are named `{name}`; rename one of their plugins"
+                    )));
                 }
                 // One that is not listed can still be called, for a denial that names the line.
                 catalog.tools.extend(can_work.then(|| describe(name, tool)));

@@ -190,7 +190,10 @@ impl ServerHandler for Client {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let _place = self.calls.try_acquire().map_err(|_| {
-            ErrorData::invalid_request(format!("{MAX_CALLS} calls are waiting already"), None)
+            ErrorData::invalid_request(
+                format!("{MAX_CALLS} calls are waiting already; try again when some have finished"),
+                None,
+            )
         })?;
         let route = self.server.catalog.wait().await.route(&request.name).ok_or_else(|| {
             let message = format!("there is no tool `{:.128}`; list the tools", request.name);

@@ -182,7 +182,9 @@ fn parse(text: &str) -> std::result::Result<Config, String> {
         (1..=32).contains(&name.len()) && name.bytes().all(is_plain)
     };
     match plugins.keys().find(|name| !is_fit(name)) {
-        Some(name) => Err(format!(": `{name:.64}` is not 1 to 32 letters, digits, `-` and `_`")),
+        Some(name) => Err(format!(
+            ": the plugin name `{name:.64}` must be 1 to 32 letters, digits, `-` and `_`"
+        )),
         None => Ok(config),
     }
 }
@@ -227,7 +229,7 @@ pub(super) fn check_tokens(entries: &[Entry], tokens: &[TokenSource], is_http: b
     }
     if entries.iter().any(|entry| entry.options.tenant.is_some()) {
         return Err(Stop::usage(
-            "each of `[[tokens]]` has its tenant; remove the plugins' `tenant`",
+            "with `[[tokens]]`, each token sets the tenant; remove the plugins' `tenant`",
         ));
     }
     for file in tokens.iter().filter_map(|token| token.from_file.as_ref()?.canonicalize().ok()) {

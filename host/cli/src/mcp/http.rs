@@ -84,7 +84,9 @@ pub(super) async fn serve(
     tokens: &[TokenSource],
 ) -> Result {
     if args.idle_timeout.is_zero() {
-        return Err(Stop::usage("`--idle-timeout` would end every session at once; raise it"));
+        return Err(Stop::usage(
+            "an `--idle-timeout` of zero would end every session at once; raise it",
+        ));
     }
     let unable = |error| Stop::usage(format!("cannot listen on {address}: {error}"));
     let listener = TcpListener::bind(address).await.map_err(unable)?;
@@ -145,7 +147,8 @@ async fn dispatch(
 async fn refuse_large_trees(request: Request, next: Next) -> Response {
     let (head, body) = request.into_parts();
     let Ok(message) = body::to_bytes(body, input::MAX_BYTES).await else {
-        return (StatusCode::PAYLOAD_TOO_LARGE, "a message may have 64 MiB\n").into_response();
+        return (StatusCode::PAYLOAD_TOO_LARGE, "a message may be at most 64 MiB\n")
+            .into_response();
     };
     match refusal::if_too_large(&message) {
         // With any other status, clients would not read the answer.

@@ -90,7 +90,7 @@ pub(super) async fn follow(
 ) -> Response {
     let Some(session) = request.headers().get(SESSION).and_then(|id| id.to_str().ok()) else {
         if liveness.sessions.sessions.read().await.len() >= liveness.max_clients {
-            let advice = "the server has its `--max-clients`; try again later\n";
+            let advice = "the server has reached its `--max-clients` limit; try again later\n";
             return (StatusCode::SERVICE_UNAVAILABLE, advice).into_response();
         }
         return next.run(request).await;

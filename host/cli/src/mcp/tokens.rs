@@ -49,7 +49,7 @@ pub(super) fn gather(sources: &[TokenSource]) -> Result<Vec<Token>> {
             |reason| Stop::usage(format!("the token of `{:.128}` {reason}", source.tenant));
         let digest = digest(&source.read().map_err(refuse)?);
         if tokens.iter().any(|other| other.digest == digest) {
-            return Err(refuse("is listed twice; give each its own".into()));
+            return Err(refuse("is listed twice; give each entry a different token".into()));
         }
         tokens.push(Token { digest, tenant: Some(source.tenant.clone()) });
     }
@@ -69,7 +69,8 @@ impl TokenSource {
             return Err("needs a `tenant` of 1 to 128 bytes, with no control characters".into());
         }
         let text = match (&self.from_env, &self.from_file) {
-            (Some(name), None) => env::var(name).map_err(|_| "is not in its variable; set that")?,
+            (Some(name), None) => env::var(name)
+                .map_err(|_| "is missing; set the environment variable that `from-env` names")?,
             (None, Some(path)) => read_file(path)?,
             _ => return Err("needs exactly one of `from-env` and `from-file`".into()),
         };
@@ -95,7 +96,7 @@ fn servers_own() -> Result<String> {
     };
     given.to_str().and_then(one_word).map(Into::into).ok_or_else(|| {
         Stop::usage(format!(
-            "{VARIABLE} is empty, or not one word of ASCII; unset it to have one made"
+            "{VARIABLE} is empty, or not one word of ASCII; unset it to get a random token"
         ))
     })
 }

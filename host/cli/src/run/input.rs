@@ -48,7 +48,7 @@ pub(crate) fn as_text(bytes: &[u8]) -> std::result::Result<&str, &'static str> {
     if bytes.len() > MAX_BYTES {
         return Err("is larger than 64 MiB; pass large data in a folder, with `--dir`");
     }
-    str::from_utf8(without_bom(bytes)).map_err(|_| "is not UTF-8; save it as that")
+    str::from_utf8(without_bom(bytes)).map_err(|_| "is not UTF-8; convert it to UTF-8")
 }
 
 fn without_bom(bytes: &[u8]) -> &[u8] {
@@ -89,7 +89,7 @@ impl Source {
         }
         if self.in_long_line {
             return Err(Stop::usage(format!(
-                "line {} of {} has no end",
+                "line {} of {} is too long to skip; write one call on each line",
                 self.line_number, self.name
             )));
         }

@@ -65,8 +65,9 @@ fn warn_of(spared: &[Orphan]) {
         let _ = writeln!(stderr(), "spared {} {}", kind.as_str(), print::escape_controls(id));
     }
     if !spared.is_empty() {
-        let advice = "the state store is not the one that they belong to: `state.sqlite` was removed, \
-            emptied or replaced. Restore it, or use their keys again; `--unrecorded` removes them";
+        let advice = "these were spared because they belong to a different state store: \
+            `state.sqlite` was removed, emptied or replaced. To keep them, restore that file or \
+            use their keys again. To remove them, add `--unrecorded`";
         let _ = writeln!(stderr(), "warning: {advice}");
     }
 }

@@ -50,7 +50,7 @@ pub(super) async fn run(
     // A create that was cancelled would leave a sandbox with no one to destroy it.
     let spec = SandboxSpec::default().template(template).label(OWNER, "sandplug").lifetime(LEASE);
     let unanswered =
-        |failure| Stop::failed(format!("{failure}; a sandbox that it has made will expire"));
+        |failure| Stop::failed(format!("{failure}; if a sandbox was created, it will expire"));
     let sandbox = stalls.watch(provider.create(&spec).map(Ok)).await.map_err(unanswered)??;
     let outcome = tokio::select! {
         outcome = run_attached(&*sandbox, command, &stalls, interrupt) => outcome,

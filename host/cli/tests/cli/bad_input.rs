@@ -28,7 +28,8 @@ fn an_unusable_plugin_exits_with_2() {
         ("other.wasm", "not a usable plugin"),
     ] {
         user.run(&["inspect", file]).assert_refused(2, &[file, cause]);
-        let cause = if file == "home" { "no sandplug.toml here or above" } else { cause };
+        let cause =
+            if file == "home" { "no sandplug.toml in this folder or its parents" } else { cause };
         let run = ["run", file, "exec", TRUE, "--policy", "toolbox.toml"];
         user.run(&run).assert_refused(2, &[file, cause]);
     }

@@ -191,7 +191,7 @@ fn it_spares_what_a_lost_store_kept_and_a_key_finds_it_again() {
         let swept = gc(&user, provider, &[]);
         assert_eq!(swept.ok(), "nothing to remove\n");
         assert_eq!(swept.stderr().matches("spared ").count(), 3, "{swept:?}");
-        assert!(swept.stderr().contains("is not the one that they belong to"));
+        assert!(swept.stderr().contains("they belong to a different state store"));
 
         assert_eq!(exec("used", "cat note")["stdout"], "second\n");
         call("rollback", json!({ "workspace": "used", "checkpoint": saved }));

@@ -64,7 +64,8 @@ impl Reader {
         read.map_err(|error| unreadable(&frames.label, &error))?;
         if line != FIRST_LINE.as_bytes() {
             return Err(frames.unusable(if line.ends_with(b"\r\n") && is_recording(&line) {
-                "has had its line ends changed; copy it as binary, and tell git `-text` for it"
+                "has had its line endings changed; copy it as binary, \
+                 and mark it `-text` in .gitattributes"
             } else if is_recording(&line) {
                 "is from a newer release of Sandplug; upgrade"
             } else {

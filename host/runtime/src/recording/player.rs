@@ -110,7 +110,7 @@ impl Player {
             Err(error) => Halt::Failed(error),
         };
         self.halt = Some(halt);
-        Err(format_err!("the replay has stopped it"))
+        Err(format_err!("the replay has stopped the plugin"))
     }
 
     /// What a clock, a source of randomness or a poll said, if the recorded run asked it here too.

@@ -74,7 +74,7 @@ impl Recorder {
         let file = file.map_err(|error| {
             let exists = error.kind() == io::ErrorKind::AlreadyExists;
             let cause = if exists {
-                "it exists; remove it, or name another".into()
+                "it exists; remove it, or name a new file".into()
             } else {
                 error.to_string()
             };

@@ -87,7 +87,8 @@ impl Plugin {
         if recorded != name {
             let (file, recorded) = (recording.as_ref().display(), Name(recorded));
             return Err(ReplayError::Unusable(format!(
-                "{file} is a recording of the plugin `{recorded}`, not of `{name}`; give a build of that"
+                "{file} is a recording of the plugin `{recorded}`, not of `{name}`; \
+                 replay it with a build of `{recorded}`"
             )));
         }
         let limits = Limits {

@@ -264,7 +264,7 @@ async fn a_cut_file_replays_its_whole_calls_and_other_files_say_what_they_are() 
     for (content, words) in [
         (&damaged[..], "is damaged at byte"),
         (&newer, "newer release"),
-        (&with_crlf, "line ends"),
+        (&with_crlf, "line endings"),
         (&bytes[..30], "ends before its header"),
         (b"{}", "is not a recording"),
     ] {

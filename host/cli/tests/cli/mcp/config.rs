@@ -71,7 +71,7 @@ fn a_faulty_config_names_the_cause() {
         (format!("version =\u{a0}1\n[plugins.a]\n{plugin}"), "the line has a no-break space"),
         (format!("version = 1\n[plugins.a]\n{plugin}\npolcy = 1"), "line 5: unknown key `polcy`"),
         ("version = 1\n[plugins.a]\npath = 'toolbox.wasm'".into(), "missing key `policy`"),
-        (format!("version = 1\n[plugins.'a b']\n{plugin}"), "`a b` is not"),
+        (format!("version = 1\n[plugins.'a b']\n{plugin}"), "plugin name `a b` must be"),
         (format!("version = 1\n[plugins.a]\n{plugin}\nprovider = 'aws'"), "`daytona`"),
     ] {
         user.write("mcp.toml", config);

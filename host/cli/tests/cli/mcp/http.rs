@@ -210,7 +210,7 @@ fn tokens_that_would_not_keep_tenants_apart_are_refused() {
     for (old, new, words) in [
         ("'bobs-token'", "'same'", "listed twice"),
         ("'bobs-token'", "'missing'", "cannot be read"),
-        ("ANNS_TOKEN", "UNSET", "`ann` is not in its variable"),
+        ("ANNS_TOKEN", "UNSET", "`ann` is missing; set the environment variable"),
         ("from-env = 'ANNS_TOKEN'", "", "exactly one of"),
         ("'ann'", "''", "1 to 128 bytes"),
         ("path =", "tenant = 'all'\npath =", "remove the plugins' `tenant`"),

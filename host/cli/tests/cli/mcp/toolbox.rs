@@ -19,7 +19,7 @@ fn user_if_embedded() -> Option<User> {
         return Some(user);
     }
     assert!(!wants_all_languages(), "`cargo xtask test` did not embed the toolbox");
-    user.run(&["mcp"]).assert_refused(2, &["does not carry the toolbox", "cargo xtask dist"]);
+    user.run(&["mcp"]).assert_refused(2, &["does not include the toolbox", "cargo xtask dist"]);
     None
 }
 
