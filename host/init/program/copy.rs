@@ -6,11 +6,11 @@
 
 use std::{
     ffi::{CStr, OsStr},
-    fs::{self, File, Metadata},
+    fs::{self, File, Metadata, Permissions},
     io::{self, Read, Seek, SeekFrom},
     os::{
         fd::AsRawFd,
-        unix::fs::{FileTypeExt, MetadataExt, lchown, symlink},
+        unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, lchown, symlink},
     },
     path::{Path, PathBuf},
 };
@@ -18,11 +18,18 @@ use std::{
 use crate::{
     isolate::{self, Step},
     protocol::{COPY_FILES, MAX_DEPTH, Merge, Reply, UPPERS},
-    sys::{abi::ELOOP, files, mounts::clone_tree},
+    sys::{
+        abi::{ELOOP, S_IFCHR},
+        files,
+        mounts::clone_tree,
+    },
 };
 
 /// Marks a folder that hides those of the same name in the layers below.
 const OPAQUE: &CStr = c"user.overlay.opaque";
+/// The mode of the mark for a name that an earlier snapshot has. The overlay's own marks are such
+/// devices too, with no permissions, and a sandbox can make neither.
+const REMOVED: u32 = S_IFCHR | 0o400;
 /// Holds a link to each copy of a file with several names, so that those take no memory.
 const LINKED: &str = "linked";
 
@@ -34,24 +41,41 @@ pub(crate) fn run(order: &Merge) -> Result<(), Reply> {
         sources.collect::<io::Result<Vec<_>>>().step("open its layers")
     };
     let sources = isolate::as_copier(order.ids, open)?;
-    copy_layers(&sources).step(COPY_FILES)
+    copy_layers(&sources, order.is_incremental).step(COPY_FILES)
 }
 
-fn copy_layers(sources: &[File]) -> io::Result<()> {
+pub(crate) fn copy_layers(sources: &[File], is_incremental: bool) -> io::Result<()> {
+    let copy = |target: &File, upper: &str| {
+        copy_folder(sources, is_incremental, upper.as_ref(), target, 0)
+    };
+    with_links(|target| UPPERS.iter().try_for_each(|upper| copy(target, upper)))
+}
+
+/// Gives `fill` the working folder, in which [`copy_leaf`] can then keep hard links.
+pub(crate) fn with_links(fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
     fs::create_dir(LINKED)?;
-    let target = File::open(".")?;
-    for upper in UPPERS {
-        copy_folder(sources, upper.as_ref(), &target, 0)?;
-    }
+    fill(&File::open(".")?)?;
     fs::remove_dir_all(LINKED)
 }
 
+pub(crate) fn mark_removed(path: &Path) -> io::Result<()> {
+    files::make_node(path, REMOVED)?;
+    // A folder's default ACL can take bits from a new entry.
+    fs::set_permissions(path, Permissions::from_mode(REMOVED))
+}
+
 /// Copies what an overlay of `parents`, topmost first, would take from them as the folder `name`.
-fn copy_folder(parents: &[File], name: &OsStr, into: &File, depth: usize) -> io::Result<()> {
+fn copy_folder(
+    parents: &[File],
+    is_incremental: bool,
+    name: &OsStr,
+    into: &File,
+    depth: usize,
+) -> io::Result<()> {
     if depth > MAX_DEPTH {
         return Err(io::Error::from_raw_os_error(ELOOP));
     }
-    let (layers, opaque) = open_layers(parents, name)?;
+    let (layers, hides_lower) = open_layers(parents, is_incremental, name)?;
     let top = layers.first().ok_or(io::ErrorKind::NotFound)?;
     fs::create_dir(inside(into, name))?;
     let target = files::open_entry(into, name)?;
@@ -64,21 +88,26 @@ fn copy_folder(parents: &[File], name: &OsStr, into: &File, depth: usize) -> io:
             }
             let found = fs::symlink_metadata(inside(layer, &name))?;
             if found.is_dir() {
-                copy_folder(&layers, &name, &target, depth + 1)?;
-            } else {
+                copy_folder(&layers, is_incremental, &name, &target, depth + 1)?;
+            } else if !(is_incremental && found.mode() == REMOVED) {
                 copy_leaf(layer, &name, &found, &inside(&target, &name))?;
             }
         }
     }
     copy_attributes(top, &target)?;
-    if opaque {
+    // Among snapshots, the newest copy of the folder has the mark if the sandbox's had it.
+    if hides_lower && !is_incremental {
         files::set_attribute(&target, OPAQUE, b"y")?;
     }
     finish(&inside(into, name), &top.metadata()?)
 }
 
 /// The folders that merge as `name`, and whether something then hides all that lies lower.
-fn open_layers(parents: &[File], name: &OsStr) -> io::Result<(Vec<File>, bool)> {
+fn open_layers(
+    parents: &[File],
+    is_incremental: bool,
+    name: &OsStr,
+) -> io::Result<(Vec<File>, bool)> {
     let mut layers = Vec::new();
     for parent in parents {
         match fs::symlink_metadata(inside(parent, name)) {
@@ -90,14 +119,19 @@ fn open_layers(parents: &[File], name: &OsStr) -> io::Result<(Vec<File>, bool)> 
         let folder = files::open_entry(parent, name)?;
         let opaque = files::attribute(&folder, OPAQUE)?.is_some_and(|value| value == b"y");
         layers.push(folder);
-        if opaque {
+        if opaque && !is_incremental {
             return Ok((layers, true));
         }
     }
     Ok((layers, false))
 }
 
-fn copy_leaf(folder: &File, name: &OsStr, found: &Metadata, target: &Path) -> io::Result<()> {
+pub(crate) fn copy_leaf(
+    folder: &File,
+    name: &OsStr,
+    found: &Metadata,
+    target: &Path,
+) -> io::Result<()> {
     // The overlay links the marks of removed files together, however many there are.
     let has_other_names = found.nlink() > 1 && !found.file_type().is_char_device();
     let linked = has_other_names.then(|| format!("{LINKED}/{}-{}", found.dev(), found.ino()));
@@ -135,7 +169,7 @@ fn copy_content(mut source: &File, mut copy: &File, size: u64) -> io::Result<()>
 }
 
 /// Those of the overlay and of the sandbox's programs. The rest are the host's to give.
-fn copy_attributes(source: &File, copy: &File) -> io::Result<()> {
+pub(crate) fn copy_attributes(source: &File, copy: &File) -> io::Result<()> {
     for name in files::attribute_names(source)? {
         let is_ours = [&b"user."[..], b"system.posix_acl_"].map(|p| name.to_bytes().starts_with(p));
         if is_ours.contains(&true)
@@ -147,7 +181,7 @@ fn copy_attributes(source: &File, copy: &File) -> io::Result<()> {
     Ok(())
 }
 
-fn finish(target: &Path, original: &Metadata) -> io::Result<()> {
+pub(crate) fn finish(target: &Path, original: &Metadata) -> io::Result<()> {
     copy_owner(original, target)?;
     fs::set_permissions(target, original.permissions())?;
     files::copy_times(original, target)
@@ -162,6 +196,6 @@ fn copy_owner(original: &Metadata, target: &Path) -> io::Result<()> {
 }
 
 /// A path of fixed length to an entry of an open folder.
-fn inside(folder: &File, name: impl AsRef<Path>) -> PathBuf {
+pub(crate) fn inside(folder: &File, name: impl AsRef<Path>) -> PathBuf {
     Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
 }

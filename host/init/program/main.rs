@@ -13,6 +13,7 @@
 pub mod accounts;
 mod adapt;
 mod caps;
+mod capture;
 #[path = "../src/codec.rs"]
 pub mod codec;
 mod container;
@@ -23,6 +24,7 @@ mod erase;
 mod files;
 mod freezer;
 mod ids;
+mod index;
 mod isolate;
 mod job;
 #[path = "../src/life.rs"]
@@ -78,6 +80,7 @@ fn run_task() -> io::Result<()> {
     let (launch, life) = match codec::decode(&frame)? {
         Task::Launch { launch, life } => (launch, life),
         Task::Merge { order } => return answer(host, copy::run(&order)),
+        Task::Capture { order } => return answer(host, capture::run(&order)),
         Task::Overwrite => return answer(host, overwrite::run().step("write the file")),
         Task::Unpack { order } => return answer(host, unpack::run(&order)),
         Task::Adapt { order } => return answer(host, adapt::run(&order)),

@@ -35,6 +35,11 @@ pub const UPPERS: [&str; 2] = ["root.upper", "usr.upper"];
 /// The overlays' scratch folders, which serve for one mount only.
 pub const WORKS: [&str; 2] = ["root.work", "usr.work"];
 
+/// In a snapshot that holds only changes, the ids of those that it adds to, newest first.
+pub const EARLIER: &str = "earlier";
+/// In a sandbox's state folder, what its files were at its last snapshot.
+pub const INDEX: &str = "index";
+
 /// How deep the folders of a snapshot may be.
 pub const MAX_DEPTH: usize = 512;
 
@@ -61,6 +66,8 @@ choice! {
         4 => Adapt { order: Stack },
         /// Empties a folder that has files of other users in it. With no name, it only takes the ids.
         5 => Erase { ids: HostIds, name: Option<Box<[u8]>> },
+        /// Fills a snapshot, with only the changes if stderr has the [`INDEX`] of the last one.
+        6 => Capture { order: Capture },
     }
 }
 
@@ -126,6 +133,21 @@ record! {
         ids: HostIds,
         /// Host folders that hold [`UPPERS`], topmost first.
         sources: Vec<Box<[u8]>>,
+        /// Whether each is a snapshot that adds to the next, and not a layer of an overlay.
+        is_incremental: bool,
+    }
+}
+
+record! {
+    /// What to copy into a new snapshot, which also gets an [`INDEX`].
+    struct Capture {
+        ids: HostIds,
+        /// The sandbox's state folder.
+        source: Box<[u8]>,
+        /// The new snapshot's id.
+        snapshot: String,
+        /// Its [`EARLIER`], if it comes to hold only changes.
+        earlier: Vec<String>,
     }
 }
 

@@ -69,7 +69,9 @@ constants! {
     SIGCHLD: c_int = 17;
     SIGCONT: c_int = 18;
     SIGSTOP: c_int = 19;
+    SIGIO: c_int = 29;
     SIG_DFL: usize = 0;
+    SIG_IGN: usize = 1;
     SIG_SETMASK: c_int = 2;
     SFD_CLOEXEC: c_int = O_CLOEXEC;
     SFD_NONBLOCK: c_int = O_NONBLOCK;
@@ -97,7 +99,9 @@ constants! {
     PR_SET_PDEATHSIG: c_int = 1;
     PR_SET_DUMPABLE: c_int = 4;
     PR_CAPBSET_DROP: c_int = 24;
+    PR_SET_SECUREBITS: c_int = 28;
     PR_SET_NO_NEW_PRIVS: c_int = 38;
+    SECBIT_NO_SETUID_FIXUP: c_int = 4;
     SECCOMP_SET_MODE_FILTER: c_ulong = 1;
 }
 
@@ -152,12 +156,15 @@ constants! {
     AT_RECURSIVE: c_int = 0x8000;
     RESOLVE_NO_MAGICLINKS: u64 = 2;
     RESOLVE_NO_SYMLINKS: u64 = 4;
+    S_IFCHR: u32 = 0o20_000;
     S_IFIFO: u32 = 0o10_000;
     SEEK_DATA: c_int = 3;
     SEEK_HOLE: c_int = 4;
     W_OK: c_int = 2;
     FALLOC_FL_KEEP_SIZE: c_int = 1;
+    F_RDLCK: c_int = 0;
     F_SETFL: c_int = 4;
+    F_SETLEASE: c_int = 1024;
     F_GETPIPE_SZ: c_int = 1032;
     POLLIN: c_short = 1;
     POLLOUT: c_short = 4;
@@ -329,6 +336,7 @@ unsafe extern "C" {
         new: Option<&rlimit>,
         old: Option<&mut rlimit>,
     ) -> c_int;
+    pub(super) safe fn setfsuid(uid: u32) -> c_int;
     pub(super) safe fn setns(fd: c_int, kind: c_int) -> c_int;
     pub(super) safe fn setresgid(real: u32, effective: u32, saved: u32) -> c_int;
     pub(super) safe fn setresuid(real: u32, effective: u32, saved: u32) -> c_int;

@@ -8,6 +8,7 @@
 pub(crate) mod abi;
 pub(crate) mod file_calls;
 pub(crate) mod files;
+pub(crate) mod leases;
 pub(crate) mod mounts;
 pub(crate) mod network;
 pub(crate) mod privileges;

@@ -11,6 +11,7 @@ mod files;
 mod hidden;
 mod ids;
 pub(crate) mod images;
+mod incremental;
 mod launch;
 mod lifecycle;
 mod link;

@@ -18,6 +18,7 @@ use super::{
     conversions::new_life,
     durability::{is_durable, sync_disk},
     images::{self, ImageSettings},
+    incremental::{self, LastSnapshot},
     launch::{self, Plan, as_bytes},
     link::Link,
     on_state, program,
@@ -45,6 +46,9 @@ impl Snapshots for LocalSnapshots {
         let layer = self.capture(&source, name).await?;
         let is_lasting = is_durable(&source.slot) || name.starts_with(LAYER_PREFIX);
         let published = self.publish(&layer, is_lasting).await;
+        if published.is_ok() {
+            incremental::make_last(&layer, &source.slot);
+        }
         self.release(layer).await;
         published.map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => name_taken(name),
@@ -96,11 +100,28 @@ impl LocalSnapshots {
         // An image's layers are never merged, however many they are.
         let above_image = image_in(&self.catalog(), &merged).map_or(merged.len(), |(at, _)| at);
         let kept = merged.split_off(if above_image < MAX_LAYERS { 0 } else { above_image });
+        // A fork's layer serves once, and a template's is mounted as it is. A sandbox from 0.1.0
+        // may lie on snapshots, which a restore merges by the rules of an overlay.
+        let is_incremental = !name.is_empty()
+            && !is_shared(name)
+            && merged.is_empty()
+            && kept
+                .first()
+                .is_none_or(|id| self.catalog().name_of(id).is_ok_and(|it| is_shared(&it)))
+            && incremental::is_possible_in(&source.slot);
+        let (catalog, slot) = (self.catalog(), Arc::clone(&source.slot));
+        let find_last = move || Ok(is_incremental.then(|| LastSnapshot::of(&catalog, &slot)));
+        let last = on_state(find_last).await?;
+
         let stillness = source.order(Use::Hold).await?.into_lease()?;
         let (catalog, name, source) = (self.catalog(), name.to_owned(), Arc::clone(&source.slot));
         let drafting = blocking(move || {
             let layer = catalog.draft(&name, kept)?;
-            Ok((fill(&catalog, &layer, &source, &merged), layer))
+            let filled = keep_below(&catalog, &layer).and_then(|()| match last {
+                Some(last) => incremental::fill(&layer, &source, last),
+                None => fill(&catalog, &layer, &source, &merged),
+            });
+            Ok((filled, layer))
         });
         let (filled, layer) = drafting.await.map_err(|error| copy_failure(&error))?;
         // If the source was stopped or destroyed meanwhile, the copy may lack anything.
@@ -131,20 +152,26 @@ impl LocalSnapshots {
     }
 }
 
+fn keep_below(catalog: &Catalog, layer: &LockedItem) -> io::Result<()> {
+    layer.tag.below.first().map_or(Ok(()), |below| record_use(&catalog.slot(below)?, &layer.slot))
+}
+
 fn fill(
     catalog: &Catalog,
     layer: &LockedItem,
     source: &StateFolder,
     merged: &[String],
 ) -> io::Result<()> {
-    if let Some(below) = layer.tag.below.first() {
-        record_use(&catalog.slot(below)?, &layer.slot)?;
-    }
     let mut sources = vec![source.clone()];
     for id in merged {
         sources.push(catalog.slot(id)?);
     }
-    merge(ImageSettings::ids_in(&source.path)?, &sources, &layer.slot, &layer.lock)
+    merge(ImageSettings::ids_in(&source.path)?, &sources, false, &layer.slot, &layer.lock)
+}
+
+/// Whether the layer with this name is a template's or an image's, which sandboxes mount.
+fn is_shared(name: &str) -> bool {
+    [LAYER_PREFIX, images::LAYER_PREFIX].iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The last layer of the image among `layers`, with its place there.
@@ -161,11 +188,9 @@ pub(super) fn restore(
     lock: &File,
 ) -> io::Result<Vec<String>> {
     let (mut copied, mut shared) = (Vec::new(), Vec::new());
-    for id in [&snapshot.tag.id].into_iter().chain(&snapshot.tag.below) {
-        let is_shared = |name: String| {
-            [LAYER_PREFIX, images::LAYER_PREFIX].iter().any(|it| name.starts_with(it))
-        };
-        if shared.is_empty() && !is_shared(catalog.name_of(id)?) {
+    let earlier = incremental::earlier_of(snapshot)?;
+    for id in [&snapshot.tag.id].into_iter().chain(&earlier).chain(&snapshot.tag.below) {
+        if shared.is_empty() && !is_shared(&catalog.name_of(id)?) {
             copied.push(catalog.slot(id)?);
         } else {
             shared.push(id.clone());
@@ -178,7 +203,7 @@ pub(super) fn restore(
         ImageSettings::pass_on(&layer.path, &sandbox.path)?;
     }
     if !copied.is_empty() {
-        merge(ImageSettings::ids_in(&sandbox.path)?, &copied, sandbox, lock)?;
+        merge(ImageSettings::ids_in(&sandbox.path)?, &copied, !earlier.is_empty(), sandbox, lock)?;
     }
     Ok(shared)
 }
@@ -187,11 +212,12 @@ pub(super) fn restore(
 fn merge(
     ids: HostIds,
     sources: &[StateFolder],
+    is_incremental: bool,
     target: &StateFolder,
     lock: &File,
 ) -> io::Result<()> {
     let sources = sources.iter().map(|source| as_bytes(&source.path)).collect();
-    let task = Task::Merge { order: Merge { ids, sources } };
+    let task = Task::Merge { order: Merge { ids, sources, is_incremental } };
     program::finish(&task, &target.path, lock.try_clone()?, Stdio::null())
 }
 

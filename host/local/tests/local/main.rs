@@ -7,6 +7,7 @@ mod caps;
 mod files;
 mod fixture;
 mod images;
+mod incremental;
 mod isolation;
 mod lifetime;
 mod network;

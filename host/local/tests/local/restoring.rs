@@ -9,7 +9,7 @@ use crate::fixture::{Machine, builder, spec};
 /// each outcome, and then all that a program can see but for inode numbers and change times.
 const WALK: &str = include_str!("random_steps.py");
 
-async fn walk(machine: &Machine, seed: u32, steps: u32, times: bool) -> String {
+pub(crate) async fn walk(machine: &Machine, seed: u32, steps: u32, times: bool) -> String {
     machine.sh(&format!("python3 -IB - {seed} {steps} {times} << 'END'\n{WALK}END")).await
 }
 

@@ -9,20 +9,20 @@ use crate::fixture::{
     self, Machine, assert_code, entries, eventually, local_at, path, public_folder, spec,
 };
 
-const LAYERS: &str = "local-snapshots";
+pub(crate) const LAYERS: &str = "local-snapshots";
 /// Everything that a copy must keep of the working folder.
-const DESCRIBE: &str = "find . -mindepth 1 -printf '%p %y %m %l %T@' \
+pub(crate) const DESCRIBE: &str = "find . -mindepth 1 -printf '%p %y %m %l %T@' \
     '(' -type f -printf ' %s %n' , -printf '\n' ')' | sort";
 
 async fn try_save(local: &Local, machine: &Machine, name: &str) -> Result<String> {
     Ok(local.snapshots()?.create(machine.id(), name, None).await?.id)
 }
 
-async fn save(local: &Local, machine: &Machine, name: &str) -> String {
+pub(crate) async fn save(local: &Local, machine: &Machine, name: &str) -> String {
     try_save(local, machine, name).await.unwrap()
 }
 
-async fn restore(local: &Local, id: &str) -> Machine {
+pub(crate) async fn restore(local: &Local, id: &str) -> Machine {
     Machine::with(local, &spec(|spec| spec.snapshot = Some(id.into()))).await
 }
 

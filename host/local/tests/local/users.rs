@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// With the template of an image that has its own users.
-fn rig() -> Option<(Rig, String)> {
+pub(crate) fn rig() -> Option<(Rig, String)> {
     let passwd = "root:x:0:0::/root:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\ndb:x:70:71::/db:/bin/sh\n";
     let accounts = Layer::of_programs("setpriv sleep")
         .file("etc/passwd", 0o644, 0, passwd)
