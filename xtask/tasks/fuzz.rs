@@ -17,7 +17,11 @@ pub(crate) fn fuzz(seconds: u32) -> Result<()> {
         // The parsers are safe Rust, so a sanitizer would only cost a nightly compiler.
         let mut fuzz =
             cargo("fuzz run parsers --fuzz-dir tests/fuzz --features libfuzzer --sanitizer none");
-        fuzz.arg("--dev").arg("--target-dir").arg(&output).args([&corpus, &seeds]).arg("--");
+        fuzz.arg("--debug-assertions")
+            .arg("--target-dir")
+            .arg(&output)
+            .args([&corpus, &seeds])
+            .arg("--");
         fuzz.arg(format!("-max_total_time={seconds}"))
             .arg(format!("-artifact_prefix={}/", output.display()));
         fuzz.args(["-timeout=10", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);

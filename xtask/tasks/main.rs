@@ -66,6 +66,7 @@ fn bench(args: &[&str]) -> Result<()> {
     packages::build(&packages::FOR_USERS)?;
     PYTHON.set_up()?;
     peers::set_up()?;
+    run(&mut cargo("edge"))?;
     run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
 }

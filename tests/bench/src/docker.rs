@@ -2,14 +2,21 @@
 //!
 //! The two take turns, so that a change in the machine's load falls on both.
 
-use std::time::Duration;
+use std::{env, fs, process, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use sandplug::sandbox::{Command, Home, Provider, Sandbox, SandboxSpec};
 use sandplug_docker::Docker;
-use sandplug_standin::engine::Engine;
+use sandplug_standin::{
+    engine::Engine,
+    images::{Image, Layer},
+};
+use sandplug_test_guests::{target_dir, workspace};
 
-use crate::measure::{middle, millis, row, timed};
+use crate::{
+    chart,
+    measure::{middle, millis, row, timed},
+};
 
 const BASH: [&str; 3] = ["bash", "-c", "true"];
 
@@ -36,6 +43,7 @@ pub(crate) async fn run() -> Result<()> {
     row("`docker exec`", millis(theirs), "");
     let result = format!("{}, {:.1} times faster", millis(ours), theirs.div_duration_f64(ours));
     row("A command in a running sandbox", result, "5 times faster");
+    chart::compare("A command on the docker provider", "docker exec", ours, theirs)?;
 
     // Neither time includes removing the container.
     let (ours, theirs) = in_turns(30, async || {
@@ -53,7 +61,37 @@ pub(crate) async fn run() -> Result<()> {
     row("`docker run`, with no network", millis(theirs), "");
     let result = format!("{}, {:.2} times", millis(ours), ours.div_duration_f64(theirs));
     row("Create and first command", result, "1.3 times");
-    Ok(())
+    whole_commands(engine).await
+}
+
+/// A local sandbox on an image beside a container of it, from each command's start to its exit.
+async fn whole_commands(engine: &Engine) -> Result<()> {
+    let (image, home) = (Image::of([Layer::of_programs("bash")]), tempfile::tempdir()?);
+    let registry = engine.registry();
+    let template = registry.push("1", &[&image]);
+    let policy = fs::read_to_string(workspace().join("plugins/toolbox/policy.toml"))?;
+    let policy_file = home.path().join("policy.toml");
+    fs::write(&policy_file, policy.replace(r#"["base"]"#, &format!("['{template}']")))?;
+
+    let sandplug = async || {
+        let mut run = process::Command::new(env::current_exe()?.with_file_name("sandplug"));
+        run.arg("run").arg(target_dir().join("plugins/toolbox.wasm"));
+        run.args(["exec", r#"{"command": "true"}"#, "--policy"]).arg(&policy_file);
+        let output = run.env("SANDPLUG_HOME", home.path()).output()?;
+        let said = String::from_utf8_lossy(&output.stdout);
+        ensure!(said.replace(' ', "").contains(r#""exit_code":0"#), "{output:?}");
+        Ok(())
+    };
+    let docker = async || {
+        let run = ["run", "--rm", "--network=none", template.trim_start_matches("oci://")];
+        engine.try_docker([&run[..], &BASH].concat()).map_err(anyhow::Error::msg)
+    };
+    let (ours, theirs) =
+        in_turns(50, async || Ok((timed(sandplug()).await?.0, timed(docker()).await?.0))).await?;
+    row("`docker run --rm` of a cached image, with no network", millis(theirs), "");
+    let result = format!("{}, {:.1} times faster", millis(ours), theirs.div_duration_f64(ours));
+    row("A whole `sandplug run toolbox.wasm exec` on it, locally", result, "10 times faster");
+    chart::compare("A whole sandplug run on an image", "docker run --rm", ours, theirs)
 }
 
 async fn run_true(sandbox: &dyn Sandbox) -> Result<()> {

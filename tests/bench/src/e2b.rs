@@ -1,6 +1,6 @@
 //! Our E2B client beside the official Python SDK, on one stand-in in a process of its own.
 
-use std::{env, fs, process::Command, time::Duration};
+use std::{env, fs, path::Path, process::Command, time::Duration};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -14,7 +14,8 @@ use sandplug_test_guests::{rust, target_dir, workspace};
 use serde_json::json;
 
 use crate::{
-    measure::{median, millis, peak_growth, row, timed},
+    chart,
+    measure::{cpu_time, median, millis, peak_growth, released, row, timed},
     vendor::{COMMANDS, Sdk, StandIn, compare_cpu},
 };
 
@@ -31,6 +32,7 @@ pub(crate) async fn run() -> Result<()> {
     let spec = SandboxSpec::default().lifetime(Duration::from_hours(1));
     let sandbox = e2b.create_sandbox(&spec).await?;
     compare_cpu(&sandbox, E2b::builder().vars(standin.env.clone()).build()?, &sdk).await?;
+    cpu_through_toolbox(&standin, home.path(), &sdk).await?;
     row("The JS SDK's CPU per command", millis(js_sdk(&standin)?), "");
     transfers(&sandbox, &sdk).await?;
     let host = Host::builder().home(Home::at(home.path().join("host"))).provider(e2b).build()?;
@@ -38,6 +40,35 @@ pub(crate) async fn run() -> Result<()> {
     // Last, or the memory that it frees would hide what the transfers need.
     streams(&sandbox).await?;
     Ok(sandbox.destroy().await?)
+}
+
+/// The whole host's, on a single-threaded runtime, with the toolbox's own policy.
+async fn cpu_through_toolbox(standin: &StandIn, home: &Path, sdk: &Sdk) -> Result<()> {
+    let e2b = E2b::builder().vars(standin.env.clone()).build()?;
+    let host = Host::builder().home(Home::at(home.join("toolbox"))).provider(e2b).build()?;
+    let measure = async move {
+        let policy = Policy::from_file(workspace().join("plugins/toolbox/policy.toml"))?;
+        let mut toolbox =
+            host.load(released("wasm32-wasip2", "toolbox")).await?.start(policy).await?;
+        let mut echo = async |count: u32| {
+            for _ in 0..count {
+                let output = toolbox.call("exec", json!({ "command": "echo hi" })).await?;
+                ensure!(output.get("stdout") == Some(&json!("hi\n")), "{output}");
+            }
+            cpu_time()
+        };
+        let (before, after) = (echo(COMMANDS / 10).await?, echo(COMMANDS).await?);
+        toolbox.close().await?;
+        anyhow::Ok(after.saturating_sub(before) / COMMANDS)
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ours = tokio::task::spawn_blocking(move || runtime.block_on(measure)).await??;
+
+    let [sync, asynchronous] = sdk.times("cpu")?;
+    let theirs = sync.min(asynchronous) / COMMANDS;
+    let result = format!("{}, {:.2} of the SDK's", millis(ours), ours.div_duration_f64(theirs));
+    row("The host's, through the toolbox", result, "0.5");
+    chart::compare("CPU for a command on E2B, by the toolbox", "E2B's Python SDK", ours, theirs)
 }
 
 fn js_sdk(standin: &StandIn) -> Result<Duration> {

@@ -1,6 +1,6 @@
 //! Snapshots, copies and crowds of sandboxes, on the local provider.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, process, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::{
     local::exec_true,
-    measure::{available_mib, median, millis, peak_growth, row, timed},
+    measure::{available_mib, median, middle, millis, peak_growth, row, timed},
 };
 
 const CANDIDATES: usize = 16;
@@ -25,6 +25,7 @@ pub(crate) async fn run() -> Result<()> {
     let home = tempfile::tempdir()?;
     let host = Host::builder().home(Home::at(&home)).build()?;
     snapshots(&**host.provider()).await?;
+    checkpoints(&host, home.path()).await?;
     candidates(&host).await?;
     crowd(&host).await
 }
@@ -100,6 +101,37 @@ async fn snapshot_times(
     .await?;
     snapshots.delete(&snapshot.id).await?;
     Ok((taking, starting))
+}
+
+/// Through the toolbox. The second checkpoint comes after one of the 10,000 files has changed.
+async fn checkpoints(host: &Host, home: &Path) -> Result<()> {
+    let (toolbox, policy) = (host.load(rust("toolbox")).await?, policy_of("toolbox")?);
+    let stored_kib = || {
+        let mut du = process::Command::new("du");
+        let output = du.arg("-sk").arg(home.join("state/local-snapshots")).output()?.stdout;
+        let kib = str::from_utf8(&output)?.split_whitespace().next().context("du failed")?;
+        anyhow::Ok(kib.parse::<u64>()?)
+    };
+    let (mut times, mut kib) = ([Vec::new(), Vec::new()], [0, 0]);
+    for _ in 0..7 {
+        let mut instance = toolbox.start(Arc::clone(&policy)).await?;
+        let scripts = [MANY_FILES, "echo changed > 50/50"];
+        for (script, (times, kib)) in scripts.into_iter().zip(times.iter_mut().zip(&mut kib)) {
+            // What changed in the last 20 ms before a checkpoint, the next one copies again.
+            instance.call("exec", json!({ "command": format!("{script}; sleep 0.05") })).await?;
+            let before = stored_kib()?;
+            times.push(timed(async { Ok(instance.call("checkpoint", json!({})).await?) }).await?.0);
+            *kib = stored_kib()? - before;
+        }
+        instance.close().await?;
+    }
+    let ([first, second], [whole, added]) = (times.map(middle), kib);
+    let (first, second) = (first?, second?);
+    row("A checkpoint of 10,000 files", format!("{}, {whole} KiB", millis(first)), "");
+    let share = second.div_duration_f64(first);
+    let result = format!("{}, {share:.2} of the first; {added} KiB", millis(second));
+    row("The next, after one has changed", result, "0.1; disk for the change");
+    Ok(())
 }
 
 async fn succeed(sandbox: &dyn Sandbox, script: &str) -> Result<()> {

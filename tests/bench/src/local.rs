@@ -50,6 +50,7 @@ async fn commands(host: &Host, policy: &Arc<Policy>) -> Result<()> {
         let runc = crate::runc::create_and_run().await?;
         let result = format!("{}: {:.1} times ours", millis(runc), runc.div_duration_f64(ours));
         row("The same with runc", result, "8 times");
+        crate::chart::compare("Create a local sandbox and run a command", "runc", ours, runc)?;
     }
 
     let mut instance = toolbox.start(Arc::clone(policy)).await?;

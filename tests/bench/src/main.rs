@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod authoring;
+mod chart;
 mod daytona;
 #[cfg(target_os = "linux")]
 mod docker;
@@ -22,13 +23,17 @@ mod network;
 mod recording;
 #[cfg(unix)]
 mod runc;
+mod sizes;
+mod soak;
 mod starting;
 mod transfer;
 mod vendor;
 
 use anyhow::{Result, bail};
 
-const GROUPS: [&str; 14] = [
+/// Those that run by default. `soak` takes an hour, so it runs only when it is named.
+const GROUPS: [&str; 15] = [
+    "sizes",
     "starting",
     "gate",
     "local",
@@ -54,6 +59,8 @@ async fn main() -> Result<()> {
     for group in groups {
         println!("\n## {group}\n\n| Measure | Result | Target |\n|---|---|---|");
         match group.as_str() {
+            "sizes" => sizes::run()?,
+            "soak" => soak::run()?,
             "starting" => starting::run().await?,
             "gate" => gate::run().await?,
             "local" => local::run().await?,
@@ -73,7 +80,7 @@ async fn main() -> Result<()> {
             "frameworks" => frameworks::run().await?,
             #[cfg(target_os = "linux")]
             "inspect" => inspect::run().await?,
-            _ => bail!("there is no group `{group}`; there are: {}", GROUPS.join(", ")),
+            _ => bail!("there is no group `{group}`; there are: {}, soak", GROUPS.join(", ")),
         }
     }
     Ok(())

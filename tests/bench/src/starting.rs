@@ -18,6 +18,7 @@ use wasmtime::{
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
+    chart,
     extism::Extism,
     measure::{micros, middle, millis, released, row, status_mib, timed, typical},
 };
@@ -57,12 +58,16 @@ pub(crate) async fn run() -> Result<()> {
     row("Start, call and close: Extism; bare Wasmtime", [theirs, bare].map(micros).join("; "), "");
     row("A call on a live instance: Extism", micros(their_call), "");
 
-    let pooled = Host::builder().home(Home::at(&home)).pool(IDLE).build()?.load(&wasm).await?;
-    for (pool, plugin) in [("a pool", pooled), ("no pool", plugin)] {
+    let unpooled = Host::builder().home(Home::at(&home)).pool(0).build()?.load(&wasm).await?;
+    for (settings, plugin) in [("default settings", plugin), ("no pool", unpooled)] {
         for (place, [start, call]) in everywhere(plugin, Arc::clone(&policy)).await? {
-            let targets = [theirs / 4, bare * 2].map(micros).join("; ");
-            row(&format!("Start, call and close: {pool}, {place}"), micros(start), targets);
-            row(&format!("A call: {pool}, {place}"), micros(call), micros(their_call));
+            let result =
+                format!("{}, {:.1} times faster", micros(start), theirs.div_duration_f64(start));
+            row(&format!("Start, call and close: {settings}, {place}"), result, "8 times faster");
+            row(&format!("A call: {settings}, {place}"), micros(call), micros(their_call));
+            if (settings, place) == ("default settings", "one thread") {
+                chart::compare("Start a plugin, call it and close it", "Extism", start, theirs)?;
+            }
         }
     }
     cached(&host).await
