@@ -5,7 +5,7 @@ use std::{ffi::OsString, process::Command, sync::OnceLock};
 use sandplug::{Host, HostBuilder};
 
 /// The one argument that makes this program the compiler.
-pub(crate) const ARGUMENT: &str = "--compile-for-parent";
+pub(crate) const ARGUMENT: &str = "--compiler-subprocess";
 
 /// The program and the first arguments that start this command again.
 static OWN_COMMAND: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -15,7 +15,7 @@ pub(crate) fn set_own_command(words: Vec<OsString>) {
 }
 
 pub(crate) fn host() -> HostBuilder {
-    Host::builder().compile_in(|| {
+    Host::builder().compile_in_subprocess(|| {
         let mut words = OWN_COMMAND.get().into_iter().flatten();
         let mut command = Command::new(words.next().cloned().unwrap_or_default());
         // Under Node it could preload a script, whose output would be taken for compiled code.

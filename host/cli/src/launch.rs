@@ -89,6 +89,7 @@ pub(crate) struct Prepared {
     /// With none, it is the toolbox.
     path: Option<PathBuf>,
     grants: Grants,
+    is_for_one_instance: bool,
 }
 
 /// A plugin, and all that its instances start with.
@@ -123,11 +124,22 @@ impl StartOptions {
         };
         let audit = self.audit.as_ref().map(open).transpose()?;
         let grants = Grants { policy: policy.into(), loans, options: self };
-        Ok(Prepared { provider, audit, path: plugin.map(Into::into), grants })
+        Ok(Prepared {
+            provider,
+            audit,
+            path: plugin.map(Into::into),
+            grants,
+            is_for_one_instance: false,
+        })
     }
 }
 
 impl Prepared {
+    /// Leaves out the pool, which takes longer to reserve than one start gains from it.
+    pub(crate) fn for_one_instance(self) -> Self {
+        Self { is_for_one_instance: true, ..self }
+    }
+
     pub(crate) async fn load(mut self) -> Result<Launcher> {
         let host = self.host().build()?;
         let plugin = if let Some(path) = self.path {
@@ -148,6 +160,7 @@ impl Prepared {
 
     fn host(&self) -> HostBuilder {
         let host = compiler::host().shared_provider(Arc::clone(&self.provider));
+        let host = if self.is_for_one_instance { host.pool(0) } else { host };
         self.audit.iter().cloned().fold(host, HostBuilder::audit)
     }
 }

@@ -93,7 +93,7 @@ enum Cli {
 /// `own_command` is a program and its first arguments, which must pass the rest to this function.
 pub fn run_and_exit(arguments: Vec<OsString>, own_command: Vec<OsString>) -> ! {
     let status = if arguments == [compiler::ARGUMENT] {
-        sandplug::compile_for_parent()
+        sandplug::run_compiler_subprocess()
     } else {
         compiler::set_own_command(own_command);
         run(Cli::parse_from(["sandplug".into()].into_iter().chain(arguments)))

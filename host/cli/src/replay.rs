@@ -72,7 +72,7 @@ impl From<ReplayError> for Stop {
     fn from(error: ReplayError) -> Self {
         match error {
             ReplayError::Unusable(message) => Self::usage(message),
-            ReplayError::Differs { .. } => Self::failed(error.to_string()),
+            _ => Self::failed(error.to_string()),
         }
     }
 }

@@ -26,13 +26,13 @@ pub(crate) async fn state(Action::Copy { file }: Action) -> Result {
         Some(file) => SqliteStore::at(file),
         None => SqliteStore::in_home(&Home::from_env()?),
     };
-    let imported = Host::builder().build()?.import_state(&source).await?;
-    let (copied, unchanged) = (imported.copied, imported.unchanged);
+    let outcome = Host::builder().build()?.copy_state_from(&source).await?;
+    let (copied, unchanged) = (outcome.copied, outcome.unchanged);
     print::text(&format!("copied {copied} entries; {unchanged} were there already\n")).await?;
-    if imported.conflicts.is_empty() {
+    if outcome.conflicts.is_empty() {
         return Ok(());
     }
-    let conflicts = imported.conflicts.iter().map(|(space, key)| format!("\n  {key} in {space}"));
+    let conflicts = outcome.conflicts.iter().map(|(space, key)| format!("\n  {key} in {space}"));
     Err(Stop::failed(format!(
         "these entries were not copied, because the database already has other values for them; \
          the SQLite store is unchanged:{}",

@@ -158,8 +158,8 @@ impl Provider for E2b {
         self.api.config.http.ping(&self.api.config.api_url).await;
     }
 
-    fn longest_run(&self) -> Option<Duration> {
-        self.api.config.plan.longest_run()
+    fn max_run_time(&self) -> Option<Duration> {
+        self.api.config.plan.max_run_time()
     }
 
     fn snapshots(&self) -> Result<&dyn Snapshots> {

@@ -40,12 +40,12 @@ impl Lifecycle for E2bSandbox {
         self.envd.retry_while_busy(|| self.try_to_resume(lifetime)).await
     }
 
-    async fn restart_run(&self, lifetime: Duration) -> Result<()> {
+    async fn pause_and_resume(&self, lifetime: Duration) -> Result<()> {
         check_lifetime(lifetime)?;
         let _reattach_afterwards = self.envd.close_streams();
         self.envd.retry_while_busy(|| self.try_to_rest(&SandboxState::Paused)).await?;
         let plan = &self.api().config.plan;
-        let resume = || self.resume(lifetime.min(plan.longest_run().unwrap_or(lifetime)));
+        let resume = || self.resume(lifetime.min(plan.max_run_time().unwrap_or(lifetime)));
         match resume().await {
             Err(failure) if failure.code() == TOO_LONG => resume().await,
             resumed => resumed,

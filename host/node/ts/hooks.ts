@@ -36,7 +36,7 @@ export interface AuditEvent {
   /** For an allowed decision, a number that is unique within the instance. */
   id?: number;
   /** For an outcome, whose action is `action.ended`, the `id` of its decision. */
-  decision?: number;
+  decision_id?: number;
   outcome?: "ok" | "failed" | "exited" | "unknown";
   duration_ms?: number;
   /** The code of the error that it failed with, or that left its outcome unknown. */

@@ -43,7 +43,7 @@ export class Reader<T = Buffer> {
   }
 }
 
-/** The file keeps its old content until `commit`. Without that, `await using` aborts it. */
+/** The file keeps its old content until `finish`. Without that, `await using` aborts it. */
 export class Writer {
   readonly #target: Target;
   #last: Promise<unknown> = Promise.resolve();
@@ -58,8 +58,8 @@ export class Writer {
   }
 
   /** Gives the file's size. */
-  async commit(options: Abortable = {}): Promise<number> {
-    return (await this.#send("commit", options))[0];
+  async finish(options: Abortable = {}): Promise<number> {
+    return (await this.#send("finish", options))[0];
   }
 
   async abort(): Promise<void> {

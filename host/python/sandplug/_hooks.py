@@ -57,7 +57,7 @@ class Action:
 class AuditEvent(TypedDict):
     """A decision or its outcome, as a line of the audit file has it.
 
-    An outcome has the action `action.ended`, and its `decision` is the `id` of an earlier event
+    An outcome has the action `action.ended`, and `decision_id` is the `id` of an earlier event
     of the same instance.
     """
 
@@ -72,7 +72,7 @@ class AuditEvent(TypedDict):
     denied: str | None
     count: NotRequired[int]
     id: NotRequired[int]
-    decision: NotRequired[int]
+    decision_id: NotRequired[int]
     outcome: NotRequired[Literal["ok", "failed", "exited", "unknown"]]
     duration_ms: NotRequired[float]
     error: NotRequired[str]

@@ -52,7 +52,7 @@ class Reader(_Stream):
 
 
 class Writer(_Stream):
-    """A file's new content. The old stays until `commit`, or until `with` ends with no error."""
+    """A file's new content. The old stays until `finish`, or until `with` ends with no error."""
 
     _is_open = True
 
@@ -62,10 +62,10 @@ class Writer(_Stream):
         return Request({"stream": "write"}, [self._handle], nothing, content=as_bytes(data))
 
     @blocking
-    def commit(self) -> Request[int]:
+    def finish(self) -> Request[int]:
         """Makes the pieces the file's content, and gives its size."""
         self._is_open = False
-        return Request({"stream": "commit"}, [self._handle], plain)
+        return Request({"stream": "finish"}, [self._handle], plain)
 
     @blocking
     def abort(self) -> Request[None]:
@@ -74,14 +74,14 @@ class Writer(_Stream):
         return Request({"stream": "close"}, [self._handle], nothing)
 
     awrite = twin(write)
-    acommit = twin(commit)
+    afinish = twin(finish)
     aabort = twin(abort)
 
     def __exit__(self, *raised: object) -> None:
-        (self.commit if self._is_open and not any(raised) else self.abort)()
+        (self.finish if self._is_open and not any(raised) else self.abort)()
 
     async def __aexit__(self, *raised: object) -> None:
-        await (self.acommit if self._is_open and not any(raised) else self.aabort)()
+        await (self.afinish if self._is_open and not any(raised) else self.aabort)()
 
 
 class Watch(_Stream):

@@ -9,9 +9,7 @@ use std::{
     time::Duration,
 };
 
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
-
-use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+use wasmtime::{Config, Engine, PoolingAllocationConfig};
 
 /// The longest that a plugin keeps a Tokio worker to itself.
 const TICK: Duration = Duration::from_millis(5);
@@ -19,12 +17,12 @@ const TICK: Duration = Duration::from_millis(5);
 /// With no target, it is for this very processor. A quick one compiles with Winch.
 pub(crate) fn new(
     target: Option<&str>,
-    pool: Option<u32>,
+    pool: Option<PoolingAllocationConfig>,
     is_quick: bool,
 ) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
-    if let Some(instances) = pool {
-        config.allocation_strategy(pool_for(instances));
+    if let Some(pool) = pool {
+        config.allocation_strategy(pool);
     }
     if let Some(target) = target {
         config.target(target)?;
@@ -41,38 +39,18 @@ pub(crate) fn new(
     Engine::new(&config)
 }
 
-fn pool_for(instances: u32) -> PoolingAllocationConfig {
-    /// Up to this, clearing a page by hand costs less than having the kernel map a new one.
-    const KEEP_RESIDENT: usize = 256 << 10;
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(instances)
-        .total_memories(instances)
-        .total_stacks(instances)
-        .total_core_instances(instances.saturating_mul(MAX_CORE_INSTANCES.into()))
-        .total_tables(instances.saturating_mul(MAX_TABLES.into()))
-        .max_memories_per_module(MAX_MEMORIES.into())
-        .max_tables_per_module(MAX_TABLES.into())
-        .max_core_instance_size(16 << 20)
-        .max_component_instance_size(16 << 20)
-        .table_elements(1 << 17)
-        .linear_memory_keep_resident(KEEP_RESIDENT)
-        .table_keep_resident(4 << 10)
-        .pagemap_scan(Enabled::Auto);
-    pool
-}
-
-/// A thread that advances the epoch while any plugin runs, and sleeps otherwise.
+/// A thread that advances the engines' epochs while any plugin runs, and sleeps otherwise.
 pub(crate) struct Ticker {
     running: Arc<AtomicUsize>,
     thread: Thread,
 }
 
 impl Ticker {
-    pub(crate) fn start(engine: Engine) -> std::io::Result<Self> {
+    pub(crate) fn start(engines: Vec<Engine>) -> std::io::Result<Self> {
         let running = Arc::new(AtomicUsize::new(0));
         let watched = Arc::downgrade(&running);
         let thread = thread::Builder::new().name("sandplug-epoch".into());
-        let thread = thread.spawn(move || tick(&engine, &watched))?.thread().clone();
+        let thread = thread.spawn(move || tick(&engines, &watched))?.thread().clone();
         Ok(Self { running, thread })
     }
 
@@ -100,12 +78,12 @@ impl Drop for Ticker {
     }
 }
 
-fn tick(engine: &Engine, running: &Weak<AtomicUsize>) {
+fn tick(engines: &[Engine], running: &Weak<AtomicUsize>) {
     while let Some(count) = running.upgrade().map(|running| running.load(Ordering::SeqCst)) {
         if count == 0 {
             thread::park();
         }
         thread::sleep(TICK);
-        engine.increment_epoch();
+        engines.iter().for_each(Engine::increment_epoch);
     }
 }

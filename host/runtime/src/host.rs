@@ -19,6 +19,7 @@ use crate::{
         orphans,
         quota::{HostCaps, SandboxCounter},
     },
+    pool::Pool,
     store::namespace::Namespace,
 };
 
@@ -27,9 +28,12 @@ use crate::{
 pub struct Host(pub(crate) Arc<HostInner>);
 
 pub(crate) struct HostInner {
-    pub(crate) engine: Engine,
+    /// The pool's comes first, and then that of `linker`.
+    pub(crate) engines: Vec<Engine>,
     pub(crate) ticker: Ticker,
+    /// For instances outside the pool.
     pub(crate) linker: Linker<InstanceState>,
+    pub(crate) pool: Option<Arc<Pool>>,
     #[cfg(feature = "compiler")]
     pub(crate) cache: crate::load::cache::Cache,
     pub(crate) home: Option<Home>,
@@ -82,7 +86,7 @@ impl Host {
 
     /// What would be an orphan, but that it may be kept in a state store other than today's, which
     /// was lost or emptied. The first use of its key or name puts its record back.
-    pub async fn unrecorded(&self) -> Result<Vec<Orphan>, Error> {
+    pub async fn unrecorded_orphans(&self) -> Result<Vec<Orphan>, Error> {
         Ok(orphans::find(&self.0.state).await.map_err(Error::Provider)?.unrecorded)
     }
 
@@ -159,10 +163,13 @@ impl HostBuilder {
         self
     }
 
-    /// Reserves places for this many instances, which then start several times faster.
+    /// Gives the host its own pool of memory for this many instances, or no pool for 0.
     ///
-    /// Each takes over 4 GiB of address space, and no memory until it is used. With none free, a
-    /// start fails as `limit.pool`. Loading a plugin takes one for a moment. Default: no pool.
+    /// Each slot takes over 4 GiB of address space, and no memory until it is used. With none free,
+    /// a start fails as `limit.pool`. Loading a plugin takes one for a moment.
+    ///
+    /// Default: on Linux, the hosts of a process share 256 slots, and an instance that gets none
+    /// starts outside the pool, which takes about three times as long.
     pub fn pool(mut self, instances: u32) -> Self {
         self.pool = Some(instances);
         self
@@ -183,11 +190,11 @@ impl HostBuilder {
 
     /// Compiles each plugin in a process of its own, which is held to limits on memory and time.
     ///
-    /// The command must run [`compile_for_parent`](crate::compile_for_parent) of this same build,
+    /// The command must run [`run_compiler_subprocess`](crate::run_compiler_subprocess) of this same build,
     /// as a hidden subcommand of your program can. Its output is trusted as native code. Default:
     /// plugins are compiled in this process, once a check has found no function too complex.
     #[cfg(feature = "compiler")]
-    pub fn compile_in(
+    pub fn compile_in_subprocess(
         mut self,
         command: impl Fn() -> std::process::Command + Send + Sync + 'static,
     ) -> Self {
@@ -232,15 +239,19 @@ impl HostBuilder {
             caps: Mutex::new(self.caps),
             liveness,
         });
-        let engine =
-            engine::new(None, self.pool, self.is_quick).map_err(|error| match self.pool {
-                Some(count) => Error::Setting(format!(
-                    "cannot reserve a pool of {count} instances ({error}); ask for fewer"
-                )),
-                None => unfit(error),
-            })?;
+        let pool = match self.pool {
+            None if !self.is_quick => Pool::shared(),
+            None | Some(0) => None,
+            Some(slots) => Some(Arc::new(Pool::fixed(slots, self.is_quick).map_err(|error| {
+                let problem = format!("cannot reserve a pool of {slots} instances ({error})");
+                Error::Setting(format!("{problem}; ask for fewer"))
+            })?)),
+        };
+        let engine = engine::new(None, None, self.is_quick).map_err(unfit)?;
+        let engines = pool.iter().map(|pool| pool.linker.engine()).chain([&engine]);
+        let engines: Vec<_> = engines.cloned().collect();
         Ok(Host(Arc::new(HostInner {
-            ticker: Ticker::start(engine.clone()).map_err(|error| unfit(error.into()))?,
+            ticker: Ticker::start(engines.clone()).map_err(|error| unfit(error.into()))?,
             linker: capability::linker(&engine).map_err(unfit)?,
             #[cfg(feature = "compiler")]
             cache: crate::load::cache::Cache::new(
@@ -248,7 +259,8 @@ impl HostBuilder {
                 &engine,
                 self.max_cache_size,
             ),
-            engine,
+            engines,
+            pool,
             home,
             state,
             audit: self.audit,
@@ -264,7 +276,7 @@ impl HostBuilder {
 
 #[cfg(any(feature = "compiler", feature = "local", feature = "sqlite"))]
 fn required(home: Option<&Home>) -> Result<&Home, Error> {
-    home.ok_or_else(|| Error::Setting("the host has no home; set one".into()))
+    home.ok_or_else(|| Error::Setting("the host has no home folder; set one on its builder".into()))
 }
 
 #[cfg(feature = "local")]

@@ -34,6 +34,7 @@ mod load;
 mod manifest;
 mod ownership;
 mod policy;
+mod pool;
 #[cfg(feature = "compiler")]
 pub mod recording;
 mod report;
@@ -55,23 +56,26 @@ pub use error::Error;
 pub use gate::callbacks::Action;
 pub use host::{Host, HostBuilder};
 pub use instance::{Instance, Start};
+#[doc(hidden)]
 pub use json::check_json_size;
 pub use load::Plugin;
 #[cfg(feature = "compiler")]
-pub use load::compiler::compile_for_parent;
+pub use load::compiler::run_compiler_subprocess;
 pub use manifest::{Annotations, Capability, Manifest, Tool};
 pub use ownership::{Kind as OrphanKind, labels, orphans::Orphan};
+#[doc(hidden)]
+pub use policy::parse_size;
 pub use policy::{
     AccountGrant, GitSecret, HttpGrant, HttpSecret, KeptGrant, Limits, PlaceholderSecret,
     PlatformGrant, Policy, PortGrant, RegistrySecret, SandboxGrant, SecretGrant, SharingGrant,
-    SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant, parse_size,
+    SnapshotGrant, StateGrant, TemplateGrant, VolumeGrant,
 };
 pub use report::{Level, Report};
 #[cfg(feature = "postgres")]
 pub use store::PostgresStore;
 pub use store::{MemoryStore, StateStore, StateWrite, Written};
 #[cfg(feature = "sqlite")]
-pub use store::{SqliteStore, import::Imported};
+pub use store::{SqliteStore, copy::CopiedState};
 
 /// Locks a mutex whose data stays consistent even if a holder panicked.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

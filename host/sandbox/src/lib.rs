@@ -27,6 +27,7 @@ pub mod language_server;
 mod poll;
 mod process;
 mod provider;
+#[doc(hidden)]
 pub mod redact;
 mod session;
 mod stall;
@@ -35,6 +36,7 @@ mod types;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
+#[doc(hidden)]
 pub use poll::poll_until;
 pub use secrecy::{ExposeSecret, SecretString};
 
@@ -49,6 +51,7 @@ pub use provider::{
     Sharing, Snapshots, Telemetry, Volumes,
 };
 pub use session::SessionSpec;
+#[doc(hidden)]
 pub use stall::StallDetector;
 pub use templates::Templates;
 pub use types::{

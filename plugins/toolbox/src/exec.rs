@@ -13,7 +13,7 @@ pub(crate) struct Executed {
     outcome: Outcome,
     /// What the sandbox was not allowed to reach meanwhile. Only the user can grant it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    refused: Vec<String>,
+    network_refusals: Vec<String>,
 }
 
 /// Runs a bash command in a Linux sandbox. Long output keeps its start and end.
@@ -52,7 +52,10 @@ pub(crate) fn exec(
     workspace::begin_with(workspace, start, |sandbox, process| {
         let finished = model_tools::finish(&process, size.bytes())?;
         let refused = fitting_items(&refusals(sandbox), size.bytes() / 4);
-        Ok(size.fill(|room| Executed { outcome: finished.outcome(room), refused: refused.clone() }))
+        Ok(size.fill(|room| Executed {
+            outcome: finished.outcome(room),
+            network_refusals: refused.clone(),
+        }))
     })
 }
 

@@ -19,7 +19,7 @@ async function whole() {
 async function streamed() {
   const writer = await sandbox.writeStream("big");
   for (let count = 0; count < 256; count++) await writer.write(piece);
-  await writer.commit();
+  await writer.finish();
   let size = 0;
   for await (const { length } of await sandbox.readStream("big")) size += length;
   return size;

@@ -169,7 +169,7 @@ test("an action waits for the audit function, which may refuse it", async (t) =>
   assert.equal(await sh(instance, "ls"), "");
   assert(events.some(({ action, tenant }) => action === "processes.start" && tenant === "acme"));
   const { id } = events.findLast(({ action }) => action === "processes.start");
-  const ends = events.filter(({ decision }) => decision === id).map((end) => end.exit_code);
+  const ends = events.filter((end) => end.decision_id === id).map((end) => end.exit_code);
   assert.deepEqual(ends, [0]);
 });
 

@@ -144,16 +144,16 @@ test("large content goes whole or as a stream, whose buffer may be reused", asyn
     content.copy(piece, 0, at);
     void writer.write(piece);
   }
-  assert.equal(await writer.commit(), content.length);
+  assert.equal(await writer.finish(), content.length);
   assert(content.equals(await sandbox.read("pieces")));
 });
 
-test("a stream that is not committed, or that lost a piece, keeps the old file", async () => {
+test("a stream that is not finished, or that lost a piece, keeps the old file", async () => {
   await sandbox.write("drafts/file", "old");
   const writer = await sandbox.writeStream("drafts/file");
   await writer.write("new");
   await assert.rejects(writer.write("lost", { signal: AbortSignal.abort() }), CancelledError);
-  await assert.rejects(writer.commit(), CancelledError);
+  await assert.rejects(writer.finish(), CancelledError);
   await writer[Symbol.asyncDispose]();
   assert.deepEqual([await text("drafts/file"), (await sandbox.list("drafts")).length], ["old", 1]);
 });

@@ -225,7 +225,7 @@ def test_the_audit_trail_goes_to_a_file_or_to_a_function_that_may_refuse(policy,
     for trail in [events, list(map(json.loads, (tmp_path / "log").read_text().splitlines()))]:
         assert {"tool.call", "processes.start"} <= {event["action"] for event in trail}
         command = [event for event in trail if event["action"] == "processes.start"][-1]
-        ends = [event for event in trail if event.get("decision") == command["id"]]
+        ends = [event for event in trail if event.get("decision_id") == command["id"]]
         assert [(end["outcome"], end["exit_code"]) for end in ends] == [("exited", 0)]
     assert events[0]["tenant"] == "acme"
 

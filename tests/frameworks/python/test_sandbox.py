@@ -160,7 +160,7 @@ def test_streams_replace_a_file_only_when_they_are_whole(box):
     with box.watch(".") as watch, box.write_stream("copy") as writer:
         for piece in box.read_stream("large"):
             writer.write(piece)
-        assert writer.commit() == len(large)
+        assert writer.finish() == len(large)
         assert watch.read().path == "copy"
     with contextlib.suppress(KeyError), box.write_stream("copy") as writer:
         writer.write("half")

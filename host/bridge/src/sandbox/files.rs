@@ -118,8 +118,8 @@ pub(crate) enum StreamOperation {
     Next,
     Write,
     /// Makes what was written the file's content, and gives its size.
-    Commit,
-    /// Ends any stream. A file that was not committed keeps its old content.
+    Finish,
+    /// Ends any stream. A file that was not finished keeps its old content.
     Close,
 }
 
@@ -246,7 +246,7 @@ async fn write(files: &dyn Files, path: &SandboxPath, content: Bytes) -> Result<
 fn writer(files: Arc<dyn Files>, path: SandboxPath) -> Stream {
     let (sender, pieces) = mpsc::channel::<Option<Bytes>>(1);
     let content = stream::try_unfold(pieces, |mut pieces| async {
-        let abandoned = || Failure::invalid("stream.closed", "the stream was not committed");
+        let abandoned = || Failure::invalid("stream.closed", "the stream was not finished");
         Ok(pieces.recv().await.ok_or_else(abandoned)?.map(|piece| (piece, pieces)))
     });
     let writing = tokio::spawn(async move { files.write_stream(&path, content.boxed()).await });
@@ -260,7 +260,7 @@ fn opened(stream: Stream) -> Answer {
 
 impl OpenStream {
     pub(crate) async fn perform(&self, operation: StreamOperation, call: &Call<'_>) -> Outcome {
-        use StreamOperation::{Close, Commit, Next, Write};
+        use StreamOperation::{Close, Finish, Next, Write};
         if let Close = operation {
             self.closed.cancel();
         }
@@ -278,7 +278,7 @@ impl OpenStream {
             (Write, Some(Stream::Writer(sender, _))) => {
                 (sender, Some(call.content.clone().unwrap_or_default()))
             }
-            (Commit, Some(Stream::Writer(sender, _))) => (sender, None),
+            (Finish, Some(Stream::Writer(sender, _))) => (sender, None),
             (Close, _) => {
                 if let Some(Stream::Writer(sender, writing)) = open.take() {
                     // It removes its draft as it fails.

@@ -50,14 +50,9 @@ impl Entry {
         Ok(Self { plugin, policy, policy_file: Some(policy_file), options, tools: None })
     }
 
-    /// The toolbox under its own policy, where `--image` is for every provider.
-    pub(super) fn toolbox(
-        allow: Vec<String>,
-        deny: Vec<String>,
-        mut options: StartOptions,
-    ) -> Result<Self> {
-        let image = options.provider.image.take();
-        let policy = toolbox::policy(toolbox::Options { image, allow, deny })?;
+    /// The toolbox under its own policy.
+    pub(super) fn toolbox(changes: toolbox::Options, options: StartOptions) -> Result<Self> {
+        let policy = toolbox::policy(changes)?;
         Ok(Self { plugin: None, policy, policy_file: None, options, tools: None })
     }
 }
@@ -87,8 +82,8 @@ struct Table {
     provider: provider::Name,
     #[serde(default)]
     read_only: Vec<PathBuf>,
-    image: Option<String>,
-    runtime: Option<String>,
+    docker_image: Option<String>,
+    docker_runtime: Option<String>,
     #[serde(default)]
     folders: BTreeMap<String, PathBuf>,
     #[serde(default)]
@@ -128,8 +123,8 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<TokenSource>)> {
             provider: provider::ProviderChoice {
                 provider: table.provider,
                 read_only,
-                image: table.image,
-                runtime: table.runtime,
+                docker_image: table.docker_image,
+                docker_runtime: table.docker_runtime,
             },
         };
         let plugin = if is_reference(&table.path) { table.path } else { beside(table.path) };

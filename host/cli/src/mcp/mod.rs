@@ -27,6 +27,7 @@ use crate::{
     exit::{Result, Stop},
     interrupt::Interrupt,
     launch::StartOptions,
+    toolbox,
 };
 
 #[derive(clap::Args)]
@@ -39,6 +40,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 
+    /// With no policy: the image of the toolbox's sandboxes, such as `python:3.13`
+    #[arg(long, value_name = "REFERENCE", conflicts_with_all = ["plugin", "policy", "config"])]
+    image: Option<String>,
+
     /// With no policy: a host that the toolbox's sandboxes may reach (repeatable)
     #[arg(long, value_name = "RULE", conflicts_with_all = ["plugin", "policy", "config"])]
     allow: Vec<String>,
@@ -50,7 +55,7 @@ pub(crate) struct Args {
     /// A TOML file that lists several plugins and their settings, in place of these flags
     #[arg(long, value_name = "FILE", conflicts_with_all = [
         "plugin", "policy", "dirs", "loans", "settings", "name", "tenant", "audit", "provider",
-        "read_only", "record", "max_recording_size",
+        "read_only", "docker_image", "docker_runtime", "record", "max_recording_size",
     ])]
     config: Option<PathBuf>,
 
@@ -78,7 +83,9 @@ pub(crate) async fn serve(args: Args, interrupt: &Interrupt) -> Result {
             (vec![Entry::new(plugin, policy, args.options)?], Vec::new())
         }
         (None, None, None) => {
-            (vec![Entry::toolbox(args.allow, args.deny, args.options)?], Vec::new())
+            let changes =
+                toolbox::Options { image: args.image, allow: args.allow, deny: args.deny };
+            (vec![Entry::toolbox(changes, args.options)?], Vec::new())
         }
         (None, Some(_), None) => return Err(Stop::usage("give the plugin a `--policy`")),
     };

@@ -41,14 +41,13 @@ pub(crate) struct ProviderChoice {
     #[arg(long, global = true, value_name = "PATH")]
     pub(crate) read_only: Vec<PathBuf>,
 
-    /// The image that the template `base` stands for on Docker [default: `SANDPLUG_DOCKER_IMAGE`].
-    /// For `mcp` with no policy, the toolbox's image on any provider
+    /// The image that the template `base` stands for on Docker [default: `SANDPLUG_DOCKER_IMAGE`]
     #[arg(long, global = true, value_name = "REFERENCE")]
-    pub(crate) image: Option<String>,
+    pub(crate) docker_image: Option<String>,
 
     /// The engine's runtime for new sandboxes, such as `runsc` [default: `SANDPLUG_DOCKER_RUNTIME`]
     #[arg(long, global = true, value_name = "NAME")]
-    pub(crate) runtime: Option<String>,
+    pub(crate) docker_runtime: Option<String>,
 }
 
 impl ProviderChoice {
@@ -78,16 +77,16 @@ impl ProviderChoice {
     }
 
     pub(crate) fn docker(&self) -> Result<Docker> {
-        let docker = self.image.iter().fold(Docker::builder(), DockerBuilder::image);
-        configured(self.runtime.iter().fold(docker, DockerBuilder::runtime).build())
+        let docker = self.docker_image.iter().fold(Docker::builder(), DockerBuilder::image);
+        configured(self.docker_runtime.iter().fold(docker, DockerBuilder::runtime).build())
     }
 
     /// The given flags that only a new sandbox can honour, each with the provider that takes it.
     pub(crate) fn flags_for_new_sandboxes(&self) -> impl Iterator<Item = (&'static str, Name)> {
         let flags = [
             (!self.read_only.is_empty()).then_some(("--read-only", Name::Local)),
-            self.image.is_some().then_some(("--image", Name::Docker)),
-            self.runtime.is_some().then_some(("--runtime", Name::Docker)),
+            self.docker_image.is_some().then_some(("--docker-image", Name::Docker)),
+            self.docker_runtime.is_some().then_some(("--docker-runtime", Name::Docker)),
         ];
         flags.into_iter().flatten()
     }

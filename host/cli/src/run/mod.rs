@@ -68,7 +68,7 @@ pub(crate) async fn run(args: Args, interrupt: &Interrupt) -> Result {
             }
         };
         args.options.recording.file().map(record::check_new).transpose()?;
-        let prepared = args.options.prepare(Some(&args.plugin), policy).await?;
+        let prepared = args.options.prepare(Some(&args.plugin), policy).await?.for_one_instance();
         let launcher = match &project {
             Some(project) => prepared.build_and_load(project).await?,
             None => prepared.load().await?,

@@ -33,7 +33,7 @@ pub(super) async fn gc(provider: Arc<dyn Provider>, args: Args) -> Result {
     let Args { dry_run, unrecorded, json } = args;
     let host = Host::builder().shared_provider(provider).build()?;
     let (mut report, mut outcome) = (Vec::new(), Ok(()));
-    let (mut orphans, mut spared) = (host.orphans().await?, host.unrecorded().await?);
+    let (mut orphans, mut spared) = (host.orphans().await?, host.unrecorded_orphans().await?);
     if unrecorded {
         orphans.append(&mut spared);
         orphans.sort_by_key(|orphan| orphan.kind != OrphanKind::Sandbox);

@@ -31,7 +31,7 @@ struct Event {
     denied: Option<String>,
     count: Option<u64>,
     id: Option<u64>,
-    decision: Option<u64>,
+    decision_id: Option<u64>,
     outcome: Option<String>,
     #[serde(default)]
     timed_out: bool,
@@ -150,7 +150,7 @@ impl Rows {
             }
         }
         let key = |id| (line(&event.instance), id);
-        if let Some(row) = event.decision.and_then(|id| self.decisions.remove(&key(id))) {
+        if let Some(row) = event.decision_id.and_then(|id| self.decisions.remove(&key(id))) {
             return timeline.edit(row, |entry| add_outcome(entry, event));
         }
         let (day, time) = event.time.split_once('T').unwrap_or_default();
@@ -185,7 +185,7 @@ fn entry(event: &Event, time: String) -> Entry {
         None => {}
     }
     // Its decision is too far back, or in an earlier file.
-    if let Some(id) = event.decision {
+    if let Some(id) = event.decision_id {
         entry.title = format!("the action with the id {id}");
         add_outcome(&mut entry, event);
     }

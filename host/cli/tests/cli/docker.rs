@@ -48,7 +48,7 @@ fn the_image_can_be_chosen_and_is_pulled_with_progress() {
     let (user, registry) = (user_of(engine), engine.registry());
     let image = Image::of([Layer::of_programs("sh cat").file("note", 0o644, 0, "from the image")]);
     let template = registry.push("1", &[&image]);
-    let cat = [&TOOLBOX[..], &["exec", r#"{"command": "cat /note"}"#, "--image"]].concat();
+    let cat = [&TOOLBOX[..], &["exec", r#"{"command": "cat /note"}"#, "--docker-image"]].concat();
 
     let ended = on_docker(&user, &[&cat[..], &[template.trim_start_matches("oci://")]].concat());
 
@@ -59,10 +59,13 @@ fn the_image_can_be_chosen_and_is_pulled_with_progress() {
 #[test]
 fn its_flags_are_refused_where_they_would_do_nothing() {
     let user = User::new();
-    for flag in ["--image", "--runtime"] {
+    for flag in ["--docker-image", "--docker-runtime"] {
         user.toolbox(&["exec", "{}", flag, "a"]).assert_refused(2, &[flag, "`--provider docker`"]);
         user.run(&["doctor", flag, "a"]).assert_refused(2, &[flag, "`--provider docker`"]);
         on_docker(&user, &["sandbox", "list", flag, "a"]).assert_refused(2, &[flag, "new sandbox"]);
+    }
+    for flag in ["--docker-image", "--docker-runtime", "--image"] {
+        user.run(&["mcp", "--config=mcp.toml", flag, "a"]).assert_refused(2, &[flag, "--config"]);
     }
     let read_only = [&TOOLBOX[..], &["exec", "{}", "--read-only", "."]].concat();
     on_docker(&user, &read_only).assert_refused(2, &["`--provider local`"]);

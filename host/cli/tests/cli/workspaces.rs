@@ -132,12 +132,12 @@ fn a_workspace_keeps_its_url_and_its_network_after_every_run_has_exited() {
 
     let refused = exec(&user, ": </dev/tcp/no.invalid/80", &["--audit", "trail"]).json();
     let line = format!(r#"`network = ["{}", "no.invalid"]` under `[sandboxes]`"#, web.address());
-    assert!(refused["refused"][0].as_str().unwrap().ends_with(&line), "{refused}");
+    assert!(refused["network_refusals"][0].as_str().unwrap().ends_with(&line), "{refused}");
     let trail = fs::read_to_string(user.path("trail")).unwrap();
     assert!(
         trail.contains(&format!(r#""target":"{}","denied":null,"count":1"#, web.address())),
         "{trail}"
     );
-    assert_eq!(exec(&user, "true", &[]).json().get("refused"), None);
+    assert_eq!(exec(&user, "true", &[]).json().get("network_refusals"), None);
     user.toolbox(&["reset", r#"{"workspace": "chat-1"}"#]).ok();
 }

@@ -10,12 +10,12 @@ pub(crate) const TOO_LONG: &str = "sandbox.lifetime";
 
 #[derive(Default)]
 pub(crate) struct Plan {
-    longest_run: Mutex<Option<Duration>>,
+    max_run_time: Mutex<Option<Duration>>,
 }
 
 impl Plan {
-    pub(crate) fn longest_run(&self) -> Option<Duration> {
-        *lock(&self.longest_run)
+    pub(crate) fn max_run_time(&self) -> Option<Duration> {
+        *lock(&self.max_run_time)
     }
 
     /// The failure for a refusal that is the plan's doing.
@@ -34,7 +34,7 @@ impl Plan {
         }
         let (_, limit) = refusal.message.split_once("Timeout cannot be greater than ")?;
         let hours: u16 = limit.split_once(" hour")?.0.parse().ok().filter(|hours| *hours > 0)?;
-        *lock(&self.longest_run) = Some(Duration::from_hours(hours.into()));
+        *lock(&self.max_run_time) = Some(Duration::from_hours(hours.into()));
         let message = format!("the E2B plan lets a sandbox run for at most {hours}h at a time");
         Some(Failure::new(FailureKind::Limit, TOO_LONG, message))
     }

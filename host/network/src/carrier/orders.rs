@@ -135,7 +135,7 @@ pub async fn receive_order<S: Stream>(mut host: S, orders: mpsc::Sender<(Order, 
         Ok(order) => drop(orders.send((order, host)).await),
         Err(error) => {
             reply(host, failed("read a request to the sandbox's network process", &error), None)
-                .await
+                .await;
         }
     }
 }

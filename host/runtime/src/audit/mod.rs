@@ -54,7 +54,7 @@ pub struct AuditEvent {
     pub id: Option<u64>,
     /// For an outcome, the `id` of its decision.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub decision: Option<u64>,
+    pub decision_id: Option<u64>,
     /// `ok`, `failed`, `exited` for a command, or `unknown` if the host stopped following it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<&'static str>,

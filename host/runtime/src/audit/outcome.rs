@@ -74,7 +74,7 @@ impl Drop for OpenAction {
         };
         // It repeats nothing of the decision, so that a reader who counts those counts each once.
         let event = AuditEvent {
-            decision: Some(self.id),
+            decision_id: Some(self.id),
             outcome: Some(outcome),
             duration: Some(took),
             // A plugin or an embedder's function may have chosen the code.

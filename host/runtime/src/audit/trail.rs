@@ -168,7 +168,7 @@ impl Writer {
             denied: denied.map(Into::into),
             count: None,
             id: None,
-            decision: None,
+            decision_id: None,
             outcome: None,
             duration: None,
             error: None,

@@ -69,7 +69,7 @@ impl LifecycleGate<'_> {
             .wait(within_plan(provider, (lifetime, source), |it| lifecycle.resume(it)))
             .await?;
         if source == LifetimeSource::Nobody
-            && provider.longest_run().is_some_and(|it| it < lifetime)
+            && provider.max_run_time().is_some_and(|it| it < lifetime)
         {
             self.gate
                 .wait(self.gate.owned.renewals.long_runs.add(&sandbox.0, lifetime).map(Ok))

@@ -4,21 +4,22 @@ use std::{sync::Arc, time::Duration};
 
 use sandplug_sandbox::redact::Redactor;
 
-use super::{Code, guest::Guest};
+use super::guest::Guest;
 use crate::{
     Limits, Policy,
     audit::{Scope, Trail},
     gate::{EmbedderInputs, Gate},
+    load::Code,
     report::Reporter,
 };
 
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 
 /// Asks a throwaway instance with no grants for the manifest.
-pub(crate) async fn describe(code: &Code) -> Result<String, String> {
+pub(crate) async fn describe(code: &Arc<Code>) -> Result<String, String> {
     let limits = Limits { memory: 512 << 20, cpu_time: DESCRIBE_TIME, ..Limits::default() };
     let reporter = Arc::new(Reporter::new(None, Redactor::default()));
-    let mut guest = Guest::new(code.clone(), gate_without_grants(code, limits), reporter);
+    let mut guest = Guest::new(Arc::clone(code), gate_without_grants(code, limits), reporter);
     match tokio::time::timeout(DESCRIBE_TIME, guest.describe()).await {
         Ok(Ok(json)) => Ok(json),
         Ok(Err(trap)) => Err(format!("{}\n{}", trap.cause, trap.trace).trim_end().into()),

@@ -11,23 +11,18 @@ use wasmtime::{
 #[cfg(feature = "compiler")]
 use crate::recording::{Exit, Interceptor, Recorder};
 use crate::{
-    Host, Limits,
+    Limits,
     audit::Outcome,
     capability::{self, InstanceState, PluginPre},
     gate::Gate,
     json,
     limits::{limit_exceeded, within_cpu_time},
+    load::Code,
+    pool::Slots,
     report::Reporter,
 };
 
 const MAX_TRACE_FRAMES: usize = 20;
-
-/// What it takes to run a plugin.
-#[derive(Clone)]
-pub(crate) struct Code {
-    pub(crate) host: Host,
-    pub(crate) pre: PluginPre<InstanceState>,
-}
 
 /// Why a guest can't go on.
 pub(crate) struct Trap {
@@ -36,7 +31,7 @@ pub(crate) struct Trap {
 }
 
 pub(crate) struct Guest {
-    code: Code,
+    code: Arc<Code>,
     gate: Arc<Gate>,
     reporter: Arc<Reporter>,
     /// Taken for the length of a call, so that a trap or a dropped future leaves none.
@@ -48,6 +43,8 @@ pub(crate) struct Guest {
 struct Running {
     store: Store<InstanceState>,
     exports: capability::Plugin,
+    /// After the store, so that they are free only when it has let go of them.
+    _slots: Option<Slots>,
 }
 
 enum Export<'a> {
@@ -61,7 +58,7 @@ enum Export<'a> {
 }
 
 impl Guest {
-    pub(crate) fn new(code: Code, gate: Arc<Gate>, reporter: Arc<Reporter>) -> Self {
+    pub(crate) fn new(code: Arc<Code>, gate: Arc<Gate>, reporter: Arc<Reporter>) -> Self {
         Self {
             code,
             gate,
@@ -97,27 +94,28 @@ impl Guest {
     }
 
     async fn run(&mut self, export: Export<'_>) -> Result<Result<String, Failure>, Trap> {
-        let (gate, host) = (Arc::clone(&self.gate), self.code.host.clone());
-        let (limits, _ticking) = (gate.limits(), host.0.ticker.keep_going());
+        let (gate, code) = (Arc::clone(&self.gate), Arc::clone(&self.code));
+        let (limits, _ticking) = (gate.limits(), code.host.0.ticker.keep_going());
         self.reporter.begin_call(limits.log);
 
         let running = self.running.take();
         let entered = within_cpu_time(limits.cpu_time, async {
-            let Running { mut store, exports } = match running {
+            let mut running = match running {
                 Some(running) => running,
                 // On the heap, so that a call on a live instance does not pay for its size.
                 None => Box::pin(self.instantiate()).await?,
             };
+            let Running { store, exports, .. } = &mut running;
             store.set_epoch_deadline(1);
             let tools = exports.sandplug_host_tools();
             let returned = match export {
                 Export::None => Ok(String::new()),
-                Export::Describe => Ok(tools.call_describe(&mut store).await?),
+                Export::Describe => Ok(tools.call_describe(store).await?),
                 Export::Call { tool, input } => {
-                    tools.call_call(&mut store, tool, input).await?.map_err(Failure::from)
+                    tools.call_call(store, tool, input).await?.map_err(Failure::from)
                 }
             };
-            Ok((Running { store, exports }, returned))
+            Ok((running, returned))
         });
         let entered = entered.await;
         if entered.as_ref().err().is_none_or(wasmtime::Error::is::<wasmtime::Trap>) {
@@ -133,6 +131,7 @@ impl Guest {
 
     /// Takes `&mut` only because a store is not `Sync`.
     async fn instantiate(&mut self) -> wasmtime::Result<Running> {
+        let (pre, slots) = self.code.place(self.gate.limits()).await?;
         let state = InstanceState::new(Arc::clone(&self.gate), Arc::clone(&self.reporter));
         #[cfg(feature = "compiler")]
         if let Some(interceptor) = &self.interceptor {
@@ -140,10 +139,10 @@ impl Guest {
             let mut for_host =
                 InstanceState::new(Arc::clone(&self.gate), Arc::clone(&self.reporter));
             for_host.memory = state.memory.clone();
-            return instantiate(&Box::pin(interceptor.link(&self.code, for_host)).await?, state)
-                .await;
+            let pre = Box::pin(interceptor.link(pre, for_host)).await?;
+            return instantiate(&pre, state, slots).await;
         }
-        instantiate(&self.code.pre, state).await
+        instantiate(pre, state, slots).await
     }
 }
 
@@ -194,6 +193,7 @@ fn exit_of(outcome: &Result<Result<String, Failure>, Trap>) -> Exit {
 async fn instantiate(
     pre: &PluginPre<InstanceState>,
     state: InstanceState,
+    slots: Option<Slots>,
 ) -> wasmtime::Result<Running> {
     let mut store = Store::new(pre.engine(), state);
     store.limiter(|state| &mut state.memory);
@@ -206,7 +206,7 @@ async fn instantiate(
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });
     let exports = pre.instantiate_async(&mut store).await?;
-    Ok(Running { store, exports })
+    Ok(Running { store, exports, _slots: slots })
 }
 
 fn explain(error: &wasmtime::Error, limits: &Limits, reporter: &Reporter) -> Trap {

@@ -14,9 +14,9 @@ use tokio::{
 };
 use tracing::Span;
 
+pub(crate) use self::describe::describe;
 pub use self::start::Start;
 use self::worker::{Request, Worker};
-pub(crate) use self::{describe::describe, guest::Code};
 #[cfg(feature = "compiler")]
 pub(crate) use self::{describe::gate_without_grants, guest::Guest};
 use crate::{Error, Plugin};

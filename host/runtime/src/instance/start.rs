@@ -40,7 +40,9 @@ pub struct Start {
     callbacks: Callbacks,
     listener: Option<Listener>,
     #[cfg(feature = "compiler")]
-    recording: (Option<PathBuf>, u64),
+    recording: Option<PathBuf>,
+    #[cfg(feature = "compiler")]
+    max_recording_size: u64,
 }
 
 impl Start {
@@ -58,7 +60,9 @@ impl Start {
             callbacks,
             listener: None,
             #[cfg(feature = "compiler")]
-            recording: (None, DEFAULT_MAX_BYTES),
+            recording: None,
+            #[cfg(feature = "compiler")]
+            max_recording_size: DEFAULT_MAX_BYTES,
         }
     }
 
@@ -146,14 +150,14 @@ impl Start {
     /// Only its owner can read the file. It holds file contents and output, but no known secret.
     #[cfg(feature = "compiler")]
     pub fn record(mut self, path: impl Into<PathBuf>) -> Self {
-        self.recording.0 = Some(path.into());
+        self.recording = Some(path.into());
         self
     }
 
     /// Where the recording stops, with a warning, while the run goes on. Default: 4 GiB.
     #[cfg(feature = "compiler")]
     pub fn max_recording_size(mut self, bytes: u64) -> Self {
-        self.recording.1 = bytes;
+        self.max_recording_size = bytes;
         self
     }
 
@@ -175,7 +179,7 @@ impl Start {
         for (what, text) in [("name", &scope.plugin), ("tenant", &scope.tenant)] {
             if !(1..=128).contains(&text.len()) || text.contains(char::is_control) {
                 let fix = "give 1 to 128 bytes of text, with no control characters";
-                return Err(Error::Setting(format!("the instance's {what} is unfit; {fix}")));
+                return Err(Error::Setting(format!("the instance's {what} is invalid; {fix}")));
             }
         }
 
@@ -193,7 +197,7 @@ impl Start {
         for (name, path) in folders {
             check_name("folder", &name).map_err(Error::Setting)?;
             let folder = if opened.iter().any(|(other, _)| *other == name) {
-                Err(io::Error::other("that name is given twice"))
+                Err(io::Error::other("another folder already has that name"))
             } else {
                 open_folder(&path, &name, &policy, host.home.as_ref())
             };
@@ -217,9 +221,11 @@ impl Start {
         let reporter = Arc::new(Reporter::new(listener, redactor));
         let gate = Arc::new(gate);
         #[cfg_attr(not(feature = "compiler"), expect(unused_mut))]
-        let mut guest = Guest::new(plugin.0.code.clone(), Arc::clone(&gate), Arc::clone(&reporter));
+        let mut guest =
+            Guest::new(Arc::clone(&plugin.0.code), Arc::clone(&gate), Arc::clone(&reporter));
         #[cfg(feature = "compiler")]
-        if let (Some(path), max_bytes) = self.recording {
+        if let Some(path) = self.recording {
+            let max_bytes = self.max_recording_size;
             let forwarder = Box::pin(plugin.forwarder()).await?;
             let (redactor, reporter) = (gate.trail().redactor.clone(), Arc::clone(&reporter));
             let recorder =

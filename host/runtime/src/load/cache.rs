@@ -12,6 +12,7 @@ use std::{
 use tempfile::NamedTempFile;
 use wasmtime::{Engine, component::Component};
 
+use super::load_for_first;
 use crate::digest;
 
 const FOLDERS: &str = "compiled-v1-";
@@ -33,7 +34,7 @@ impl Cache {
     /// Loads what `compile` gives, unless some process already has. An unusable cache is skipped.
     pub(crate) fn load_or_compile(
         &self,
-        engine: &Engine,
+        engines: &[Engine],
         digest: &str,
         compile: impl FnOnce() -> Result<Vec<u8>, String>,
     ) -> Result<Component, String> {
@@ -41,20 +42,20 @@ impl Cache {
             tracing::warn!(%error, folder = %self.folder.display(), "cannot use the compile cache");
         };
         if self.prepare().map_err(skip).is_err() {
-            return load_fresh(engine, &compile()?);
+            return load_fresh(engines, &compile()?);
         }
         let entry = self.entry(digest, "cwasm");
-        if let Some(component) = load(engine, &entry) {
+        if let Some(component) = load(engines, &entry) {
             return Ok(component);
         }
 
         // The lock only saves work: whoever comes second finds the entry.
         let turn = entry.with_extension("lock");
         let _held = File::create(&turn).and_then(|file| file.lock().map(|()| file)).map_err(skip);
-        let compiled = load(engine, &entry).map_or_else(
+        let compiled = load(engines, &entry).map_or_else(
             || {
                 let mut code = compile()?;
-                let component = load_fresh(engine, &code)?;
+                let component = load_fresh(engines, &code)?;
                 code.extend(crc32fast::hash(&code).to_le_bytes());
                 let _ = self.store(&entry, &code).map_err(skip);
                 Ok(component)
@@ -156,18 +157,18 @@ fn is_whole(file: impl Read) -> io::Result<bool> {
 }
 
 #[expect(unsafe_code, reason = "loading compiled code trusts it")]
-fn load(engine: &Engine, entry: &Path) -> Option<Component> {
+fn load(engines: &[Engine], entry: &Path) -> Option<Component> {
     if !is_whole(open(entry)?).ok()? {
         return None;
     }
     // SAFETY: only this user can write to the folder, no plugin is granted it, and `store`
     // puts nothing there but Wasmtime's own output, which it never modifies afterwards.
-    unsafe { Component::deserialize_file(engine, entry) }.ok()
+    load_for_first(engines, |engine| unsafe { Component::deserialize_file(engine, entry) }).ok()
 }
 
 #[expect(unsafe_code, reason = "loading compiled code trusts it")]
-fn load_fresh(engine: &Engine, code: &[u8]) -> Result<Component, String> {
+fn load_fresh(engines: &[Engine], code: &[u8]) -> Result<Component, String> {
     // SAFETY: Wasmtime has just made it, here or in a process that the embedder chose.
-    let loaded = unsafe { Component::deserialize(engine, code) };
+    let loaded = load_for_first(engines, |engine| unsafe { Component::deserialize(engine, code) });
     loaded.map_err(|error| format!("it cannot be loaded: {}", error.root_cause()))
 }

@@ -94,17 +94,17 @@ fn compile_here(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
     })
 }
 
-/// All that the process from [`HostBuilder::compile_in`](crate::HostBuilder::compile_in) has to do.
+/// All that the process from [`HostBuilder::compile_in_subprocess`](crate::HostBuilder::compile_in_subprocess) has to do.
 ///
 /// It puts limits on the whole process, so return its result from `main`.
-pub fn compile_for_parent() -> ExitCode {
+pub fn run_compiler_subprocess() -> ExitCode {
     let compile = || {
         let mut wasm = Vec::new();
         io::stdin().read_to_end(&mut wasm).map_err(|error| error.to_string())?;
         #[cfg(unix)]
-        Budget::of(&wasm)
-            .impose()
-            .map_err(|error| format!("its compiler has no limits: {error}"))?;
+        Budget::of(&wasm).impose().map_err(|error| {
+            format!("the compiler's memory and time cannot be limited: {error}")
+        })?;
         let target = env::var(TARGET).ok().filter(|target| !target.is_empty());
         let is_quick = env::var(QUICK).is_ok_and(|it| it == "true");
         let engine =

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use wasmtime::component::Component;
+use wasmtime::{Engine, component::Component};
 
 use super::{blocking, compiler, precompiled, unusable};
 use crate::{Error, Host, Plugin, digest, engine, policy::Size};
@@ -37,7 +37,8 @@ impl Host {
     ) -> Result<Plugin, Error> {
         let source = source.as_ref();
         let CheckedWasm { wasm, digest, name } = self.obtain(source, digest).await?;
-        let compile = move |host: &Self, label: &str| host.compile(label, &wasm, digest);
+        let compile =
+            move |host: &Self, label: &str| host.compile(&host.0.engines, label, &wasm, digest);
         Plugin::load(self.clone(), source.display().to_string(), name, compile).await
     }
 
@@ -45,7 +46,9 @@ impl Host {
     pub async fn load_bytes(&self, wasm: impl Into<Vec<u8>>) -> Result<Plugin, Error> {
         let wasm = wasm.into();
         check_header(LABEL, &wasm, self.0.max_plugin_size)?;
-        let compile = move |host: &Self, label: &str| host.compile(label, &wasm, digest::of(&wasm));
+        let compile = move |host: &Self, label: &str| {
+            host.compile(&host.0.engines, label, &wasm, digest::of(&wasm))
+        };
         Plugin::load(self.clone(), LABEL.into(), None, compile).await
     }
 
@@ -104,14 +107,21 @@ impl Host {
 
     pub(crate) fn compile(
         &self,
+        engines: &[Engine],
         label: &str,
         wasm: &[u8],
         digest: String,
     ) -> Result<(Component, String), Error> {
         let compile = || {
-            compiler::compile(&self.0.engine, None, self.0.is_quick, self.0.compiler.as_ref(), wasm)
+            compiler::compile(
+                self.0.linker.engine(),
+                None,
+                self.0.is_quick,
+                self.0.compiler.as_ref(),
+                wasm,
+            )
         };
-        let component = self.0.cache.load_or_compile(&self.0.engine, &digest, compile);
+        let component = self.0.cache.load_or_compile(engines, &digest, compile);
         Ok((component.map_err(|reason| unusable(label, reason))?, digest))
     }
 }
@@ -127,10 +137,10 @@ pub(crate) fn check_header(label: &str, wasm: &[u8], max_size: u64) -> Result<()
                 .into())
         }
         [0, b'a', b's', b'm', ..] => Ok(()),
-        _ if wasm.starts_with(precompiled::MAGIC) => {
-            Err("it is precompiled, which only `Host::load_precompiled` trusts; give the `.wasm`"
-                .into())
-        }
+        _ if wasm.starts_with(precompiled::MAGIC) => Err(
+            "it is precompiled; give the `.wasm` file, or trust it with `Host::load_precompiled`"
+                .into(),
+        ),
         _ => Err("it is not WebAssembly; give the `.wasm` file that its build made".into()),
     };
     checked.map_err(|reason| unusable(label, reason))

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "compiler")]
 pub(crate) mod cache;
+mod code;
 #[cfg(feature = "compiler")]
 pub(crate) mod compiler;
 #[cfg(feature = "compiler")]
@@ -13,8 +14,20 @@ mod oci;
 mod plugin;
 mod precompiled;
 
+use wasmtime::{Engine, component::Component};
+
+pub(crate) use self::code::Code;
 pub use self::plugin::Plugin;
 use crate::Error;
+
+/// Loads code for the first of the engines that takes it. A pool refuses what does not fit it.
+fn load_for_first(
+    engines: &[Engine],
+    load: impl Fn(&Engine) -> wasmtime::Result<Component>,
+) -> wasmtime::Result<Component> {
+    let none = Err(wasmtime::format_err!("the host has no engine"));
+    engines.iter().fold(none, |earlier, engine| earlier.or_else(|_| load(engine)))
+}
 
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,

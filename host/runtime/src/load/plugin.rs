@@ -2,27 +2,20 @@
 
 use std::{fmt, sync::Arc};
 
-use semver::Version;
 use serde_json::{Map, Value};
 use wasmtime::component::Component;
 
-use super::{blocking, unusable};
+use super::{Code, blocking, unusable};
 #[cfg(feature = "compiler")]
 use crate::recording::ForwarderCode;
-use crate::{
-    Error, Host, Manifest, Policy, Start,
-    capability::{API_VERSION, PluginPre},
-    instance::{Code, describe},
-    policy,
-    schema::Schemas,
-};
+use crate::{Error, Host, Manifest, Policy, Start, instance::describe, policy, schema::Schemas};
 
 /// A compiled component, shared by all of its instances. Clones are cheap.
 #[derive(Clone)]
 pub struct Plugin(pub(crate) Arc<Loaded>);
 
 pub(crate) struct Loaded {
-    pub(crate) code: Code,
+    pub(crate) code: Arc<Code>,
     pub(crate) name: String,
     digest: String,
     pub(crate) manifest: Arc<Manifest>,
@@ -43,12 +36,12 @@ impl Plugin {
         let plugin = label.clone();
         let (code, digest) = blocking(move || {
             let (component, digest) = make(&host, &plugin)?;
-            Ok((link(host, &plugin, &component)?, digest))
+            Ok((Arc::new(Code::link(host, &plugin, &component)?), digest))
         })
         .await?;
-        let json = describe(&code)
-            .await
-            .map_err(|reason| unusable(&label, format!("it cannot describe itself: {reason}")))?;
+        let json = describe(&code).await.map_err(|reason| {
+            unusable(&label, format!("its `describe` function failed: {reason}"))
+        })?;
         let (manifest, schemas) = blocking(move || {
             let read = Manifest::parse(&json).and_then(|manifest| {
                 let schemas = Schemas::compile(&manifest)?;
@@ -98,7 +91,7 @@ impl Plugin {
     pub(crate) async fn forwarder(&self) -> Result<Arc<ForwarderCode>, Error> {
         self.0
             .forwarder
-            .get_or_try_init(|| ForwarderCode::compile(self.0.code.clone()))
+            .get_or_try_init(|| ForwarderCode::compile(Arc::clone(&self.0.code)))
             .await
             .cloned()
     }
@@ -144,34 +137,4 @@ impl fmt::Debug for Plugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plugin").field("name", &self.0.name).finish_non_exhaustive()
     }
-}
-
-fn link(host: Host, label: &str, component: &Component) -> Result<Code, Error> {
-    // A later 0.1.x links as long as the plugin uses nothing new, so versions matter only now.
-    let linked = host.0.linker.instantiate_pre(component).map_err(|error| {
-        unusable(label, format!("it imports what Sandplug does not provide: {error}"))
-    });
-    let pre = linked.and_then(|linked| {
-        PluginPre::new(linked).map_err(|_| {
-            unusable(label, "it does not export `sandplug:host/tools`; build it with a guest SDK")
-        })
-    });
-    let pre = pre.map_err(|error| match newer_api(component) {
-        Some(needs) => Error::HostTooOld { plugin: label.into(), needs, has: API_VERSION },
-        None => error,
-    })?;
-    Ok(Code { host, pre })
-}
-
-/// The latest version of our WIT that the component names, if this host is older.
-fn newer_api(component: &Component) -> Option<String> {
-    let (ty, engine) = (component.component_type(), component.engine());
-    let ours = Version::parse(API_VERSION).ok()?;
-    ty.imports(engine)
-        .chain(ty.exports(engine))
-        .filter_map(|(name, _)| name.strip_prefix("sandplug:host/")?.split_once('@'))
-        .filter_map(|(_, version)| Version::parse(version).ok())
-        .filter(|version| *version > ours)
-        .max()
-        .map(|version| version.to_string())
 }

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Component;
 
-use super::unusable;
+use super::{load_for_first, unusable};
 use crate::{Error, Host, Plugin, digest};
 
 pub(crate) const MAGIC: &[u8] = br#"{"sandplug-precompiled":"#;
@@ -50,7 +50,8 @@ impl Host {
         Plugin::load(self.clone(), "the precompiled code".into(), None, move |host, label| {
             let (header, code) = unpack(bytes.as_ref()).map_err(|why| unusable(label, why))?;
             // SAFETY: the caller vouches for it.
-            let component = unsafe { Component::deserialize(&host.0.engine, code) };
+            let load = |engine: &_| unsafe { Component::deserialize(engine, code) };
+            let component = load_for_first(&host.0.engines, load);
             let component = component.map_err(|error| {
                 let (target, cause) = (&header.target, error.root_cause());
                 let fix = format!("compile it again with a `--target` for {ARCH} {OS}");

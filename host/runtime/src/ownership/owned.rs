@@ -280,7 +280,7 @@ impl OwnedResources {
         if creation.lifetime_source != LifetimeSource::Plugin {
             let term = Term::new(creation.lifetime, creation.max_lifetime);
             let left =
-                creation.lifetime.min(self.host.provider.longest_run().unwrap_or(Duration::MAX));
+                creation.lifetime.min(self.host.provider.max_run_time().unwrap_or(Duration::MAX));
             self.renewals.add(sandbox, Arc::downgrade(&permit), term, left);
         }
         let (sandbox, created) = (Arc::clone(sandbox), Instant::now());

@@ -37,13 +37,13 @@ pub(crate) async fn within_plan<T, F: Future<Output = Result<T>>>(
     (lifetime, source): (Duration, LifetimeSource),
     request: impl Fn(Duration) -> F,
 ) -> Result<T> {
-    let allowed = || match provider.longest_run() {
+    let allowed = || match provider.max_run_time() {
         Some(longest) if source == LifetimeSource::Nobody => lifetime.min(longest),
         _ => lifetime,
     };
     let asked = allowed();
     let failure = match request(asked).await {
-        Err(failure) if failure.code() == TOO_LONG && provider.longest_run().is_some() => failure,
+        Err(failure) if failure.code() == TOO_LONG && provider.max_run_time().is_some() => failure,
         outcome => return outcome,
     };
     let advice = match source {
@@ -136,7 +136,7 @@ impl Run {
                     if self.is_unfinished.fetch_or(is_due, Relaxed) || is_due {
                         sandbox
                             .lifecycle()?
-                            .restart_run(self.wanted_until - Instant::now())
+                            .pause_and_resume(self.wanted_until - Instant::now())
                             .await?;
                         self.is_unfinished.store(false, Relaxed);
                     }

@@ -19,7 +19,6 @@ use super::{
 };
 use crate::{
     capability::{InstanceState, PluginPre},
-    instance::Code,
     lock,
 };
 
@@ -83,12 +82,12 @@ impl Interceptor {
     /// The host's functions get `state`.
     pub(crate) async fn link(
         &self,
-        code: &Code,
+        code: &PluginPre<InstanceState>,
         state: InstanceState,
     ) -> Result<PluginPre<InstanceState>> {
         let forwarder = self.forwarder.start(state).await?.into();
         let session = Arc::new(Session { mode: self.mode.clone(), forwarder });
-        let mut linker = Linker::new(&code.host.0.engine);
+        let mut linker = Linker::new(code.engine());
         let (mut functions, mut resources) = (0.., 0..);
         for interface in &self.forwarder.interfaces {
             let mut instance = linker.instance(&interface.name)?;
@@ -112,7 +111,7 @@ impl Interceptor {
                 define(&mut instance, function, Arc::new(import))?;
             }
         }
-        PluginPre::new(linker.instantiate_pre(code.pre.instance_pre().component())?)
+        PluginPre::new(linker.instantiate_pre(code.instance_pre().component())?)
     }
 }
 

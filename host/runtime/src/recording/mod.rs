@@ -28,10 +28,12 @@ mod recorder;
 mod replay;
 mod value;
 
+pub use self::replay::{Replay, ReplayError, ReplayedCall};
+// For `sandplug show`. They change with the format.
+#[doc(hidden)]
 pub use self::{
     event::{Event, Exit, Header, Step},
     file::{Reader, is_recording},
-    replay::{Replay, ReplayError, ReplayedCall},
     value::Value,
 };
 pub(crate) use self::{

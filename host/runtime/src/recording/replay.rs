@@ -33,6 +33,7 @@ const INTERRUPT_PAUSE: Duration = Duration::from_millis(20);
 
 /// Why a replay can't go on.
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ReplayError {
     /// The file is no recording, is damaged, is from a newer release, or is of another plugin.
     #[error("{0}")]
@@ -102,7 +103,7 @@ impl Plugin {
             self.forwarder().await.map_err(|it| ReplayError::Unusable(it.to_string()))?;
         let (code, player) = (&self.0.code, Arc::new(Mutex::new(Player::new(reader))));
         let reporter = Arc::new(Reporter::new(Some(Arc::new(on_report)), Redactor::default()));
-        let mut guest = Guest::new(code.clone(), gate_without_grants(code, limits), reporter);
+        let mut guest = Guest::new(Arc::clone(code), gate_without_grants(code, limits), reporter);
         guest.interceptor = Some(Interceptor::replaying(forwarder, Arc::clone(&player)));
         Ok(Replay { guest: Some(guest), player })
     }

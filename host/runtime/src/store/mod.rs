@@ -1,7 +1,7 @@
 //! Where plugins' state, and the record of what they keep, is stored.
 
 #[cfg(feature = "sqlite")]
-pub(crate) mod import;
+pub(crate) mod copy;
 mod memory;
 pub(crate) mod namespace;
 #[cfg(feature = "postgres")]

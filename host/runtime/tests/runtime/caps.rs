@@ -136,6 +136,35 @@ async fn a_full_pool_refuses_a_start_and_a_freed_place_remembers_nothing() -> Re
     Ok(())
 }
 
+#[tokio::test]
+async fn more_instances_than_the_default_pool_holds_all_run_under_their_limits() -> Result<()> {
+    let rig = Rig::new().await?;
+    let count = || json!({ "do": "count" });
+    for _round in 0..2 {
+        let mut instances = Vec::new();
+        for _ in 0..270 {
+            let mut instance = rig.start("[limits]\ncpu-time = '200ms'").await?;
+            assert_eq!(instance.step(count()).await?, 1);
+            instances.push(instance);
+        }
+
+        let last = instances.last_mut().unwrap();
+        assert_eq!(last.step(count()).await?, 2);
+        last.assert_fails(json!({ "do": "allocate", "mib": 1024 }), "limit.memory").await;
+        last.assert_fails(json!({ "do": "spin" }), "limit.cpu-time").await;
+        assert_eq!(last.step(count()).await?, 1);
+        try_join_all(instances.into_iter().map(Instance::close)).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_pool_of_no_slots_is_no_pool() -> Result<()> {
+    let rig = Rig::with(|host| host.pool(0)).await?;
+    assert_eq!(rig.start("").await?.step(json!({ "do": "count" })).await?, 1);
+    Ok(())
+}
+
 #[test]
 fn a_pool_that_cannot_be_reserved_is_refused() {
     let error = sandplug::Host::builder().home(home()).pool(u32::MAX).build().unwrap_err();

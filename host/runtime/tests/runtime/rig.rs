@@ -39,8 +39,9 @@ impl Audit {
         let events = self.events.lock().unwrap();
         let decisions = events.iter().enumerate().filter(|(_, event)| event.id.is_some());
         let outcomes = decisions.map(|(at, decision)| {
-            let is_its =
-                |it: &&AuditEvent| it.decision == decision.id && it.instance == decision.instance;
+            let is_its = |it: &&AuditEvent| {
+                it.decision_id == decision.id && it.instance == decision.instance
+            };
             let ends: Vec<_> = events[at..].iter().filter(is_its).collect();
             assert_eq!(ends.len(), 1, "{decision:?}");
             let mut end = json!(ends[0]);

@@ -25,10 +25,12 @@ pub trait Lifecycle: Send + Sync {
     /// A running one is left alone, and so is its timeout.
     async fn resume(&self, lifetime: Duration) -> Result<()>;
 
-    /// Pauses and resumes it, which gets it past the [longest run](crate::Provider::longest_run).
+    /// Pauses and resumes it, which restarts the clock of [`max_run_time`].
     ///
-    /// It then runs for `lifetime`, or for the longest run if that is less. Streams reattach.
-    async fn restart_run(&self, lifetime: Duration) -> Result<()> {
+    /// It then runs for `lifetime`, or for that time if it is less. Streams reattach.
+    ///
+    /// [`max_run_time`]: crate::Provider::max_run_time
+    async fn pause_and_resume(&self, lifetime: Duration) -> Result<()> {
         self.pause().await?;
         self.resume(lifetime).await
     }

@@ -76,13 +76,13 @@ pub trait Provider: Send + Sync + 'static {
 
     /// Returns once its service has answered anything, or has turned out to be unreachable.
     ///
-    /// While this does not return, the service counts as [stalled](crate::StallDetector).
+    /// While this does not return, the service counts as stalled.
     async fn ping(&self) {}
 
     /// How long the account's plan lets a sandbox run without a pause, if the provider knows.
     ///
     /// It may learn that only when it has refused a longer lifetime, as `sandbox.lifetime`.
-    fn longest_run(&self) -> Option<Duration> {
+    fn max_run_time(&self) -> Option<Duration> {
         None
     }
 

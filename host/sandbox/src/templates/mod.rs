@@ -4,6 +4,7 @@ mod bundle;
 mod dockerfile;
 mod dockerignore;
 mod journal;
+#[doc(hidden)]
 pub mod layered;
 mod recipe;
 mod words;

@@ -128,7 +128,7 @@ async fn the_free_plan_names_what_it_refuses() {
     let rig = Rig::with(StandIn::builder().plan(Plan::Hobby), |client| client);
     let long = SandboxSpec::default().lifetime(Duration::from_mins(61));
     assert_fails(rig.e2b.create(&long).await, Limit, "sandbox.lifetime");
-    assert_eq!(rig.e2b.longest_run(), Some(Duration::from_hours(1)));
+    assert_eq!(rig.e2b.max_run_time(), Some(Duration::from_hours(1)));
 
     let (sandbox, snapshots) = (rig.sandbox().await, rig.e2b.snapshots().unwrap());
     let save = async |memory| snapshots.create(sandbox.id(), "saved", Some(memory)).await;
@@ -149,7 +149,7 @@ async fn a_command_goes_on_through_a_restart_of_the_run() {
         .await
         .unwrap();
 
-    sandbox.restart_run(Duration::from_hours(5)).await.unwrap();
+    sandbox.pause_and_resume(Duration::from_hours(5)).await.unwrap();
 
     assert_eq!(process.read(1).await.unwrap(), sandplug_sandbox::ProcessEvent::Interrupted);
     process.write("7\n").await.unwrap();

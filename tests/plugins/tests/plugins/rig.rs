@@ -92,7 +92,7 @@ impl Tenant {
         let host =
             Host::builder().shared_provider(BACKEND.client(self.standin.as_deref())).home(home());
         // So that every language runs both with a pool and without.
-        let host = if self.standin.is_none() { host.pool(32) } else { host };
+        let host = if self.standin.is_none() { host } else { host.pool(0) };
         let _turn = LOADING.lock().await;
         host.audit(Arc::clone(&self.trail)).build().unwrap().load(component).await.unwrap()
     }

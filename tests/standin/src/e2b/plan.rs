@@ -19,16 +19,16 @@ pub enum Plan {
 }
 
 impl Plan {
-    pub(super) fn longest_run(self) -> Duration {
+    pub(super) fn max_run_time(self) -> Duration {
         Duration::from_hours(if self == Self::Hobby { 1 } else { 24 })
     }
 
     pub(super) fn lifetime(self, seconds: i32) -> Result<Duration, Refusal> {
         match u64::try_from(seconds).map(Duration::from_secs) {
             Ok(Duration::ZERO) | Err(_) => Err(Refusal::new(400, "Timeout must be greater than 0")),
-            Ok(lifetime) if lifetime <= self.longest_run() => Ok(lifetime),
+            Ok(lifetime) if lifetime <= self.max_run_time() => Ok(lifetime),
             Ok(_) => {
-                let hours = self.longest_run().as_secs() / 3600;
+                let hours = self.max_run_time().as_secs() / 3600;
                 Err(Refusal::new(400, format!("Timeout cannot be greater than {hours} hours")))
             }
         }

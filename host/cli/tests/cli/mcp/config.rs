@@ -25,7 +25,10 @@ fn a_plugin_runs_on_docker_with_the_image_that_its_table_names() {
     user.env = engine.env();
     user.env.insert("SANDPLUG_DOCKER_IMAGE".into(), "localhost/absent".into());
     let plugin = "version = 1\n[plugins.a]\npath = 'toolbox.wasm'\npolicy = 'toolbox.toml'";
-    user.write("mcp.toml", format!("{plugin}\nprovider = 'docker'\nimage = '{}'", engine.image()));
+    user.write(
+        "mcp.toml",
+        format!("{plugin}\nprovider = 'docker'\ndocker-image = '{}'", engine.image()),
+    );
     let mut server = Server::greeted(&user, &["mcp", "--config", "mcp.toml"]);
 
     assert_eq!(stdout(&server.ask(&call("exec", &json!({ "command": "echo hi" })))), "hi\n");

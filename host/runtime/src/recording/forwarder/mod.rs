@@ -5,7 +5,7 @@
 
 mod text;
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
 use wasmtime::{
     Store,
@@ -18,7 +18,12 @@ use super::{
     abi::Values,
     imports::{self, Interface},
 };
-use crate::{Error, capability::InstanceState, digest, instance::Code, load::blocking};
+use crate::{
+    Error,
+    capability::InstanceState,
+    digest,
+    load::{Code, blocking},
+};
 
 /// The most core values that a function takes without a pointer to them.
 pub(super) const MAX_FLAT: usize = 16;
@@ -37,15 +42,18 @@ pub(super) struct Forwarder {
 }
 
 impl ForwarderCode {
-    pub(crate) async fn compile(code: Code) -> Result<Arc<Self>, Error> {
+    pub(crate) async fn compile(code: Arc<Code>) -> Result<Arc<Self>, Error> {
         blocking(move || {
             let unfit = |error: &dyn std::fmt::Display| {
                 Error::Setting(format!("this plugin cannot be recorded: {error:#}"))
             };
-            let interfaces = imports::interfaces(code.pre.instance_pre().component());
+            let interfaces = imports::interfaces(code.component());
             let wasm = wat::parse_str(text::component(&interfaces)).map_err(|it| unfit(&it))?;
-            let (component, _) = code.host.compile("the recorder", &wasm, digest::of(&wasm))?;
-            let pre = code.host.0.linker.instantiate_pre(&component).map_err(|it| unfit(&it))?;
+            // Outside the pool, so that a recorded instance takes no more slots than any other.
+            let (linker, digest) = (&code.host.0.linker, digest::of(&wasm));
+            let engines = slice::from_ref(linker.engine());
+            let (component, _) = code.host.compile(engines, "the recorder", &wasm, digest)?;
+            let pre = linker.instantiate_pre(&component).map_err(|it| unfit(&it))?;
             Ok(Arc::new(Self { interfaces, pre }))
         })
         .await

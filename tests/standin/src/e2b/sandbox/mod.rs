@@ -135,13 +135,13 @@ impl Sandbox {
                 self.time_out(platform).await;
             }
             let _ =
-                tokio::time::timeout(left.min(self.plan.longest_run()), changes.changed()).await;
+                tokio::time::timeout(left.min(self.plan.max_run_time()), changes.changed()).await;
         }
     }
 
     /// Moves the timeout, but silently keeps it inside the plan's limit.
     async fn end_in(&self, lifetime: Duration) {
-        let allowed = self.state().started_at + self.plan.longest_run() - Utc::now();
+        let allowed = self.state().started_at + self.plan.max_run_time() - Utc::now();
         let lifetime = lifetime.min(allowed.to_std().unwrap_or_default());
         self.machine.expect_end_in(lifetime).await;
         self.state.send_modify(|state| state.end_at = Utc::now() + lifetime);

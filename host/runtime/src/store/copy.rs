@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::namespace::{Namespace, decode, encode};
 use crate::{Error, Host, SqliteStore, StateStore, Written, ownership::SharedHostState};
 
-/// What [`Host::import_state`] has done.
+/// What [`Host::copy_state_from`] has done.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Imported {
+pub struct CopiedState {
     /// How many entries it has copied.
     pub copied: u64,
     /// How many were there already.
@@ -23,19 +23,19 @@ impl Host {
     ///
     /// It overwrites nothing and leaves `source` as it is, so it is safe to repeat. What `source`
     /// keeps on the local provider is taken to be in the home of this host's provider.
-    pub async fn import_state(&self, source: &SqliteStore) -> Result<Imported, Error> {
+    pub async fn copy_state_from(&self, source: &SqliteStore) -> Result<CopiedState, Error> {
         if !source.path().is_file() {
             let path = source.path().display();
             return Err(Error::Setting(format!(
                 "there is no state store at {path}; check the path"
             )));
         }
-        import(&self.0.state, source).await.map_err(Error::Provider)
+        copy(&self.0.state, source).await.map_err(Error::Provider)
     }
 }
 
-async fn import(host: &SharedHostState, source: &SqliteStore) -> Result<Imported> {
-    let (mut imported, home) = (Imported::default(), host.home_to_record().await?);
+async fn copy(host: &SharedHostState, source: &SqliteStore) -> Result<CopiedState> {
+    let (mut outcome, home) = (CopiedState::default(), host.home_to_record().await?);
     // Backwards, since `kept-ids` must have a pointer before `kept` has its entry.
     for name in source.spaces().await?.into_iter().rev() {
         let parts: Vec<String> = serde_json::from_str(&name).unwrap_or_default();
@@ -54,11 +54,11 @@ async fn import(host: &SharedHostState, source: &SqliteStore) -> Result<Imported
                 value = encode(&record)?;
             }
             match target.swap(&key, None, Some(&value)).await? {
-                Written::Done => imported.copied += 1,
-                _ if target.get(&key).await? == Some(value) => imported.unchanged += 1,
-                _ => imported.conflicts.push((name.clone(), key)),
+                Written::Done => outcome.copied += 1,
+                _ if target.get(&key).await? == Some(value) => outcome.unchanged += 1,
+                _ => outcome.conflicts.push((name.clone(), key)),
             }
         }
     }
-    Ok(imported)
+    Ok(outcome)
 }
