@@ -164,6 +164,24 @@ async fn layers_stack_as_umoci_stacks_them() {
 }
 
 #[tokio::test]
+async fn a_layer_that_ends_right_after_its_last_file_is_whole() {
+    if !machine_has("command -v umoci") {
+        return;
+    }
+    let rig = Rig::new();
+    fs::write(rig.home.path().join("tools.tar"), Image::of([TOOLS.clone()]).oci_archive()).unwrap();
+    let script = "mkdir layout; tar -C layout -xf tools.tar; echo inserted > note
+        umoci insert --rootless --image layout:latest note /note; tar -C layout -cf image.tar .";
+    let made = process::Command::new("sh").args(["-ec", script]).current_dir(&rig.home).status();
+    assert!(made.unwrap().success());
+
+    let (archive, name) = (rig.home.path().join("image.tar"), "oci://example.com/inserted:1");
+    rig.local.import_image(archive, Some(name), QUIET).await.unwrap();
+
+    assert_eq!(rig.start(name).await.sh("cat /note").await, "inserted\n");
+}
+
+#[tokio::test]
 async fn images_share_layers_and_pulls_at_once_share_the_work() {
     let rig = Rig::new();
     let names = ["a", "b"].map(|tag| rig.push(tag, &[note(tag)]));

@@ -33,10 +33,13 @@ pub(super) struct Room {
 /// Reads `tar` to its end. An error completes a sentence about the layer.
 pub(super) fn send(tar: impl Read, room: &mut Room, mut to: impl Write) -> io::Result<()> {
     let allowance = Cell::new(MAX_HEADER_BYTES);
+    let is_after_file = Cell::new(false);
+    let tar = Padded { tar, position: 0, is_after_file: &is_after_file };
     let mut archive = Archive::new(Limited { tar, allowance: &allowance });
     let (mut count, mut path_bytes) = (0, 0);
     for entry in archive.entries()? {
         let mut entry = entry?;
+        is_after_file.set(false);
         room.take(entry.size().saturating_add(512))?;
         (count, path_bytes) = (count + 1, path_bytes + entry.path_bytes().len());
         if count > MAX_ENTRIES || path_bytes > MAX_ALL_PATH_BYTES {
@@ -52,6 +55,7 @@ pub(super) fn send(tar: impl Read, room: &mut Room, mut to: impl Write) -> io::R
             _ => drop(io::copy(&mut entry, &mut io::sink())?),
         }
         allowance.set(MAX_HEADER_BYTES);
+        is_after_file.set(true);
     }
     // Its digests are checked at its very end, behind the padding.
     allowance.set(16 * MAX_HEADER_BYTES);
@@ -154,6 +158,26 @@ impl<R: Read> Read for Limited<'_, R> {
                 "it has too much data that belongs to no file, such as oversized tar headers",
             )
         })?);
+        Ok(count)
+    }
+}
+
+/// Completes the last block of an archive that ends right after a file, as `umoci insert` writes
+/// it and as Docker accepts it.
+struct Padded<'a, R> {
+    tar: R,
+    position: usize,
+    is_after_file: &'a Cell<bool>,
+}
+
+impl<R: Read> Read for Padded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut count = self.tar.read(buffer)?;
+        if count == 0 && self.is_after_file.get() {
+            let missing = self.position.next_multiple_of(512) - self.position;
+            count = io::repeat(0).take(missing as u64).read(buffer)?;
+        }
+        self.position += count;
         Ok(count)
     }
 }
