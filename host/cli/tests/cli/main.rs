@@ -12,6 +12,7 @@ mod docker;
 mod doctor;
 mod e2b;
 mod frameworks;
+mod frozen;
 mod gc;
 mod image;
 mod inspect;

@@ -27,10 +27,13 @@ fn the_wit_has_changed_only_by_addition() -> Result<()> {
         let lost: Vec<_> = frozen.difference(&current).collect();
         assert!(lost.is_empty(), "changed or removed since {version:?}: {lost:#?}");
 
-        let version: semver::Version = version.to_string_lossy().parse()?;
-        for item in items.iter().filter(|item| !frozen.contains(&*item.text)) {
-            let since = item.since.as_deref().map(semver::Version::parse).transpose()?;
-            assert!(since.as_ref() > Some(&version), "it needs a later `@since`: {}", item.text);
+        // The WIT has versions of its own, which are not those of the releases.
+        let since =
+            |it: &Option<String>| it.as_deref().map(|it| semver::Version::parse(it).unwrap());
+        let (old, new): (Vec<_>, Vec<_>) = items.iter().partition(|it| frozen.contains(&*it.text));
+        let released = old.iter().map(|item| since(&item.since)).max().unwrap();
+        for item in new {
+            assert!(since(&item.since) > released, "it needs a later `@since`: {}", item.text);
             assert!(item.text.starts_with("import"), "old plugins lack it: {}", item.text);
         }
     }
@@ -76,8 +79,7 @@ async fn a_frozen_state_folder_opens_whole() -> Result<()> {
         let mut probe = host.load(release.join("probe.wasm")).await?.start(policy).await?;
         assert_eq!(probe.step(json!({ "do": "get", "key": "stored" })).await?, "value");
 
-        let look =
-            json!({ "do": "run", "script": "cat note /mnt/data/note; ls /etc/passwd 2>/dev/null" });
+        let look = json!({ "do": "run", "script": "cat note /mnt/data/note; ls /etc/passwd gone 2>/dev/null" });
         let kept = json!([{ "do": "claim", "key": "desk" }, { "do": "existing" }, { "do": "resume", "seconds": 60 }, look]);
         assert_eq!(probe.step(kept).await?["stdout"], "first\nsecond\nvolume\n");
         let create = json!({ "do": "create", "snapshot": "saved", "seconds": 60 });
