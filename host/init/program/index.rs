@@ -136,7 +136,7 @@ impl Entry {
     pub(crate) fn changes_since<'a>(&'a self, index: &'a Index) -> Option<Change<'a>> {
         let mut stale = index.unsettled.iter().copied().collect();
         // The names of one file are copied together, or they would be restored as several files.
-        self.changes(&index.root, &stale)?.visit(&mut |entry| drop(stale.insert(entry.inode)));
+        self.changes(&index.root, &stale)?.visit(&mut |entry| _ = stale.insert(entry.inode));
         self.changes(&index.root, &stale)
     }
 
@@ -171,7 +171,9 @@ impl Change<'_> {
             Self::Leaf(entry) => visitor(entry),
             Self::Folder(entry, changes) => {
                 visitor(entry);
-                changes.iter().for_each(|(_, change)| change.visit(visitor));
+                for (_, change) in changes {
+                    change.visit(visitor);
+                }
             }
         }
     }

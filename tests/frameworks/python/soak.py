@@ -137,7 +137,8 @@ async def soak(server):
         # With no client left, and time for the last one's sandbox to be destroyed.
         await asyncio.sleep(2)
         done = f"{(monotonic() - began) / 60:.0f} minutes, {totals['sessions']} sessions"
-        print(f"| After {done} and {totals['calls']} calls | {held_by(server)} | Flat |", flush=True)
+        row = f"| After {done} and {totals['calls']} calls | {held_by(server)} | Flat |"
+        print(row, flush=True)
 
 
 env = {**os.environ, "SANDPLUG_MCP_TOKEN": "soak"}

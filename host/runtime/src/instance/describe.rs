@@ -4,12 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use sandplug_sandbox::redact::Redactor;
 
-use super::guest::Guest;
+use super::{Code, guest::Guest};
 use crate::{
     Limits, Policy,
     audit::{Scope, Trail},
     gate::{EmbedderInputs, Gate},
-    load::Code,
     report::Reporter,
 };
 

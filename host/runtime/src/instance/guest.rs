@@ -8,6 +8,7 @@ use wasmtime::{
     PoolConcurrencyLimitError, Store, UpdateDeadline, WasmBacktrace, component::ResourceTableError,
 };
 
+use super::Code;
 #[cfg(feature = "compiler")]
 use crate::recording::{Exit, Interceptor, Recorder};
 use crate::{
@@ -17,7 +18,6 @@ use crate::{
     gate::Gate,
     json,
     limits::{limit_exceeded, within_cpu_time},
-    load::Code,
     pool::Slots,
     report::Reporter,
 };

@@ -1,5 +1,6 @@
 //! A running plugin: the embedder's handle, the task behind it, and the guest in that task.
 
+mod code;
 mod describe;
 mod guest;
 mod start;
@@ -14,9 +15,9 @@ use tokio::{
 };
 use tracing::Span;
 
-pub(crate) use self::describe::describe;
 pub use self::start::Start;
 use self::worker::{Request, Worker};
+pub(crate) use self::{code::Code, describe::describe};
 #[cfg(feature = "compiler")]
 pub(crate) use self::{describe::gate_without_grants, guest::Guest};
 use crate::{Error, Plugin};

@@ -2,7 +2,6 @@
 
 #[cfg(feature = "compiler")]
 pub(crate) mod cache;
-mod code;
 #[cfg(feature = "compiler")]
 pub(crate) mod compiler;
 #[cfg(feature = "compiler")]
@@ -16,7 +15,6 @@ mod precompiled;
 
 use wasmtime::{Engine, component::Component};
 
-pub(crate) use self::code::Code;
 pub use self::plugin::Plugin;
 use crate::Error;
 

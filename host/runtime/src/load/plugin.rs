@@ -5,10 +5,15 @@ use std::{fmt, sync::Arc};
 use serde_json::{Map, Value};
 use wasmtime::component::Component;
 
-use super::{Code, blocking, unusable};
+use super::{blocking, unusable};
 #[cfg(feature = "compiler")]
 use crate::recording::ForwarderCode;
-use crate::{Error, Host, Manifest, Policy, Start, instance::describe, policy, schema::Schemas};
+use crate::{
+    Error, Host, Manifest, Policy, Start,
+    instance::{Code, describe},
+    policy,
+    schema::Schemas,
+};
 
 /// A compiled component, shared by all of its instances. Clones are cheap.
 #[derive(Clone)]

@@ -18,12 +18,7 @@ use super::{
     abi::Values,
     imports::{self, Interface},
 };
-use crate::{
-    Error,
-    capability::InstanceState,
-    digest,
-    load::{Code, blocking},
-};
+use crate::{Error, capability::InstanceState, digest, instance::Code, load::blocking};
 
 /// The most core values that a function takes without a pointer to them.
 pub(super) const MAX_FLAT: usize = 16;
