@@ -119,7 +119,8 @@ impl From<Error> for Failure {
             (400 | 413 | 422, _) => (Invalid, "provider.invalid"),
             (401, _) => {
                 // Its message can quote part of the key.
-                let message = "Daytona refused the credential; check DAYTONA_API_KEY";
+                let message = "Daytona refused the credential; check DAYTONA_API_KEY, \
+                               or DAYTONA_JWT_TOKEN if you use that";
                 return Self::new(Unauthenticated, "provider.key", message);
             }
             (403, _) => (Unauthenticated, "provider.forbidden"),

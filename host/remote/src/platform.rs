@@ -117,9 +117,12 @@ pub fn check_ceilings(size: Size, ceilings: Size) -> Result<()> {
         ("MiB of disk", size.disk_mib, ceilings.disk_mib),
     ] {
         if let Some(ceiling) = ceiling.filter(|&ceiling| size.is_none_or(|size| size > ceiling)) {
+            let cause = match size {
+                Some(_) => format!("the template has more than {ceiling} {what}"),
+                None => format!("the provider does not say how many {what} the template has"),
+            };
             let message = format!(
-                "the template has more than {ceiling} {what}; set the sandbox's size, use a \
-                 smaller template, or raise the limit"
+                "{cause}; set the sandbox's size, use a smaller template, or raise the limit"
             );
             return Err(Failure::new(FailureKind::Limit, "sandbox.size", message));
         }
