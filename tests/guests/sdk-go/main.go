@@ -10,7 +10,7 @@ import (
 func main() {
 	sandplug.Export(sandplug.Plugin{
 		Name:    "sdk-go",
-		Version: "0.1.0",
+		Version: "0.2.0",
 		Capabilities: []sandplug.Capability{
 			sandplug.Sandboxes, sandplug.Processes, sandplug.Terminals,
 			sandplug.FilesRead, sandplug.FilesWrite,

@@ -65,7 +65,7 @@ fn warn_of(spared: &[Orphan]) {
         let _ = writeln!(stderr(), "spared {} {}", kind.as_str(), print::escape_controls(id));
     }
     if !spared.is_empty() {
-        let advice = "these were spared because they belong to a different state store: \
+        let advice = "these are left alone because they belong to a different state store: \
             `state.sqlite` was removed, emptied or replaced. To keep them, restore that file or \
             use their keys again. To remove them, add `--unrecorded`";
         let _ = writeln!(stderr(), "warning: {advice}");

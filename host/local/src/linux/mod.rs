@@ -228,6 +228,7 @@ fn state_failure(error: &io::Error) -> Failure {
 pub fn fuzz(bytes: &[u8]) {
     let _ = (codec::decode::<protocol::Reply>(bytes), codec::decode::<protocol::Request>(bytes));
     let _ = (codec::decode::<protocol::Task>(bytes), codec::from_stored::<Life>(bytes));
-    let _ = codec::from_stored::<Record>(bytes).map(|record| record.network());
+    let _ = codec::from_stored::<Record>(bytes)
+        .map(|it| sandplug_sandbox::Network::parse(&it.allow, &it.deny));
     sandplug_network::fuzz(bytes);
 }

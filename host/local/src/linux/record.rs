@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use sandplug_sandbox::{Destination, Network, Result, SandboxSpec};
+use sandplug_sandbox::{Destination, Network, SandboxSpec};
 
 use super::{
     codec::{self, Wire, record},
@@ -88,10 +88,6 @@ impl Record {
         save(&draft)?;
         fs::rename(draft, slot.path.join(FILE))?;
         save(&slot.path)
-    }
-
-    pub(super) fn network(&self) -> Result<Network> {
-        Network::parse(&self.allow, &self.deny)
     }
 
     pub(super) fn set_network(&mut self, network: &Network) {

@@ -88,9 +88,9 @@ async fn a_malformed_manifest_is_refused() {
     let tool = |name| json!({ "name": name, "input_schema": {} });
     let cases = [
         ("capabilities", json!(["proceses"]), "no capability `proceses`"),
-        ("capabilities", json!(["folders.read:../x"]), "no folder name"),
+        ("capabilities", json!(["folders.read:../x"]), "not a valid folder name"),
         ("tools", json!([tool("a"), tool("a")]), "two tools named `a`"),
-        ("tools", json!([tool("rm -rf")]), "no tool name"),
+        ("tools", json!([tool("rm -rf")]), "not a valid tool name"),
         ("description", json!("x".repeat(1 << 20)), "longer than 1 MiB"),
     ];
     for (key, value, words) in cases {
