@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Selecting the whole workspace gives every binary the same features, so Wasmtime is built once.
-pub(crate) const BUILD_RELEASE: &str = "build --release --workspace --bin sandplug-standin --bin";
+pub(crate) const BUILD_RELEASE: &str = "build --release --workspace --bin";
 
 pub(crate) fn dist() -> Result<()> {
     toolbox::embed_in("release")?;

@@ -26,7 +26,8 @@ pub(crate) fn fuzz(seconds: u32) -> Result<()> {
             .arg(format!("-artifact_prefix={}/", output.display()));
         fuzz.args(["-timeout=10", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
         println!("{}", parser.display());
-        run(fuzz.env("SANDPLUG_PARSER", parser))?;
+        // Link-time optimisation would take minutes, and find nothing more.
+        run(fuzz.env("CARGO_PROFILE_RELEASE_LTO", "false").env("SANDPLUG_PARSER", parser))?;
     }
     Ok(())
 }

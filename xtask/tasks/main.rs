@@ -67,6 +67,6 @@ fn bench(args: &[&str]) -> Result<()> {
     PYTHON.set_up()?;
     peers::set_up()?;
     run(&mut cargo("edge"))?;
-    run(cargo(BUILD_RELEASE).arg("sandplug-bench"))?;
+    run(cargo(BUILD_RELEASE).args(["sandplug-bench", "--bin", "sandplug-standin"]))?;
     run(Command::new(target_dir().join("release/sandplug-bench")).args(args))
 }
