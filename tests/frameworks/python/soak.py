@@ -8,6 +8,7 @@ import random
 import subprocess
 import sys
 from pathlib import Path
+from threading import Thread
 from time import monotonic
 
 import httpx2
@@ -47,7 +48,7 @@ async def files(session, word):
     await session.call("write_file", path="note", text=f"old {word}\n" * 2000)
     await session.call("edit", path="note", old_text="old", new_text="new", replace_all=True)
     assert f"new {word}" in (await session.call("read_file", path="note", limit=3))["text"]
-    assert (await session.call("grep", pattern=word, include="note"))["matches"]
+    assert (await session.call("grep", pattern=word, include=["note"]))["matches"]
 
 
 async def flood(session, word):
@@ -74,6 +75,9 @@ async def terminal(session, word):
 
 
 async def cell(session, word):
+    # A rollback ends the interpreter, which the next cell reports.
+    first = await session.send("run_code", code="pass")
+    assert not first.is_error or "interpreter.state-lost" in first.content[0].text, first
     assert (await session.call("run_code", code=f"print('{word}')"))["stdout"] == f"{word}\n"
 
 
@@ -130,6 +134,8 @@ def held_by(server):
 
 async def soak(server):
     url, began = server.stderr.readline().split()[-1], monotonic()
+    # Or the server would block once the pipe is full.
+    Thread(target=sys.stderr.writelines, args=[server.stderr], daemon=True).start()
     picks = [random.Random(seed) for seed in range(CLIENTS)]
     for tenth in range(1, 11):
         until = began + tenth * float(minutes) * 6
