@@ -151,6 +151,7 @@ impl Reporter {
     }
 
     /// Like a warning, this does not count against `limits.log`.
+    #[cfg(feature = "compiler")]
     pub(crate) fn recording_stopped(&self, reason: &str) {
         if let Some(listener) = &self.listener {
             let message = format!("the recording has stopped, and the run goes on: {reason}");
