@@ -146,6 +146,10 @@ impl Catalog {
         if !acquired(lock.try_lock())? || !is_unused()? || is_named().unwrap_or(false) {
             return Ok(false);
         }
+        // Nor its records of use, by which a snapshot keeps the deleted ones that it builds on.
+        if self.0.slots()?.iter().any(|user| use_path(slot, user).exists()) {
+            return Ok(false);
+        }
         slot.remove().map(|()| true)
     }
 
@@ -185,11 +189,15 @@ impl LockedItem {
 
 /// Keeps `item` for as long as the folder of `user` exists.
 pub(super) fn record_use(item: &StateFolder, user: &StateFolder) -> io::Result<()> {
-    match fs::hard_link(item.lock_path(), user.path.join(format!("uses-{}", item.id))) {
+    match fs::hard_link(item.lock_path(), use_path(item, user)) {
         // One volume at two paths.
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         linked => linked,
     }
+}
+
+fn use_path(item: &StateFolder, user: &StateFolder) -> PathBuf {
+    user.path.join(format!("uses-{}", item.id))
 }
 
 /// An empty tag is what a power cut leaves of an item that was never synced: `NotFound`.

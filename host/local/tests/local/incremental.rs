@@ -3,7 +3,7 @@
 use std::{path::Path, process::Command, time::Duration};
 
 use sandplug_local::Local;
-use sandplug_sandbox::Provider;
+use sandplug_sandbox::{Labels, Provider};
 use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 
 use crate::{
@@ -147,6 +147,28 @@ async fn deleted_snapshots_do_not_pile_up_under_a_later_one() {
     assert_eq!(entries(home.path(), LAYERS), 0);
     let after = settle_and_save(&local, &source, "after").await;
     assert_eq!(restore(&local, &after).await.sh("cat round").await, "39\n");
+}
+
+#[tokio::test]
+async fn a_copy_of_the_home_without_its_hard_links_keeps_what_a_snapshot_builds_on() {
+    let (home, copy) = (public_folder(), public_folder());
+    let local = local_at(home.path());
+    let source = Machine::on(&local).await;
+    source.sh(LARGE).await;
+    let first = settle_and_save(&local, &source, "first").await;
+    let second = settle_and_save(&local, &source, "second").await;
+    delete(&local, &first).await;
+
+    let mut cp = Command::new("cp");
+    cp.args(["-a", "--no-preserve=links", "--parents", &format!("state/{LAYERS}")])
+        .arg(copy.path());
+    assert!(cp.current_dir(&home).status().unwrap().success());
+    let local = local_at(copy.path());
+    local.list(&Labels::new()).await.unwrap();
+
+    assert_eq!(restore(&local, &second).await.sh("wc -c < large/file").await, "4194304\n");
+    delete(&local, &second).await;
+    assert_eq!(entries(copy.path(), LAYERS), 0);
 }
 
 #[tokio::test]
