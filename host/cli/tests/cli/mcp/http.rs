@@ -147,7 +147,9 @@ fn a_client_that_vanishes_during_a_call_leaves_nothing_but_one_that_only_hangs_u
     server.ask(&session, &exec("touch kept"));
     let listening = server.open("GET", &[&server.authorization, &session], "");
     hang_up();
-    assert_eq!(stdout(&server.ask(&session, &exec("sleep 4; ls"))), "kept\n");
+    // With an id of its own, since the abandoned call may not have been answered yet.
+    let later = exec("sleep 4; ls").replacen(r#""id":1"#, r#""id":2"#, 1);
+    assert_eq!(stdout(&server.ask(&session, &later)), "kept\n");
 
     drop(listening);
     hang_up();
