@@ -190,9 +190,10 @@ impl HostBuilder {
 
     /// Compiles each plugin in a process of its own, which is held to limits on memory and time.
     ///
-    /// The command must run [`run_compiler_subprocess`](crate::run_compiler_subprocess) of this same build,
-    /// as a hidden subcommand of your program can. Its output is trusted as native code. Default:
-    /// plugins are compiled in this process, once a check has found no function too complex.
+    /// The command must run [`run_compiler_subprocess`](crate::run_compiler_subprocess) of this
+    /// same build, as a hidden subcommand of your program can. Its output is trusted as native
+    /// code. Default: plugins are compiled in this process, once a check has found no function too
+    /// complex.
     #[cfg(feature = "compiler")]
     pub fn compile_in_subprocess(
         mut self,

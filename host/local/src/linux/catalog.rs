@@ -55,11 +55,15 @@ impl Catalog {
         self.0.slot(id).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
-    /// A new, empty item. It is swept once it is let go, unless it is published or used first.
+    /// A new, empty item, which keeps those `below` it. It is swept once it is let go, unless it is
+    /// published or used first.
     pub(super) fn draft(&self, name: &str, below: Vec<String>) -> io::Result<LockedItem> {
         let (slot, mut lock) = self.0.reserve()?;
         let tag = Tag { id: slot.id.clone(), name: name.into(), below };
-        lock.write_all(&codec::to_stored(&tag)).inspect_err(|_| drop(slot.remove()))?;
+        let keep = |below: &String| record_use(&self.slot(below)?, &slot);
+        lock.write_all(&codec::to_stored(&tag))
+            .and_then(|()| tag.below.first().map_or(Ok(()), keep))
+            .inspect_err(|_| drop(slot.remove()))?;
         Ok(LockedItem { slot, tag, lock })
     }
 

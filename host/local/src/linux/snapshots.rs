@@ -96,31 +96,19 @@ impl LocalSnapshots {
 
     /// Copies a sandbox into a new layer, while its processes are held still.
     async fn capture(&self, source: &Link, name: &str) -> Result<LockedItem> {
-        let mut merged = source.record()?.layers;
-        // An image's layers are never merged, however many they are.
-        let above_image = image_in(&self.catalog(), &merged).map_or(merged.len(), |(at, _)| at);
-        let kept = merged.split_off(if above_image < MAX_LAYERS { 0 } else { above_image });
-        // A fork's layer serves once, and a template's is mounted as it is. A sandbox from 0.1.0
-        // may lie on snapshots, which a restore merges by the rules of an overlay.
-        let is_incremental = !name.is_empty()
-            && !is_shared(name)
-            && merged.is_empty()
-            && kept
-                .first()
-                .is_none_or(|id| self.catalog().name_of(id).is_ok_and(|it| is_shared(&it)))
-            && incremental::is_possible_in(&source.slot);
         let (catalog, slot) = (self.catalog(), Arc::clone(&source.slot));
-        let find_last = move || Ok(is_incremental.then(|| LastSnapshot::of(&catalog, &slot)));
-        let last = on_state(find_last).await?;
+        let (layers, wanted) = (source.record()?.layers, name.to_owned());
+        let (kept, copying) =
+            on_state(move || Ok(plan_copy(&catalog, &slot, layers, &wanted))).await?;
 
         let stillness = source.order(Use::Hold).await?.into_lease()?;
         let (catalog, name, source) = (self.catalog(), name.to_owned(), Arc::clone(&source.slot));
         let drafting = blocking(move || {
             let layer = catalog.draft(&name, kept)?;
-            let filled = keep_below(&catalog, &layer).and_then(|()| match last {
-                Some(last) => incremental::fill(&layer, &source, last),
-                None => fill(&catalog, &layer, &source, &merged),
-            });
+            let filled = match copying {
+                Copying::Incremental(last) => incremental::fill(&layer, &source, last),
+                Copying::Whole { merged } => fill(&catalog, &layer, &source, &merged),
+            };
             Ok((filled, layer))
         });
         let (filled, layer) = drafting.await.map_err(|error| copy_failure(&error))?;
@@ -152,8 +140,36 @@ impl LocalSnapshots {
     }
 }
 
-fn keep_below(catalog: &Catalog, layer: &LockedItem) -> io::Result<()> {
-    layer.tag.below.first().map_or(Ok(()), |below| record_use(&catalog.slot(below)?, &layer.slot))
+/// How a new layer gets a sandbox's files.
+enum Copying {
+    /// Only what has changed since the last snapshot, if there is one to add to.
+    Incremental(Option<LastSnapshot>),
+    /// All of them, and those of the `merged` layers below it.
+    Whole { merged: Vec<String> },
+}
+
+/// Returns those of the sandbox's `layers` that the new one will lie on, and how to fill it.
+fn plan_copy(
+    catalog: &Catalog,
+    sandbox: &StateFolder,
+    mut layers: Vec<String>,
+    name: &str,
+) -> (Vec<String>, Copying) {
+    // An image's layers are never merged, however many they are.
+    let above_image = image_in(catalog, &layers).map_or(layers.len(), |(at, _)| at);
+    let kept = layers.split_off(if above_image < MAX_LAYERS { 0 } else { above_image });
+    // A fork's layer serves once, and a template's is mounted as it is. A sandbox from 0.1.0
+    // may lie on snapshots, which a restore merges by the rules of an overlay.
+    let is_incremental = !name.is_empty()
+        && !is_shared(name)
+        && layers.is_empty()
+        && kept.first().is_none_or(|id| catalog.name_of(id).is_ok_and(|it| is_shared(&it)))
+        && incremental::is_possible_in(sandbox);
+    if is_incremental {
+        (kept, Copying::Incremental(LastSnapshot::of(catalog, sandbox)))
+    } else {
+        (kept, Copying::Whole { merged: layers })
+    }
 }
 
 fn fill(

@@ -7,6 +7,7 @@ use wasmtime::{Engine, component::Component};
 use crate::{
     Error, Host, Limits,
     capability::{API_VERSION, InstanceState, PluginPre},
+    load::unusable,
     pool::{Pool, SLOT_BYTES, Slots},
 };
 
@@ -23,17 +24,16 @@ pub(crate) struct Code {
 
 impl Code {
     pub(crate) fn link(host: Host, label: &str, component: &Component) -> Result<Self, Error> {
-        let unusable = |reason: String| Error::Plugin { plugin: label.into(), reason };
         let pool = host.0.pool.as_ref();
         let pool = pool.filter(|pool| Engine::same(pool.linker.engine(), component.engine()));
         let linker = pool.map_or(&host.0.linker, |pool| &pool.linker);
         // A later 0.1.x links as long as the plugin uses nothing new, so versions matter only now.
         let pre = linker.instantiate_pre(component).map_err(|error| {
-            unusable(format!("it has an import that Sandplug does not provide: {error}"))
+            unusable(label, format!("it has an import that Sandplug does not provide: {error}"))
         });
         let loaded = pre.and_then(|pre| {
             let advice = "it does not export `sandplug:host/tools`; build it with a guest SDK";
-            PluginPre::new(pre).map_err(|_| unusable(advice.into()))
+            PluginPre::new(pre).map_err(|_| unusable(label, advice))
         });
         let loaded = loaded.map_err(|error| match newer_api(component) {
             Some(needs) => Error::HostTooOld { plugin: label.into(), needs, has: API_VERSION },

@@ -34,6 +34,6 @@ pub(crate) async fn blocking<T: Send + 'static>(
     done.map_err(|error| unusable("the component", format!("loading it failed: {error}")))?
 }
 
-fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
+pub(crate) fn unusable(plugin: &str, reason: impl Into<String>) -> Error {
     Error::Plugin { plugin: plugin.into(), reason: reason.into() }
 }

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     platform::{
-        catalog::{Catalog, LockedItem, record_use},
+        catalog::{Catalog, LockedItem},
         durability::sync_disk,
         ids::{self, host_ids},
         launch::as_bytes,
@@ -101,9 +101,6 @@ impl Installer<'_> {
         let draft =
             self.catalog.draft(name, self.below.clone()).map_err(|error| on_disk(&error))?;
         let publish = || {
-            if let Some(id) = self.below.first() {
-                record_use(&self.catalog.slot(id)?, &draft.slot)?;
-            }
             // It is on the disk before it has a name, so that it is never found damaged.
             sync_disk(&draft.slot.path)?;
             let stored = self.catalog.publish(&draft)?;
