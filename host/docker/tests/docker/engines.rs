@@ -14,6 +14,7 @@ use sandplug_standin::{
     engine::{Engine, Kind},
     web::{Reply, Web},
 };
+use sandplug_test_guests::machine_has;
 use serde_json::json;
 
 use crate::fixture::{Machine, assert_code, builder_at, role, stdout};
@@ -168,6 +169,9 @@ async fn a_runtime_is_used_or_refused() {
 #[tokio::test]
 #[ignore = "needs gVisor"]
 async fn commands_terminals_and_files_work_under_gvisor() {
+    if !machine_has("PATH=$PATH:/usr/local/bin; command -v runsc") {
+        return;
+    }
     let Some(engine) = Engine::start_as(Kind::Docker) else { return };
     let home = tempfile::tempdir().unwrap();
     let docker = builder_at(&engine, home.path()).runtime("runsc").build().unwrap();
