@@ -9,7 +9,10 @@ use sandplug_sandbox::{
     Labels, Provider, Result, Sandbox, SandboxInfo, SandboxSpec, Snapshots, Templates, Volumes,
     async_trait, feature::SEPARATE_USERS,
 };
-use sandplug_standin::images::{Image, Layer};
+use sandplug_standin::{
+    images::{Image, Layer},
+    network::named_hosts,
+};
 
 use crate::fixture;
 
@@ -75,6 +78,10 @@ fn skeleton() -> Vec<u8> {
 
 #[tokio::test]
 async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
+    // An ordinary user's range of ids is missing in there, so the image must be unpacked there too.
+    if !fixture::is_root() && !named_hosts::enter() {
+        return;
+    }
     let home = fixture::public_folder();
     let archive = home.path().join("image.tar");
     fs::write(&archive, skeleton()).unwrap();
@@ -84,7 +91,9 @@ async fn the_suite_and_the_isolation_tests_pass_on_an_image() {
     tests.env(fixture::HOME_VARIABLE, home.path()).env(VARIABLE, NAME);
     // Most of the rest need separate users.
     if !fixture::is_root() {
-        return fixture::assert_passes(tests.arg("network::tools::"), "a_granted_server ... ok");
+        // One at a time, since they share the namespace's addresses.
+        tests.args(["network::tools::", "--test-threads=1"]);
+        return fixture::assert_passes(&mut tests, "a_granted_server ... ok");
     }
     tests.args([
         "caps::",
