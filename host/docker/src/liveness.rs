@@ -18,7 +18,7 @@ use crate::{
     record::Record,
     settings::{HOME_LABEL, Settings},
     snapshots,
-    store::Turn,
+    store::{Turn, remove_remains},
     volumes,
 };
 
@@ -116,6 +116,7 @@ pub(crate) async fn sweep(settings: &Arc<Settings>) -> Result<Vec<(String, Recor
         }
     }
     snapshots::sweep(settings).await;
+    remove_remains(&settings.home);
     records.retain(|(id, _)| !matches!(store.read(id), Ok(None)));
     Ok(records)
 }

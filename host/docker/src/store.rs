@@ -7,7 +7,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
     marker::PhantomData,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use sandplug_sandbox::{Failure, FailureKind, Home, Result};
@@ -17,6 +17,8 @@ use tokio::task::spawn_blocking;
 
 const VERSION: u32 = 1;
 const MAX_KEY_BYTES: usize = 100;
+/// A draft's name is its entry's key, a dot, this, and random letters.
+const DRAFT: &str = "draft-";
 
 pub(crate) struct Store<T> {
     folder: PathBuf,
@@ -38,7 +40,7 @@ pub(crate) struct Turn<T> {
 
 impl<T: Serialize + DeserializeOwned + 'static> Store<T> {
     pub(crate) fn new(home: &Home, name: &str) -> Self {
-        Self { folder: home.state().join("docker").join(name), content: PhantomData }
+        Self { folder: root(home).join(name), content: PhantomData }
     }
 
     /// Nothing also for text that could not be a key.
@@ -53,9 +55,7 @@ impl<T: Serialize + DeserializeOwned + 'static> Store<T> {
 
     /// In the order of their keys. One that can't be read must not hide the others.
     pub(crate) fn all(&self) -> Result<Vec<(String, T)>> {
-        let files = unless_missing(fs::read_dir(&self.folder))?.into_iter().flatten().flatten();
-        let keys =
-            files.filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".json")?.into()));
+        let keys = names_in(&self.folder)?.filter_map(|it| Some(it.strip_suffix(".json")?.into()));
         let mut keys: Vec<String> = keys.collect();
         keys.sort();
         Ok(keys.into_iter().filter_map(|key| self.read(&key).ok()?.map(|it| (key, it))).collect())
@@ -110,8 +110,9 @@ impl<T: Serialize> Turn<T> {
         let text =
             serde_json::to_vec(&Versioned { version: VERSION, content }).map_err(unusable)?;
         let folder = self.path.with_file_name("");
+        let prefix = self.path.with_extension(DRAFT).file_name().unwrap_or_default().to_owned();
         let drafting = spawn_blocking(move || {
-            let mut draft = NamedTempFile::new_in(folder)?;
+            let mut draft = NamedTempFile::with_prefix_in(prefix, folder)?;
             draft.write_all(&text)?;
             draft.as_file().sync_data().map(|()| draft)
         });
@@ -145,6 +146,34 @@ impl<T> Drop for Turn<T> {
             let _ = self.lock.write_all(b"removed");
         }
     }
+}
+
+/// Removes the drafts and the locks that killed hosts have left, in every store.
+pub(crate) fn remove_remains(home: &Home) {
+    for name in names_in(&root(home)).into_iter().flatten() {
+        let store = Store::<()>::new(home, &name);
+        for file in names_in(&store.folder).into_iter().flatten() {
+            let Some((key, kind)) = file.split_once('.') else { continue };
+            let is_spare_lock = kind == "lock" && store.path(key).is_some_and(|it| !it.exists());
+            // The end of a turn removes the lock of an entry that does not exist.
+            if is_spare_lock {
+                drop(store.try_turn(key));
+            } else if kind.starts_with(DRAFT)
+                && let Some(_turn) = store.try_turn(key)
+            {
+                let _ = fs::remove_file(store.folder.join(&file));
+            }
+        }
+    }
+}
+
+fn root(home: &Home) -> PathBuf {
+    home.state().join("docker")
+}
+
+fn names_in(folder: &Path) -> Result<impl Iterator<Item = String> + use<>> {
+    let files = unless_missing(fs::read_dir(folder))?.into_iter().flatten().flatten();
+    Ok(files.filter_map(|it| it.file_name().into_string().ok()))
 }
 
 /// Hex digits that nobody can guess.

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    fs::{self, File},
     io::{BufRead, BufReader},
     path::Path,
     process::Stdio,
@@ -42,6 +43,32 @@ async fn a_sandbox_expires_after_its_host_is_killed() {
     let docker = builder_at(engine, home.path()).build().unwrap();
     assert!(docker.list(&Labels::new()).await.unwrap().is_empty());
     assert!(!engine.containers().contains(&format!("sandplug-{id}")));
+    assert_eq!(records(home.path()), 0);
+}
+
+#[tokio::test]
+async fn the_drafts_and_locks_of_a_killed_host_are_removed_and_not_those_of_a_live_one() {
+    let Some(engine) = Engine::shared() else { return };
+    let home = tempfile::tempdir().unwrap();
+    let docker = builder_at(engine, home.path()).build().unwrap();
+    let (sandboxes, names) = ("state/docker/sandboxes", "state/docker/snapshot-names");
+    let leave = |folder: &str, name: &str| {
+        fs::create_dir_all(home.path().join(folder)).unwrap();
+        File::create(home.path().join(folder).join(name)).unwrap()
+    };
+    leave(names, "killed.lock");
+    leave(sandboxes, "killed.lock");
+    leave(sandboxes, "killed.draft-aB3dE9");
+    leave(sandboxes, "live.draft-aB3dE9");
+    let live = leave(sandboxes, "live.lock");
+    live.lock().unwrap();
+
+    docker.list(&Labels::new()).await.unwrap();
+    assert_eq!(records(home.path()), 2);
+    assert!(home.path().join(sandboxes).join("live.draft-aB3dE9").exists());
+
+    live.unlock().unwrap();
+    docker.list(&Labels::new()).await.unwrap();
     assert_eq!(records(home.path()), 0);
 }
 
