@@ -15,7 +15,7 @@ use sandplug_init::{
     container::{ContainerLaunch, LAUNCH_FILE, PROGRAM_FILE},
     life::{millis, now},
 };
-use sandplug_sandbox::{Failure, Result, poll_until};
+use sandplug_sandbox::{Failure, Result, feature, poll_until};
 
 use crate::{
     engine::{Client, status, unless_missing},
@@ -69,16 +69,43 @@ pub(crate) async fn create(settings: &Settings, id: &str, record: &Record) -> Re
     };
     let created = client.api.create_container(Some(options), body).await;
     created.map_err(client.cannot("create a container"))?;
+    check_kept(settings, id, record).await
+}
 
-    // Podman's service takes the setting, and ignores it.
-    let Some(wanted) = &settings.runtime else { return Ok(()) };
-    let found = client.api.inspect_container(&name(id), None).await;
-    let config = found.map_err(client.cannot("describe a container"))?.host_config;
-    if config.and_then(|config| config.runtime).as_ref() == Some(wanted) {
+/// Podman's service takes a runtime and ignores it. Rootless on cgroups v1, it does so with the
+/// limits too, though it reports that it has them.
+async fn check_kept(settings: &Settings, id: &str, record: &Record) -> Result<()> {
+    let has_limit = record.memory_mib.or(record.cpus).or(settings.max_processes).is_some();
+    if !has_limit && settings.runtime.is_none() {
         return Ok(());
     }
-    let fix = format!("make `{wanted:.64}` the engine's default, and leave this setting out");
-    Err(Failure::unsupported("docker.runtime", fix))
+    let client = settings.engine.client().await?;
+    let found = client.api.inspect_container(&name(id), None).await;
+    let kept =
+        found.map_err(client.cannot("describe a container"))?.host_config.unwrap_or_default();
+
+    for (wanted, limit, setting, controller) in [
+        (record.memory_mib, kept.memory, feature::SANDBOX_MEMORY, "memory"),
+        (record.cpus, kept.nano_cpus.max(kept.cpu_quota), feature::SANDBOX_CPUS, "cpu"),
+        (settings.max_processes, kept.pids_limit, "docker.max-processes", "pids"),
+    ] {
+        if wanted.is_some() && limit.is_none_or(|limit| limit <= 0) {
+            return Err(unenforceable(setting, controller));
+        }
+    }
+    match &settings.runtime {
+        Some(wanted) if kept.runtime.as_ref() != Some(wanted) => {
+            let fix =
+                format!("make `{wanted:.64}` the engine's default, and leave this setting out");
+            Err(Failure::unsupported("docker.runtime", fix))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn unenforceable(setting: &'static str, controller: &str) -> Failure {
+    let fix = "a rootless engine needs cgroups v2, with that controller delegated to its user";
+    Failure::unsupported(setting, format!("the engine has no `{controller}` cgroup; {fix}"))
 }
 
 fn host_config(settings: &Settings, record: &Record) -> HostConfig {

@@ -7,7 +7,7 @@ use sandplug_sandbox::{Failure, FailureKind, Placeholder, Result, SandboxSpec, f
 use tokio::runtime::Handle;
 
 use crate::{
-    container,
+    container::{self, unenforceable},
     engine::Client,
     images::{self, Image},
     link::Link,
@@ -85,11 +85,6 @@ async fn processors(client: &Client, spec: &SandboxSpec) -> Result<Option<u32>> 
         return Err(Failure::unsupported(feature::SANDBOX_CPUS, advice));
     }
     Ok(Some(wanted.min(available)))
-}
-
-fn unenforceable(setting: &'static str, controller: &str) -> Failure {
-    let fix = "a rootless engine needs cgroups v2, with that controller delegated to its user";
-    Failure::unsupported(setting, format!("the engine has no `{controller}` cgroup; {fix}"))
 }
 
 /// `record` may be another sandbox's: what is particular to one is filled in.

@@ -207,7 +207,9 @@ async fn a_cap_that_a_rootless_engine_cannot_enforce_is_unsupported() {
     // The engine of these tests is given no cgroup.
     let few_processes = builder.clone().max_processes(64).build().unwrap();
     assert_code(few_processes.create(&spec).await, "docker.max-processes");
-    spec.max_size.memory_mib = Some(64);
+    spec.max_size.cpus = Some(1);
+    assert_code(builder.clone().build().unwrap().create(&spec).await, feature::SANDBOX_CPUS);
+    (spec.max_size.cpus, spec.max_size.memory_mib) = (None, Some(64));
     assert_code(builder.build().unwrap().create(&spec).await, feature::SANDBOX_MEMORY);
     assert_eq!(engine.containers(), [""; 0]);
 }
