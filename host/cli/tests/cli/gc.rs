@@ -1,6 +1,9 @@
 //! `sandplug sandbox gc`, after `kill -9`.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+};
 
 use sandplug::{
     e2b::E2b,
@@ -127,6 +130,28 @@ fn it_spares_what_is_live_kept_or_not_ours_locally() {
     let user = User::new();
     let account = Account::new(Local::builder().home(Home::at(user.path("home"))).build().unwrap());
     removes_only_what_a_killed_run_owned(&user, &[], &account);
+}
+
+#[test]
+fn it_removes_the_draft_of_a_backup_unless_a_host_is_writing() {
+    let user = User::new();
+    let account = Account::new(Local::builder().home(Home::at(user.path("home"))).build().unwrap());
+    run_with_one_of_each(&user, &[], true).kill();
+    let kept = account.things();
+    let ledger = user.path("home/state/kept").read_dir().unwrap().next().unwrap().unwrap().path();
+    let files = || ledger.read_dir().unwrap().count();
+    let before = files();
+    fs::write(ledger.join("a1b2c3.draft"), "{").unwrap();
+
+    let writer = File::open(ledger.join("lock")).unwrap();
+    writer.lock().unwrap();
+    gc(&user, &[], &[]).ok();
+    assert_eq!(files(), before + 1);
+
+    writer.unlock().unwrap();
+    gc(&user, &[], &[]).ok();
+    assert!(!ledger.join("a1b2c3.draft").exists());
+    assert_eq!((files(), account.things()), (before, kept));
 }
 
 #[test]

@@ -38,6 +38,20 @@ fn a_dockerfile_is_built_with_progress_cached_used_and_deleted() {
 }
 
 #[test]
+fn the_draft_of_a_killed_build_is_removed() {
+    let user = User::new();
+    user.write("Dockerfile", "FROM debian\n");
+    user.run(&BUILD).ok();
+    let draft = "home/state/templates/draft";
+
+    for command in [&BUILD[..], &["template", "list"]] {
+        user.write(draft, r#"{"version":1,"lay"#);
+        assert!(user.run(command).ok().starts_with("app"));
+        assert!(!user.path(draft).exists());
+    }
+}
+
+#[test]
 fn a_failed_build_names_its_step_and_leaves_the_last_one_in_use() {
     let user = User::new();
     user.write("Dockerfile", "FROM debian\n");

@@ -21,6 +21,7 @@ use super::liveness::on_disk;
 use crate::store::namespace::{decode, encode};
 
 const LOCK_PAUSE: Duration = Duration::from_millis(2);
+const DRAFT: &str = ".draft";
 
 /// The copies of all ledgers.
 pub(crate) struct Backup(PathBuf);
@@ -53,6 +54,13 @@ impl Backup {
             ids.extend(LedgerBackup(ledger).other_than(&[]).await?.into_iter().map(|it| it.id));
         }
         Ok(ids)
+    }
+
+    /// Removes the drafts of hosts that were killed in mid-write.
+    pub(super) async fn sweep(&self) -> Result<()> {
+        let folder = self.0.clone();
+        on_disk(move || paths_in(&folder)?.iter().try_for_each(|ledger| remove_drafts(ledger)))
+            .await
     }
 }
 
@@ -91,7 +99,7 @@ impl LedgerBackup {
     pub(super) async fn put(&self, copy: &EntryCopy) -> Result<()> {
         let (folder, path, bytes) = (self.0.clone(), self.path(&copy.name), encode(copy)?);
         on_disk(move || {
-            let mut draft = NamedTempFile::new_in(&folder)?;
+            let mut draft = NamedTempFile::with_suffix_in(DRAFT, &folder)?;
             draft.write_all(&bytes)?;
             draft.as_file().sync_all()?;
             draft.persist(path)?;
@@ -133,6 +141,19 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
         Err(TryLockError::WouldBlock) => Ok(None),
         locked => Ok(locked.map(|()| Some(lock))?),
     }
+}
+
+fn remove_drafts(folder: &Path) -> io::Result<()> {
+    let mut drafts = paths_in(folder)?;
+    drafts.retain(|path| path.to_string_lossy().ends_with(DRAFT));
+    if !drafts.is_empty()
+        && let Some(_lock) = try_lock(folder)?
+    {
+        for draft in drafts {
+            if_found(fs::remove_file(draft))?;
+        }
+    }
+    Ok(())
 }
 
 fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -46,6 +46,7 @@ pub(crate) async fn find(host: &SharedHostState) -> Result<Leftovers> {
     host.liveness.sweep().await?;
 
     if let Some(backup) = &host.backup {
+        backup.sweep().await?;
         // Where a host made no backups, only something else of such a host's vouches for the store.
         let (ids, trusts_store) =
             (backup.ids().await?, knows_old_hosts && !was_restored(host).await?);

@@ -9,11 +9,14 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use tempfile::Builder;
 
 use super::shell::Shell;
 use crate::{Failure, FailureKind, Result, check_name};
 
 const VERSION: u32 = 1;
+/// Only the holder of the lock writes, so one name serves every draft.
+const DRAFT: &str = "draft";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -53,7 +56,10 @@ impl TemplateIndex {
             // Windows cannot lock a folder.
             let lock =
                 if cfg!(unix) { File::open(&folder) } else { File::create(folder.join("lock")) }?;
-            lock.lock().map(|()| lock)
+            lock.lock()?;
+            // A writer that was killed leaves it.
+            let _ = fs::remove_file(folder.join(DRAFT));
+            io::Result::Ok(lock)
         };
         let lock = lock().map_err(|error| unusable(provider, error))?;
         Ok(Self { provider: provider.into(), folder, _lock: lock })
@@ -96,7 +102,7 @@ impl TemplateIndex {
         let mut entry = Entry { version: VERSION, ..self.get(name)? };
         change(&mut entry);
         let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            let mut draft = Builder::new().prefix(DRAFT).rand_bytes(0).tempfile_in(&self.folder)?;
             io::Write::write_all(&mut draft, &serde_json::to_vec(&entry)?)?;
             draft.as_file().sync_all()?;
             draft.persist(self.path(name).ok_or(io::ErrorKind::InvalidInput)?)?;
