@@ -289,9 +289,7 @@ impl Origin {
                     "the workspace was paused, perhaps by its timeout; call `resume` to continue"
                 }
                 (Self::Kept, "policy.kept.sandboxes" | "policy.sandboxes.max-lifetime") => {
-                    &format!(
-                        "to make room, `reset` a workspace that is no longer needed: {failure}"
-                    )
+                    &format!("{failure}; otherwise, `reset` a workspace that is no longer needed")
                 }
                 _ => failure.message(),
             };
