@@ -6,7 +6,7 @@
 set -u
 kind=$1 folder=$2
 readonly CRASHED=3 NOBODY=65534
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin
 
 # Makes the root of this cgroup namespace the root of every hierarchy, and lists them.
 mount_cgroups() {
