@@ -69,17 +69,16 @@ pub(crate) async fn create(settings: &Settings, id: &str, record: &Record) -> Re
     };
     let created = client.api.create_container(Some(options), body).await;
     created.map_err(client.cannot("create a container"))?;
-    check_kept(settings, id, record).await
+    check_kept(client, settings, id, record).await
 }
 
 /// Podman's service takes a runtime and ignores it. Rootless on cgroups v1, it does so with the
 /// limits too, though it reports that it has them.
-async fn check_kept(settings: &Settings, id: &str, record: &Record) -> Result<()> {
+async fn check_kept(client: &Client, settings: &Settings, id: &str, record: &Record) -> Result<()> {
     let has_limit = record.memory_mib.or(record.cpus).or(settings.max_processes).is_some();
     if !has_limit && settings.runtime.is_none() {
         return Ok(());
     }
-    let client = settings.engine.client().await?;
     let found = client.api.inspect_container(&name(id), None).await;
     let kept =
         found.map_err(client.cannot("describe a container"))?.host_config.unwrap_or_default();

@@ -167,7 +167,7 @@ pub(crate) fn remove_remains(home: &Home) {
     }
 }
 
-fn root(home: &Home) -> PathBuf {
+pub(crate) fn root(home: &Home) -> PathBuf {
     home.state().join("docker")
 }
 

@@ -12,12 +12,12 @@ use sandplug_sandbox::{
     },
 };
 
-use crate::{Docker, create, images, liveness, snapshots};
+use crate::{Docker, create, images, liveness, snapshots, store};
 
 #[async_trait]
 impl Layered for Docker {
     fn index_folder(&self) -> PathBuf {
-        self.settings.home.state().join("docker").join("templates")
+        store::root(&self.settings.home).join("templates")
     }
 
     fn template_for_image(&self, name: &str) -> Result<String> {
