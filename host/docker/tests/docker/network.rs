@@ -149,7 +149,10 @@ async fn it_works_again_after_a_stop_and_after_its_relay_is_killed() {
     serve_web(&sandbox).await;
     assert!(get(&url, true).await.ends_with("inside"));
     assert_eq!(sandbox.ports().unwrap().list().await.unwrap(), [8000]);
-    assert_eq!(take_counts(&sandbox).await, [format!("allowed {} x3", site.address)]);
+    assert_eq!(site.requests(), 3);
+    // A client that is refused as a carrier starts may still have had its connection made for it.
+    let count = format!("allowed {} x{}", site.address, site.connections());
+    assert_eq!(take_counts(&sandbox).await, [count]);
 }
 
 #[tokio::test]
