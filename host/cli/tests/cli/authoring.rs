@@ -23,14 +23,19 @@ pub(crate) fn scaffold(language: &str) -> User {
     user
 }
 
-fn goes_from_nothing_to_a_run(language: &str) -> Option<User> {
+/// Also gives what the build printed. Nothing if this machine lacks the language's tools.
+pub(crate) fn built_scaffold(language: &str) -> Option<(User, String)> {
     let user = wants_all_languages().then(|| scaffold(language))?;
     let built = user.run(&["build", PROJECT]);
     if let Some((_, what)) = built.stderr().split_once("building this plugin needs ") {
         skip_test(what);
         return None;
     }
-    let plugin = built.ok();
+    Some((user, built.ok()))
+}
+
+fn goes_from_nothing_to_a_run(language: &str) -> Option<User> {
+    let (user, plugin) = built_scaffold(language)?;
     assert!(plugin.ends_with("/word-count/word-count.wasm\n"), "{plugin}");
     assert!(user.run(&["test", PROJECT]).ok().ends_with("\n2 passed, 0 failed\n"));
 

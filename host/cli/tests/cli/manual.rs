@@ -8,7 +8,7 @@ use std::{
 };
 
 use sandplug_standin::{daytona, e2b};
-use sandplug_test_guests::{project, rust, wants_slow_tests, workspace};
+use sandplug_test_guests::{machine_has, project, rust, wants_slow_tests, workspace};
 
 use crate::user::{Ended, SANDPLUG, User};
 
@@ -117,6 +117,9 @@ fn its_settings_are_read() {
 
 #[test]
 fn its_commands_run() {
+    if !machine_has("git --version") {
+        return;
+    }
     let standins = (e2b::StandIn::start().unwrap(), daytona::StandIn::start().unwrap());
     let mut user = User::beside(&standins.0);
     user.env.extend(standins.1.env());

@@ -3,11 +3,11 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use sandplug_standin::e2b::StandIn;
-use sandplug_test_guests::{wants_all_languages, workspace};
+use sandplug_test_guests::workspace;
 use serde_json::{Value, json};
 
 use crate::{
-    authoring::{PROJECT, scaffold},
+    authoring::{PROJECT, built_scaffold},
     user::{E2B, Ended, User},
 };
 
@@ -137,7 +137,7 @@ fn a_killed_run_replays_as_far_as_it_came() {
 
 #[test]
 fn cases_are_recorded_and_replayed_until_the_plugin_does_something_else() {
-    let Some(user) = wants_all_languages().then(|| scaffold("c")) else { return };
+    let Some((user, _)) = built_scaffold("c") else { return };
     let in_project = |name: &str| format!("{PROJECT}/{name}");
     let set_cases = |cases: Value| {
         user.write(&in_project("tests.json"), json!({ "version": 1, "cases": cases }).to_string());

@@ -6,7 +6,7 @@ use sandplug_standin::{
     images::{Image, Layer, Registry},
     web::{Reply, Web},
 };
-use sandplug_test_guests::wants_all_languages;
+use sandplug_test_guests::{machine_has, wants_all_languages};
 use serde_json::json;
 
 use super::{call, exec, stdio::Server, stdout};
@@ -38,6 +38,9 @@ fn it_serves_the_toolbox_which_shares_kept_workspaces_with_its_file() {
 
 #[test]
 fn flags_choose_its_image_and_its_network() {
+    if !machine_has("curl -V") {
+        return;
+    }
     let Some(user) = user_if_embedded() else { return };
     let registry = Registry::start();
     let layer = Layer::of_programs("sh cat").file("note", 0o644, 0, "from the image");

@@ -3,6 +3,7 @@
 use std::fs;
 
 use sandplug_standin::web::{Reply, Web};
+use sandplug_test_guests::{PYTHON_PROBE, machine_has};
 use serde_json::json;
 
 use super::{assert_has_line, exec, hostile_calls, record};
@@ -10,6 +11,9 @@ use crate::user::{PROBE, User};
 
 #[test]
 fn commands_files_and_denials_are_rows_with_their_outcomes() {
+    if !machine_has(PYTHON_PROBE) {
+        return;
+    }
     let user = User::new();
     record(
         &user,
