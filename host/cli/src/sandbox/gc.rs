@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// List what would be removed, and remove nothing
+    /// List the resources that would be removed, and keep them
     #[arg(long)]
     dry_run: bool,
 
