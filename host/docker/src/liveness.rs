@@ -11,6 +11,7 @@ use sandplug_init::{
     life::{Cause, Life, Phase, now},
 };
 use sandplug_sandbox::{Failure, Result};
+use tokio::task::spawn_blocking;
 
 use crate::{
     container::{self, NAME_PREFIX, State},
@@ -116,7 +117,8 @@ pub(crate) async fn sweep(settings: &Arc<Settings>) -> Result<Vec<(String, Recor
         }
     }
     snapshots::sweep(settings).await;
-    remove_remains(&settings.home);
+    let home = settings.home.clone();
+    let _ = spawn_blocking(move || remove_remains(&home)).await;
     records.retain(|(id, _)| !matches!(store.read(id), Ok(None)));
     Ok(records)
 }
