@@ -148,7 +148,7 @@ impl<T> Drop for Turn<T> {
     }
 }
 
-/// Removes the drafts and the locks that killed hosts have left, in every store.
+/// Removes the drafts and the locks that killed hosts have left, in every store. Blocks.
 pub(crate) fn remove_remains(home: &Home) {
     for name in names_in(&root(home)).into_iter().flatten() {
         let store = Store::<()>::new(home, &name);
@@ -184,7 +184,7 @@ pub(crate) fn random<const BYTES: usize>() -> Result<String> {
 }
 
 fn unless_missing<T>(outcome: io::Result<T>) -> Result<Option<T>> {
-    sandplug_network::unless_missing(outcome).map_err(unusable)
+    sandplug_sandbox::unless_missing(outcome).map_err(unusable)
 }
 
 pub(crate) fn unusable(cause: impl Display) -> Failure {

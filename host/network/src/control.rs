@@ -12,6 +12,7 @@ use std::{
 use sandplug_init::{codec, protocol::Lookup};
 use sandplug_sandbox::{
     ConnectionCount, ExposeSecret, Failure, FailureKind, Network, Placeholder, Result, feature,
+    unless_missing,
 };
 use tempfile::NamedTempFile;
 
@@ -23,7 +24,7 @@ use crate::{
     proxy::ProxySettings,
     query::Query,
     tally::{Count, Tally},
-    trust, unless_missing,
+    trust,
 };
 
 /// The host's port for each of the sandbox's that has a URL, so that the next carrier has the same.

@@ -18,10 +18,7 @@ mod query;
 mod tally;
 mod trust;
 
-use std::{
-    io,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use link::{CarrierConnection, SandboxLink, StoredSettings};
 pub use listening::listening_port;
@@ -31,14 +28,6 @@ pub use tally::Tally;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Nothing if the file does not exist.
-pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 /// Reads bytes as each thing that a sandbox can send.

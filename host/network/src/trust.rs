@@ -14,13 +14,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
-use sandplug_sandbox::Result;
+use sandplug_sandbox::{Result, unless_missing};
 use tempfile::NamedTempFile;
 
-use crate::{
-    link::{SandboxLink, manage},
-    unless_missing,
-};
+use crate::link::{SandboxLink, manage};
 
 /// What the sandbox's programs are told to trust. It is in memory, so no snapshot holds it.
 pub(crate) const BUNDLE: &str = "/dev/shm/.sandplug-certificates.pem";

@@ -24,6 +24,7 @@ pub mod git;
 mod home;
 pub mod interpreter;
 pub mod language_server;
+mod missing;
 mod poll;
 mod process;
 mod provider;
@@ -45,6 +46,8 @@ pub use finding::{TextMatch, check_pattern, find_in_file, name_filter};
 pub use folder::{Copied, CopiedRepository, CopyOptions, HostFolder};
 pub use home::Home;
 pub use interpreter::Interpreter;
+#[doc(hidden)]
+pub use missing::unless_missing;
 pub use process::Process;
 pub use provider::{
     Attachment, Egress, Files, Lifecycle, Ports, ProcessControl, Processes, Provider, Sandbox,

@@ -16,8 +16,8 @@ use sandplug_init::codec::{self, Wire, record};
 use sandplug_network::{
     carrier::{LOCK, Listener, receive_order},
     messages::{Order, SOCKET},
-    unless_missing,
 };
+use sandplug_sandbox::unless_missing;
 use subtle::ConstantTimeEq;
 use tempfile::NamedTempFile;
 use tokio::{

@@ -15,14 +15,14 @@ use rustix::{
     fs::{CWD, FileType, Mode, XattrFlags, mknodat, setxattr},
     io::Errno,
 };
-use sandplug_sandbox::Home;
+use sandplug_sandbox::{Home, unless_missing};
 
 use super::{
     durability::sync_disk,
     erase::erase_path,
     hidden,
     protocol::{HIDDEN, RESOLV_CONF, USER_ID},
-    store::{create_private, unless_missing},
+    store::create_private,
 };
 
 /// Changes with what the layers hold.

@@ -7,14 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandplug_sandbox::SandboxSpec;
+use sandplug_sandbox::{SandboxSpec, unless_missing};
 
 use super::{
     codec::{self, Wire, record},
     durability::{is_durable, sync},
     launch::as_bytes,
     protocol::Caps,
-    store::{StateFolder, unless_missing},
+    store::StateFolder,
 };
 
 const FILE: &str = "caps";

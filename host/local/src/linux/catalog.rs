@@ -11,12 +11,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandplug_sandbox::{Home, Stored, check_name};
+use sandplug_sandbox::{Home, Stored, check_name, unless_missing};
 
 use super::{
     codec::{self, Wire, record},
     durability::sync,
-    store::{StateFolder, Store, acquired, unless_missing},
+    store::{StateFolder, Store, acquired},
 };
 
 const NAME: &str = ".name";

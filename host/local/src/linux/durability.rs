@@ -4,7 +4,9 @@
 
 use std::{fs::File, io, path::Path};
 
-use super::store::{StateFolder, unless_missing};
+use sandplug_sandbox::unless_missing;
+
+use super::store::StateFolder;
 
 /// An empty file in the folder of a durable sandbox.
 const MARKER: &str = "durable";

@@ -15,8 +15,9 @@ use rustix::{
     fs::{AtFlags, Dir, Mode, OFlags, chmod, fstat, openat, unlinkat},
     io::Errno,
 };
+use sandplug_sandbox::unless_missing;
 
-use super::{ids, store::unless_missing};
+use super::ids;
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 

@@ -11,6 +11,7 @@ use std::{
 };
 
 use rustix::fs::statfs;
+use sandplug_sandbox::unless_missing;
 
 use super::{
     catalog::{Catalog, LockedItem, record_use},
@@ -19,7 +20,7 @@ use super::{
     launch::as_bytes,
     program,
     protocol::{Capture, EARLIER, INDEX, Task},
-    store::{StateFolder, unless_missing},
+    store::StateFolder,
 };
 
 /// Each slows a restore, so a snapshot that would add to more is a whole copy.

@@ -11,7 +11,7 @@ use std::{
     thread,
 };
 
-use sandplug_sandbox::{Failure, FailureKind, Placeholder, Result, Sandbox};
+use sandplug_sandbox::{Failure, FailureKind, Placeholder, Result, Sandbox, unless_missing};
 
 use super::{
     base::{Base, SYSTEM_FOLDERS},
@@ -30,7 +30,7 @@ use super::{
     record::Record,
     sandbox::LocalSandbox,
     snapshots,
-    store::{StateFolder, Store, unless_missing},
+    store::{StateFolder, Store},
     sweep_if_due,
 };
 use crate::provider::Settings;

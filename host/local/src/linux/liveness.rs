@@ -16,6 +16,7 @@ use rustix::{
     io::{Errno, retry_on_intr},
     process::{Signal, pidfd_send_signal},
 };
+use sandplug_sandbox::unless_missing;
 
 use super::{
     codec,
@@ -23,7 +24,7 @@ use super::{
     life::{Cause, Life, Phase, now},
     protocol::{Reply, Request},
     socket::{self, INIT_TIMEOUT},
-    store::{StateFolder, Store, acquired, unless_missing},
+    store::{StateFolder, Store, acquired},
 };
 
 pub(super) enum Answer {

@@ -14,7 +14,7 @@ use rustix::{
     process::getegid,
     rand::{GetRandomFlags, getrandom},
 };
-use sandplug_sandbox::Home;
+use sandplug_sandbox::{Home, unless_missing};
 
 use super::{caps::remove_cgroup, erase::erase_path, ids::host_id};
 
@@ -118,13 +118,6 @@ pub(super) fn acquired(attempt: Result<(), TryLockError>) -> io::Result<bool> {
 /// Creates a folder and its parents for this user alone.
 pub(super) fn create_private(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-pub(super) fn unless_missing<T, E: Into<io::Error>>(result: Result<T, E>) -> io::Result<Option<T>> {
-    match result.map_err(Into::into) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 pub(super) fn random() -> io::Result<u64> {

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use sandplug_sandbox::{Home, Result};
+use sandplug_sandbox::{Home, Result, unless_missing};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -110,7 +110,7 @@ impl LedgerBackup {
 
     pub(super) async fn remove(&self, name: &str) -> Result<()> {
         let (folder, path) = (self.0.clone(), self.path(name));
-        on_disk(move || match if_found(fs::remove_file(path))? {
+        on_disk(move || match unless_missing(fs::remove_file(path))? {
             Some(()) => sync_names(&folder),
             None => Ok(()),
         })
@@ -128,7 +128,7 @@ fn digest(text: &str) -> String {
 }
 
 async fn read(path: PathBuf) -> Result<Option<EntryCopy>> {
-    on_disk(move || if_found(fs::read(path))).await?.as_deref().map(decode).transpose()
+    on_disk(move || unless_missing(fs::read(path))).await?.as_deref().map(decode).transpose()
 }
 
 fn try_lock(folder: &Path) -> io::Result<Option<File>> {
@@ -150,25 +150,18 @@ fn remove_drafts(folder: &Path) -> io::Result<()> {
         && let Some(_lock) = try_lock(folder)?
     {
         for draft in drafts {
-            if_found(fs::remove_file(draft))?;
+            unless_missing(fs::remove_file(draft))?;
         }
     }
     Ok(())
 }
 
 fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = if_found(fs::read_dir(folder))?.into_iter().flatten();
+    let entries = unless_missing(fs::read_dir(folder))?.into_iter().flatten();
     entries.map(|entry| Ok(entry?.path())).collect()
 }
 
 /// Windows can't open a folder, and needs no such call.
 fn sync_names(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
-}
-
-fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }

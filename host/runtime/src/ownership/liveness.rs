@@ -11,7 +11,7 @@ use std::{
 };
 
 use same_file::Handle;
-use sandplug_sandbox::{Failure, FailureKind, Home, Result};
+use sandplug_sandbox::{Failure, FailureKind, Home, Result, unless_missing};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::{sync::OnceCell, task::spawn_blocking};
@@ -169,20 +169,16 @@ fn sweep(folder: &Path) -> io::Result<()> {
 
 /// Whether nobody held it.
 fn remove_unless_held(path: &Path) -> io::Result<bool> {
-    let file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(true),
-        file => file?,
-    };
+    let Some(file) = unless_missing(File::open(path))? else { return Ok(true) };
     match file.try_lock() {
         Err(fs::TryLockError::WouldBlock) => return Ok(false),
         locked => locked?,
     }
-    match Handle::from_path(path) {
+    match unless_missing(Handle::from_path(path))? {
         // It was removed and taken again since we opened it.
-        Ok(current) if current != Handle::from_file(file.try_clone()?)? => Ok(false),
-        Ok(_) => fs::remove_file(path).map(|()| true),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(true),
-        Err(error) => Err(error),
+        Some(current) if current != Handle::from_file(file.try_clone()?)? => Ok(false),
+        Some(_) => fs::remove_file(path).map(|()| true),
+        None => Ok(true),
     }
 }
 

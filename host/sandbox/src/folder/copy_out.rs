@@ -21,7 +21,7 @@ use super::{
     plan::{self, Plan},
     quota::WriteQuota,
 };
-use crate::{Entry, EntryKind, Failure, Files, Result, SandboxPath};
+use crate::{Entry, EntryKind, Failure, Files, Result, SandboxPath, unless_missing};
 
 /// No setuid or setgid, and no writing by the host's other users.
 const SAFE_MODE: u32 = 0o1775;
@@ -104,7 +104,7 @@ impl Download<'_> {
 
 /// Finds every reason to refuse, while nothing has been written.
 fn check(dir: &Dir, top: &SandboxPath, plan: &Plan, caller: &Caller) -> Result<()> {
-    let existing = disk::if_found(dir.open_dir(relative(top))).at(top)?;
+    let existing = unless_missing(dir.open_dir(relative(top))).at(top)?;
     for (path, entry) in plan {
         caller.still_waits()?;
         if let Some(tree) = &existing {
@@ -123,7 +123,7 @@ fn check(dir: &Dir, top: &SandboxPath, plan: &Plan, caller: &Caller) -> Result<(
 
 /// A folder merges only with a real folder: through a link, `..` in it would mean something else.
 fn check_room(tree: &Dir, path: &SandboxPath, kind: EntryKind) -> Result<()> {
-    let found = disk::if_found(tree.symlink_metadata(relative(path))).at(path)?;
+    let found = unless_missing(tree.symlink_metadata(relative(path))).at(path)?;
     let reason = match (kind, found.map(|metadata| metadata.is_dir())) {
         (EntryKind::Dir, Some(false)) => {
             "a file or a link already exists where this folder should go; remove it"
@@ -159,7 +159,7 @@ fn finish(tree: &Dir, links_and_folders: &Plan, caller: &Caller) -> Result<()> {
         caller.still_waits()?;
         let place = relative(path);
         if entry.kind == EntryKind::Symlink {
-            disk::if_found(tree.remove_file_or_symlink(place)).at(path)?;
+            unless_missing(tree.remove_file_or_symlink(place)).at(path)?;
             DirExt::symlink(tree, entry.target.as_deref().unwrap_or_default(), place).at(path)?;
         } else {
             disk::set_mode(tree, place, entry.mode & SAFE_MODE).at(path)?;

@@ -11,7 +11,9 @@ use std::{
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, DirEntry, File, Metadata, OpenOptions};
 
-use crate::{Entry, EntryKind, Failure, FailureKind, Result, SandboxPath, draft_name};
+use crate::{
+    Entry, EntryKind, Failure, FailureKind, Result, SandboxPath, draft_name, unless_missing,
+};
 
 /// Whoever waits for blocking work, which cannot be stopped from outside.
 pub(super) struct Caller(Weak<()>);
@@ -60,13 +62,6 @@ pub(super) fn check_portable(path: &str) -> Result<()> {
         return Err(Failure::invalid("file.invalid", message));
     }
     Ok(())
-}
-
-pub(super) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 pub(super) fn require_file(metadata: &Metadata) -> io::Result<()> {
@@ -154,7 +149,7 @@ impl Draft {
     pub(super) fn new(dir: Arc<Dir>, path: PathBuf, mode: Option<u32>) -> io::Result<Self> {
         let temporary = path.with_file_name(draft_name());
         let create = || dir.open_with(&temporary, OpenOptions::new().write(true).create_new(true));
-        let file = if let Some(file) = if_found(create())? {
+        let file = if let Some(file) = unless_missing(create())? {
             file
         } else {
             dir.create_dir_all(path.parent().unwrap_or(Path::new(".")))?;

@@ -24,7 +24,7 @@ use self::{
     quota::WriteQuota,
     repository::Filter,
 };
-use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath};
+use crate::{Entry, Failure, FailureKind, Files, MAX_ENTRIES, Result, SandboxPath, unless_missing};
 
 /// A folder of the host that no path can leave, by `..` or through a link.
 ///
@@ -72,7 +72,7 @@ impl HostFolder {
         self.quota.spend(content.len() as u64)?;
         blocking(move |_| {
             let mut place = relative(&path).to_owned();
-            let mode = match disk::if_found(dir.metadata(&place)).at(&path)? {
+            let mode = match unless_missing(dir.metadata(&place)).at(&path)? {
                 Some(existing) => {
                     disk::require_file(&existing).at(&path)?;
                     place = dir.canonicalize(&place).at(&path)?;

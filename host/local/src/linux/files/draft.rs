@@ -15,10 +15,10 @@ use rustix::{
     },
     io::Errno,
 };
-use sandplug_sandbox::{SandboxPath, draft_name};
+use sandplug_sandbox::{SandboxPath, draft_name, unless_missing};
 
 use super::root::{Root, regular, reopen, set_mode};
-use crate::platform::{erase::path_of, program, protocol::Task, store::unless_missing};
+use crate::platform::{erase::path_of, program, protocol::Task};
 
 const UNFOLLOWED: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 /// The most that Linux allows an extended attribute, or the list of their names.

@@ -20,7 +20,7 @@ use rustix::fs::{Mode, OFlags};
 use sandplug_init::commands::Replies;
 use sandplug_sandbox::{
     ByteStream, Bytes, ChangeStream, Entry, Failure, FailureKind, Files, NewFile, Result,
-    SandboxPath, async_trait,
+    SandboxPath, async_trait, unless_missing,
 };
 use tokio::{
     sync::oneshot,
@@ -35,7 +35,7 @@ use super::{
     link::{Lease, Link},
     protocol::{Reply, Request, Use},
     state_failure,
-    store::{StateFolder, unless_missing},
+    store::StateFolder,
     users,
 };
 

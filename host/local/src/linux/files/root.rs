@@ -22,13 +22,12 @@ use rustix::{
     process,
     thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
 };
-use sandplug_sandbox::SandboxPath;
+use sandplug_sandbox::{SandboxPath, unless_missing};
 
 use super::moving::{Place, move_entry};
 use crate::platform::{
     erase::{erase, path_of},
     ids::host_id,
-    store::unless_missing,
 };
 
 /// As many as Linux follows in one path.

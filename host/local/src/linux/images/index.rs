@@ -6,14 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandplug_sandbox::Home;
+use sandplug_sandbox::{Home, unless_missing};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::platform::{
     durability::sync,
-    store::{acquired, create_private, unless_missing},
+    store::{acquired, create_private},
 };
 
 const VERSION: u32 = 1;

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, fs, io, path::Path};
 
+use sandplug_sandbox::unless_missing;
 use serde::{Deserialize, Serialize};
 
-use crate::platform::{ids::host_ids, protocol::HostIds, store::unless_missing};
+use crate::platform::{ids::host_ids, protocol::HostIds};
 
 const FILE: &str = "image.json";
 const VERSION: u32 = 1;

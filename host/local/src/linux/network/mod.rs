@@ -18,7 +18,7 @@ use sandplug_network::{
     CarrierConnection, SandboxLink, StoredSettings,
     messages::{Order, Report, Rules, SOCKET},
 };
-use sandplug_sandbox::{Failure, Files, Network, Result, async_trait};
+use sandplug_sandbox::{Failure, Files, Network, Result, async_trait, unless_missing};
 
 use super::{
     files::LocalFiles,
@@ -26,7 +26,6 @@ use super::{
     protocol::{Lookup, Reply, Request},
     record::Record,
     socket,
-    store::unless_missing,
 };
 
 pub(super) type Networking = sandplug_network::Networking<Link>;

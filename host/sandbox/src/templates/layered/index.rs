@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::Builder;
 
 use super::shell::Shell;
-use crate::{Failure, FailureKind, Result, check_name};
+use crate::{Failure, FailureKind, Result, check_name, unless_missing};
 
 const VERSION: u32 = 1;
 /// Only the holder of the lock writes, so one name serves every draft.
@@ -72,13 +72,9 @@ impl TemplateIndex {
 
     /// An empty entry if there is none.
     pub(super) fn get(&self, name: &str) -> Result<Entry> {
-        let text = match self.path(name).map(fs::read) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(self.unusable(error));
-            }
-            Some(Ok(text)) => text,
-            _ => return Ok(Entry::default()),
-        };
+        let Some(path) = self.path(name) else { return Ok(Entry::default()) };
+        let text = unless_missing(fs::read(path)).map_err(|error| self.unusable(error))?;
+        let Some(text) = text else { return Ok(Entry::default()) };
         let entry = serde_json::from_slice(&text).ok().filter(|it: &Entry| it.version == VERSION);
         entry.ok_or_else(|| {
             self.unusable(format!(
@@ -112,12 +108,8 @@ impl TemplateIndex {
     }
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {
-        match self.path(name).map(fs::remove_file) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
-                Err(self.unusable(error))
-            }
-            _ => Ok(()),
-        }
+        let Some(path) = self.path(name) else { return Ok(()) };
+        unless_missing(fs::remove_file(path)).map(drop).map_err(|error| self.unusable(error))
     }
 
     fn unusable(&self, cause: impl Display) -> Failure {
